@@ -1,0 +1,53 @@
+"""Metropolis-Hastings sampling that you can read, check and compare."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mhlab.analysis.exact import exact_analysis as exact_analysis
+    from mhlab.errors import InputError as InputError
+    from mhlab.errors import SlowModelWarning as SlowModelWarning
+    from mhlab.errors import StuckChainWarning as StuckChainWarning
+    from mhlab.proposals.auto import Auto as Auto
+    from mhlab.proposals.componentwise import Componentwise as Componentwise
+    from mhlab.proposals.custom import Proposal as Proposal
+    from mhlab.proposals.hit_and_run import HitAndRun as HitAndRun
+    from mhlab.proposals.independence import Independence as Independence
+    from mhlab.proposals.round_steps import UniformBall as UniformBall
+    from mhlab.proposals.round_steps import UniformSphere as UniformSphere
+    from mhlab.proposals.walk import RandomWalk as RandomWalk
+    from mhlab.rejection import rejection_sample as rejection_sample
+    from mhlab.run import Run as Run
+    from mhlab.sampling import sample as sample
+
+__version__ = "0.1.0"
+
+# Names load on first use: the command line and most pipeline jobs need neither Numba nor SciPy.
+_HOMES = {
+    "Auto": "proposals.auto",
+    "Componentwise": "proposals.componentwise",
+    "HitAndRun": "proposals.hit_and_run",
+    "Independence": "proposals.independence",
+    "InputError": "errors",
+    "Proposal": "proposals.custom",
+    "RandomWalk": "proposals.walk",
+    "Run": "run",
+    "SlowModelWarning": "errors",
+    "StuckChainWarning": "errors",
+    "UniformBall": "proposals.round_steps",
+    "UniformSphere": "proposals.round_steps",
+    "exact_analysis": "analysis.exact",
+    "rejection_sample": "rejection",
+    "sample": "sampling",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mhlab' has no attribute {name!r}")
+    return getattr(import_module(f"mhlab.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""What is computed from draws, and what can be computed without them."""

@@ -1,0 +1,32 @@
+"""Array types, and the conversion of users' numbers to them."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mhlab.errors import InputError
+
+Floats = NDArray[np.float64]
+
+
+def as_floats(value: Any, what: str) -> Floats:
+    """A float64 copy of `value`."""
+    try:
+        return np.array(value, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be numbers in a regular array, not {value!r}.") from error
+
+
+def as_count(value: Any, what: str, least: int) -> int:
+    """A whole number; 1e4 counts as one."""
+    if isinstance(value, bool) or not isinstance(value, Real) or value % 1 != 0 or value < least:
+        raise InputError(f"{what} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)  # type: ignore[call-overload,no-any-return]
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,1 @@
+"""Turns a user's NumPy function into machine code that the sampler's loop can call."""

@@ -1,0 +1,31 @@
+"""The errors and warnings that mhlab raises."""
+
+import traceback
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A mistake in what the user gave us. The message names the cause."""
+
+
+class SlowModelWarning(UserWarning):
+    """A function could not be compiled, and runs as plain Python."""
+
+
+class StuckChainWarning(UserWarning):
+    """A chain never moved after burn-in."""
+
+
+def suggestion(word: str, allowed: Iterable[str]) -> str:
+    """' Did you mean ...?', or nothing if no allowed word is close."""
+    close = get_close_matches(word, list(allowed), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def describe(error: BaseException, filename: str) -> str:
+    """An exception in one line, led by the last line of `filename` that it passed through."""
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == filename]
+    place = f"{filename}, line {frames[-1].lineno}: " if frames else ""
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return f"{place}{kind}{error}"

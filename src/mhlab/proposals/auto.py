@@ -1,0 +1,84 @@
+"""The self-tuning proposal: a fitted Student-t independence move, mixed with a Bactrian walk."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mhlab.arrays import Floats
+from mhlab.compiler.routine import Pointer
+from mhlab.proposals.base import Kernel, Method, Start, Tuner
+from mhlab.sampler.support import Support
+
+if TYPE_CHECKING:
+    from mhlab.proposals.laplace import Fit
+    from mhlab.sampler.target import Target
+
+DEGREES_OF_FREEDOM = 7.0
+HUMP = 0.95  # A Bactrian step is +-HUMP plus normal noise, with variance 1 (Yang & Rodriguez 2013).
+
+
+@dataclass(frozen=True)
+class Auto(Method):
+    """Needs no tuning. Each chain fits the posterior during its burn-in, and then freezes the fit.
+
+    It always works on the unconstrained scale, so a start must be strictly inside the bounds.
+    """
+
+    always_unconstrained = True
+
+    def kernel(self, support: Support) -> Kernel:
+        return _AutoKernel(support)
+
+
+def _move(state: Pointer, noise: Pointer, settings: Pointer, candidate: Pointer) -> float:
+    # A state is z, then u with z = centre + factor @ u. Both kinds of move are simple in u.
+    d, fitted_share, walk_scale = int(settings[0]), settings[1], settings[2]
+    choice, chi_square, hump_noise = noise[d], noise[d + 1], noise[d + 2]
+    noise_norm = state_norm = log_hastings = 0.0
+    for i in range(d):
+        noise_norm += noise[i] * noise[i]
+        state_norm += state[d + i] * state[d + i]
+    if choice < fitted_share:
+        kept, stretch = 0.0, math.sqrt(DEGREES_OF_FREEDOM / chi_square)
+        odds = (DEGREES_OF_FREEDOM + stretch**2 * noise_norm) / (DEGREES_OF_FREEDOM + state_norm)
+        log_hastings = 0.5 * (DEGREES_OF_FREEDOM + d) * math.log(odds)
+    else:
+        length = walk_scale * (HUMP + math.sqrt(1.0 - HUMP**2) * hump_noise)
+        kept, stretch = 1.0, length / math.sqrt(noise_norm)
+    for i in range(d):
+        candidate[d + i] = kept * state[d + i] + stretch * noise[i]
+        z = 0.0
+        for j in range(i + 1):
+            z += settings[3 + d + i * d + j] * candidate[d + j]
+        candidate[i] = settings[3 + i] + z
+    return log_hastings
+
+
+class _AutoKernel(Kernel):
+    def __init__(self, support: Support) -> None:
+        super().__init__(support, support.dimension + 3, _move)
+        self._first_fits: dict[Start, Fit] = {}
+
+    def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
+        return np.column_stack(
+            [
+                rng.standard_normal((updates, self.support.dimension)),
+                rng.random(updates),
+                rng.chisquare(DEGREES_OF_FREEDOM, updates),
+                rng.standard_normal(updates),
+            ]
+        )
+
+    def start(self, point: Floats) -> Start:
+        return Start(point, np.append(self.support.to_state(point), np.zeros_like(point)))
+
+    def tuner(self, target: "Target", start: Start, stop: Any) -> Tuner:
+        from mhlab.proposals.adaptation import Adaptation
+        from mhlab.proposals.laplace import first_fit
+
+        # The first fit uses no random numbers, so chains from one start would all find the same.
+        if start not in self._first_fits:
+            self._first_fits[start] = first_fit(target, start.state[: start.point.size], stop)
+        return Adaptation(self._first_fits[start])

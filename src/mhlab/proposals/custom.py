@@ -1,0 +1,106 @@
+"""A proposal of the user's own."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mhlab.arrays import Floats, as_floats, read_only
+from mhlab.compiler.routine import Sizes
+from mhlab.compiler.selection import Compiled, compile_function
+from mhlab.errors import InputError
+from mhlab.proposals.base import Kernel, Method, Start
+from mhlab.sampler.row_function import RowFunction
+from mhlab.sampler.support import Support
+from mhlab.sampler.target import blame
+
+_TRIAL_MOVES = 8
+
+
+class Proposal(Method):
+    """Subclass this: define `propose`, and either `log_density` or `symmetric = True`.
+
+    The methods are plain NumPy, and are compiled as a model is. They see the chain's scale:
+    the log or logit one with `space="unconstrained"`.
+    """
+
+    symmetric = False
+
+    def noise(self, rng: np.random.Generator, count: int, dimension: int) -> Floats:
+        """The randomness of `count` moves, a row each. By default a normal per parameter."""
+        return rng.standard_normal((count, dimension))
+
+    def propose(self, x: Floats, noise: Floats) -> Floats:
+        """The candidate, as a function of the state and one row of noise alone."""
+        raise NotImplementedError(f"{type(self).__name__} must define propose(self, x, noise)")
+
+    def log_density(self, candidate: Floats, x: Floats) -> float:
+        """log q(candidate | x). Only exact analysis needs its normalising constant."""
+        raise NotImplementedError
+
+    def kernel(self, support: Support) -> Kernel:
+        if not self.symmetric and type(self).log_density is Proposal.log_density:
+            raise InputError(
+                f"{type(self).__name__} gives no density. Define log_density(self, candidate, x), "
+                "or set symmetric = True if going back is always as likely as going there."
+            )
+        return _CustomKernel(support, self)
+
+
+def _move(propose: Any, log_density: Any, x: Any, noise: Any) -> tuple[Any, Any]:
+    candidate = propose(x, noise)
+    if log_density is None:
+        return 0.0, candidate
+    return np.sum(log_density(x, candidate) - log_density(candidate, x)), candidate
+
+
+def _density_of_pair(log_density: Any, pair: Any, _noise: Any) -> tuple[float, Any]:
+    return 0.0, np.sum(log_density(pair[:1], pair[1:]))
+
+
+class _CustomKernel(Kernel):
+    def __init__(self, support: Support, proposal: Proposal) -> None:
+        self.support, self._proposal = support, proposal
+        self._parts = (proposal.propose, None if proposal.symmetric else proposal.log_density)
+        self._trial_noise = self.draw_noise(np.random.default_rng(0), _TRIAL_MOVES)
+        self.noise_width = self._trial_noise.shape[1]
+        self._checks: list[tuple[Floats, Floats]] = []
+
+    def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
+        noise = as_floats(self._proposal.noise(rng, updates, self.support.dimension), "noise")
+        width = getattr(self, "noise_width", noise.size // updates)
+        if noise.shape[:1] != (updates,) or noise.size != updates * width:
+            raise InputError(f"noise must return {updates} rows of one length, not {noise.shape}.")
+        return noise.reshape(updates, width)
+
+    def start(self, point: Floats) -> Start:
+        start = super().start(point)
+        what = f"{type(self._proposal).__name__} at the start ({self.support.describe(point)})"
+        state, noise = read_only(start.state), self._trial_noise[0]
+        try:
+            with np.errstate(all="ignore"):
+                candidate, again = (self._proposal.propose(state, noise) for _ in range(2))
+        except Exception as error:
+            raise blame(error, self._proposal.propose, f"{what} fails") from error
+        if np.shape(candidate) != state.shape:
+            raise InputError(f"{what} gives shape {np.shape(candidate)}, not {state.shape}.")
+        if not np.array_equal(candidate, again, equal_nan=True):
+            raise InputError(f"{what} is not repeatable. Take all randomness from `noise`.")
+        if len(self._checks) < _TRIAL_MOVES**2:
+            self._checks += [(start.state, row) for row in self._trial_noise]
+        return start
+
+    @cached_property
+    def move(self) -> Compiled:
+        sizes = Sizes(self.support.dimension, self.noise_width, self.support.dimension)
+        return compile_function(_move, self._parts, sizes, self._checks)
+
+    def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
+        """By the midpoint rule, which needs `log_density` with its normalising constant."""
+        if self._proposal.symmetric:
+            return super().cell_probabilities(states, edges)
+        middles = (edges[1:] + edges[:-1]) / 2
+        pairs = np.column_stack([np.tile(middles, len(states)), np.repeat(states, len(middles))])
+        density = RowFunction(_density_of_pair, (self._proposal.log_density,), [pairs[len(pairs) // 2]], 1)
+        values = np.nan_to_num(np.exp(density(pairs)), nan=0.0)
+        return np.asarray(values.reshape(len(states), -1) * np.diff(edges))

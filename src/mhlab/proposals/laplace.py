@@ -1,0 +1,119 @@
+"""Auto's first fit: climb from the start by Newton's method, and take the curvature at the top.
+
+Differences are taken in units of the current fit, so the parameters' scales do not matter.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mhlab.arrays import Floats
+from mhlab.sampler.target import Target
+
+_MAX_ITERATIONS = 60
+_MAX_FULL_HESSIAN = 200  # Beyond so many parameters only the diagonal is affordable.
+_STENCIL = 0.1
+_STEP_LENGTHS = 2.0 ** np.array([-20, -14, -10, -7, -5, -3, -2, -1, 0, 1, 2, 4])
+_LEAST_CURVATURE = 1 / 16  # A flat direction widens fourfold per iteration, and no faster.
+
+
+@dataclass(frozen=True)
+class Fit:
+    centre: Floats
+    factor: Floats  # Lower triangular. The covariance is factor @ factor.T.
+    evaluations: int
+
+
+def coarse(differences: Floats) -> Floats:
+    """Drop the last digits of log-density differences.
+
+    Those digits change with the density's constant and with the maths library. Without them,
+    neither changes the fit, so the chain stays the same.
+    """
+    return (np.round(differences * 2.0**16) / 2.0**16).astype(np.float32).astype(np.float64)
+
+
+def triangular(basis: Floats) -> Floats:
+    """The Cholesky factor of basis @ basis.T, without squaring its condition number."""
+    upper = np.linalg.qr(basis.T, mode="r")
+    return np.asarray(upper.T * np.where(np.diag(upper) < 0, -1.0, 1.0))
+
+
+class _Surface:
+    def __init__(self, target: Target, stop: Any) -> None:
+        self._target, self._stop, self.evaluations = target, stop, 0
+
+    def __call__(self, states: Floats) -> Floats:
+        """These are trial points, far out at times, so a broken density just rules them out."""
+        values, _, evaluations = self._target.probe(states, self._stop)
+        self.evaluations += evaluations
+        return np.where(values < np.inf, values, -np.inf)
+
+
+def first_fit(target: Target, start: Floats, stop: Any) -> Fit:
+    """With no smooth top to be found (a plateau, a wall, a funnel), the fit is a local scale."""
+    surface = _Surface(target, stop)
+    basis = np.diag(_axis_scales(surface, start))
+    centre, basis = _climb(surface, start, basis) or (start, basis)
+    return Fit(centre, triangular(basis), surface.evaluations)
+
+
+def _axis_scales(surface: _Surface, state: Floats) -> Floats:
+    """Along each axis, about how far one can go before the log density bends by one."""
+    here = surface(state[None])[0]
+
+    def too_far(scales: Floats) -> Any:
+        ahead, behind = (surface(state + sign * np.diag(scales)) - here for sign in (1, -1))
+        one_sided = np.isinf(ahead) | np.isinf(behind)
+        bend = np.where(one_sided, np.maximum(ahead, behind), ahead + behind)
+        return ~(np.abs(coarse(bend)) < 2)
+
+    scales = np.ones(state.size)
+    shrinking = too_far(scales)
+    searching = np.ones(state.size, dtype=bool)
+    for attempt in range(100):
+        searching &= shrinking | (attempt < 15)  # A flat axis would grow for ever.
+        trial = np.where(searching, scales * np.where(shrinking, 0.25, 4.0), scales)
+        far = too_far(trial)
+        scales = np.where(shrinking | ~far, trial, scales)
+        searching &= far == shrinking
+        if not searching.any():
+            break
+    return scales
+
+
+def _climb(surface: _Surface, centre: Floats, basis: Floats) -> tuple[Floats, Floats] | None:
+    here = surface(centre[None])[0]
+    for _ in range(_MAX_ITERATIONS):
+        gradient, hessian = _derivatives(surface, centre, here, basis)
+        if not np.isfinite(hessian).all():
+            basis = basis / 4
+            if not np.isfinite(_derivatives(surface, centre, here, basis / 16)[1]).all():
+                return None
+            continue
+        curvatures, axes = np.linalg.eigh(-hessian)
+        whitening = axes / np.sqrt(np.maximum(np.abs(curvatures), _LEAST_CURVATURE)) @ axes.T
+        basis, gradient = basis @ whitening, whitening @ gradient
+        trials = centre + np.outer(_STEP_LENGTHS, basis @ gradient)
+        values = surface(trials)
+        gains = coarse(values - here)
+        # The nearest top along the line, so that the climb stays on the start's own hill.
+        falling = np.flatnonzero(np.diff(np.append(gains, -np.inf)) < 0)
+        best = falling[0] if falling.size else 0
+        if gains[best] > 0:
+            centre, here = trials[best], values[best]
+        if gains[best] < 0.05 and curvatures.min() > 0.25 and curvatures.max() < 4:
+            return centre, basis
+    return None
+
+
+def _derivatives(surface: _Surface, centre: Floats, here: float, basis: Floats) -> tuple[Floats, Floats]:
+    steps = _STENCIL * basis.T
+    ahead, behind = surface(centre + steps) - here, surface(centre - steps) - here
+    hessian = np.diag(ahead + behind)
+    if centre.size <= _MAX_FULL_HESSIAN:
+        i, j = np.triu_indices(centre.size, 1)
+        corners = surface(centre + steps[i] + steps[j]) - here
+        hessian[i, j] = hessian[j, i] = corners - ahead[i] - ahead[j]
+    return coarse((ahead - behind) / (2 * _STENCIL)), coarse(hessian / _STENCIL**2)

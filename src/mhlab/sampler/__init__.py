@@ -1,0 +1,1 @@
+"""The accept/reject loop, and what drives it."""

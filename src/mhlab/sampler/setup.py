@@ -1,0 +1,42 @@
+"""Joins a model, a proposal and starts, with every check that can be made before sampling."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from mhlab.arrays import Floats
+from mhlab.data import Data
+from mhlab.errors import InputError
+from mhlab.proposals.base import Kernel, Method, Start
+from mhlab.sampler.support import Support
+from mhlab.sampler.target import Target
+
+
+@dataclass(frozen=True)
+class Setup:
+    target: Target
+    kernel: Kernel
+    starts: list[Start]
+
+    def compile(self) -> bool:
+        """Compile the density and the move. Returns whether both run without Python."""
+        return all([self.target.code.fast.compiled, self.kernel.move.fast.compiled])
+
+
+def set_up(
+    log_density: Callable[..., Any], data: Data | None, proposal: Any, support: Support, points: Floats
+) -> Setup:
+    if not callable(log_density):
+        raise InputError(f"The log-density must be a function, not {log_density!r}.")
+    if not isinstance(proposal, Method):
+        raise InputError(
+            "proposal must be, for example, mhlab.Auto(), mhlab.RandomWalk(stats.norm(0, 1)) or "
+            f"an instance of a subclass of mhlab.Proposal; not {proposal!r}."
+        )
+    if proposal.always_unconstrained:
+        support = support.on_scale(unconstrained=True)
+    distinct = {point.tobytes(): point for point in points}
+    target = Target(log_density, data, support, list(distinct.values()))
+    kernel = proposal.kernel(support)
+    starts = {key: kernel.start(point) for key, point in distinct.items()}
+    return Setup(target, kernel, [starts[point.tobytes()] for point in points])

@@ -1,0 +1,117 @@
+"""`mhlab.sample`: the library's way in."""
+
+import secrets
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mhlab import limits
+from mhlab.arrays import Floats, as_count, as_floats
+from mhlab.data import as_data
+from mhlab.errors import InputError, StuckChainWarning
+from mhlab.proposals.auto import Auto
+from mhlab.proposals.base import Method
+from mhlab.run import Run
+from mhlab.sampler.chain import Chain, Control, generator
+from mhlab.sampler.setup import set_up
+from mhlab.sampler.support import make_support
+from mhlab.sampler.threads import run_chains, usable_cores
+
+_BRIEF_SECONDS = 0.3
+
+
+def sample(
+    log_density: Callable[..., Any],
+    proposal: Method | None = None,
+    start: Any = None,
+    *,
+    data: Any = None,
+    bounds: Any = None,
+    constraints: Any = None,
+    space: str = "natural",
+    steps: int = 10_000,
+    burn_in: int | None = None,
+    chains: int | None = None,
+    seed: int | None = None,
+    names: Sequence[str] | None = None,
+    threads: int | None = None,
+    progress: bool = True,
+) -> Run:
+    """Draw from a density by Metropolis-Hastings.
+
+    Args:
+        log_density: `log_density(x)`, or `log_density(x, data)` if `data` is given, up to a
+            constant. `x` is a read-only 1-D float64 array on the natural scale.
+        proposal: How candidates are made. `Auto()` by default.
+        start: One point, or a row per chain.
+        data: A mapping or a DataFrame. The model gets its columns as attributes.
+        bounds: An inclusive `(lower, upper)` per parameter, with None for no bound.
+            A candidate outside is rejected without being evaluated.
+        constraints: `(A, b)`, for `A @ x <= b`. Treated as the bounds are.
+        space: "unconstrained" proposes on the log or logit scale, with the Jacobian.
+        steps: Steps per chain, burn-in included.
+        burn_in: Steps to drop; a tenth of `steps` by default.
+        chains: By default one per row of `start`, or 4 for a single point.
+        seed: The same seed gives the same draws. By default a fresh one, kept in `Run.seed`.
+        names: A name per parameter.
+        threads: By default every core. It never changes the draws.
+        progress: Show a bar once a run has taken two seconds.
+
+    Raises:
+        InputError: A ValueError that names what is wrong with the input or the model.
+    """
+    steps = as_count(steps, "steps", 1)
+    burn_in = steps // 10 if burn_in is None else as_count(burn_in, "burn_in", 0)
+    if burn_in >= steps:
+        raise InputError(f"burn_in ({burn_in:,}) must be less than steps ({steps:,}), which include it.")
+    seed = secrets.randbits(63) if seed is None else as_count(seed, "seed", 0)
+    threads = usable_cores() if threads is None else as_count(threads, "threads", 1)
+    points, chains = _starts(start, chains)
+    dimension = points.shape[1]
+    limits.check_run(steps, chains, dimension, 8 * chains * (steps - burn_in) * dimension)
+
+    support = make_support(dimension, bounds, constraints, space, names)
+    columns = None if data is None else as_data(data)
+    setup = set_up(log_density, columns, Auto() if proposal is None else proposal, support, points)
+    brief = setup.target.plain_seconds * steps * setup.kernel.updates_per_step < _BRIEF_SECONDS
+    if not setup.compile():
+        threads = 1  # Python code holds the GIL, and may not be safe on two threads.
+    elif brief and chains == 1:
+        threads = 0  # Starting a thread would be a good part of the work.
+
+    draws = np.empty((chains, steps - burn_in, dimension))
+    acceptance, evaluations = np.empty(chains), np.empty(chains, dtype=np.int64)
+
+    def run_chain(index: int, control: Control) -> None:
+        begin = setup.starts[index % len(setup.starts)]
+        chain = Chain(setup.target, setup.kernel, begin, generator(seed, index=index), control)
+        chain.burn_in(burn_in)
+        chain.fill(draws[index])
+        acceptance[index], evaluations[index] = chain.acceptance_rate, chain.evaluations
+
+    run_chains(run_chain, chains, steps, threads, "sampling" if progress else None)
+    run = Run(draws, acceptance, evaluations, support.names, seed, setup.target.code.fast.compiled)
+    if stuck := int(run.stuck.sum()):
+        warnings.warn(
+            f"{stuck} of {chains} chains never moved after burn-in, so their draws say nothing "
+            "about the target. Try mhlab.Auto(), a smaller step or another start.",
+            StuckChainWarning,
+            stacklevel=2,
+        )
+    return run
+
+
+def _starts(start: Any, chains: Any) -> tuple[Floats, int]:
+    if start is None:
+        raise InputError("start is required: one point such as [0.0], or a row per chain.")
+    points = as_floats(start, "start")
+    if points.ndim > 2 or points.size == 0:
+        raise InputError(f"start must be one point or a row per chain, but has shape {points.shape}.")
+    if chains is None:
+        chains = len(points) if points.ndim == 2 else 4
+    points, count = np.atleast_2d(points), as_count(chains, "chains", 1)
+    if len(points) not in (1, count):
+        raise InputError(f"start has {len(points)} rows, but there are {count} chains.")
+    return points, count
