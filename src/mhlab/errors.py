@@ -1,7 +1,8 @@
 """The errors and warnings that mhlab raises."""
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -29,3 +30,14 @@ def describe(error: BaseException, filename: str) -> str:
     place = f"{filename}, line {frames[-1].lineno}: " if frames else ""
     kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
     return f"{place}{kind}{error}"
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put the file or key that an InputError is about in front of its message."""
+    try:
+        yield
+    except InputError as error:
+        if place is None:
+            raise
+        raise InputError(f"{place}: {error}") from error

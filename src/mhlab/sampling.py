@@ -14,12 +14,12 @@ from mhlab.errors import InputError, StuckChainWarning
 from mhlab.proposals.auto import Auto
 from mhlab.proposals.base import Method
 from mhlab.run import Run
-from mhlab.sampler.chain import Chain, Control, generator
+from mhlab.sampler.chain import Chains, Control, generator
 from mhlab.sampler.setup import set_up
 from mhlab.sampler.support import make_support
 from mhlab.sampler.threads import run_chains, usable_cores
 
-_BRIEF_SECONDS = 0.3
+_BRIEF_SECONDS = 0.5
 
 
 def sample(
@@ -75,24 +75,27 @@ def sample(
     support = make_support(dimension, bounds, constraints, space, names)
     columns = None if data is None else as_data(data)
     setup = set_up(log_density, columns, Auto() if proposal is None else proposal, support, points)
-    brief = setup.target.plain_seconds * steps * setup.kernel.updates_per_step < _BRIEF_SECONDS
     if not setup.compile():
         threads = 1  # Python code holds the GIL, and may not be safe on two threads.
-    elif brief and chains == 1:
-        threads = 0  # Starting a thread would be a good part of the work.
+    elif chains == 1:
+        evaluations_needed = steps * setup.kernel.updates_per_step
+        if evaluations_needed * setup.target.seconds_per_evaluation() < _BRIEF_SECONDS:
+            threads = 0  # Starting a thread would be a good part of the work.
 
     draws = np.empty((chains, steps - burn_in, dimension))
     acceptance, evaluations = np.empty(chains), np.empty(chains, dtype=np.int64)
 
-    def run_chain(index: int, control: Control) -> None:
-        begin = setup.starts[index % len(setup.starts)]
-        chain = Chain(setup.target, setup.kernel, begin, generator(seed, index=index), control)
-        chain.burn_in(burn_in)
-        chain.fill(draws[index])
-        acceptance[index], evaluations[index] = chain.acceptance_rate, chain.evaluations
+    def run_group(indices: range, control: Control) -> None:
+        starts = [setup.starts[index % len(setup.starts)] for index in indices]
+        group = Chains(setup, starts, [generator(seed, index=index) for index in indices], control)
+        for _ in group.burn_in(burn_in):
+            pass
+        rows = slice(indices.start, indices.stop)
+        group.fill(draws[rows])
+        acceptance[rows], evaluations[rows] = group.acceptance_rate, group.evaluations
 
-    run_chains(run_chain, chains, steps, threads, "sampling" if progress else None)
-    run = Run(draws, acceptance, evaluations, support.names, seed, setup.target.code.fast.compiled)
+    run_chains(run_group, chains, steps, threads, "sampling" if progress else None)
+    run = Run(draws, acceptance, evaluations, support.names, seed, setup.target.code.compiled)
     if stuck := int(run.stuck.sum()):
         warnings.warn(
             f"{stuck} of {chains} chains never moved after burn-in, so their draws say nothing "

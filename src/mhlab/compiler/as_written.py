@@ -21,11 +21,16 @@ from mhlab.data import Data
 
 # An exception (an index out of bounds, say) becomes NaN, and plain NumPy then raises it.
 _ENTRY = """
-def entry(x, noise, constants, out):
+@njit
+def at(x, constants):
     try:
-        return as_number(density(frozen(carray(x, {size})){data}))
+        return as_number(density(frozen(x){data}))
     except Exception:
         return math.nan
+
+def entry(rows, x, noise, constants, out, scratch):
+    for row in range(rows):
+        out[row] = at(carray(x, (rows, {size}))[row], constants)
 """
 
 
@@ -135,6 +140,7 @@ def _machine_code(snapshot: _Snapshot, layout: Any, size: int) -> Any:
         "density": snapshot.density,
         "frozen": _frozen,
         "math": math,
+        "njit": njit,
         "np": np,
         "pointer": _pointer,
     }

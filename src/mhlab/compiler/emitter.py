@@ -11,10 +11,12 @@ import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.compiler.graph import Node
+from mhlab.compiler.routine import Sizes
 from mhlab.compiler.templates import ARITHMETIC, C_LIBRARY, LOGIC, REDUCTIONS
 from mhlab.compiler.tracing import Branch, Result, Tree
 
 _TEMPLATES = ARITHMETIC | LOGIC
+_HEADER = "def routine(rows, x, noise, constants, out, scratch):\n    for row in range(rows):"
 _FACTORS_PER_LOG = 1000  # So many mantissas below 2 cannot overflow.
 
 
@@ -24,28 +26,29 @@ class Program:
 
     source: str
     constants: Floats
-    out_size: int
+    scratch_size: int
 
 
-def emit(tree: Tree, vector_size: int) -> Program:
-    writer = _Writer(vector_size)
+def emit(tree: Tree, sizes: Sizes) -> Program:
+    writer = _Writer(sizes)
     writer.count_uses(tree)
     writer.write_tree(tree)
-    source = "\n".join(["def routine(x, noise, constants, out):", *writer.lines, ""])
-    return Program(source, np.frombuffer(bytearray().join(writer.constants)), writer.out_size)
+    source = "\n".join([_HEADER, *writer.lines, ""])
+    return Program(source, np.frombuffer(bytearray().join(writer.constants)), writer.scratch_size)
 
 
 class _Writer:
-    def __init__(self, vector_size: int) -> None:
+    def __init__(self, sizes: Sizes) -> None:
         self.lines: list[str] = []
         self.constants: list[bytes] = []
-        self.out_size = vector_size
-        self._depth = 1
+        self.scratch_size = 0
+        self._out_width = sizes.vector + 1
+        self._depth = 2
         self._variables = 0
         self._uses: Counter[Node] = Counter()
         self._costly: set[Node] = set()
         self._offsets: dict[Node, int] = {}
-        # What the enclosing blocks have computed: elements in variables, whole arrays in `out`.
+        # What the enclosing blocks have computed: elements in variables, whole arrays in scratch.
         self._known: dict[tuple[Node, str], str] = {}
         self._stored: dict[Node, int] = {}
 
@@ -66,13 +69,15 @@ class _Writer:
         if isinstance(tree, Branch):
             with self._block(f"if {self._scalar(tree.condition)} != 0.0:"):
                 self.write_tree(tree.if_true)
-            self.write_tree(tree.if_false)
-        elif isinstance(tree, Result):
+            with self._block("else:"):
+                self.write_tree(tree.if_false)
+            return
+        number = "math.nan"
+        if isinstance(tree, Result):
             if tree.vector:
-                self._write_array(tree.vector, 0)
-            self._line(f"return {self._scalar(tree.number)}")
-        else:
-            self._line("return math.nan")
+                self._write_array(tree.vector, f"out[row * {self._out_width}", 0)
+            number = self._scalar(tree.number)
+        self._line(f"out[row * {self._out_width} + {self._out_width - 1}] = {number}")
 
     def _line(self, text: str) -> None:
         self.lines.append("    " * self._depth + text)
@@ -119,9 +124,9 @@ class _Writer:
         elif node not in self._stored and node.operands:
             reused = self._uses[node] > 1 and node in self._costly
             if reused or node.operation in ("reduce", "join") or random_access:
-                offset = self.out_size
-                self.out_size += node.size
-                self._write_array(node, offset)
+                offset = self.scratch_size
+                self.scratch_size += node.size
+                self._write_array(node, "scratch[0", offset)
                 self._stored[node] = offset
             else:
                 self._prepare_operands(node)
@@ -131,17 +136,17 @@ class _Writer:
             scattered = node.operation in ("gather", "matvec") and operand.operation != "slice"
             self._prepare(operand, random_access=scattered)
 
-    def _write_array(self, node: Node, offset: int) -> None:
+    def _write_array(self, node: Node, place: str, offset: int) -> None:
         if node.operation == "join":
             for part in node.operands:
-                self._write_array(part, offset)
+                self._write_array(part, place, offset)
                 offset += part.size
         elif node.size == 1:
-            self._line(f"out[{offset}] = {self._scalar(node)}")
+            self._line(f"{place} + {offset}] = {self._scalar(node)}")
         else:
             self._prepare_operands(node)
             with self._loop(node.size) as index:
-                self._line(f"out[{offset} + {index}] = {self._element(node, index)}")
+                self._line(f"{place} + {offset} + {index}] = {self._element(node, index)}")
 
     def _element(self, node: Node, index: str) -> str:
         key = (node, "0" if node.size == 1 else index)
@@ -151,10 +156,10 @@ class _Writer:
 
     def _compute(self, node: Node, index: str) -> str:
         if node in self._stored:
-            return self._assign(f"out[{self._stored[node]} + {index}]")
+            return self._assign(f"scratch[{self._stored[node]} + {index}]")
         match node.operation:
             case "argument":
-                return self._assign(f"{node.detail}[{index}]")
+                return self._assign(f"{node.detail}[row * {node.size} + {index}]")
             case "constant":
                 if node not in self._offsets:
                     self._offsets[node] = sum(map(len, self.constants)) // 8

@@ -25,9 +25,9 @@ _HEADER = "import math\n\nfrom mhlab.compiler import vector_math as lib\n\n\n"
 
 
 def compile_traced(function: Function, sizes: Sizes) -> Routine:
-    program = emit(trace(function, sizes), sizes.out)
+    program = emit(trace(function, sizes), sizes)
     code = _machine_code(_HEADER + program.source)
-    return Routine(code.address, program.constants, program.out_size, code)
+    return Routine(code.address, program.constants, program.scratch_size, code)
 
 
 @cache

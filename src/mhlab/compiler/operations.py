@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from mhlab.compiler.graph import Graph, Untraceable
+from mhlab.compiler.graph import Graph, Node, Untraceable
 from mhlab.compiler.symbol import RULES, Symbol
 from mhlab.compiler.templates import ARITHMETIC, LOGIC
 
@@ -54,12 +54,12 @@ def _is_boolean(value: Any) -> bool:
     return value.boolean if isinstance(value, Symbol) else np.asarray(value).dtype == bool
 
 
-def _spread(value: Any, shape: tuple[int, ...], graph: Graph | None) -> Symbol:
+def _spread(value: Any, shape: tuple[int, ...], graph: Graph) -> Node:
     if not isinstance(value, Symbol):
-        return lift(value if np.size(value) == 1 else np.broadcast_to(value, shape), graph)
+        return graph.constant(value if value.size == 1 else np.broadcast_to(value, shape))
     if value.size in (1, math.prod(shape)):
-        return value
-    return value.pick(np.broadcast_to(value.positions(), shape))
+        return value.node
+    return value.pick(np.broadcast_to(value.positions(), shape)).node
 
 
 def _elementwise(name: str, *inputs: Any) -> Symbol:
@@ -67,14 +67,20 @@ def _elementwise(name: str, *inputs: Any) -> Symbol:
         name = _ON_BOOLEANS[name]
     if name not in ARITHMETIC and name not in LOGIC:
         raise Untraceable(f"it applies {name} to the parameters")
-    graph = find_graph(inputs)
-    values = [lift(value) if find_graph(value) else np.asanyarray(value) for value in inputs]
+    values = [_operand(value) for value in inputs]
+    symbol = next(value for value in values if isinstance(value, Symbol))
     shapes = {value.shape for value in values} - {()}
     shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
-    operands = [_spread(value, shape, graph) for value in values]
-    result = operands[0].derive(name, tuple(operand.node for operand in operands), shape)
+    result = symbol.derive(name, tuple([_spread(v, shape, symbol.graph) for v in values]), shape)
     result.boolean = name in LOGIC or (name == "where" and all(map(_is_boolean, inputs[1:])))
     return result
+
+
+def _operand(value: Any) -> Any:
+    """A symbol, or a constant array."""
+    if isinstance(value, Symbol):
+        return value
+    return lift(value) if isinstance(value, list | tuple) and find_graph(value) else np.asanyarray(value)
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -113,7 +119,7 @@ def _logsumexp(value: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 
 def _matmul(left: Any, right: Any) -> Any:
-    left, right = (lift(v) if find_graph(v) else np.asanyarray(v) for v in (left, right))
+    left, right = _operand(left), _operand(right)
     if not (0 < left.ndim < 3 and 0 < right.ndim < 3):
         raise Untraceable("it multiplies stacks of matrices")
     if left.shape[-1] != right.shape[0]:

@@ -1,7 +1,8 @@
 """The one calling convention of densities, moves and derived quantities.
 
-A routine is the C function `double f(double *x, double *noise, double *constants, double *out)`.
-It returns one number, may write a vector to the start of `out`, and uses the rest as scratch.
+A routine is the C function `void f(int64 rows, x, noise, constants, out, scratch)`, whose arrays
+are `double *`. It maps each row of `x` and of `noise` to a row of `out`: a vector, which may be
+empty, and then one number. Taking many rows at once lets one call serve several chains.
 """
 
 import ctypes
@@ -14,13 +15,13 @@ from typing import Any
 import numpy as np
 from numba import cfunc, types
 
-from mhlab.arrays import Floats, read_only
+from mhlab.arrays import Floats
 
-SIGNATURE = types.float64(*[types.CPointer(types.float64)] * 4)
-C_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * 4)
+SIGNATURE = types.void(types.int64, *[types.CPointer(types.float64)] * 5)
+_C_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * 5)
 NOTHING = np.empty(0)
 
-Pointer = Any  # Inside Numba: a bare double*, indexed without checks.
+Pointer = Any  # Inside Numba: a bare double*.
 Function = Callable[[Any, Any], tuple[Any, Any]]  # (x, noise) -> (number, vector or None)
 
 
@@ -28,56 +29,69 @@ Function = Callable[[Any, Any], tuple[Any, Any]]  # (x, noise) -> (number, vecto
 class Sizes:
     x: int
     noise: int = 0
-    out: int = 0
+    vector: int = 0
 
 
 @dataclass(frozen=True)
 class Routine:
     address: int
     constants: Floats
-    out_size: int
+    scratch_size: int
     owner: Any  # Keeps the machine code, and any memory that it points to, alive.
-    compiled: bool = True
     errors: list[BaseException] = field(default_factory=list)
 
-    def __call__(self, x: Floats, noise: Floats = NOTHING) -> tuple[float, Floats]:
-        out = np.empty(self.out_size)
-        arrays = (np.ascontiguousarray(x), np.ascontiguousarray(noise), self.constants, out)
-        return C_SIGNATURE(self.address)(*(array.ctypes.data for array in arrays)), out
+    def __call__(self, x: Floats, noise: Floats = NOTHING, vector_size: int = 0) -> Floats:
+        out, scratch = np.empty((len(x), vector_size + 1)), np.empty(self.scratch_size)
+        arrays = (np.ascontiguousarray(x), np.ascontiguousarray(noise), self.constants, out, scratch)
+        _C_SIGNATURE(self.address)(len(x), *(array.ctypes.data for array in arrays))
+        return out
+
+
+@dataclass(frozen=True)
+class Code:
+    """Wherever `fast` gives NaN or +inf, `plain` is asked: NumPy has the last word on errors."""
+
+    fast: Routine
+    plain: Routine
+    compiled: bool = True
+
+    def for_loop(self, constants: Floats | None = None) -> tuple[int, int, Floats, Floats]:
+        """As the loop takes it, with scratch memory of its own."""
+        constants = self.fast.constants if constants is None else constants
+        return self.fast.address, self.plain.address, constants, np.empty(self.fast.scratch_size)
 
 
 @cache
-def _machine_code(function: Callable[..., float]) -> Any:
+def _machine_code(function: Callable[..., None]) -> Any:
     return cfunc(SIGNATURE, cache=True, error_model="numpy")(function)
 
 
-def built_in(function: Callable[..., float], constants: Any, out_size: int) -> Routine:
+def built_in(function: Callable[..., None], constants: Any) -> Code:
     """One of the package's own routines. It is compiled on first use, and cached on disk."""
     code = _machine_code(function)
-    return Routine(code.address, np.array(constants, dtype=np.float64), out_size, code)
+    routine = Routine(code.address, np.array(constants, dtype=np.float64), 0, code)
+    return Code(routine, routine)
 
 
 def interpreted(function: Function, sizes: Sizes) -> Routine:
-    """Calls back into Python. An exception cannot cross C, so it is kept and NaN is returned."""
+    """Calls back into Python. An exception cannot cross C, so it is kept and NaN is given."""
     errors: list[BaseException] = []
+    out_type = ctypes.c_double * (sizes.vector + 1)
 
-    def array_at(address: int, size: int) -> Floats:
-        return np.frombuffer((ctypes.c_double * size).from_address(address)) if size else NOTHING
+    def copy_of_row(address: int, row: int, size: int) -> Floats:
+        # A copy, because the function may keep it; and of bytes, which makes it read-only.
+        return np.frombuffer(ctypes.string_at(address + 8 * row * size, 8 * size)) if size else NOTHING
 
-    def callback(x: int, noise: int, _constants: int, out: int) -> float:
-        try:
-            # Copies, because the function may keep its arguments.
-            number, vector = function(
-                read_only(array_at(x, sizes.x).copy()), array_at(noise, sizes.noise).copy()
-            )
-            if sizes.out:
-                array_at(out, sizes.out)[:] = vector
-            return float(number)
-        except BaseException as error:
-            errors[:] = [error]
-            array_at(out, sizes.out)[:] = math.nan
-            return math.nan
+    def callback(rows: int, x: int, noise: int, _constants: int, out: int, _scratch: int) -> None:
+        for row in range(rows):
+            result = out_type.from_address(out + row * ctypes.sizeof(out_type))
+            try:
+                result[-1], vector = function(copy_of_row(x, row, sizes.x), copy_of_row(noise, row, sizes.noise))
+                if sizes.vector:
+                    np.frombuffer(result)[:-1] = vector
+            except BaseException as error:
+                errors[:] = [error]
+                np.frombuffer(result)[:] = math.nan
 
-    code = C_SIGNATURE(callback)
-    address = ctypes.cast(code, ctypes.c_void_p).value or 0
-    return Routine(address, NOTHING, sizes.out, code, compiled=False, errors=errors)
+    code = _C_SIGNATURE(callback)
+    return Routine(ctypes.cast(code, ctypes.c_void_p).value or 0, NOTHING, 0, code, errors)

@@ -4,18 +4,17 @@ import linecache
 import math
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mhlab.arrays import Floats, read_only
+from mhlab.arrays import Floats
 from mhlab.compiler.fused import compile_traced
 from mhlab.compiler.graph import Uncompilable, Untraceable
-from mhlab.compiler.routine import Function, Routine, Sizes, interpreted
+from mhlab.compiler.routine import NOTHING, Code, Routine, Sizes, interpreted
 from mhlab.compiler.sandbox import freeze
 from mhlab.errors import SlowModelWarning
 
@@ -23,54 +22,48 @@ RELATIVE_TOLERANCE = 1e-10
 ABSOLUTE_TOLERANCE = 1e-8
 
 
-@dataclass(frozen=True)
-class Compiled:
-    """Wherever `fast` gives NaN, `plain` is asked, so NumPy has the last word on every error."""
-
-    fast: Routine
-    plain: Routine
-
-
 def compile_function(
     body: Callable[..., tuple[Any, Any]],
     parts: tuple[Any, ...],
     sizes: Sizes,
-    checks: Sequence[tuple[Floats, Floats]],
+    check_points: Floats,
+    check_noise: Floats | None = None,
     second_choice: Callable[[], Routine] | None = None,
-) -> Compiled:
+) -> Code:
     """Compile `body(*parts, x, noise)`, whose parts are the user's, with their function first."""
-    function = partial(body, *parts)
-    plain = interpreted(function, sizes)
+    plain = interpreted(partial(body, *parts), sizes)
     attempts = [lambda: compile_traced(partial(body, *map(freeze, parts)), sizes), second_choice]
+    check = (check_points, NOTHING if check_noise is None else check_noise, sizes.vector)
     obstacles: list[BaseException] = []
     with np.errstate(all="ignore"):
         for attempt in filter(None, attempts):
             try:
                 fast = attempt()
-                if all(_agree(fast, function, sizes, *check) for check in checks):
-                    return Compiled(fast, plain)
+                if _agree(fast(*check), plain(*check)):
+                    plain.errors.clear()
+                    return Code(fast, plain)
                 obstacles.append(Untraceable("compiled, it gives other values than NumPy does"))
             except (Exception, Untraceable) as obstacle:
                 obstacles.append(obstacle)
                 if isinstance(obstacle, Uncompilable):
                     break
+    plain.errors.clear()
     warnings.warn(_explanation(parts[0], obstacles), SlowModelWarning, stacklevel=1)
-    return Compiled(plain, plain)
+    return Code(plain, plain, compiled=False)
 
 
-def _agree(fast: Routine, function: Function, sizes: Sizes, x: Floats, noise: Floats) -> bool:
-    number, out = fast(x, noise)
-    found = [number, *out[: sizes.out]]
-    try:
-        number, vector = function(read_only(x), noise)
-        expected = [float(number), *(np.ravel(vector) if sizes.out else ())]
-    except Exception:
-        return not math.isfinite(found[0])
+def _agree(fast: Floats, plain: Floats) -> bool:
+    """Where NumPy fails or finds no density, the compiled code may give any non-finite number."""
     return all(
-        math.isclose(a, b, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
-        or (math.isnan(a) and not math.isfinite(b))
-        for a, b in zip(found, expected, strict=True)
+        not (math.isfinite(found[-1]) or math.isfinite(expected[-1]))
+        or all(_close(a, b) for a, b in zip(found, expected, strict=True))
+        for found, expected in zip(fast.tolist(), plain.tolist(), strict=True)
     )
+
+
+def _close(a: float, b: float) -> bool:
+    both_nan = math.isnan(a) and math.isnan(b)
+    return both_nan or math.isclose(a, b, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
 
 
 def _explanation(function: Any, obstacles: list[BaseException]) -> str:

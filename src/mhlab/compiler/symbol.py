@@ -59,6 +59,9 @@ class Symbol(NDArrayOperatorsMixin):
         return picked
 
     def __getitem__(self, key: Any) -> "Symbol":
+        if type(key) is int and self.ndim == 1 and 0 <= key < self.size:  # The common x[0].
+            node = self.graph.node("slice", (self.node,), 1, key) if self.size > 1 else self.node
+            return Symbol(self.graph, node, (), self.boolean)
         return self.pick(self.positions()[key])
 
     def __len__(self) -> int:

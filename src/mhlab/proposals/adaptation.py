@@ -10,10 +10,12 @@ import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.proposals.auto import DEGREES_OF_FREEDOM
-from mhlab.proposals.laplace import Fit, coarse
+from mhlab.proposals.first_fit import Fit, coarse
 
 _TEMPERATURES = np.append(2.0 ** -np.arange(0, 4, 0.5), 4.0 ** -np.arange(2, 10))
 _WALK_ACCEPTANCE = 0.28
+_GOOD_FIT = 0.3
+_SAFETY_VOLUME = 3.0
 _MAX_WINDOW_NUMBERS = 2_000_000
 _SHARE_WHILE_LEARNING = 0.75
 
@@ -36,14 +38,14 @@ class Adaptation:
         self.evaluations, self._centre, self._factor = fit.evaluations, fit.centre, fit.factor
         self._dimension = fit.centre.size
         self._fitted_share, self._walk_scale = _SHARE_WHILE_LEARNING, 2.3
+        self._misfit = np.inf  # The sd of log(target / fitted normal).
         self._evidence = 0.0  # The effective number of draws behind the fit.
-        self._last_window = False
 
-    def windows(self, burn_in: int) -> Iterator[int]:
+    def windows(self, burn_in: int) -> Iterator[tuple[int, bool]]:
         length, longest = 60 + 6 * self._dimension, _MAX_WINDOW_NUMBERS // self._dimension
         while burn_in:
-            self._last_window = burn_in < 2 * length
-            yield (steps := burn_in if self._last_window else length)
+            steps = burn_in if burn_in < 2 * length else length
+            yield steps, steps == burn_in
             burn_in -= steps
             length = min(int(length * 1.25), longest)
 
@@ -54,9 +56,9 @@ class Adaptation:
         head = [d, self._fitted_share, self._walk_scale]
         return np.concatenate([head, self._centre, self._factor.ravel()])
 
-    def learn(self, state: Floats, noise: list[Floats], trail: Floats) -> None:
+    def learn(self, state: Floats, noise: Floats, trail: Floats, last: bool) -> None:
         d = self._dimension
-        fitted = np.concatenate([block[:, d] for block in noise]) < self._fitted_share
+        fitted = noise[:, d] < self._fitted_share
         candidates, log_targets, accepted = trail[:, d:-2], trail[:, -2], trail[:, -1] == 1
         if not fitted.any() or fitted.all():
             return
@@ -69,10 +71,14 @@ class Adaptation:
         change = np.clip((walk_rate + 0.02) / (_WALK_ACCEPTANCE + 0.02), 0.25, 2.0) ** 0.5
         self._walk_scale = float(np.clip(self._walk_scale * change, 0.2, 3.0))
 
-        if self._last_window:
-            # An accepted fitted move is worth about d walk moves.
+        if last:
+            # An accepted fitted move is worth about d walk moves. But where the fit is poor it
+            # may miss a tail, and only the walk can lead there and back.
             worth = fitted_rate**2 * d
-            self._fitted_share = float(np.clip(worth / (worth + 0.05), 0.15, 0.9))
+            most = 0.9 if self._misfit < _GOOD_FIT else 0.7
+            self._fitted_share = float(np.clip(worth / (worth + 0.05), 0.15, most))
+            if _GOOD_FIT < self._misfit < np.inf:
+                self._factor = self._factor * _SAFETY_VOLUME ** (min(self._misfit, 1.0) / d)
 
     def _refit_to_candidates(self, points: Floats, log_targets: Floats) -> bool:
         """Importance sampling, in which rejected candidates teach as much as accepted ones."""
@@ -82,6 +88,8 @@ class Adaptation:
         norms = np.einsum("ij,ij->i", points, points)
         to_normal = 0.5 * ((DEGREES_OF_FREEDOM + d) * np.log1p(norms / DEGREES_OF_FREEDOM) - norms)
         misfit = coarse(log_targets - log_targets.max()) + 0.5 * norms
+        spread = misfit[feasible] - np.average(misfit[feasible], weights=_normalised(to_normal[feasible]))
+        self._misfit = np.sqrt(_normalised(to_normal[feasible]) @ spread**2) if feasible.all() else np.inf
         # Where a few weights would rule, aim part of the way from the fit to the target.
         reference = _normalised(to_normal)
         options = _normalised(to_normal + _TEMPERATURES[:, None] * misfit)

@@ -1,7 +1,7 @@
 """What the loop needs from a proposal."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.compiler.routine import built_in
-from mhlab.compiler.selection import Compiled
+from mhlab.compiler.routine import Code, built_in
 from mhlab.errors import InputError
 from mhlab.sampler.support import Support
 
@@ -29,42 +28,42 @@ class Tuner(Protocol):
 
     evaluations: int
 
-    def windows(self, burn_in: int) -> Iterator[int]: ...
+    def windows(self, burn_in: int) -> Iterator[tuple[int, bool]]: ...
 
     def settings(self, state: Floats) -> Floats: ...
 
-    def learn(self, state: Floats, noise: list[Floats], trail: Floats) -> None: ...
+    def learn(self, state: Floats, noise: Floats, trail: Floats, last: bool) -> None: ...
 
 
 class Kernel(ABC):
     """A proposal fitted to a support, shared by all chains.
 
-    Randomness is drawn in bulk by `draw_noise`. The move turns the state and one row of noise
-    into a candidate, and returns log q(state | candidate) - log q(candidate | state).
+    Randomness is drawn in bulk by `draw_noise`. The move is a routine that turns each state and
+    row of noise into a candidate, followed by log q(state | candidate) - log q(candidate | state).
     """
 
     updates_per_step = 1
 
     def __init__(
-        self, support: Support, noise_width: int, move: Callable[..., float], settings: Any = ()
+        self, support: Support, noise_width: int, move: Callable[..., None], settings: Any = ()
     ) -> None:
         self.support, self.noise_width = support, noise_width
         self._move, self._settings = move, [support.dimension, *settings]
 
     @cached_property
-    def move(self) -> Compiled:
-        routine = built_in(self._move, self._settings, self.support.dimension)
-        return Compiled(routine, routine)
+    def move(self) -> Code:
+        return built_in(self._move, self._settings)
 
     @abstractmethod
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
-        """A C-contiguous array of shape (updates, noise_width)."""
+        """Shape (updates, noise_width)."""
 
     def start(self, point: Floats) -> Start:
         return Start(point, self.support.to_state(point))
 
-    def tuner(self, target: "Target", start: Start, stop: Any) -> Tuner | None:
-        return None
+    def tuners(self, target: "Target", starts: Sequence[Start], stop: Any) -> Sequence[Tuner]:
+        """One per chain, if the proposal adapts."""
+        return []
 
     def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
         """For one parameter: the chance, from each state, of a candidate between each two edges."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba import carray
 
 from mhlab.arrays import Floats
 from mhlab.compiler.routine import Pointer
@@ -30,11 +31,15 @@ class Componentwise(Method):
         return _SweepKernel(support, step)
 
 
-def _move(state: Pointer, noise: Pointer, settings: Pointer, candidate: Pointer) -> float:
-    for i in range(int(settings[0])):
-        candidate[i] = state[i]
-    candidate[int(noise[0])] += noise[1]
-    return float(noise[2])
+def _move(rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer) -> None:
+    d = int(settings[0])
+    states, updates = carray(x, (rows, d)), carray(noise, (rows, 3))
+    candidates = carray(out, (rows, d + 1))
+    for row in range(rows):
+        for i in range(d):
+            candidates[row, i] = states[row, i]
+        candidates[row, int(updates[row, 0])] += updates[row, 1]
+        candidates[row, d] = updates[row, 2]
 
 
 class _SweepKernel(Kernel):

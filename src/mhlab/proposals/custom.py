@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mhlab.arrays import Floats, as_floats, read_only
-from mhlab.compiler.routine import Sizes
-from mhlab.compiler.selection import Compiled, compile_function
+from mhlab.compiler.routine import Code, Sizes
+from mhlab.compiler.selection import compile_function
 from mhlab.errors import InputError
 from mhlab.proposals.base import Kernel, Method, Start
 from mhlab.sampler.row_function import RowFunction
@@ -64,7 +64,7 @@ class _CustomKernel(Kernel):
         self._parts = (proposal.propose, None if proposal.symmetric else proposal.log_density)
         self._trial_noise = self.draw_noise(np.random.default_rng(0), _TRIAL_MOVES)
         self.noise_width = self._trial_noise.shape[1]
-        self._checks: list[tuple[Floats, Floats]] = []
+        self._start_states: list[Floats] = []
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
         noise = as_floats(self._proposal.noise(rng, updates, self.support.dimension), "noise")
@@ -86,14 +86,14 @@ class _CustomKernel(Kernel):
             raise InputError(f"{what} gives shape {np.shape(candidate)}, not {state.shape}.")
         if not np.array_equal(candidate, again, equal_nan=True):
             raise InputError(f"{what} is not repeatable. Take all randomness from `noise`.")
-        if len(self._checks) < _TRIAL_MOVES**2:
-            self._checks += [(start.state, row) for row in self._trial_noise]
+        self._start_states.append(start.state)
         return start
 
     @cached_property
-    def move(self) -> Compiled:
+    def move(self) -> Code:
         sizes = Sizes(self.support.dimension, self.noise_width, self.support.dimension)
-        return compile_function(_move, self._parts, sizes, self._checks)
+        states = np.resize(self._start_states[:_TRIAL_MOVES], (_TRIAL_MOVES, sizes.x))
+        return compile_function(_move, self._parts, sizes, states, self._trial_noise)
 
     def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
         """By the midpoint rule, which needs `log_density` with its normalising constant."""
@@ -101,6 +101,6 @@ class _CustomKernel(Kernel):
             return super().cell_probabilities(states, edges)
         middles = (edges[1:] + edges[:-1]) / 2
         pairs = np.column_stack([np.tile(middles, len(states)), np.repeat(states, len(middles))])
-        density = RowFunction(_density_of_pair, (self._proposal.log_density,), [pairs[len(pairs) // 2]], 1)
+        density = RowFunction(_density_of_pair, (self._proposal.log_density,), pairs[:: len(pairs) // 7], 1)
         values = np.nan_to_num(np.exp(density(pairs)), nan=0.0)
         return np.asarray(values.reshape(len(states), -1) * np.diff(edges))

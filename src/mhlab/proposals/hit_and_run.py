@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba import carray
 
 from mhlab.arrays import Floats
 from mhlab.compiler.routine import Pointer
@@ -33,23 +34,25 @@ class HitAndRun(Method):
         return _ChordKernel(support, as_step(Named("norm", {}) if self.step is None else self.step, 1))
 
 
-def _move(state: Pointer, noise: Pointer, settings: Pointer, candidate: Pointer) -> float:
-    dimension, walls = int(settings[0]), int(settings[1])
-    behind, ahead = -math.inf, math.inf
-    for wall in range(walls):
-        row = 2 + wall * (dimension + 1)
-        slack, approach = settings[row + dimension], 0.0
-        for i in range(dimension):
-            slack -= settings[row + i] * state[i]
-            approach += settings[row + i] * noise[i]
-        reach = slack / approach
-        ahead = min(ahead, reach if approach > 0.0 else math.inf)
-        behind = max(behind, reach if approach < 0.0 else -math.inf)
-    length = ahead - behind
-    distance = behind + length * noise[dimension] if length < math.inf else noise[dimension + 1]
-    for i in range(dimension):
-        candidate[i] = state[i] + distance * noise[i]
-    return 0.0
+def _move(rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer) -> None:
+    d, count = int(settings[0]), int(settings[1])
+    for row in range(rows):
+        state, line = carray(x, (rows, d))[row], carray(noise, (rows, d + 2))[row]
+        behind, ahead = -math.inf, math.inf
+        for wall in range(2, 2 + count * (d + 1), d + 1):
+            slack, approach = settings[wall + d], 0.0
+            for i in range(d):
+                slack -= settings[wall + i] * state[i]
+                approach += settings[wall + i] * line[i]
+            reach = slack / approach
+            ahead = min(ahead, reach if approach > 0.0 else math.inf)
+            behind = max(behind, reach if approach < 0.0 else -math.inf)
+        length = ahead - behind
+        distance = behind + length * line[d] if length < math.inf else line[d + 1]
+        candidate = carray(out, (rows, d + 1))[row]
+        for i in range(d):
+            candidate[i] = state[i] + distance * line[i]
+        candidate[d] = 0.0
 
 
 class _ChordKernel(Kernel):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba import carray
 
 from mhlab.arrays import Floats
 from mhlab.compiler.routine import Pointer
@@ -59,12 +60,16 @@ def _extent(support: Support, index: int) -> tuple[float, float]:
     return farthest(-1), farthest(1)
 
 
-def _move(state: Pointer, noise: Pointer, settings: Pointer, candidate: Pointer) -> float:
+def _move(rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer) -> None:
     # The last entry of a state is the proposal's log density there.
-    dimension = int(settings[0])
-    for i in range(dimension + 1):
-        candidate[i] = noise[i]
-    return float(state[dimension] - noise[dimension])
+    d = int(settings[0])
+    states, fresh = carray(x, (rows, d + 1)), carray(noise, (rows, d + 1))
+    candidates = carray(out, (rows, d + 2))
+    for i in range(d + 1):
+        for row in range(rows):
+            candidates[row, i] = fresh[row, i]
+    for row in range(rows):
+        candidates[row, d + 1] = states[row, d] - fresh[row, d]
 
 
 class _IndependenceKernel(Kernel):

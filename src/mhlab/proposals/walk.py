@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba import carray
 
 from mhlab.arrays import Floats
 from mhlab.compiler.routine import Pointer
@@ -46,16 +47,21 @@ def log_hastings(logpdf: Callable[[Floats], Floats], steps: Floats) -> Floats:
     return np.where(ratio < np.inf, ratio, -np.inf)
 
 
-def _move(state: Pointer, noise: Pointer, settings: Pointer, candidate: Pointer) -> float:
-    dimension, symmetric = int(settings[0]), settings[1]
-    for i in range(dimension):
-        candidate[i] = state[i] + noise[i]
-    return 0.0 if symmetric else float(noise[dimension])
+def _move(rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer) -> None:
+    d, lopsided = int(settings[0]), int(settings[1])
+    states, steps = carray(x, (rows, d)), carray(noise, (rows, d + lopsided))
+    candidates = carray(out, (rows, d + 1))
+    for i in range(d):
+        for row in range(rows):
+            candidates[row, i] = states[row, i] + steps[row, i]
+    for row in range(rows):
+        candidates[row, d] = steps[row, d] if lopsided else 0.0
 
 
 class _WalkKernel(Kernel):
     def __init__(self, support: Support, step: Distribution) -> None:
-        super().__init__(support, step.dimension + (not step.symmetric), _move, [step.symmetric])
+        lopsided = not step.symmetric
+        super().__init__(support, step.dimension + lopsided, _move, [lopsided])
         self._step = step
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:

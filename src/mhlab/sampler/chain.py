@@ -1,7 +1,7 @@
-"""One Markov chain: its random numbers, its burn-in and its blocks of draws."""
+"""A group of Markov chains: their random numbers, their burn-in and their blocks of draws."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +9,13 @@ import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
-from mhlab.proposals.base import Kernel, Start
+from mhlab.proposals.base import Start, Tuner
 from mhlab.sampler import loop
-from mhlab.sampler.target import Target
+from mhlab.sampler.setup import Setup
 
-_NO_TRAIL = np.empty((0, 0))
+_NO_TRAIL = np.empty((0, 0, 0))
 _BLOCK_LENGTHS = (10_000, 2_000, 400, 80, 16, 1)
-_NUMBERS_PER_BLOCK = 50_000  # Small enough to stay in the processor's cache.
+_NUMBERS_PER_BLOCK = 25_000  # Small enough to stay in the processor's cache.
 
 
 class StoppedError(Exception):
@@ -36,102 +36,114 @@ class Control:
     steps: int = 0
 
 
-class Chain:
+class Chains:
+    """The chains move in step for speed alone. They share nothing."""
+
     def __init__(
-        self, target: Target, kernel: Kernel, start: Start, rng: np.random.Generator, control: Control
+        self,
+        setup: Setup,
+        starts: Sequence[Start],
+        generators: Sequence[np.random.Generator],
+        control: Control,
     ) -> None:
-        self._target, self._kernel, self._start = target, kernel, start
-        self._rng, self._control = rng, control
-        self._workspace = target.workspace()
-        self._settings = kernel.move.fast.constants
-        self._state, self._point = start.state.copy(), start.point.copy()
-        self._candidate = np.empty(max(kernel.move.fast.out_size, self._state.size))
-        self._candidate_point = np.empty_like(self._point)
-        self._tally = np.array([target.start_value(start), 0.0, 1.0])
-        numbers = max(kernel.noise_width, self._point.size) * kernel.updates_per_step
+        self._target, self._kernel = target, kernel = setup.target, setup.kernel
+        self._starts, self._generators, self._control = starts, generators, control
+        self._workspace, self._move = target.workspace(len(starts)), kernel.move.for_loop()
+        self._states = np.array([start.state for start in starts])
+        self._points = np.array([start.point for start in starts])
+        self._candidates = np.empty((len(starts), self._states.shape[1] + 1))
+        self._accepted = np.zeros(len(starts), dtype=np.int64)
+        self._tallies = np.array([(target.start_value(start), 0.0, 1.0) for start in starts])
+
         # The length depends on the proposal alone, so a longer run extends a shorter one.
-        fitting = (n for n in _BLOCK_LENGTHS if n * numbers <= _NUMBERS_PER_BLOCK or n == 1)
-        self.block_steps = next(fitting)
-        self._used = self.block_steps
+        numbers = kernel.noise_width * kernel.updates_per_step
+        length = next(n for n in _BLOCK_LENGTHS if n * numbers <= _NUMBERS_PER_BLOCK or n == 1)
+        self._noise = np.empty((length, kernel.updates_per_step, len(starts), kernel.noise_width))
+        self._thresholds = np.empty((len(starts), length, kernel.updates_per_step))
+        self._used = length
         self._steps_counted = 0
 
     @property
-    def evaluations(self) -> int:
-        return int(self._tally[loop.EVALUATIONS])
+    def evaluations(self) -> Floats:
+        return self._tallies[:, loop.EVALUATIONS]
 
     @property
-    def acceptance_rate(self) -> float:
+    def acceptance_rate(self) -> Floats:
         """Over the updates since burn-in."""
-        updates = self._steps_counted * self._kernel.updates_per_step
-        return float(self._tally[loop.ACCEPTED] / updates)
+        return self._tallies[:, loop.ACCEPTED] / (self._steps_counted * self._kernel.updates_per_step)
 
-    def burn_in(self, steps: int, draws: Floats | None = None) -> None:
-        """Take the first steps, tuning the proposal if it adapts. It is frozen after them."""
-        tuner = self._kernel.tuner(self._target, self._start, self._control.stop)
-        if tuner is None:
-            for _ in self.blocks(steps) if draws is None else [self.fill(draws)]:
-                pass
-        else:
-            self._tally[loop.EVALUATIONS] += tuner.evaluations
-            self._settings = tuner.settings(self._state)
-            done = 0
-            for length in tuner.windows(steps):
-                window = np.empty((length, self._point.size)) if draws is None else draws[done:][:length]
-                before, trail = self._state.copy(), np.empty((length, self._state.size + 2))
-                noise = self.fill(window, trail)
-                tuner.learn(before, noise, trail)
-                self._settings = tuner.settings(self._state)
-                done += length
-        self._tally[loop.ACCEPTED] = self._steps_counted = 0
+    def burn_in(self, steps: int) -> Iterator[Floats]:
+        """The first draws, in blocks. A proposal that adapts is tuned on them, and then frozen."""
+        tuners = self._kernel.tuners(self._target, self._starts, self._control.stop)
+        yield from self._tune(tuners, steps) if tuners else self.blocks(steps)
+        self._tallies[:, loop.ACCEPTED] = self._steps_counted = 0
 
     def blocks(self, steps: int) -> Iterator[Floats]:
-        """The next draws, a block at a time, so that memory does not grow with `steps`."""
-        for done in range(0, steps, self.block_steps):
-            block = np.empty((min(self.block_steps, steps - done), self._point.size))
+        """The next draws, as (chain, step, parameter), so that memory does not grow with `steps`."""
+        for done in range(0, steps, len(self._noise)):
+            block = self._room_for(min(len(self._noise), steps - done))
             self.fill(block)
             yield block
 
     def fill(self, draws: Floats, trail: Floats = _NO_TRAIL) -> list[Floats]:
-        """Take a step for each row of `draws`. With a trail, returns the noise that was used."""
-        kernel, per_step = self._kernel, self._kernel.updates_per_step
-        proposal = (kernel.move.fast.address, kernel.move.plain.address, self._settings, per_step)
-        chain = (self._state, self._point, self._candidate, self._candidate_point, self._tally)
-        used_noise = []
-        while len(draws):
-            if self._used == self.block_steps:
-                self._noise = kernel.draw_noise(self._rng, self.block_steps * per_step)
-                self._thresholds = self._rng.standard_exponential(self.block_steps * per_step)
-                self._used = 0
-            steps = min(len(draws), self.block_steps - self._used)
-            rows = slice(self._used * per_step, (self._used + steps) * per_step)
-            noise, thresholds = self._noise[rows], self._thresholds[rows]
-            done = loop.advance(
-                self._workspace, proposal, chain, noise, thresholds, draws[:steps], trail, self._control.stop
+        """Take a step for each column of `draws`. With a trail, returns the noise that was used."""
+        chains = (self._states, self._points, self._candidates, self._tallies, self._accepted)
+        several = self._points.shape[1] > 1 or None
+        used_noise, done = [], 0
+        while done < draws.shape[1]:
+            if self._used == len(self._noise):
+                self._draw_block()
+            steps = min(draws.shape[1] - done, len(self._noise) - self._used)
+            noise = self._noise[self._used :][:steps]
+            thresholds = np.ascontiguousarray(self._thresholds[:, self._used :][:, :steps])
+            outcome = loop.advance(
+                self._workspace, self._move, chains, noise, thresholds, draws, done, trail, self._control.stop, several
             )
-            if done < steps:
-                raise self._fault()
-            if len(trail):
-                used_noise.append(noise)
-            draws, trail = draws[steps:], trail[steps:]
+            if outcome != loop.FINISHED:
+                raise StoppedError if outcome == loop.STOPPED else self._fault(outcome)
+            if trail.size:
+                used_noise.append(noise[:, 0].copy())
+            done += steps
             self._used += steps
             self._steps_counted += steps
-            self._control.steps += steps
+            self._control.steps += steps * len(draws)
         return used_noise
 
-    def _fault(self) -> BaseException:
-        if self._control.stop[0]:
-            return StoppedError()
-        kept = self._target.code.plain.errors[-1:]
-        if not np.isnan(self._candidate[: self._point.size]).any():
-            if error := self._target.fault(self._candidate_point):
-                return error
-        here = self._target.support.describe(self._point)
-        cause = next(iter(self._kernel.move.plain.errors or kept), None)
-        if cause is not None and not isinstance(cause, Exception):
-            return cause
-        error = InputError(
-            f"The step from {here} failed: "
-            + (f"{type(cause).__name__}: {cause}" if cause else "the proposal or the density gave NaN.")
-        )
-        error.__cause__ = cause
+    def _room_for(self, steps: int) -> Floats:
+        return np.empty((len(self._points), steps, self._points.shape[1]))
+
+    def _draw_block(self) -> None:
+        length, updates, _, width = self._noise.shape
+        for chain, rng in enumerate(self._generators):
+            noise = self._kernel.draw_noise(rng, length * updates)
+            self._noise[:, :, chain] = noise.reshape(length, updates, width)
+            rng.standard_exponential(out=self._thresholds[chain])
+        self._used = 0
+
+    def _tune(self, tuners: Sequence[Tuner], steps: int) -> Iterator[Floats]:
+        def adopt_settings() -> None:
+            settings = [tuner.settings(state) for tuner, state in zip(tuners, self._states, strict=True)]
+            self._move = self._kernel.move.for_loop(np.concatenate(settings))
+
+        self._tallies[:, loop.EVALUATIONS] += [tuner.evaluations for tuner in tuners]
+        adopt_settings()
+        for length, last in tuners[0].windows(steps):
+            before, block = self._states.copy(), self._room_for(length)
+            trail = np.empty((len(tuners), length, before.shape[1] + 2))
+            noise = np.concatenate(self.fill(block, trail))
+            for chain, tuner in enumerate(tuners):
+                tuner.learn(before[chain], noise[:, chain], trail[chain], last)
+            adopt_settings()
+            yield block
+
+    def _fault(self, chain: int) -> BaseException:
+        kept = self._kernel.move.plain.errors + self._target.code.plain.errors
+        candidate = self._candidates[chain : chain + 1, : self._points.shape[1]]
+        if not np.isnan(candidate).any() and (fault := self._target.fault(candidate[0])):
+            return fault
+        if kept and not isinstance(kept[0], Exception):
+            return kept[0]
+        cause = f"{type(kept[0]).__name__}: {kept[0]}" if kept else "the proposal gave NaN or +inf."
+        error = InputError(f"The step from {self._target.support.describe(self._points[chain])} failed: {cause}")
+        error.__cause__ = kept[0] if kept else None
         return error

@@ -1,5 +1,8 @@
 """The Metropolis-Hastings loop. Every proposal and every model runs through `advance`.
 
+It takes a few independent chains through each step together. One chain alone leaves the
+processor waiting for each result, and gives a scalar density nothing to vectorise.
+
 Numba's cache watches one file, so all that the loop compiles into itself is here. The move and
 the density are routines (see `compiler.routine`), called through their addresses.
 """
@@ -7,6 +10,7 @@ the density are routines (see `compiler.routine`), called through their addresse
 import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
@@ -15,8 +19,9 @@ from mhlab.arrays import Floats
 
 # How a coordinate of the chain maps to its parameter.
 IDENTITY, ABOVE_LOWER, BELOW_UPPER, BETWEEN = 0.0, 1.0, 2.0, 3.0
-# The entries of a chain's tally.
+# The columns of the chains' tallies.
 LOG_TARGET, ACCEPTED, EVALUATIONS = 0, 1, 2
+FINISHED, STOPPED = -1, -2
 
 # Nothing here allocates, so reference counting (_nrt) would be pure cost.
 _compiled = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
@@ -24,25 +29,43 @@ _inlined = njit(error_model="numpy", _nrt=False, forceinline=True, no_cpython_wr
 
 
 @intrinsic
-def _call(_context: Any, routine: Any, x: Any, noise: Any, constants: Any, out: Any) -> Any:
-    """Call the routine at an address, with four arrays."""
+def _call(_context: Any, address: Any, rows: Any, arrays: Any) -> Any:
+    """Call the routine at an address."""
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointers = [
-            context.make_array(kind)(context, builder, array).data
-            for kind, array in zip(signature.args[1:], args[1:], strict=True)
+    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        values = [args[1]] + [
+            context.make_array(kind)(context, builder, builder.extract_value(args[2], i)).data
+            for i, kind in enumerate(arrays)
         ]
-        function = ir.FunctionType(ir.DoubleType(), [pointer.type for pointer in pointers])
-        return builder.call(builder.inttoptr(args[0], function.as_pointer()), pointers)
+        function = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(builder.inttoptr(args[0], function.as_pointer()), values)
 
-    return types.float64(types.int64, x, noise, constants, out), lower
+    return types.void(types.int64, types.int64, arrays), lower
 
 
 @_inlined
-def _place(state: Floats, ranges: Floats, constraints: Floats, point: Floats) -> float:
+def _choose(mask: int, if_set: float, if_clear: float) -> float:
+    """Pick by a mask of all ones or all zeros. No processor can predict a branch on an accept."""
+    a, b = np.float64(if_set).view(np.int64), np.float64(if_clear).view(np.int64)
+    return np.int64((a & mask) | (b & ~mask)).view(np.float64)
+
+
+@_inlined
+def _run(code: Any, rows: int, x: Floats, noise: Floats, out: Floats) -> None:
+    """Run a routine. Any row whose number comes out as NaN or +inf is redone by plain NumPy."""
+    fast, plain, constants, scratch = code
+    _call(fast, rows, (x, noise, constants, out, scratch))
+    if plain != fast:
+        for row in range(rows):
+            if not out[row, out.shape[1] - 1] < math.inf:
+                _call(plain, 1, (x[row], noise[row], constants, out[row], scratch))
+
+
+@_inlined
+def _place(state: Floats, ranges: Floats, constraints: Floats, point: Floats, dimension: int) -> float:
     """Write the parameters at `state` to `point`. Returns the log Jacobian; -inf if infeasible."""
     log_jacobian = 0.0
-    for i in range(point.size):
+    for i in range(dimension):
         z, transform, lower, upper = state[i], ranges[i, 0], ranges[i, 1], ranges[i, 2]
         if transform == IDENTITY:
             x = z
@@ -59,98 +82,95 @@ def _place(state: Floats, ranges: Floats, constraints: Floats, point: Floats) ->
             return math.nan if math.isnan(z) else -math.inf
     for row in range(constraints.shape[0]):
         total = 0.0
-        for i in range(point.size):
+        for i in range(dimension):
             total += constraints[row, i] * point[i]
-        if total > constraints[row, point.size]:
+        if total > constraints[row, dimension]:
             return -math.inf
     return log_jacobian
 
 
 @_inlined
-def _log_target(target: Any, state: Floats, point: Floats, tally: Floats) -> float:
-    """The log density of the chain's state. An infeasible one is not evaluated."""
-    density, plain_density, constants, scratch, ranges, constraints = target
-    log_jacobian = _place(state, ranges, constraints, point)
-    if not log_jacobian > -math.inf:
-        return log_jacobian
-    tally[EVALUATIONS] += 1
-    log_density = _call(density, point, point, constants, scratch)
-    if not log_density < math.inf and plain_density != density:
-        log_density = _call(plain_density, point, point, constants, scratch)
-    return log_density + log_jacobian
+def _evaluate(target: Any, states: Floats, dimension: int) -> int:
+    """Place each state. Only feasible ones queue for the density; returns how many did."""
+    density, ranges, constraints, queue, log_densities, places, log_jacobians = target
+    queued = 0
+    for row in range(states.shape[0]):
+        places[row] = queued
+        log_jacobians[row] = _place(states[row], ranges, constraints, queue[queued], dimension)
+        queued += log_jacobians[row] > -math.inf
+    if queued:
+        _run(density, queued, queue, queue, log_densities)
+    return queued
 
 
 @_compiled
 def advance(
     target: Any,
-    proposal: Any,
-    chain: Any,
+    move: Any,
+    chains: Any,
     noise: Floats,
     thresholds: Floats,
     draws: Floats,
+    first: int,
     trail: Floats,
     stop: Any,
+    several: bool | None,
 ) -> int:
-    """Fill `draws`, a row per step. Returns the steps done, which are fewer after a fault.
+    """Take the steps that `noise` holds, writing draws[chain, first:].
 
-    Each update uses a row of `noise` and a threshold, which is minus the log of a uniform draw.
-    If `trail` has rows, each gets an update's candidate, its log target and whether it was taken.
+    noise[step, update, chain] is a row for the move, and thresholds[chain, step, update] is minus
+    the log of a uniform draw. If `trail` has room, it gets each candidate, its log target and
+    whether it was taken. Returns FINISHED, STOPPED, or the chain that met NaN or +inf.
     """
-    move, plain_move, settings, updates_per_step = proposal
-    state, point, candidate, candidate_point, tally = chain
-    update = 0
-    for step in range(draws.shape[0]):
+    _, _, _, queue, log_densities, places, log_targets = target
+    states, points, candidates, tallies, accepted = chains
+    count, dimension, width = states.shape[0], points.shape[1], states.shape[1]
+    if several is None:  # Numba compiles this case apart, with its loops of length one gone.
+        dimension = 1
+    for step in range(noise.shape[0]):
         if stop[0]:
-            return step
-        for _ in range(updates_per_step):
-            log_hastings = _call(move, state, noise[update], settings, candidate)
-            if math.isnan(log_hastings) and plain_move != move:
-                log_hastings = _call(plain_move, state, noise[update], settings, candidate)
-            log_target = _log_target(target, candidate, candidate_point, tally)
+            return STOPPED
+        for update in range(noise.shape[1]):
+            _run(move, count, states, noise[step, update], candidates)
+            _evaluate(target, candidates, dimension)
 
-            accept = False
-            if log_target != -math.inf:
-                if not log_target < math.inf or math.isnan(log_hastings):
-                    return step
-                accept = log_target - tally[LOG_TARGET] + log_hastings >= -thresholds[update]
-            if accept:
-                for i in range(state.size):
-                    state[i] = candidate[i]
-                for i in range(point.size):
-                    point[i] = candidate_point[i]
-                tally[LOG_TARGET] = log_target
-                tally[ACCEPTED] += 1
+            for chain in range(count):
+                accepted[chain] = 0
+                if log_targets[chain] != -math.inf:
+                    tallies[chain, EVALUATIONS] += 1
+                    log_targets[chain] += log_densities[places[chain], 0]
+                    log_hastings = candidates[chain, width]
+                    log_ratio = log_targets[chain] - tallies[chain, LOG_TARGET] + log_hastings
+                    if not log_ratio < math.inf and log_targets[chain] != -math.inf:
+                        return chain
+                    accepted[chain] = -int(log_ratio >= -thresholds[chain, step, update])
 
-            if trail.shape[0]:
-                for i in range(state.size):
-                    trail[update, i] = candidate[i]
-                trail[update, state.size] = log_target
-                trail[update, state.size + 1] = accept
-            update += 1
-        for i in range(point.size):
-            draws[step, i] = point[i]
-    return draws.shape[0]
+            for chain in range(count):
+                mask, tally = accepted[chain], tallies[chain]
+                tally[ACCEPTED] -= mask
+                tally[LOG_TARGET] = _choose(mask, log_targets[chain], tally[LOG_TARGET])
+                for i in range(dimension):
+                    states[chain, i] = _choose(mask, candidates[chain, i], states[chain, i])
+                    points[chain, i] = _choose(mask, queue[places[chain], i], points[chain, i])
+                    draws[chain, first + step, i] = points[chain, i]
+                if width > dimension:
+                    for i in range(dimension, width):
+                        states[chain, i] = _choose(mask, candidates[chain, i], states[chain, i])
 
-
-@_compiled
-def evaluate(
-    target: Any, states: Floats, points: Floats, log_targets: Floats, tally: Floats, stop: Any
-) -> None:
-    """The parameters and the log target at each of many states."""
-    for row in range(states.shape[0]):
-        if not stop[0]:
-            log_targets[row] = _log_target(target, states[row], points[row], tally)
+            if trail.size:
+                for chain in range(count):
+                    for i in range(width):
+                        trail[chain, first + step, i] = candidates[chain, i]
+                    trail[chain, first + step, width] = log_targets[chain]
+                    trail[chain, first + step, width + 1] = -accepted[chain]
+    return FINISHED
 
 
 @_compiled
-def apply_to_draws(routine: Any, draws: Floats, values: Floats) -> None:
-    """A routine's vector at each draw. A repeated draw reuses the last one."""
-    fast, plain, constants, out = routine
-    for row in range(draws.shape[0]):
-        moved = row == 0
-        for i in range(draws.shape[1]):
-            moved = moved or draws[row, i] != draws[row - 1, i]
-        if moved and math.isnan(_call(fast, draws[row], draws[row], constants, out)):
-            _call(plain, draws[row], draws[row], constants, out)
-        for i in range(values.shape[1]):
-            values[row, i] = out[i]
+def evaluate(target: Any, states: Floats) -> int:
+    return _evaluate(target, states, states.shape[1])
+
+
+@_compiled
+def apply(code: Any, rows: Floats, out: Floats) -> None:
+    _run(code, rows.shape[0], rows, rows, out)

@@ -20,7 +20,7 @@ class Setup:
 
     def compile(self) -> bool:
         """Compile the density and the move. Returns whether both run without Python."""
-        return all([self.target.code.fast.compiled, self.kernel.move.fast.compiled])
+        return all([self.target.code.compiled, self.kernel.move.compiled])
 
 
 def set_up(

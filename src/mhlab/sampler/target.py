@@ -1,5 +1,6 @@
 """A user's log-density on its support, checked and compiled."""
 
+import copy
 import inspect
 import math
 import time
@@ -10,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from mhlab.arrays import Floats, read_only
-from mhlab.compiler.routine import NOTHING, Routine, Sizes
-from mhlab.compiler.selection import Compiled, compile_function
+from mhlab.compiler.routine import Code, Routine, Sizes
+from mhlab.compiler.selection import compile_function
 from mhlab.data import Data
 from mhlab.errors import InputError, describe
 from mhlab.proposals.base import Start
@@ -19,8 +20,7 @@ from mhlab.sampler import loop
 from mhlab.sampler.support import Support
 
 _STARTS_COMPARED = 8
-_NEARBY_DISTANCES = (0.01, -0.1, 1.0, -1.0)
-NEVER_STOP = np.zeros(1, dtype=np.bool_)
+_NEARBY_DISTANCES = np.array([0.01, -0.1, 1.0, -1.0])[:, None, None]
 
 
 def _density(function: Any, data: Any, x: Any, _noise: Any) -> tuple[Any, None]:
@@ -42,18 +42,23 @@ def blame(error: BaseException, function: Any, what: str) -> BaseException:
 
 class Target:
     def __init__(
-        self, function: Callable[..., Any], data: Data | None, support: Support, starts: list[Floats]
+        self, function: Callable[..., Any], data: Data | None, support: Support, starts: list[Floats], zero_allowed: bool = False
     ) -> None:
         self.function, self.data, self.support = getattr(function, "py_func", function), data, support
-        self._starts = starts[:_STARTS_COMPARED]
+        self._starts = np.array(starts[:_STARTS_COMPARED])
         self._start_values: dict[Start, float] = {}
-        began = time.perf_counter()
         with np.errstate(all="ignore"):
             for start in starts:
-                self._check_start(start)
-        self.plain_seconds = (time.perf_counter() - began) / len(starts)
+                self._check_start(start, zero_allowed)
 
-    def _check_start(self, start: Floats) -> None:
+    def seconds_per_evaluation(self) -> float:
+        """In plain NumPy, so compiled code takes no longer."""
+        began = time.perf_counter()
+        with np.errstate(all="ignore"):
+            _density(self.function, self.data, read_only(self._starts[0]), None)
+        return time.perf_counter() - began
+
+    def _check_start(self, start: Floats, zero_allowed: bool) -> None:
         def where() -> str:
             return f"start ({self.support.describe(start)})"
 
@@ -67,7 +72,7 @@ class Target:
         if np.ndim(value) != 0 or np.asarray(value).dtype.kind not in "iuf":
             found = f"an array of shape {np.shape(value)}" if np.ndim(value) else repr(value)
             raise InputError(f"The log-density must return one number, but it returned {found}.")
-        if not math.isfinite(value):
+        if not (math.isfinite(value) or (zero_allowed and value < 0)):
             raise InputError(
                 f"The log-density is {value} at the {where()}. Start where the density is positive."
             )
@@ -83,67 +88,65 @@ class Target:
             ) from error
 
     @cached_property
-    def check_points(self) -> list[Floats]:
+    def check_points(self) -> Floats:
         """The starts, and feasible points near them: where compiled code must agree with NumPy."""
         direction = np.cos(np.arange(1.0, self.support.dimension + 1) * 7)
-        points = list(self._starts)
-        for start in self._starts:
-            for distance in _NEARBY_DISTANCES:
-                point = start + distance * direction * np.maximum(np.abs(start), 0.3)
-                if self.support.objection(point) is None:
-                    points.append(point)
-        return points
+        offsets = _NEARBY_DISTANCES * direction * np.maximum(np.abs(self._starts), 0.3)
+        nearby = (self._starts + offsets).reshape(-1, direction.size)
+        return np.array([*self._starts, *(p for p in nearby if not self.support.objection(p))])
 
     @cached_property
-    def code(self) -> Compiled:
-        size = self.support.dimension
+    def code(self) -> Code:
+        size, parts = self.support.dimension, (self.function, self.data)
 
         def as_written() -> Routine:
             from mhlab.compiler.as_written import compile_as_written
 
-            return compile_as_written(self.function, self.data, size)
+            return compile_as_written(*parts, size)
 
-        checks = [(point, NOTHING) for point in self.check_points]
-        return compile_function(_density, (self.function, self.data), Sizes(size), checks, as_written)
+        return compile_function(_density, parts, Sizes(size), self.check_points, None, as_written)
 
-    def workspace(self) -> tuple[Any, ...]:
-        """The loop's `target` argument, with scratch memory of its own."""
-        fast, plain = self.code.fast, self.code.plain
-        return (
-            fast.address,
-            plain.address,
-            fast.constants,
-            np.empty(fast.out_size),
-            self.support.ranges,
-            self.support.constraints,
-        )
+    def on_scale(self, unconstrained: bool) -> "Target":
+        """The same compiled density, seen from the other scale."""
+        other = copy.copy(self)
+        other.code, other.support = self.code, self.support.on_scale(unconstrained)
+        other._start_values = {}
+        return other
+
+    def workspace(self, rows: int) -> tuple[Any, ...]:
+        """The loop's `target` argument, with room for so many states at once."""
+        support = self.support
+        queue, log_densities = np.zeros((rows, support.dimension)), np.zeros((rows, 1))
+        places, log_jacobians = np.zeros(rows, dtype=np.uint64), np.zeros(rows)
+        code = self.code.for_loop()
+        return code, support.ranges, support.constraints, queue, log_densities, places, log_jacobians
 
     def start_value(self, start: Start) -> float:
         """The log target at a start, from the code that will judge the candidates."""
         if start not in self._start_values:
-            value, _ = self.code.fast(start.point)
+            value = self.code.fast(start.point[None]).item()
             if not math.isfinite(value):
-                value, _ = self.code.plain(start.point)
+                value = self.code.plain(start.point[None]).item()
             self._start_values[start] = value + self.support.log_jacobian(start.point)
         return self._start_values[start]
 
-    def probe(self, states: Floats, stop: Any = NEVER_STOP) -> tuple[Floats, Floats, int]:
+    def probe(self, states: Floats) -> tuple[Floats, Floats, int]:
         """The log target and the parameters at each state, and the evaluations that it took."""
-        states = np.ascontiguousarray(states, dtype=np.float64)
-        points, log_targets = np.full_like(states, np.nan), np.full(len(states), np.nan)
-        tally = np.zeros(3)
+        *_, queue, log_densities, places, log_jacobians = workspace = self.workspace(len(states))
         with np.errstate(all="ignore"):
-            loop.evaluate(self.workspace(), states, points, log_targets, tally, stop)
-        return log_targets, points, int(tally[loop.EVALUATIONS])
+            evaluations = loop.evaluate(workspace, np.ascontiguousarray(states, dtype=np.float64))
+            feasible = log_jacobians > -np.inf
+            log_targets = log_jacobians + np.where(feasible, log_densities[places, 0], 0.0)
+        return log_targets, queue[places], evaluations
 
-    def fault(self, point: Floats) -> BaseException | None:
-        """The error to raise if the density is broken at `point`."""
-        plain = self.code.plain
-        plain.errors.clear()
-        value, _ = plain(point)
+    def fault(self, state: Floats) -> BaseException | None:
+        """The error to raise if the density is broken at `state`."""
+        errors = self.code.plain.errors
+        errors.clear()
+        (value,), (point,), _ = self.probe(state[None])
         where = self.support.describe(point)
-        if plain.errors:
-            return blame(plain.errors[-1], self.function, f"The log-density fails at {where}")
+        if errors:
+            return blame(errors[-1], self.function, f"The log-density fails at {where}")
         if not value < math.inf:
             return InputError(
                 f"The log-density is {value} at {where}. Where the density is zero, return -inf "

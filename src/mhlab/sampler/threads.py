@@ -10,7 +10,7 @@ import numpy as np
 
 from mhlab.sampler.chain import Control, StoppedError
 
-PROGRESS_DELAY = 2.0
+GROUP_SIZE = 8
 _POLL_SECONDS = 0.1
 
 
@@ -19,25 +19,27 @@ def usable_cores() -> int:
 
 
 def run_chains(
-    work: Callable[[int, Control], None],
+    work: Callable[[range, Control], None],
     chains: int,
     steps: int,
     threads: int,
     label: str | None,
+    delay: float = 2.0,
 ) -> None:
-    """Call `work(index, control)` for each chain; with no threads, on the caller's own.
+    """Call `work(indices, control)` on groups of the chains; with no threads, on the caller's own.
 
-    A long run shows a progress bar, unless `label` is None.
+    After `delay` seconds it shows a progress bar, unless `label` is None.
     """
     control = Control(np.zeros(1, dtype=np.bool_))
-    waiting = iter(range(chains))
+    size = min(GROUP_SIZE, -(-chains // max(threads, 1)))
+    waiting = iter(range(0, chains, size))
     failures: dict[int, BaseException] = {}
 
     def serve() -> None:
         with np.errstate(all="ignore"):
             for index in waiting:
                 try:
-                    work(index, control)
+                    work(range(chains)[index : index + size], control)
                 except StoppedError:
                     return
                 except BaseException as error:
@@ -51,7 +53,7 @@ def run_chains(
     try:
         for worker in workers:
             worker.start()
-        _wait(workers, control, chains * steps, label)
+        _wait(workers, control, chains * steps, label, delay)
     finally:
         control.stop[0] = True
         for worker in filter(threading.Thread.is_alive, workers):
@@ -60,7 +62,7 @@ def run_chains(
         raise failures[min(failures)]
 
 
-def _wait(workers: list[threading.Thread], control: Control, total: int, label: str | None) -> None:
+def _wait(workers: list[threading.Thread], control: Control, total: int, label: str | None, delay: float) -> None:
     began = time.monotonic()
     bar: Any = None
     try:
@@ -69,7 +71,7 @@ def _wait(workers: list[threading.Thread], control: Control, total: int, label: 
                 worker.join(_POLL_SECONDS)
                 if bar is not None:
                     bar.update(control.steps - bar.n)
-                elif label is not None and time.monotonic() - began > PROGRESS_DELAY:
+                elif label is not None and time.monotonic() - began > delay:
                     bar = _progress_bar(label, control.steps, total)
     finally:
         if bar is not None:

@@ -1,6 +1,9 @@
-"""Auto's first fit: climb from the start by Newton's method, and take the curvature at the top.
+"""Auto's first fit, made from density evaluations before the chain moves.
 
-Differences are taken in units of the current fit, so the parameters' scales do not matter.
+Newton's method climbs to the mode and takes the curvature there. The mode of a skewed or
+hierarchical posterior is far from its mass, so a few variational steps then settle the fit where
+the slope and curvature, averaged over the fit itself, agree with it. Differences are taken in
+units of the current fit, so the parameters' scales do not matter.
 """
 
 from dataclasses import dataclass
@@ -11,9 +14,14 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.sampler.target import Target
 
-_MAX_ITERATIONS = 60
+_MAX_ITERATIONS = 25
+_FAR_BELOW = 1000  # Per parameter: a start this far under where the climb ended is no place to fit.
+_MAX_SETTLED = 60
 _MAX_FULL_HESSIAN = 200  # Beyond so many parameters only the diagonal is affordable.
+_BATCH = 32  # Evaluations between two looks at the stop flag.
 _STENCIL = 0.1
+_NUDGE = 0.02
+_DAMPING = 0.7
 _STEP_LENGTHS = 2.0 ** np.array([-20, -14, -10, -7, -5, -3, -2, -1, 0, 1, 2, 4])
 _LEAST_CURVATURE = 1 / 16  # A flat direction widens fourfold per iteration, and no faster.
 
@@ -46,16 +54,26 @@ class _Surface:
 
     def __call__(self, states: Floats) -> Floats:
         """These are trial points, far out at times, so a broken density just rules them out."""
-        values, _, evaluations = self._target.probe(states, self._stop)
-        self.evaluations += evaluations
+        values = np.full(len(states), -np.inf)
+        for first in range(0, len(states), _BATCH):
+            if not self._stop[0]:
+                values[first:][:_BATCH], _, evaluations = self._target.probe(states[first:][:_BATCH])
+                self.evaluations += evaluations
+        self._target.code.plain.errors.clear()
         return np.where(values < np.inf, values, -np.inf)
 
 
 def first_fit(target: Target, start: Floats, stop: Any) -> Fit:
-    """With no smooth top to be found (a plateau, a wall, a funnel), the fit is a local scale."""
+    """With no smooth top to be found (a plateau, a wall, a funnel), it begins from a local scale."""
     surface = _Surface(target, stop)
-    basis = np.diag(_axis_scales(surface, start))
-    centre, basis = _climb(surface, start, basis) or (start, basis)
+    local = np.diag(_axis_scales(surface, start))
+    centre, basis, at_top = _climb(surface, start, local)
+    if not at_top:  # Far out, rounding can drown the small terms. A fresh look from here has them.
+        centre, basis, at_top = _climb(surface, centre, np.diag(_axis_scales(surface, centre)))
+    if not at_top and surface(centre[None])[0] - surface(start[None])[0] < _FAR_BELOW * start.size:
+        centre, basis = start, local
+    if start.size <= _MAX_SETTLED:
+        centre, basis = _settle(surface, centre, basis, 8 if at_top else 20)
     return Fit(centre, triangular(basis), surface.evaluations)
 
 
@@ -83,17 +101,16 @@ def _axis_scales(surface: _Surface, state: Floats) -> Floats:
     return scales
 
 
-def _climb(surface: _Surface, centre: Floats, basis: Floats) -> tuple[Floats, Floats] | None:
+def _climb(surface: _Surface, centre: Floats, basis: Floats) -> tuple[Floats, Floats, bool]:
     here = surface(centre[None])[0]
     for _ in range(_MAX_ITERATIONS):
         gradient, hessian = _derivatives(surface, centre, here, basis)
         if not np.isfinite(hessian).all():
             basis = basis / 4
             if not np.isfinite(_derivatives(surface, centre, here, basis / 16)[1]).all():
-                return None
+                break
             continue
-        curvatures, axes = np.linalg.eigh(-hessian)
-        whitening = axes / np.sqrt(np.maximum(np.abs(curvatures), _LEAST_CURVATURE)) @ axes.T
+        whitening, curvatures = _whitening(-hessian)
         basis, gradient = basis @ whitening, whitening @ gradient
         trials = centre + np.outer(_STEP_LENGTHS, basis @ gradient)
         values = surface(trials)
@@ -104,16 +121,44 @@ def _climb(surface: _Surface, centre: Floats, basis: Floats) -> tuple[Floats, Fl
         if gains[best] > 0:
             centre, here = trials[best], values[best]
         if gains[best] < 0.05 and curvatures.min() > 0.25 and curvatures.max() < 4:
-            return centre, basis
-    return None
+            return centre, basis, True
+    return centre, basis, False
+
+
+def _settle(surface: _Surface, centre: Floats, basis: Floats, rounds: int) -> tuple[Floats, Floats]:
+    """Natural-gradient steps towards the best normal fit, with 2d points standing for the fit."""
+    d = centre.size
+    rotations = np.random.default_rng(0)  # Fixed: the points need only avoid the axes.
+    for _ in range(rounds):
+        axes = np.linalg.qr(rotations.standard_normal((d, d)))[0]
+        points = np.sqrt(d) * np.vstack([axes, -axes])
+        nudged = points[:, None] + np.vstack([np.zeros(d), _NUDGE * np.eye(d)])
+        values = surface(centre + nudged.reshape(-1, d) @ basis.T).reshape(2 * d, d + 1)
+        slopes = coarse((values[:, 1:] - values[:, :1]) / _NUDGE + _NUDGE / 2)
+        if not np.isfinite(slopes).all():
+            break
+        precision = -(slopes.T @ points + points.T @ slopes) / (4 * d)
+        whitening, curvatures = _whitening(np.eye(d) + _DAMPING * (precision - np.eye(d)), least=0.5)
+        basis, shift = basis @ whitening, _DAMPING * whitening @ slopes.mean(axis=0)
+        centre = centre + basis @ shift / max(1.0, float(np.linalg.norm(shift)) / (2 * np.sqrt(d)))
+        if np.abs(shift).max() < 0.1 and np.abs(np.log(np.abs(curvatures))).max() < 0.4:
+            break
+    return centre, basis
+
+
+def _whitening(precision: Floats, least: float = _LEAST_CURVATURE) -> tuple[Floats, Floats]:
+    """The matrix that rescales a basis to this precision, and the precision's eigenvalues."""
+    curvatures, axes = np.linalg.eigh(precision)
+    return axes / np.sqrt(np.maximum(np.abs(curvatures), least)) @ axes.T, curvatures
 
 
 def _derivatives(surface: _Surface, centre: Floats, here: float, basis: Floats) -> tuple[Floats, Floats]:
-    steps = _STENCIL * basis.T
+    stencil = max(_STENCIL, 1e-6 * abs(here) ** 0.5)  # Far out, rise above the rounding error.
+    steps = stencil * basis.T
     ahead, behind = surface(centre + steps) - here, surface(centre - steps) - here
     hessian = np.diag(ahead + behind)
     if centre.size <= _MAX_FULL_HESSIAN:
         i, j = np.triu_indices(centre.size, 1)
         corners = surface(centre + steps[i] + steps[j]) - here
         hessian[i, j] = hessian[j, i] = corners - ahead[i] - ahead[j]
-    return coarse((ahead - behind) / (2 * _STENCIL)), coarse(hessian / _STENCIL**2)
+    return coarse((ahead - behind) / (2 * stencil)), coarse(hessian / stencil**2)

@@ -1,0 +1,44 @@
+"""wang2016: the weight of the first of two known normal components, under a U(0, 1) prior."""
+
+import itertools
+
+import numpy as np
+
+SIZE, TRUE_WEIGHT = 100, 0.7
+MEANS, SD = (6.0, 9.0), 0.5
+
+
+def draw(rng):
+    """By composition: pick a component, then draw from it."""
+    first = rng.random(SIZE) < TRUE_WEIGHT
+    return first, rng.normal(np.where(first, *MEANS), SD)
+
+
+def components(y):
+    return [np.exp(-0.5 * ((y - mean) / SD) ** 2) / (SD * np.sqrt(2 * np.pi)) for mean in MEANS]
+
+
+def posterior_mean(y):
+    """Exact, since the likelihood is a polynomial of degree SIZE in the weight."""
+    nodes, weights = np.polynomial.legendre.leggauss(SIZE // 2 + 1)
+    theta, (first, second) = (nodes[:, None] + 1) / 2, components(y)
+    likelihood = np.prod(theta * first + (1 - theta) * second, axis=1)
+    return np.average(theta[:, 0], weights=weights * likelihood)
+
+
+def generate(first_component, tolerance=np.inf):
+    """The first seed with so many points in the first component, and a mean close to their Beta's."""
+    for seed in itertools.count():  # noqa: RET503
+        first, y = draw(np.random.default_rng(seed))
+        beta_mean = (first_component + 1) / (SIZE + 2)
+        if first.sum() == first_component and abs(posterior_mean(y) - beta_mean) <= tolerance:
+            return {"y": y, "component": np.where(first, 1, 2), "seed": seed}
+
+
+def prepare(table):
+    first, second = components(table["y"].to_numpy())
+    return {"first": first, "second": second}
+
+
+def log_density(x, data):
+    return np.log(x[0] * data.first + (1 - x[0]) * data.second).sum()

@@ -1,0 +1,8 @@
+# Snakemake reads this file by itself on every run.
+scheduler: greedy # The default solver takes longer than most of these jobs.
+rerun-incomplete: true
+nolock: true # mhlab locks the results folder itself, in a way that a kill cannot leave behind.
+rerun-triggers: [mtime, input, code] # Settings and the user's files are in the work files' names.
+default-resources:
+  mem_mb: 1000
+  runtime: 15

@@ -1,0 +1,9 @@
+from importlib import import_module
+
+from mhlab.figures.saving import save_figures
+from mhlab.pipeline.job import job
+from mhlab.pipeline.results import Results
+
+with job(globals()) as rule:
+    drawing = import_module(f"mhlab.{rule.params.module}")
+    save_figures(drawing.draw(Results(rule.input)), rule.output)

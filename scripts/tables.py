@@ -1,0 +1,7 @@
+from mhlab.pipeline.job import job, load
+from mhlab.tables.formats import write_tables
+from mhlab.tables.study_summary import combine
+
+with job(globals()) as rule:
+    summaries = [load(path) for path in rule.input.summaries]
+    write_tables({name: combine(summaries, name) for name in summaries[0].tables}, rule.output)

@@ -1,0 +1,5 @@
+import sys
+
+from mhlab.cli import main
+
+sys.exit(main())

@@ -1,0 +1,116 @@
+"""What a one-parameter chain does, computed without running it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mhlab.analysis.quadrature import Landscape, log_values, posterior
+from mhlab.analysis.transition import Transition
+from mhlab.arrays import Floats, as_count, as_floats
+from mhlab.data import as_data
+from mhlab.errors import InputError
+from mhlab.proposals.base import Method
+from mhlab.sampler.setup import Setup, set_up
+from mhlab.sampler.support import make_support
+
+_GRIDS = (100, 200, 400, 800, 1600)
+_MAX_CELLS_FOR_POWERS = 800
+_TOLERANCES = np.array([1e-4, 1e-3])  # Relative: acceptance, IAT.
+
+
+@dataclass(frozen=True)
+class Approach:
+    """How chains near the posterior. Each array is (step count, start)."""
+
+    distance: Floats  # Total variation, from 0 to 1.
+    error: Floats  # Its change when the grid is halved.
+    mean: Floats  # Of the draw at that step.
+
+
+class ExactAnalysis:
+    """The posterior by quadrature, and the chain from its transition matrix.
+
+    Attributes:
+        mean, sd: Of the posterior.
+        acceptance, iat: At stationarity. NaN if the step is too small for the finest grid.
+        moment_error, acceptance_error, iat_error: The change at the last refinement.
+        cells: The size of the last grid.
+    """
+
+    def __init__(self, setup: Setup) -> None:
+        if setup.target.support.dimension != 1:
+            raise InputError("Exact analysis is for models with one parameter.")
+        self._kernel = setup.kernel
+        self._starts = np.array([start.state[0] for start in setup.starts])
+        self.posterior = posterior(setup.target, np.array([start.point for start in setup.starts]))
+        self.mean, self.sd, self.moment_error = self.posterior.mean, self.posterior.sd, self.posterior.error
+        with np.errstate(all="ignore"):
+            self._landscape = Landscape(setup.target, self._starts)
+            self._refine()
+
+    def _refine(self) -> None:
+        span = self._landscape.span()
+        coarse = best = errors = np.full(2, np.nan)
+        for self.cells in _GRIDS:
+            self._chain = Transition(self._landscape, self._kernel, self._landscape.edges(span, self.cells))
+            if not self._chain.resolved:
+                continue
+            fine = np.array([self._chain.acceptance, self._chain.iat()])
+            # The error falls with the square of the cell width, so most of it can be removed.
+            improved = np.where(np.abs(fine - coarse) < 0.2 * fine, fine + (fine - coarse) / 3, fine)
+            coarse, best, errors = fine, improved, np.abs(improved - best)
+            if (errors <= _TOLERANCES * best).all():
+                break
+        self.acceptance, self.iat = float(best[0]), float(best[1] if np.isfinite(self.sd) else np.nan)
+        self.acceptance_error, self.iat_error = map(float, errors)
+
+    def stationary_law(self) -> tuple[Floats, Floats]:
+        """The parameter's value in each cell, and the matrix's stationary probability of it."""
+        return self._chain.values, self._chain.stationary_law()
+
+    def second_eigenvalue(self) -> float:
+        return self._chain.second_eigenvalue()
+
+    def approach(self, steps: Sequence[int]) -> Approach:
+        """The distance to the posterior after each number of steps, from each start."""
+        counts = [as_count(count, "steps", 0) for count in steps]
+        cells = min(max(self.cells, 400), _MAX_CELLS_FOR_POWERS)
+        with np.errstate(all="ignore"):
+            (rough, _), (distance, mean) = (self._approach_on(n, counts) for n in (cells // 2, cells))
+        return Approach(np.clip(distance + (distance - rough) / 3, 0, 1), np.abs(distance - rough), mean)
+
+    def _approach_on(self, cells: int, steps: Sequence[int]) -> tuple[Floats, Floats]:
+        # From a low start the chain may go to anywhere that is not much lower still.
+        lowest = log_values(self._landscape.target, self._starts)[0].min()
+        span = self._landscape.span(down_to=lowest - 10)
+        edges = self._landscape.edges(span, cells)
+        # Each start gets a sliver of a cell to itself.
+        sliver = 1e-6 * np.diff(edges).min()
+        edges = edges[np.abs(edges - self._starts[:, None]).min(axis=0) > 2 * sliver]
+        edges = np.unique(np.clip([*edges, *(self._starts - sliver), *(self._starts + sliver)], *span))
+        chain = Transition(self._landscape, self._kernel, edges)
+        if not chain.resolved:
+            return (np.full((len(steps), len(self._starts)), np.nan),) * 2
+        laws = chain.laws_after(self._starts, steps)
+        on_grid = np.abs(chain.states - self._starts[:, None]).min(axis=1) <= sliver
+        known = np.where(on_grid, 1.0, np.nan)
+        return known * np.abs(laws - chain.masses).sum(axis=2) / 2, known * (laws @ chain.values)
+
+
+def exact_analysis(
+    log_density: Callable[..., Any],
+    proposal: Method,
+    start: Any,
+    *,
+    data: Any = None,
+    bounds: Any = None,
+    constraints: Any = None,
+    space: str = "natural",
+) -> ExactAnalysis:
+    """Analyse a one-parameter model under a fixed proposal. The arguments are those of `sample`."""
+    points = np.atleast_2d(as_floats(start, "start"))
+    support = make_support(points.shape[1], bounds, constraints, space)
+    columns = None if data is None else as_data(data)
+    return ExactAnalysis(set_up(log_density, columns, proposal, support, points))

@@ -1,0 +1,23 @@
+"""A one-parameter posterior, as quadrature found it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mhlab.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Posterior:
+    mean: float  # NaN, like `sd`, if the tails are too heavy for it.
+    sd: float
+    error: float  # The last refinement's change in the mean or the sd.
+    points: Floats
+    cumulative: Floats
+
+    def cdf(self, values: Floats) -> Floats:
+        return np.asarray(np.interp(values, self.points, self.cumulative, left=0.0, right=1.0))
+
+    def pdf(self, grid: Floats) -> Floats:
+        """On an increasing grid."""
+        return np.asarray(np.gradient(self.cdf(grid), grid))

@@ -1,0 +1,90 @@
+"""The `mhlab` command."""
+
+import argparse
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from mhlab import __version__
+from mhlab.errors import InputError
+from mhlab.locations import WORKFLOW_ROOT
+
+_EXAMPLE = WORKFLOW_ROOT / "examples/remaining_life"
+_EXAMPLE_FILES = ("study.yaml", "model.py", "lifetimes.csv")
+_RUN_EPILOG = """\
+Any other option goes to Snakemake. Put the study file before it.
+  --cores 4                     use four cores (default: all)
+  --dry-run                     check the study and list the jobs
+  --config seeds_per_job=250    split the seeds into more jobs; the results do not change
+
+Run the same command again after an edit or an interruption: only what is needed reruns.
+"""
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mhlab",
+        description="Compare Metropolis-Hastings proposals on your model, and learn which to trust.",
+        epilog="First time: mhlab new my_study && mhlab run my_study/study.yaml",
+    )
+    parser.add_argument("--version", action="version", version=f"mhlab {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    run = commands.add_parser(
+        "run",
+        help="run a study and write its report",
+        description="Run every variant of a study, and write its tables, figures and report.",
+        epilog=_RUN_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    run.add_argument("study", nargs="?", type=Path, metavar="STUDY.yaml", help="default: replicate both papers")
+    run.add_argument(
+        "--out", type=Path, metavar="DIR", help="default: STUDY_results beside the study; results for the papers"
+    )
+    run.add_argument("--slurm", action="store_true", help="submit the jobs to Slurm")
+    new = commands.add_parser(
+        "new", help="write a working study to edit", description="Write a study file, a model and a small CSV file."
+    )
+    new.add_argument("folder", type=Path, metavar="DIR", help="no file in it is overwritten")
+    return parser
+
+
+def _split(words: list[str]) -> tuple[list[str], list[str]]:
+    """Ours, and Snakemake's. The value of a Snakemake option must not be taken for the study."""
+    ours, theirs, passing = words[:1], [], False
+    for before, word in zip(words, words[1:], strict=False):  # noqa: RUF007
+        own_option = word.partition("=")[0] in ("--out", "--slurm", "-h", "--help")
+        passing = passing or (word.startswith("-") and not own_option)
+        a_study = word.endswith((".yaml", ".yml")) and "=" not in word and not before.startswith("--configfile")
+        (ours if own_option or before == "--out" or a_study or not passing else theirs).append(word)
+    return ours, theirs
+
+
+def _new(folder: Path) -> int:
+    for name in _EXAMPLE_FILES:
+        if (folder / name).exists() or (folder / name).is_symlink():
+            raise InputError(f"{folder / name} already exists. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in _EXAMPLE_FILES:
+        (folder / name).write_bytes((_EXAMPLE / name).read_bytes())
+    print(f"Wrote {', '.join(_EXAMPLE_FILES)} to {folder}. Next:")
+    print(f"  {shlex.join(['mhlab', 'run', str(folder / 'study.yaml')])}")
+    return 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    ours, theirs = _split(words) if words[:1] == ["run"] else (words, [])
+    args = _parser().parse_args(ours)
+    try:
+        if args.command == "new":
+            return _new(args.folder)
+        from mhlab.pipeline.launching import launch
+
+        return launch(args.study, args.out, args.slurm, theirs)
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

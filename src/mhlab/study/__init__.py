@@ -1,0 +1,1 @@
+"""A study: a model, data, proposal variants, starts and seeds, as files."""

@@ -1,0 +1,19 @@
+"""Finds the mistakes in a study that show only when its files are loaded, before any job starts."""
+
+from typing import Any
+
+from mhlab.errors import located
+from mhlab.study.building import build
+from mhlab.study.dataset import load_dataset
+from mhlab.study.derived import Derived
+from mhlab.study.spec import Study
+
+
+def check_study(study: Study) -> None:
+    prepared: dict[str | None, Any] = {None: None}
+    for variant in study.variants.values():
+        if variant.data and variant.data.digest not in prepared:
+            prepared[variant.data.digest] = load_dataset(variant.data).columns
+        with located(f"{study.path}: variants.{variant.name}"):
+            setup = build(variant, prepared[variant.data_digest])
+            Derived(variant.model, setup.target)

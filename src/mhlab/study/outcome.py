@@ -1,0 +1,68 @@
+"""What running a variant leaves behind."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mhlab.analysis.posterior import Posterior
+from mhlab.arrays import Floats
+from mhlab.study.spec import KEPT_SEEDS, Variant
+
+_PER_SEED = ("mean", "sd", "last", "acceptance", "evaluations", "kept")
+
+
+@dataclass
+class Outcome:
+    """Arrays are (start, seed, ...). The quantities are the parameters, then the derived ones."""
+
+    quantities: tuple[str, ...]
+    mean: Floats
+    sd: Floats
+    last: Floats
+    acceptance: Floats
+    evaluations: Floats
+    kept: Floats  # (start, seed, draw, quantity), for the first seeds alone.
+    first_burn_in: Floats  # (start, step, parameter), of seed 0.
+    notes: list[str]
+    posterior: Posterior | None = None  # By quadrature, if there is one parameter.
+
+    @classmethod
+    def empty(cls, variant: Variant, derived: Sequence[str], seeds: range, notes: list[str]) -> "Outcome":
+        quantities = (*variant.parameters, *derived)
+        chains, kept = (len(variant.starts), len(seeds)), sum(s < KEPT_SEEDS for s in seeds[:KEPT_SEEDS])
+        burn_in = variant.burn_in if seeds.start == 0 else 0
+        mean, sd, last = np.empty((3, *chains, len(quantities)))
+        acceptance, evaluations = np.empty((2, *chains))
+        draws = np.empty((chains[0], kept, variant.draws, len(quantities)))
+        first_burn_in = np.empty((chains[0], burn_in, len(variant.parameters)))
+        return cls(quantities, mean, sd, last, acceptance, evaluations, draws, first_burn_in, notes)
+
+    @classmethod
+    def join(cls, parts: Sequence["Outcome"]) -> "Outcome":
+        """From consecutive ranges of seeds."""
+        joined = {key: np.concatenate([getattr(p, key) for p in parts], axis=1) for key in _PER_SEED}
+        return replace(parts[0], **joined)  # type: ignore[arg-type]
+
+    @property
+    def kept_chains(self) -> Floats:
+        """(chain, draw, quantity), with the starts pooled."""
+        return self.kept.reshape(-1, *self.kept.shape[2:])
+
+    def first_trace(self, start: int) -> Floats:
+        """(step, parameter) of seed 0, with its burn-in."""
+        parameters = self.first_burn_in.shape[2]
+        return np.vstack([self.first_burn_in[start], self.kept[start, 0, :, :parameters]])
+
+
+def gather(jobs: Iterable[Mapping[tuple[str, str], Outcome]]) -> dict[str, dict[str, Outcome]]:
+    """Join what the chains jobs wrote, in the order of their seeds, by study and variant."""
+    parts = defaultdict(list)
+    for outcomes in jobs:
+        for key, outcome in outcomes.items():
+            parts[key].append(outcome)
+    studies: dict[str, dict[str, Outcome]] = defaultdict(dict)
+    for study, variant in list(parts):
+        studies[study][variant] = Outcome.join(parts.pop((study, variant)))
+    return dict(studies)

@@ -1,0 +1,51 @@
+"""Loads the Python files that a study names."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from mhlab.errors import InputError, describe
+from mhlab.study.spec import digest
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Turn whatever the user's code raises into one line that points into their file."""
+    try:
+        yield
+    except SyntaxError as error:
+        raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
+    except Exception as error:
+        text = describe(error, str(path))
+        raise InputError(text if str(path) in text else f"{path}: {text}") from error
+
+
+def load_module(path: Path) -> ModuleType:
+    """From the source, never from bytecode. The file may import its neighbours."""
+    source = path.read_bytes()
+    name = f"mhlab_study_{digest(str(path), source.hex())}"
+    if name not in sys.modules:
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))  # Last, so that a stray `random.py` hides nothing.
+        before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        try:
+            with blaming(path):
+                exec(compile(source, path, "exec"), vars(module))
+        except InputError:
+            del sys.modules[name]
+            raise
+        finally:
+            sys.dont_write_bytecode = before
+    return sys.modules[name]
+
+
+def load_member(path: Path, name: str) -> Any:
+    member = getattr(load_module(path), name, None)
+    if not callable(member):
+        raise InputError(f"{path} must define {name}.")
+    return member

@@ -1,0 +1,1 @@
+"""From chains to tidy tables, in pandas."""

@@ -1,0 +1,29 @@
+"""The simulated values beside the exact ones."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from mhlab.tables.study_summary import StudySummary, combine
+
+_COLUMNS = {
+    "exact": "study variant mean sd acceptance iat moment_error acceptance_error iat_error cells",
+    "approach": "study variant start steps distance error mean",
+    "comparison": (
+        "study variant start parameter mean mean_mcse exact_mean sd exact_sd rmse rmse_mcse "
+        "acceptance acceptance_mcse exact_acceptance iat iat_mcse exact_iat r_hat"
+    ),
+}
+
+
+def comparison_tables(
+    summaries: list[StudySummary], exact: Sequence[Mapping[str, pd.DataFrame]]
+) -> dict[str, pd.DataFrame]:
+    tables = {}
+    for name in ("exact", "approach"):
+        parts = [part[name] for part in exact if len(part[name])]
+        tables[name] = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_COLUMNS[name].split())
+    theory = tables["exact"].set_index(["study", "variant"])[["acceptance", "iat"]].add_prefix("exact_")
+    simulated = combine(summaries, "summary").dropna(subset="exact_mean")
+    tables["comparison"] = simulated.join(theory.astype(float), on=["study", "variant"])
+    return {name: table[_COLUMNS[name].split()] for name, table in tables.items()}

@@ -1,0 +1,99 @@
+"""Aggregates a study's chains, diagnoses them and ranks its variants."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mhlab.analysis.diagnostics import autocorrelation, ess_of_mean, summarise
+from mhlab.study.outcome import Outcome
+from mhlab.study.spec import Study, Variant
+from mhlab.tables.published import judge
+from mhlab.tables.seeds import KEYS, over_seeds, per_seed
+from mhlab.tables.study_summary import Glimpse, StudySummary
+
+_PLOTTED_STEPS = 20_000
+_PLOTTED_NUMBERS = 2_000_000
+_LAGS = 100
+_POSTERIOR_COLUMNS = "variant parameter kind mean sd mcse_mean q2.5 q5 q50 q95 q97.5 ess_bulk ess_tail r_hat"
+
+
+def summarise_study(study: Study, outcomes: Mapping[str, Outcome]) -> StudySummary:
+    pairs = [(variant, outcomes[name]) for name, variant in study.variants.items()]
+    seeds = pd.concat([per_seed(*pair) for pair in pairs], ignore_index=True)
+    diagnostics = pd.concat([_diagnose(*pair) for pair in pairs], ignore_index=True)
+    efficiency = pd.DataFrame([row for pair in pairs for row in _efficiency(*pair)])
+    summary = over_seeds(seeds).merge(efficiency, on=KEYS)
+    summary = summary.merge(diagnostics[["variant", "parameter", "r_hat"]], on=["variant", "parameter"])
+    ranking = _rank(pd.DataFrame([_assess(*pair, diagnostics) for pair in pairs]))
+    trusted = ranking.loc[ranking["converged"], ["variant"]]
+    tables = {
+        "summary": summary,
+        "published": judge(seeds, study.published),
+        "ranking": ranking,
+        "posterior": trusted.merge(diagnostics)[_POSTERIOR_COLUMNS.split()],
+    }
+    return StudySummary(study, seeds, diagnostics, tables, {v.name: _glimpse(v, o) for v, o in pairs})
+
+
+def _diagnose(variant: Variant, outcome: Outcome) -> pd.DataFrame:
+    table = summarise(outcome.kept_chains, outcome.quantities).reset_index()
+    kinds = np.where(table["parameter"].isin(variant.parameters), "parameter", "derived")
+    return table.assign(variant=variant.name, kind=kinds)
+
+
+def _efficiency(variant: Variant, outcome: Outcome) -> list[dict[str, Any]]:
+    """Of one chain: the median over the kept seeds. A chain that never moves has no ESS."""
+    rows = []
+    for start, chains in zip(variant.starts, outcome.kept, strict=True):
+        for index, name in enumerate(outcome.quantities):
+            iats = variant.draws / pd.Series([ess_of_mean(chain[None, :, index]) for chain in chains])
+            iat = iats.fillna(np.inf).median()
+            row = {"variant": variant.name, "start": start, "parameter": name}
+            mcse = np.sqrt(np.pi / 2) * iats.sem()  # That of a median.
+            rows.append(row | {"ess": variant.draws / iat, "iat": iat, "iat_mcse": mcse})
+    return rows
+
+
+def _assess(variant: Variant, outcome: Outcome, diagnostics: pd.DataFrame) -> dict[str, Any]:
+    own = diagnostics[(diagnostics["variant"] == variant.name) & (diagnostics["kind"] == "parameter")]
+    ess = own.set_index("parameter")["ess_bulk"].fillna(0.0)
+    evaluations = outcome.evaluations[:, : outcome.kept.shape[1]].sum()
+    return {
+        "variant": variant.name,
+        "converged": bool(own["converged"].all()),
+        "ess_per_evaluation": ess.min() / evaluations,
+        "worst_parameter": ess.idxmin(),
+        "ess_bulk": ess.min(),
+        "ess_tail": own["ess_tail"].fillna(0.0).min(),
+        "r_hat": own["r_hat"].max(skipna=False),
+        "acceptance": outcome.acceptance.mean(),
+        "stuck_fraction": (outcome.acceptance == 0).mean(),
+    }
+
+
+def _rank(table: pd.DataFrame) -> pd.DataFrame:
+    scores = table["ess_per_evaluation"].where(table["converged"])
+    table.insert(1, "rank", scores.rank(ascending=False, method="first").astype("Int64"))
+    return table.sort_values("rank", kind="stable", ignore_index=True)
+
+
+def _glimpse(variant: Variant, outcome: Outcome) -> Glimpse:
+    stride = -(-variant.steps // _PLOTTED_STEPS)
+    traces = np.array([outcome.first_trace(start)[::stride] for start in range(len(variant.starts))])
+    lags = np.array(
+        [
+            [[autocorrelation(chain[:, i])[:_LAGS] for i in range(len(variant.parameters))] for chain in seeds]
+            for seeds in outcome.kept[:, :, :_PLOTTED_STEPS]
+        ]
+    )
+    return Glimpse(
+        quantities=outcome.quantities,
+        trace_steps=np.arange(1.0, variant.steps + 1, stride),
+        traces=traces,
+        draws=outcome.kept[:, :, :: -(-outcome.kept.size // _PLOTTED_NUMBERS)].copy(),
+        autocorrelation=lags.mean(axis=1).transpose(0, 2, 1),
+        posterior=outcome.posterior,
+        notes=outcome.notes,
+    )

@@ -1,0 +1,97 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+title: An mhlab study
+type: object
+additionalProperties: false
+properties:
+  name: {type: string, minLength: 1}
+  title: {type: string}
+  model: &model {type: string}
+  data: &data
+    type: [string, object, "null"]
+    additionalProperties: false
+    required: [function]
+    properties:
+      function: {type: string}
+      arguments: {type: object}
+  raw_columns: {type: array, items: {type: [string, number]}}
+  parameters: &parameters
+    type: object
+    minProperties: 1
+    additionalProperties:
+      type: [object, "null"]
+      additionalProperties: false
+      properties:
+        lower: {type: [number, "null"]}
+        upper: {type: [number, "null"]}
+        size: &count {type: integer, minimum: 1}
+  constraints: &constraints
+    type: [object, "null"]
+    additionalProperties: false
+    required: [A, b]
+    properties:
+      A: {type: array, items: &numbers {type: array, items: {type: number}}}
+      b: *numbers
+  starts: &starts
+    type: object
+    minProperties: 1
+    additionalProperties:
+      type: object
+      additionalProperties: {type: [number, array], items: {type: number}}
+  steps: *count
+  burn_in: &whole {type: integer, minimum: 0}
+  seeds: *count
+  base_seed: *whole
+  one_job: {type: boolean}
+  variants:
+    type: [object, "null"]
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      required: [proposal]
+      properties:
+        proposal: {enum: [auto, random_walk, independence, componentwise, hit_and_run, custom]}
+        step: {$ref: "#/$defs/distributions"}
+        candidate: {$ref: "#/$defs/distributions"}
+        space: {enum: [natural, unconstrained]}
+        class: {type: string}
+        arguments: {type: object}
+        model: *model
+        data: *data
+        parameters: *parameters
+        constraints: *constraints
+        starts: *starts
+        steps: *count
+        burn_in: *whole
+        seeds: *count
+  published:
+    type: array
+    items:
+      type: object
+      additionalProperties: false
+      required: [variant, start, statistic, value]
+      properties:
+        figure: {type: [string, number]}
+        variant: {type: [string, number]}
+        start: {type: [string, number]}
+        parameter: {type: string}
+        statistic: {enum: [mean, sd, acceptance]}
+        value: {type: number}
+  readings:
+    type: array
+    items:
+      type: object
+      additionalProperties: false
+      required: [topic, reading, why]
+      properties:
+        topic: {type: string}
+        reading: {type: string}
+        why: {type: string}
+        fitted: {type: boolean}
+$defs:
+  distributions:
+    type: [object, array]
+    required: [distribution]
+    properties:
+      distribution: {type: string}
+    additionalProperties: {type: [number, array]}
+    items: {$ref: "#/$defs/distributions"}
