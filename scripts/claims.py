@@ -5,7 +5,9 @@ from mhlab.study.outcome import gather
 from mhlab.tables.formats import write_tables
 
 with job(globals()) as rule:
-    experiments = {name: table for path in rule.input.experiments for name, table in load(path).items()}
+    experiments = {
+        name: table for path in rule.input.experiments for name, table in load(path).items()
+    }
     side_outcomes = gather(map(load, rule.input.chains))
     judged = judge_claims(Results(rule.input), rule.params.side_studies, side_outcomes, experiments)
     write_tables(judged.tables, rule.output.tables)

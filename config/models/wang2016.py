@@ -28,7 +28,7 @@ def posterior_mean(y):
 
 def generate(first_component, tolerance=np.inf):
     """The first seed with so many points in the first component, and a mean close to their Beta's."""
-    for seed in itertools.count():  # noqa: RET503
+    for seed in itertools.count():
         first, y = draw(np.random.default_rng(seed))
         beta_mean = (first_component + 1) / (SIZE + 2)
         if first.sum() == first_component and abs(posterior_mean(y) - beta_mean) <= tolerance:

@@ -18,7 +18,7 @@ Any other option goes to Snakemake. Put the study file before it.
   --dry-run                     check the study and list the jobs
   --config seeds_per_job=250    split the seeds into more jobs; the results do not change
 
-Run the same command again after an edit or an interruption: only what is needed reruns.
+After an edit or an interruption, run the same command: only what is needed reruns.
 """
 
 
@@ -38,13 +38,20 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    run.add_argument("study", nargs="?", type=Path, metavar="STUDY.yaml", help="default: replicate both papers")
     run.add_argument(
-        "--out", type=Path, metavar="DIR", help="default: STUDY_results beside the study; results for the papers"
+        "study", nargs="?", type=Path, metavar="STUDY.yaml", help="default: replicate both papers"
+    )
+    run.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="default: STUDY_results beside the study; results for the papers",
     )
     run.add_argument("--slurm", action="store_true", help="submit the jobs to Slurm")
     new = commands.add_parser(
-        "new", help="write a working study to edit", description="Write a study file, a model and a small CSV file."
+        "new",
+        help="write a working study to edit",
+        description="Write a study file, a model and a small CSV file.",
     )
     new.add_argument("folder", type=Path, metavar="DIR", help="no file in it is overwritten")
     return parser
@@ -56,7 +63,11 @@ def _split(words: list[str]) -> tuple[list[str], list[str]]:
     for before, word in zip(words, words[1:], strict=False):  # noqa: RUF007
         own_option = word.partition("=")[0] in ("--out", "--slurm", "-h", "--help")
         passing = passing or (word.startswith("-") and not own_option)
-        a_study = word.endswith((".yaml", ".yml")) and "=" not in word and not before.startswith("--configfile")
+        a_study = (
+            word.endswith((".yaml", ".yml"))
+            and "=" not in word
+            and not before.startswith("--configfile")
+        )
         (ours if own_option or before == "--out" or a_study or not passing else theirs).append(word)
     return ours, theirs
 

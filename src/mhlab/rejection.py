@@ -88,4 +88,6 @@ def rejection_sample(
         evaluations += count
     assert target is not None
     rate = np.array([size / tried])
-    return Run(draws[None], rate, np.array([evaluations]), support.names, seed, target.code.compiled)
+    return Run(
+        draws[None], rate, np.array([evaluations]), support.names, seed, target.code.compiled
+    )

@@ -65,7 +65,9 @@ def sample(
     steps = as_count(steps, "steps", 1)
     burn_in = steps // 10 if burn_in is None else as_count(burn_in, "burn_in", 0)
     if burn_in >= steps:
-        raise InputError(f"burn_in ({burn_in:,}) must be less than steps ({steps:,}), which include it.")
+        raise InputError(
+            f"burn_in ({burn_in:,}) must be less than steps ({steps:,}), which include it."
+        )
     seed = secrets.randbits(63) if seed is None else as_count(seed, "seed", 0)
     threads = usable_cores() if threads is None else as_count(threads, "threads", 1)
     points, chains = _starts(start, chains)
@@ -111,7 +113,9 @@ def _starts(start: Any, chains: Any) -> tuple[Floats, int]:
         raise InputError("start is required: one point such as [0.0], or a row per chain.")
     points = as_floats(start, "start")
     if points.ndim > 2 or points.size == 0:
-        raise InputError(f"start must be one point or a row per chain, but has shape {points.shape}.")
+        raise InputError(
+            f"start must be one point or a row per chain, but has shape {points.shape}."
+        )
     if chains is None:
         chains = len(points) if points.ndim == 2 else 4
     points, count = np.atleast_2d(points), as_count(chains, "chains", 1)

@@ -9,7 +9,7 @@ rule chains:
         plan.path("logs", "chains.{job}.log"),
     conda:
         "../../environment.yml"
-    threads: plan.threads(workflow.global_resources.get("_cores"))
+    threads: plan.threads(workflow.resource_settings.cores)
     resources:
         mem_mb=lambda wildcards: plan.chain_jobs[wildcards.job].mem_mb,
         runtime=lambda wildcards: plan.chain_jobs[wildcards.job].minutes,

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
+from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
 from mhlab.arrays import Floats
 
-MAX_R_HAT = 1.01
-MIN_ESS = 400
 QUANTILES = {"q2.5": 0.025, "q5": 0.05, "q50": 0.5, "q95": 0.95, "q97.5": 0.975}
 _DIAGNOSTICS = ("mcse_mean", "ess_mean", "ess_bulk", "ess_tail", "r_hat")
 

@@ -15,7 +15,7 @@ from mhlab.proposals.base import Method
 from mhlab.sampler.setup import Setup, set_up
 from mhlab.sampler.support import make_support
 
-_GRIDS = (100, 200, 400, 800, 1600)
+_GRIDS = (100, 200, 400, 800, 1200, 1600)
 _MAX_CELLS_FOR_POWERS = 800
 _TOLERANCES = np.array([1e-4, 1e-3])  # Relative: acceptance, IAT.
 
@@ -45,7 +45,11 @@ class ExactAnalysis:
         self._kernel = setup.kernel
         self._starts = np.array([start.state[0] for start in setup.starts])
         self.posterior = posterior(setup.target, np.array([start.point for start in setup.starts]))
-        self.mean, self.sd, self.moment_error = self.posterior.mean, self.posterior.sd, self.posterior.error
+        self.mean, self.sd, self.moment_error = (
+            self.posterior.mean,
+            self.posterior.sd,
+            self.posterior.error,
+        )
         with np.errstate(all="ignore"):
             self._landscape = Landscape(setup.target, self._starts)
             self._refine()
@@ -53,17 +57,23 @@ class ExactAnalysis:
     def _refine(self) -> None:
         span = self._landscape.span()
         coarse = best = errors = np.full(2, np.nan)
-        for self.cells in _GRIDS:
-            self._chain = Transition(self._landscape, self._kernel, self._landscape.edges(span, self.cells))
+        for coarser, self.cells in zip((1, *_GRIDS), _GRIDS, strict=False):
+            self._chain = Transition(
+                self._landscape, self._kernel, self._landscape.edges(span, self.cells)
+            )
             if not self._chain.resolved:
                 continue
             fine = np.array([self._chain.acceptance, self._chain.iat()])
             # The error falls with the square of the cell width, so most of it can be removed.
-            improved = np.where(np.abs(fine - coarse) < 0.2 * fine, fine + (fine - coarse) / 3, fine)
+            rest = (fine - coarse) / ((self.cells / coarser) ** 2 - 1)
+            improved = np.where(np.abs(fine - coarse) < 0.2 * fine, fine + rest, fine)
             coarse, best, errors = fine, improved, np.abs(improved - best)
             if (errors <= _TOLERANCES * best).all():
                 break
-        self.acceptance, self.iat = float(best[0]), float(best[1] if np.isfinite(self.sd) else np.nan)
+        self.acceptance, self.iat = (
+            float(best[0]),
+            float(best[1] if np.isfinite(self.sd) else np.nan),
+        )
         self.acceptance_error, self.iat_error = map(float, errors)
 
     def stationary_law(self) -> tuple[Floats, Floats]:
@@ -78,8 +88,12 @@ class ExactAnalysis:
         counts = [as_count(count, "steps", 0) for count in steps]
         cells = min(max(self.cells, 400), _MAX_CELLS_FOR_POWERS)
         with np.errstate(all="ignore"):
-            (rough, _), (distance, mean) = (self._approach_on(n, counts) for n in (cells // 2, cells))
-        return Approach(np.clip(distance + (distance - rough) / 3, 0, 1), np.abs(distance - rough), mean)
+            (rough, _), (distance, mean) = (
+                self._approach_on(n, counts) for n in (cells // 2, cells)
+            )
+        return Approach(
+            np.clip(distance + (distance - rough) / 3, 0, 1), np.abs(distance - rough), mean
+        )
 
     def _approach_on(self, cells: int, steps: Sequence[int]) -> tuple[Floats, Floats]:
         # From a low start the chain may go to anywhere that is not much lower still.
@@ -89,7 +103,9 @@ class ExactAnalysis:
         # Each start gets a sliver of a cell to itself.
         sliver = 1e-6 * np.diff(edges).min()
         edges = edges[np.abs(edges - self._starts[:, None]).min(axis=0) > 2 * sliver]
-        edges = np.unique(np.clip([*edges, *(self._starts - sliver), *(self._starts + sliver)], *span))
+        edges = np.unique(
+            np.clip([*edges, *(self._starts - sliver), *(self._starts + sliver)], *span)
+        )
         chain = Transition(self._landscape, self._kernel, edges)
         if not chain.resolved:
             return (np.full((len(steps), len(self._starts)), np.nan),) * 2

@@ -22,7 +22,10 @@ def to_datatree(
         in_order = element and int(element[2]) == len(columns.get(element[1], []))
         joins = element and in_order and element[1] not in names
         columns.setdefault(element[1] if element and joins else name, []).append(index)
-    coordinates: dict[str, Any] = {"chain": np.arange(len(draws)), "draw": np.arange(draws.shape[1])}
+    coordinates: dict[str, Any] = {
+        "chain": np.arange(len(draws)),
+        "draw": np.arange(draws.shape[1]),
+    }
     coordinates |= {key: ("chain", list(values)) for key, values in (chain_labels or {}).items()}
     variables: dict[str, Any] = {}
     for name, indices in columns.items():

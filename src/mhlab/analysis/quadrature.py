@@ -8,7 +8,9 @@ from mhlab.sampler.target import Target
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 _OFFSETS = np.geomspace(1e-12, 1e12, 1000)
-_DEPTH = 30.0  # What lies e ** 30 below the peak, even weighted by its squared distance, is left out.
+_DEPTH = (
+    30.0  # What lies e ** 30 below the peak, even weighted by its squared distance, is left out.
+)
 _MAX_EVEN_SPAN = 60.0  # In sds. A wider range gets cells that grow towards the tails.
 _TOLERANCE = 1e-9
 
@@ -39,7 +41,9 @@ class Landscape:
         self.sd = max(high - low, states[quartiles[1]] - states[quartiles[1] - 1]) / 1.35
         with np.errstate(all="ignore"):
             distances = (points - points[quartiles[1]]) / (np.ptp(points[quartiles]) or self.sd)
-            reach = np.log1p(np.abs(states - self.centre) / self.sd) + 2 * np.log1p(np.abs(distances))
+            reach = np.log1p(np.abs(states - self.centre) / self.sd) + 2 * np.log1p(
+                np.abs(distances)
+            )
         self._weighty = self._heights + reach > self._heights.max() - _DEPTH
         self.has_moments = not (self._weighty[0] or self._weighty[-1])
 
@@ -68,7 +72,9 @@ class Landscape:
         if span[1] - span[0] < _MAX_EVEN_SPAN * self.sd:
             return np.linspace(*span, cells + 1)
         first, last = np.arcsinh((np.array(span) - self.centre) / (2 * self.sd))
-        return np.clip(self.centre + 2 * self.sd * np.sinh(np.linspace(first, last, cells + 1)), *span)
+        return np.clip(
+            self.centre + 2 * self.sd * np.sinh(np.linspace(first, last, cells + 1)), *span
+        )
 
     def integrate(self, edges: Floats) -> tuple[Floats, Floats, Floats]:
         """By Gauss-Legendre, as (cell, node): log weights, parameter values; and the cells' log masses."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mhlab.arrays import Floats
 from mhlab.analysis.quadrature import Landscape
+from mhlab.arrays import Floats
 from mhlab.proposals.base import Kernel
 
 _MAX_SELF_PROPOSAL = 0.9
@@ -23,7 +23,11 @@ class Transition:
         proposals = np.mean([kernel.cell_probabilities(states, edges) for states in places], axis=0)
         keep = (log_masses > -np.inf) & (np.diag(proposals) < _MAX_SELF_PROPOSAL)
         self.resolved = bool(np.exp(log_masses[keep]).sum() > 0.99)
-        self.states, log_masses, proposals = middles[keep], log_masses[keep], proposals[np.ix_(keep, keep)]
+        self.states, log_masses, proposals = (
+            middles[keep],
+            log_masses[keep],
+            proposals[np.ix_(keep, keep)],
+        )
         self.masses = np.exp(log_masses - np.logaddexp.reduce(log_masses))
         self.values = (np.exp(log_weights[keep] - log_masses[:, None]) * points[keep]).sum(axis=1)
         # min(q(j | i), q(i | j) p(j) / p(i)): the chance to propose j from i, and accept it.
@@ -38,7 +42,10 @@ class Transition:
     def _solve(self, generator: Floats, right_side: Floats, pinned_value: float) -> Floats:
         """Solve a singular system by fixing its value in the heaviest cell."""
         heaviest = self.masses.argmax()
-        generator[heaviest], right_side[heaviest] = np.eye(1, len(generator), heaviest), pinned_value
+        generator[heaviest], right_side[heaviest] = (
+            np.eye(1, len(generator), heaviest),
+            pinned_value,
+        )
         return np.asarray(np.linalg.solve(generator, right_side))
 
     def iat(self) -> float:
@@ -48,7 +55,9 @@ class Transition:
             return np.inf
         centred = self.values - self.masses @ self.values
         try:
-            solution = self._solve(np.eye(len(leaving)) - self.moves / leaving[:, None], centred / leaving, 0.0)
+            solution = self._solve(
+                np.eye(len(leaving)) - self.moves / leaving[:, None], centred / leaving, 0.0
+            )
         except np.linalg.LinAlgError:
             return np.inf
         iat = float(2 * (self.masses @ (centred * solution)) / (self.masses @ centred**2) - 1)

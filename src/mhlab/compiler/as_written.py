@@ -93,7 +93,9 @@ class _Snapshot:
 
     def _copy_module(self, module: ModuleType, names: tuple[str, ...]) -> ModuleType:
         copy = ModuleType(module.__name__)
-        vars(copy).update({n: self._convert(vars(module)[n], ()) for n in names if n in vars(module)})
+        vars(copy).update(
+            {n: self._convert(vars(module)[n], ()) for n in names if n in vars(module)}
+        )
         return copy
 
     def __hash__(self) -> int:

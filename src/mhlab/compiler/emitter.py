@@ -1,4 +1,4 @@
-"""Writes a trace out as the source of one Numba function, with array expressions fused into loops."""
+"""Writes a trace as the source of one Numba function, with array expressions fused into loops."""
 
 import math
 import sys
@@ -219,7 +219,9 @@ class _Writer:
             with self._loop(first, f"min({first} + {_FACTORS_PER_LOG}, {factors.size})") as index:
                 factor = self._element(factors, index)
                 biased = self._assign(f"lib.biased_exponent({factor})")
-                self._line(f"{product} = lib.multiply_in_any_order({product}, lib.mantissa({factor}))")
+                self._line(
+                    f"{product} = lib.multiply_in_any_order({product}, lib.mantissa({factor}))"
+                )
                 self._line(f"{exponent} += {biased} - {sys.float_info.max_exp - 1}")
                 # Negative unless 1 <= biased <= 2046. A sign bit makes it 2048 or more.
                 self._line(f"{odd} |= ({biased} - 1) | (2046 - {biased})")

@@ -36,7 +36,9 @@ class Graph:
         self.planned: list[bool] = []
         self.decisions: list[tuple[Node, bool]] = []
 
-    def node(self, operation: str, operands: tuple[Node, ...], size: int, detail: Any = None) -> Node:
+    def node(
+        self, operation: str, operands: tuple[Node, ...], size: int, detail: Any = None
+    ) -> Node:
         key = (operation, operands, size, detail)
         if key not in self._nodes:
             if len(self._nodes) >= MAX_NODES:

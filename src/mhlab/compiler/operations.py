@@ -80,7 +80,11 @@ def _operand(value: Any) -> Any:
     """A symbol, or a constant array."""
     if isinstance(value, Symbol):
         return value
-    return lift(value) if isinstance(value, list | tuple) and find_graph(value) else np.asanyarray(value)
+    return (
+        lift(value)
+        if isinstance(value, list | tuple) and find_graph(value)
+        else np.asanyarray(value)
+    )
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -199,7 +203,9 @@ for _kind, _name in {"add": "sum", "multiply": "prod", "maximum": "max", "minimu
     RULES[_name] = partial(_reduce, _kind)
 for _function in (np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack):
     RULES[_function.__name__] = partial(_join, _function)
-for _name in "ravel reshape transpose squeeze expand_dims atleast_1d take repeat tile roll flip".split():
+for (
+    _name
+) in "ravel reshape transpose squeeze expand_dims atleast_1d take repeat tile roll flip".split():
     RULES[_name] = partial(_rearrange, getattr(np, _name))
 RULES.update(
     {

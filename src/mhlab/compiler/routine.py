@@ -42,7 +42,13 @@ class Routine:
 
     def __call__(self, x: Floats, noise: Floats = NOTHING, vector_size: int = 0) -> Floats:
         out, scratch = np.empty((len(x), vector_size + 1)), np.empty(self.scratch_size)
-        arrays = (np.ascontiguousarray(x), np.ascontiguousarray(noise), self.constants, out, scratch)
+        arrays = (
+            np.ascontiguousarray(x),
+            np.ascontiguousarray(noise),
+            self.constants,
+            out,
+            scratch,
+        )
         _C_SIGNATURE(self.address)(len(x), *(array.ctypes.data for array in arrays))
         return out
 
@@ -80,13 +86,17 @@ def interpreted(function: Function, sizes: Sizes) -> Routine:
 
     def copy_of_row(address: int, row: int, size: int) -> Floats:
         # A copy, because the function may keep it; and of bytes, which makes it read-only.
-        return np.frombuffer(ctypes.string_at(address + 8 * row * size, 8 * size)) if size else NOTHING
+        return (
+            np.frombuffer(ctypes.string_at(address + 8 * row * size, 8 * size)) if size else NOTHING
+        )
 
     def callback(rows: int, x: int, noise: int, _constants: int, out: int, _scratch: int) -> None:
         for row in range(rows):
             result = out_type.from_address(out + row * ctypes.sizeof(out_type))
             try:
-                result[-1], vector = function(copy_of_row(x, row, sizes.x), copy_of_row(noise, row, sizes.noise))
+                result[-1], vector = function(
+                    copy_of_row(x, row, sizes.x), copy_of_row(noise, row, sizes.noise)
+                )
                 if sizes.vector:
                     np.frombuffer(result)[:-1] = vector
             except BaseException as error:

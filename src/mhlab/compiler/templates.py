@@ -10,7 +10,10 @@ ARITHMETIC = {
     **{name: f"lib.{c_name}({{0}})" for name, c_name in C_LIBRARY.items()},
     "power": "lib.pow({0}, {1})",
     # glibc's own log1p takes twice as long. The second term puts back what 1 + v rounded off.
-    "log1p": "lib.log(1.0 + {0}) + lib.select(abs({0}) < 1.0, ({0} - (1.0 + {0} - 1.0)) / (1.0 + {0}), 0.0)",
+    "log1p": (
+        "lib.log(1.0 + {0})"
+        " + lib.select(abs({0}) < 1.0, ({0} - (1.0 + {0} - 1.0)) / (1.0 + {0}), 0.0)"
+    ),
     "add": "{0} + {1}",
     "subtract": "{0} - {1}",
     "multiply": "{0} * {1}",

@@ -43,7 +43,9 @@ def trace(function: Function, sizes: Sizes) -> Tree:
         tree: Tree
         try:
             number, vector = function(argument("x", sizes.x), argument("noise", sizes.noise))
-            tree = Result(lift(number, graph).node, lift(vector, graph).node if sizes.vector else None)
+            tree = Result(
+                lift(number, graph).node, lift(vector, graph).node if sizes.vector else None
+            )
             if tree.number.size != 1 or (tree.vector and tree.vector.size != sizes.vector):
                 raise ValueError("the result has the wrong size")
         except Exception as error:

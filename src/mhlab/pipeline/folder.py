@@ -31,11 +31,17 @@ def _owned(plan: Plan) -> list[str]:
         manifest = json.loads(path.read_bytes())
         version, studies, files = manifest["format"], manifest["studies"], manifest["files"]
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged. Choose another folder, or delete this one.") from error
+        raise InputError(
+            f"{path} is damaged. Choose another folder, or delete this one."
+        ) from error
     if version > FORMAT:
-        raise InputError(f"{plan.out} was written by a newer mhlab. Upgrade, or choose another folder.")
+        raise InputError(
+            f"{plan.out} was written by a newer mhlab. Upgrade, or choose another folder."
+        )
     if studies != [study.name for study in plan.studies]:
-        raise InputError(f"{plan.out} holds the results of {' and '.join(studies)}. Choose another folder.")
+        raise InputError(
+            f"{plan.out} holds the results of {' and '.join(studies)}. Choose another folder."
+        )
     return [file for file in files if not (Path(file).is_absolute() or ".." in Path(file).parts)]
 
 
@@ -64,5 +70,9 @@ def claim_folder(plan: Plan) -> None:
     for folder in {(plan.out / file).parent for file in planned}:
         for partial in folder.glob(".partial-*"):
             partial.unlink(missing_ok=True)
-    manifest = {"format": FORMAT, "studies": [study.name for study in plan.studies], "files": planned}
+    manifest = {
+        "format": FORMAT,
+        "studies": [study.name for study in plan.studies],
+        "files": planned,
+    }
     write_text(plan.out / MANIFEST, json.dumps(manifest, indent=1))

@@ -14,6 +14,7 @@ from mhlab.pipeline.plan import default_folder
 
 def launch(study: Path | None, out: Path | None, slurm: bool, options: list[str]) -> int:
     from snakemake.cli import args_to_api, parse_args, parse_config
+    from snakemake.settings.enums import Quietness
 
     if study is not None and study.is_dir():
         study = study / "study.yaml"
@@ -30,7 +31,7 @@ def launch(study: Path | None, out: Path | None, slurm: bool, options: list[str]
     if args.cores is None and args.executor in (None, "local"):
         args.cores = os.cpu_count()
     if args.quiet is None and not (args.dryrun or args.verbose):
-        args.quiet = parse_args([*words, "--quiet", "rules", "host"])[1].quiet
+        args.quiet = {Quietness.RULES, Quietness.HOST}
     began = time.time()
     with chdir(Path.cwd()):
         succeeded = args_to_api(args, parser)
@@ -39,5 +40,7 @@ def launch(study: Path | None, out: Path | None, slurm: bool, options: list[str]
     elif not succeeded:
         logs = [log for log in folder.glob("logs/*.log") if log.stat().st_mtime >= began]
         messages = sorted({log.read_text(encoding="utf-8") for log in logs} - {""})
-        print("\nThe run stopped. Finished jobs are kept.", *messages[:3], sep="\n", file=sys.stderr)
+        print(
+            "\nThe run stopped. Finished jobs are kept.", *messages[:3], sep="\n", file=sys.stderr
+        )
     return 0 if succeeded else 1

@@ -41,7 +41,9 @@ def make_plan(config: Mapping[str, Any], main_process: bool) -> Plan:
     with _plain_errors():
         plan = checked_plan(config) if main_process else Plan(config)
         if set("{}") & set(str(plan.out)):
-            raise InputError(f"Snakemake takes the braces in {plan.out} for wildcards. Use mhlab run.")
+            raise InputError(
+                f"Snakemake takes the braces in {plan.out} for wildcards. Use mhlab run."
+            )
         return plan
 
 

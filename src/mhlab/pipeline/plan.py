@@ -59,7 +59,9 @@ class Plan:
     def __init__(self, config: Mapping[str, Any]) -> None:
         for key in config.keys() - set(SETTINGS):
             allowed = ", ".join(SETTINGS)
-            raise InputError(f"Unknown --config key {key!r}.{suggestion(key, SETTINGS)} Allowed: {allowed}.")
+            raise InputError(
+                f"Unknown --config key {key!r}.{suggestion(key, SETTINGS)} Allowed: {allowed}."
+            )
         own = Path(str(config["study"])) if config.get("study") else None
         self.papers = own is None
         self.out = Path(str(config.get("out") or default_folder(own)))
@@ -87,14 +89,18 @@ class Plan:
 
     @cached_property
     def data_sources(self) -> dict[str, DataSource]:
-        variants = [v for study in self.studies + self.side_studies for v in study.variants.values()]
+        variants = [
+            v for study in self.studies + self.side_studies for v in study.variants.values()
+        ]
         return {variant.data.digest: variant.data for variant in variants if variant.data}
 
     def data_mb(self, source: str) -> int:
         return _BASE_MB + 30 * self.data_sources[source].path.stat().st_size // 10**6
 
     def data_files(self, variants: Iterable[Variant]) -> list[str]:
-        return sorted({self.path("work", "data", f"{v.data.digest}.pkl") for v in variants if v.data})
+        return sorted(
+            {self.path("work", "data", f"{v.data.digest}.pkl") for v in variants if v.data}
+        )
 
     @cached_property
     def chain_jobs(self) -> dict[str, ChainJob]:
@@ -106,8 +112,12 @@ class Plan:
                 label = slug(study.name if study.one_job else batch[0].name)
                 for first in seeds[:: self._seeds_per_job]:
                     part = seeds[first : first + self._seeds_per_job]
-                    identity = digest(study.name, [(v.digest, min(v.seeds, part.stop)) for v in batch])
-                    jobs[f"{label}.{first}-{part[-1]}.{identity}"] = ChainJob(study.name, batch, part)
+                    identity = digest(
+                        study.name, [(v.digest, min(v.seeds, part.stop)) for v in batch]
+                    )
+                    jobs[f"{label}.{first}-{part[-1]}.{identity}"] = ChainJob(
+                        study.name, batch, part
+                    )
                     if len(jobs) > _MAX_JOBS:
                         raise InputError(f"That is over {_MAX_JOBS:,} jobs. Raise seeds_per_job.")
         return jobs
@@ -124,7 +134,9 @@ class Plan:
         return self.path("seeds", f"{slug(study.name)}.csv")
 
     def summary_mb(self, study: Study) -> int:
-        return _BASE_MB + 4 * sum(variant.kept_bytes for variant in study.variants.values()) // 10**6
+        return (
+            _BASE_MB + 4 * sum(variant.kept_bytes for variant in study.variants.values()) // 10**6
+        )
 
     def draws_files(self, study: Study) -> dict[str, str]:
         names = {} if self.papers else variant_slugs(study)
@@ -157,7 +169,9 @@ class Plan:
         return catalogue.EXPERIMENTS if self.papers else ()
 
     def tables(self, *names: str) -> list[str]:
-        return [self.path("tables", f"{name}.{kind}") for name in names for kind in ("csv", "md", "tex")]
+        return [
+            self.path("tables", f"{name}.{kind}") for name in names for kind in ("csv", "md", "tex")
+        ]
 
     @property
     def evidence_tables(self) -> list[str]:
@@ -178,9 +192,12 @@ class Plan:
 
     @cached_property
     def figure_jobs(self) -> dict[str, dict[str, str]]:
-        """For each drawing module of the package: its figures, and the name of each one's caption."""
+        """For each drawing module of the package: its figures, each with its caption's name."""
         if self.papers:
-            return {module: {name: name for name in names} for module, names in catalogue.FIGURES.items()}
+            return {
+                module: {name: name for name in names}
+                for module, names in catalogue.FIGURES.items()
+            }
         (study,) = self.studies
         figures = {"ranking": "ranking", **({"published": "published"} if study.published else {})}
         for name, stem in variant_slugs(study).items():

@@ -16,7 +16,12 @@ def provenance(studies: Sequence[Study]) -> dict[str, Any]:
         "random_numbers": "SFC64, seeded by a hash of (base_seed, variant, start, seed index)",
         "studies": {
             study.name: {
-                name: {"base_seed": v.base_seed, "seeds": v.seeds, "starts": v.starts, "digest": v.digest}
+                name: {
+                    "base_seed": v.base_seed,
+                    "seeds": v.seeds,
+                    "starts": v.starts,
+                    "digest": v.digest,
+                }
                 for name, v in study.variants.items()
             }
             for study in studies

@@ -88,8 +88,12 @@ class Adaptation:
         norms = np.einsum("ij,ij->i", points, points)
         to_normal = 0.5 * ((DEGREES_OF_FREEDOM + d) * np.log1p(norms / DEGREES_OF_FREEDOM) - norms)
         misfit = coarse(log_targets - log_targets.max()) + 0.5 * norms
-        spread = misfit[feasible] - np.average(misfit[feasible], weights=_normalised(to_normal[feasible]))
-        self._misfit = np.sqrt(_normalised(to_normal[feasible]) @ spread**2) if feasible.all() else np.inf
+        spread = misfit[feasible] - np.average(
+            misfit[feasible], weights=_normalised(to_normal[feasible])
+        )
+        self._misfit = (
+            np.sqrt(_normalised(to_normal[feasible]) @ spread**2) if feasible.all() else np.inf
+        )
         # Where a few weights would rule, aim part of the way from the fit to the target.
         reference = _normalised(to_normal)
         options = _normalised(to_normal + _TEMPERATURES[:, None] * misfit)
@@ -103,7 +107,9 @@ class Adaptation:
         # The same points weighted to N(0, I) show the sampling noise, which is divided out.
         mean, covariance = _moments(points, options[chosen], prior_share)
         noise_mean, noise_covariance = _moments(points, reference, prior_share)
-        change = np.linalg.cholesky(covariance) @ np.linalg.inv(np.linalg.cholesky(noise_covariance))
+        change = np.linalg.cholesky(covariance) @ np.linalg.inv(
+            np.linalg.cholesky(noise_covariance)
+        )
         self._move_fit(mean - change @ noise_mean, np.tril(change))
         return True
 
@@ -112,7 +118,9 @@ class Adaptation:
         mean = visited.mean(axis=0)
         offsets = visited - mean
         share = moves / (moves + 2.0 * self._dimension)
-        covariance = share * offsets.T @ offsets / len(offsets) * 2 + (1 - share) * np.eye(mean.size) / 8
+        covariance = (
+            share * offsets.T @ offsets / len(offsets) * 2 + (1 - share) * np.eye(mean.size) / 8
+        )
         self._evidence = 0.0
         self._move_fit(mean, np.linalg.cholesky(covariance))
 

@@ -34,12 +34,17 @@ class Auto(Method):
         return _AutoKernel(support)
 
 
-def _move(rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer) -> None:
+def _move(
+    rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer
+) -> None:
     # A state is z, then u with z = centre + factor @ u. Both kinds of move are simple in u.
     d = int(settings[0])
     for row in range(rows):
         state, random = carray(x, (rows, 2 * d))[row], carray(noise, (rows, d + 3))[row]
-        fit, candidate = carray(settings, (rows, 3 + d + d * d))[row], carray(out, (rows, 2 * d + 1))[row]
+        fit, candidate = (
+            carray(settings, (rows, 3 + d + d * d))[row],
+            carray(out, (rows, 2 * d + 1))[row],
+        )
         fitted_share, walk_scale = fit[1], fit[2]
         choice, chi_square, hump_noise = random[d], random[d + 1], random[d + 2]
         noise_norm = state_norm = log_hastings = 0.0

@@ -31,7 +31,9 @@ class Componentwise(Method):
         return _SweepKernel(support, step)
 
 
-def _move(rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer) -> None:
+def _move(
+    rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer
+) -> None:
     d = int(settings[0])
     states, updates = carray(x, (rows, d)), carray(noise, (rows, 3))
     candidates = carray(out, (rows, d + 1))

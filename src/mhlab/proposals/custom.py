@@ -101,6 +101,8 @@ class _CustomKernel(Kernel):
             return super().cell_probabilities(states, edges)
         middles = (edges[1:] + edges[:-1]) / 2
         pairs = np.column_stack([np.tile(middles, len(states)), np.repeat(states, len(middles))])
-        density = RowFunction(_density_of_pair, (self._proposal.log_density,), pairs[:: len(pairs) // 7], 1)
+        density = RowFunction(
+            _density_of_pair, (self._proposal.log_density,), pairs[:: len(pairs) // 7], 1
+        )
         values = np.nan_to_num(np.exp(density(pairs)), nan=0.0)
         return np.asarray(values.reshape(len(states), -1) * np.diff(edges))

@@ -57,14 +57,16 @@ class _Surface:
         values = np.full(len(states), -np.inf)
         for first in range(0, len(states), _BATCH):
             if not self._stop[0]:
-                values[first:][:_BATCH], _, evaluations = self._target.probe(states[first:][:_BATCH])
+                values[first:][:_BATCH], _, evaluations = self._target.probe(
+                    states[first:][:_BATCH]
+                )
                 self.evaluations += evaluations
         self._target.code.plain.errors.clear()
         return np.where(values < np.inf, values, -np.inf)
 
 
 def first_fit(target: Target, start: Floats, stop: Any) -> Fit:
-    """With no smooth top to be found (a plateau, a wall, a funnel), it begins from a local scale."""
+    """With no smooth top to find (a plateau, a wall, a funnel), it begins from a local scale."""
     surface = _Surface(target, stop)
     local = np.diag(_axis_scales(surface, start))
     centre, basis, at_top = _climb(surface, start, local)
@@ -138,7 +140,9 @@ def _settle(surface: _Surface, centre: Floats, basis: Floats, rounds: int) -> tu
         if not np.isfinite(slopes).all():
             break
         precision = -(slopes.T @ points + points.T @ slopes) / (4 * d)
-        whitening, curvatures = _whitening(np.eye(d) + _DAMPING * (precision - np.eye(d)), least=0.5)
+        whitening, curvatures = _whitening(
+            np.eye(d) + _DAMPING * (precision - np.eye(d)), least=0.5
+        )
         basis, shift = basis @ whitening, _DAMPING * whitening @ slopes.mean(axis=0)
         centre = centre + basis @ shift / max(1.0, float(np.linalg.norm(shift)) / (2 * np.sqrt(d)))
         if np.abs(shift).max() < 0.1 and np.abs(np.log(np.abs(curvatures))).max() < 0.4:
@@ -152,7 +156,9 @@ def _whitening(precision: Floats, least: float = _LEAST_CURVATURE) -> tuple[Floa
     return axes / np.sqrt(np.maximum(np.abs(curvatures), least)) @ axes.T, curvatures
 
 
-def _derivatives(surface: _Surface, centre: Floats, here: float, basis: Floats) -> tuple[Floats, Floats]:
+def _derivatives(
+    surface: _Surface, centre: Floats, here: float, basis: Floats
+) -> tuple[Floats, Floats]:
     stencil = max(_STENCIL, 1e-6 * abs(here) ** 0.5)  # Far out, rise above the rounding error.
     steps = stencil * basis.T
     ahead, behind = surface(centre + steps) - here, surface(centre - steps) - here

@@ -30,11 +30,17 @@ class HitAndRun(Method):
 
     def kernel(self, support: Support) -> Kernel:
         if support.unconstrained and support.transforms.any():
-            raise InputError("HitAndRun follows chords between the bounds, so it needs space='natural'.")
-        return _ChordKernel(support, as_step(Named("norm", {}) if self.step is None else self.step, 1))
+            raise InputError(
+                "HitAndRun follows chords between the bounds, so it needs space='natural'."
+            )
+        return _ChordKernel(
+            support, as_step(Named("norm", {}) if self.step is None else self.step, 1)
+        )
 
 
-def _move(rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer) -> None:
+def _move(
+    rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer
+) -> None:
     d, count = int(settings[0]), int(settings[1])
     for row in range(rows):
         state, line = carray(x, (rows, d))[row], carray(noise, (rows, d + 2))[row]
@@ -66,7 +72,9 @@ class _ChordKernel(Kernel):
             ]
         )
         self._walls, self._step = walls[np.isfinite(walls[:, -1])], step
-        super().__init__(support, support.dimension + 2, _move, [len(self._walls), *self._walls.flat])
+        super().__init__(
+            support, support.dimension + 2, _move, [len(self._walls), *self._walls.flat]
+        )
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
         lines = directions(rng, updates, self.support.dimension)
@@ -77,7 +85,9 @@ class _ChordKernel(Kernel):
         lower = np.max(limits[slopes < 0] / slopes[slopes < 0], initial=-np.inf)
         upper = np.min(limits[slopes > 0] / slopes[slopes > 0], initial=np.inf)
         if upper - lower < np.inf:
-            return np.tile(np.diff(np.clip(edges, lower, upper)) / (upper - lower), (len(states), 1))
+            return np.tile(
+                np.diff(np.clip(edges, lower, upper)) / (upper - lower), (len(states), 1)
+            )
         gaps = edges - states[:, None]
         backwards = self._step.cell_probabilities(-gaps[:, ::-1])[:, ::-1]
         return (self._step.cell_probabilities(gaps) + backwards) / 2

@@ -60,7 +60,9 @@ def _extent(support: Support, index: int) -> tuple[float, float]:
     return farthest(-1), farthest(1)
 
 
-def _move(rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer) -> None:
+def _move(
+    rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer
+) -> None:
     # The last entry of a state is the proposal's log density there.
     d = int(settings[0])
     states, fresh = carray(x, (rows, d + 1)), carray(noise, (rows, d + 1))

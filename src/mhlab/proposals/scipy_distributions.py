@@ -16,7 +16,17 @@ from mhlab.arrays import Floats, as_floats
 from mhlab.errors import InputError, suggestion
 from mhlab.proposals.distributions import Distribution, Recipe, Separable
 
-_SYMMETRIC = {"cauchy", "dgamma", "dweibull", "gennorm", "hypsecant", "laplace", "logistic", "norm", "t"}
+_SYMMETRIC = {
+    "cauchy",
+    "dgamma",
+    "dweibull",
+    "gennorm",
+    "hypsecant",
+    "laplace",
+    "logistic",
+    "norm",
+    "t",
+}
 _MULTIVARIATE = ("multivariate_normal", "multivariate_t")
 
 
@@ -57,22 +67,36 @@ _SHORTCUTS = {
 class _Family(Separable):
     """A named univariate family on each coordinate. Parameters may be vectors."""
 
-    def __init__(self, name: str, given: Mapping[str, Any], dimension: int, frozen: Any = None) -> None:
+    def __init__(
+        self, name: str, given: Mapping[str, Any], dimension: int, frozen: Any = None
+    ) -> None:
         self.name, self.dimension, self._frozen = name, dimension, frozen
         self._given = {key: as_floats(value, f"{name}'s {key}") for key, value in given.items()}
         self.label = f"{name}({', '.join(f'{k}={v.tolist()}' for k, v in self._given.items())})"
         if any(value.shape not in ((), (1,), (dimension,)) for value in self._given.values()):
             raise InputError(f"{self.label} does not fit {dimension} parameters.")
         shapes = dict(self._given)
-        self._loc, self._scale = shapes.pop("loc", np.float64(0)), shapes.pop("scale", np.float64(1))
+        self._loc, self._scale = (
+            shapes.pop("loc", np.float64(0)),
+            shapes.pop("scale", np.float64(1)),
+        )
         shortcut = _SHORTCUTS.get(name)
         fits = shortcut and set(shapes) == set(shortcut.shapes)
         usable = fits and all(v.ndim == 0 and 0 < v < np.inf for v in shapes.values())
         self._shortcut = shortcut if usable else None
-        self._shapes = [float(shapes[key]) for key in self._shortcut.shapes] if self._shortcut else []
+        self._shapes = (
+            [float(shapes[key]) for key in self._shortcut.shapes] if self._shortcut else []
+        )
         lower, upper = self.covers()
-        if not (np.isfinite(self._loc + self._scale).all() and (self._scale > 0).all() and (lower < upper).all()):
-            raise InputError(f"{self.label} has invalid parameters: its scale must be positive, and its shapes in range.")
+        if not (
+            np.isfinite(self._loc + self._scale).all()
+            and (self._scale > 0).all()
+            and (lower < upper).all()
+        ):
+            raise InputError(
+                f"{self.label} has invalid parameters: its scale must be positive, and its shapes "
+                "in range."
+            )
         even = name in _SYMMETRIC and not self._loc.any()
         self.symmetric = bool(even or (name == "uniform" and (lower == -upper).all()))
 
@@ -147,7 +171,9 @@ class _Multivariate(Distribution):
     def __init__(self, name: str, frozen: Any, dimension: int) -> None:
         self._frozen, self.dimension, self.label = frozen, dimension, name
         if frozen.dim != dimension:
-            raise InputError(f"{name} has {frozen.dim} dimensions, but there are {dimension} parameters.")
+            raise InputError(
+                f"{name} has {frozen.dim} dimensions, but there are {dimension} parameters."
+            )
         normal = name == "multivariate_normal"
         self._centre, spread = (frozen.mean, frozen.cov) if normal else (frozen.loc, frozen.shape)
         self._df = np.inf if normal else frozen.df
@@ -220,7 +246,9 @@ def from_scipy(given: Any, dimension: int) -> Distribution:
         return _Family(name, parameters, dimension, given)
     if (name := type(given).__name__.removesuffix("_frozen")) in _MULTIVARIATE:
         return _Multivariate(name, given, dimension)
-    if not isinstance(given, type) and all(hasattr(given, m) for m in ("sample", "logpdf", "support")):
+    if not isinstance(given, type) and all(
+        hasattr(given, m) for m in ("sample", "logpdf", "support")
+    ):
         return _RandomVariable(given, dimension)
     what = f"the discrete {family.name}" if isinstance(family, stats.rv_discrete) else repr(given)
     raise InputError(

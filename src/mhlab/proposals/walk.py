@@ -47,7 +47,9 @@ def log_hastings(logpdf: Callable[[Floats], Floats], steps: Floats) -> Floats:
     return np.where(ratio < np.inf, ratio, -np.inf)
 
 
-def _move(rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer) -> None:
+def _move(
+    rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer
+) -> None:
     d, lopsided = int(settings[0]), int(settings[1])
     states, steps = carray(x, (rows, d)), carray(noise, (rows, d + lopsided))
     candidates = carray(out, (rows, d + 1))

@@ -70,16 +70,19 @@ class Chains:
     @property
     def acceptance_rate(self) -> Floats:
         """Over the updates since burn-in."""
-        return self._tallies[:, loop.ACCEPTED] / (self._steps_counted * self._kernel.updates_per_step)
+        return self._tallies[:, loop.ACCEPTED] / (
+            self._steps_counted * self._kernel.updates_per_step
+        )
 
     def burn_in(self, steps: int) -> Iterator[Floats]:
         """The first draws, in blocks. A proposal that adapts is tuned on them, and then frozen."""
         tuners = self._kernel.tuners(self._target, self._starts, self._control.stop)
         yield from self._tune(tuners, steps) if tuners else self.blocks(steps)
+        self.left_start = (self._tallies[:, loop.ACCEPTED] > 0) | (steps == 0)
         self._tallies[:, loop.ACCEPTED] = self._steps_counted = 0
 
     def blocks(self, steps: int) -> Iterator[Floats]:
-        """The next draws, as (chain, step, parameter), so that memory does not grow with `steps`."""
+        """The next draws, as (chain, step, parameter), in memory that `steps` does not grow."""
         for done in range(0, steps, len(self._noise)):
             block = self._room_for(min(len(self._noise), steps - done))
             self.fill(block)
@@ -97,7 +100,16 @@ class Chains:
             noise = self._noise[self._used :][:steps]
             thresholds = np.ascontiguousarray(self._thresholds[:, self._used :][:, :steps])
             outcome = loop.advance(
-                self._workspace, self._move, chains, noise, thresholds, draws, done, trail, self._control.stop, several
+                self._workspace,
+                self._move,
+                chains,
+                noise,
+                thresholds,
+                draws,
+                done,
+                trail,
+                self._control.stop,
+                several,
             )
             if outcome != loop.FINISHED:
                 raise StoppedError if outcome == loop.STOPPED else self._fault(outcome)
@@ -122,7 +134,9 @@ class Chains:
 
     def _tune(self, tuners: Sequence[Tuner], steps: int) -> Iterator[Floats]:
         def adopt_settings() -> None:
-            settings = [tuner.settings(state) for tuner, state in zip(tuners, self._states, strict=True)]
+            settings = [
+                tuner.settings(state) for tuner, state in zip(tuners, self._states, strict=True)
+            ]
             self._move = self._kernel.move.for_loop(np.concatenate(settings))
 
         self._tallies[:, loop.EVALUATIONS] += [tuner.evaluations for tuner in tuners]
@@ -144,6 +158,8 @@ class Chains:
         if kept and not isinstance(kept[0], Exception):
             return kept[0]
         cause = f"{type(kept[0]).__name__}: {kept[0]}" if kept else "the proposal gave NaN or +inf."
-        error = InputError(f"The step from {self._target.support.describe(self._points[chain])} failed: {cause}")
+        error = InputError(
+            f"The step from {self._target.support.describe(self._points[chain])} failed: {cause}"
+        )
         error.__cause__ = kept[0] if kept else None
         return error

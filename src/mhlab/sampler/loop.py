@@ -62,7 +62,9 @@ def _run(code: Any, rows: int, x: Floats, noise: Floats, out: Floats) -> None:
 
 
 @_inlined
-def _place(state: Floats, ranges: Floats, constraints: Floats, point: Floats, dimension: int) -> float:
+def _place(
+    state: Floats, ranges: Floats, constraints: Floats, point: Floats, dimension: int
+) -> float:
     """Write the parameters at `state` to `point`. Returns the log Jacobian; -inf if infeasible."""
     log_jacobian = 0.0
     for i in range(dimension):

@@ -13,7 +13,11 @@ from mhlab.sampler import loop
 
 class RowFunction:
     def __init__(
-        self, body: Callable[..., tuple[Any, Any]], parts: tuple[Any, ...], checks: Floats, width: int
+        self,
+        body: Callable[..., tuple[Any, Any]],
+        parts: tuple[Any, ...],
+        checks: Floats,
+        width: int,
     ) -> None:
         self.code = compile_function(body, parts, Sizes(checks.shape[1], 0, width), checks)
         self._width = width

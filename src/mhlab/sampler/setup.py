@@ -24,7 +24,11 @@ class Setup:
 
 
 def set_up(
-    log_density: Callable[..., Any], data: Data | None, proposal: Any, support: Support, points: Floats
+    log_density: Callable[..., Any],
+    data: Data | None,
+    proposal: Any,
+    support: Support,
+    points: Floats,
 ) -> Setup:
     if not callable(log_density):
         raise InputError(f"The log-density must be a function, not {log_density!r}.")

@@ -32,7 +32,9 @@ class Support:
 
     @cached_property
     def transforms(self) -> Floats:
-        bounded = np.isfinite(self.lower) * loop.ABOVE_LOWER + np.isfinite(self.upper) * loop.BELOW_UPPER
+        bounded = (
+            np.isfinite(self.lower) * loop.ABOVE_LOWER + np.isfinite(self.upper) * loop.BELOW_UPPER
+        )
         return np.asarray(bounded * self.unconstrained)
 
     @cached_property
@@ -109,7 +111,9 @@ def _names(names: Any, dimension: int) -> tuple[str, ...]:
         return tuple(f"x[{i}]" for i in range(dimension))
     labels = tuple(map(str, names)) if np.ndim(names) == 1 else (str(names),)
     if len(labels) != dimension or len(set(labels)) != dimension:
-        raise InputError(f"names must be {dimension} different names, one per parameter: {names!r}.")
+        raise InputError(
+            f"names must be {dimension} different names, one per parameter: {names!r}."
+        )
     return labels
 
 
@@ -129,7 +133,9 @@ def _bounds(bounds: Any, names: tuple[str, ...]) -> tuple[Floats, Floats]:
         raise InputError(problem)
     for name, (lower, upper) in zip(names, pairs, strict=True):
         if not lower < upper:
-            raise InputError(f"The bounds of {name} leave no room: lower {lower:g}, upper {upper:g}.")
+            raise InputError(
+                f"The bounds of {name} leave no room: lower {lower:g}, upper {upper:g}."
+            )
     return np.array([pair[0] for pair in pairs]), np.array([pair[1] for pair in pairs])
 
 

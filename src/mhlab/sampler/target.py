@@ -42,9 +42,18 @@ def blame(error: BaseException, function: Any, what: str) -> BaseException:
 
 class Target:
     def __init__(
-        self, function: Callable[..., Any], data: Data | None, support: Support, starts: list[Floats], zero_allowed: bool = False
+        self,
+        function: Callable[..., Any],
+        data: Data | None,
+        support: Support,
+        starts: list[Floats],
+        zero_allowed: bool = False,
     ) -> None:
-        self.function, self.data, self.support = getattr(function, "py_func", function), data, support
+        self.function, self.data, self.support = (
+            getattr(function, "py_func", function),
+            data,
+            support,
+        )
         self._starts = np.array(starts[:_STARTS_COMPARED])
         self._start_values: dict[Start, float] = {}
         with np.errstate(all="ignore"):
@@ -119,7 +128,15 @@ class Target:
         queue, log_densities = np.zeros((rows, support.dimension)), np.zeros((rows, 1))
         places, log_jacobians = np.zeros(rows, dtype=np.uint64), np.zeros(rows)
         code = self.code.for_loop()
-        return code, support.ranges, support.constraints, queue, log_densities, places, log_jacobians
+        return (
+            code,
+            support.ranges,
+            support.constraints,
+            queue,
+            log_densities,
+            places,
+            log_jacobians,
+        )
 
     def start_value(self, start: Start) -> float:
         """The log target at a start, from the code that will judge the candidates."""

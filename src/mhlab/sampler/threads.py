@@ -62,7 +62,9 @@ def run_chains(
         raise failures[min(failures)]
 
 
-def _wait(workers: list[threading.Thread], control: Control, total: int, label: str | None, delay: float) -> None:
+def _wait(
+    workers: list[threading.Thread], control: Control, total: int, label: str | None, delay: float
+) -> None:
     began = time.monotonic()
     bar: Any = None
     try:
@@ -83,5 +85,11 @@ def _progress_bar(label: str, done: int, total: int) -> Any:
 
     interval = 0.2 if os.isatty(2) else 10.0  # A log file wants few lines.
     return tqdm(
-        desc=label, initial=done, total=total, unit="step", unit_scale=True, mininterval=interval, leave=False
+        desc=label,
+        initial=done,
+        total=total,
+        unit="step",
+        unit_scale=True,
+        mininterval=interval,
+        leave=False,
     )

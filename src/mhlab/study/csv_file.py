@@ -40,7 +40,7 @@ def _read_cells(path: Path) -> pd.DataFrame:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             reader = csv.reader(file, skipinitialspace=True)
-            rows = {reader.line_num: row for row in reader if "".join(row).strip()}
+            rows = dict((reader.line_num, r) for r in reader if "".join(r).strip())  # noqa: C402
     except UnicodeDecodeError as error:
         raise InputError("it is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     except csv.Error as error:
@@ -60,7 +60,9 @@ def _check_layout(names: list[str], header_line: int, rows: dict[int, list[str]]
     header, next_row = ",".join(names), next(iter(rows.values()))
     for mark, word in ((";", "semicolons"), ("\t", "tabs"), ("|", "bars")):
         if mark in header and mark in ",".join(next_row):
-            raise InputError(f"its columns are separated by {word}. Use commas, and '.' for decimals.")
+            raise InputError(
+                f"its columns are separated by {word}. Use commas, and '.' for decimals."
+            )
     named = [name for name in names if name]
     if pd.to_numeric(pd.Series(named), errors="coerce").notna().all():
         raise InputError(f"line {header_line} holds numbers, but must hold the column names.")

@@ -33,7 +33,9 @@ def load_dataset(source: DataSource) -> Dataset:
     try:
         columns = _prepare(source.model, table)
     except InputError as error:
-        cured = [d for name, d in doubts.items() if _repaired(source.model, table, name, d.repairs[0])]
+        cured = [
+            d for name, d in doubts.items() if _repaired(source.model, table, name, d.repairs[0])
+        ]
         found = f" The columns of {source.path} are: {', '.join(map(str, table.columns))}."
         raise InputError(cured[0].reason if cured else f"{error}.{found}") from error
 
@@ -58,7 +60,9 @@ def _prepare(model: Path, table: pd.DataFrame) -> dict[str, Any]:
     return {str(name): as_column(value) for name, value in prepared.items()}
 
 
-def _repaired(model: Path, table: pd.DataFrame, name: str, repair: pd.Series) -> dict[str, Any] | None:
+def _repaired(
+    model: Path, table: pd.DataFrame, name: str, repair: pd.Series
+) -> dict[str, Any] | None:
     changed = table.copy()
     changed[name] = repair.reset_index(drop=True)
     try:
@@ -72,4 +76,6 @@ def _same(a: Any, b: Any) -> bool:
         return len(a) == len(b) and all(map(_same, a, b))
     if not isinstance(a, np.ndarray | np.generic | int | float | str):
         return True
-    return np.shape(a) == np.shape(b) and bool(pd.Series(np.ravel(a)).equals(pd.Series(np.ravel(b))))
+    return np.shape(a) == np.shape(b) and bool(
+        pd.Series(np.ravel(a)).equals(pd.Series(np.ravel(b)))
+    )

@@ -18,7 +18,9 @@ def _call(function: Any, data: Any, x: Any) -> Any:
     return function(x) if data is None else function(x, data)
 
 
-def _as_vector(function: Any, data: Any, keys: tuple[Any, ...], x: Any, _noise: Any) -> tuple[Any, Any]:
+def _as_vector(
+    function: Any, data: Any, keys: tuple[Any, ...], x: Any, _noise: Any
+) -> tuple[Any, Any]:
     values = _call(function, data, x)
     return 0.0, np.hstack([np.ravel(values[key]) for key in keys]) * 1.0
 
@@ -40,8 +42,12 @@ class Derived:
     def _at(self, point: Floats) -> Mapping[Any, Any]:
         with blaming(self._model), np.errstate(all="ignore"):
             values = _call(self._function, self._target.data, read_only(point))
-        if not isinstance(values, Mapping) or any(np.asarray(v).dtype.kind not in "biuf" for v in values.values()):
-            raise InputError(f"{self._model}: derived must return a dict of numbers or arrays of them.")
+        if not isinstance(values, Mapping) or any(
+            np.asarray(v).dtype.kind not in "biuf" for v in values.values()
+        ):
+            raise InputError(
+                f"{self._model}: derived must return a dict of numbers or arrays of them."
+            )
         return values
 
     @cached_property
@@ -60,7 +66,7 @@ class Derived:
             row, column = np.argwhere(~np.isfinite(values))[0]
             self._at(point := rows[moved][row])
             raise InputError(
-                f"{self._model}: the derived quantity {self.names[column]!r} is {values[row, column]} "
-                f"at {self._target.support.describe(point)}."
+                f"{self._model}: the derived quantity {self.names[column]!r} is "
+                f"{values[row, column]} at {self._target.support.describe(point)}."
             )
         return np.dstack([draws, values[np.cumsum(moved) - 1].reshape(*draws.shape[:2], -1)])

@@ -29,7 +29,9 @@ class _Constructor(SafeConstructor):
         for key, value in node.value:
             if not str(key.tag).endswith(":merge"):
                 key.tag = "tag:yaml.org,2002:str"  # A start named 0.10 or `true` stays as typed.
-            if key.value in ("steps", "burn_in", "seeds") and re.fullmatch(r"\d+\.\d{3}", str(value.value)):
+            if key.value in ("steps", "burn_in", "seeds") and re.fullmatch(
+                r"\d+\.\d{3}", str(value.value)
+            ):
                 problem = f"{key.value}: {value.value} is ambiguous. Write it with no separator"
                 raise ConstructorError(None, None, problem, value.start_mark)
         return super().construct_mapping(node, deep)
@@ -55,7 +57,9 @@ def read_document(path: Path) -> dict[str, Any]:
         document = _parse(path)
     except YAMLError as error:
         raise InputError(_syntax_problem(error)) from error
-    problems = sorted(_validator().iter_errors(document), key=lambda e: e.validator != "additionalProperties")
+    problems = sorted(
+        _validator().iter_errors(document), key=lambda e: e.validator != "additionalProperties"
+    )
     if problems:
         raise InputError(_schema_problem(problems[0]))
     return dict(document)
@@ -78,9 +82,14 @@ def _schema_problem(error: Any) -> str:
             key = next(key for key in value if key not in allowed)
             text = f"unknown key {key!r}.{suggestion(key, allowed)} Allowed: {', '.join(allowed)}."
         case "enum":
-            text = f"{value!r} is not allowed.{suggestion(str(value), rule)} Allowed: {', '.join(rule)}."
+            text = (
+                f"{value!r} is not allowed.{suggestion(str(value), rule)} Allowed: "
+                f"{', '.join(rule)}."
+            )
         case "type":
-            kinds = " or ".join(_TYPES[kind] for kind in ([rule] if isinstance(rule, str) else rule))
+            kinds = " or ".join(
+                _TYPES[kind] for kind in ([rule] if isinstance(rule, str) else rule)
+            )
             text = f"must be {kinds}, but is {'empty' if value is None else repr(value)[:60]}."
         case "required":
             text = f"the key {next(key for key in rule if key not in value)!r} is missing."

@@ -34,7 +34,11 @@ def with_imports(path: Path, root: Path) -> list[Path]:
             place = file.parents[level - 1] if level else root
             for part in filter(None, module.split(".")):
                 place = place / part
-                new = {c for c in (place.with_suffix(".py"), place / "__init__.py") if c not in found and c.is_file()}
+                new = {
+                    c
+                    for c in (place.with_suffix(".py"), place / "__init__.py")
+                    if c not in found and c.is_file()
+                }
                 found |= new
                 waiting += new
                 if not place.is_dir():

@@ -48,7 +48,9 @@ def load_study(path: Path) -> Study:
         published=published,
         readings=tuple(document.get("readings", ())),
         one_job=document.get("one_job", False),
-        digest=digest(name, identity, [document.get(key) for key in ("title", "published", "readings")]),
+        digest=digest(
+            name, identity, [document.get(key) for key in ("title", "published", "readings")]
+        ),
     )
 
 
@@ -62,7 +64,9 @@ class _Files:
     def find(self, name: str, key: str) -> Path:
         path = self._folder / Path(name.replace("\\", "/")).expanduser()
         if not path.is_file():
-            raise InputError(f"{key}: there is no file {path}. Paths are relative to the study file.")
+            raise InputError(
+                f"{key}: there is no file {path}. Paths are relative to the study file."
+            )
         limits.check_data(path.stat().st_size, str(path))
         return path
 
@@ -75,7 +79,9 @@ class _Files:
     def digest(self, path: Path) -> str:
         if path not in self._digests:
             files = with_imports(path, path.parent) if path.suffix == ".py" else [path]
-            self._digests[path] = digest([hashlib.sha256(f.read_bytes()).hexdigest() for f in files])
+            self._digests[path] = digest(
+                [hashlib.sha256(f.read_bytes()).hexdigest() for f in files]
+            )
         return self._digests[path]
 
 
@@ -95,7 +101,9 @@ def _proposal(settings: dict[str, Any], files: _Files) -> dict[str, Any]:
     return settings
 
 
-def _variant(name: str, settings: dict[str, Any], proposal: dict[str, Any], files: _Files) -> Variant:
+def _variant(
+    name: str, settings: dict[str, Any], proposal: dict[str, Any], files: _Files
+) -> Variant:
     for key in ("model", "parameters", "starts"):
         if key not in settings:
             raise InputError(f"the key {key!r} is missing.")
@@ -104,7 +112,9 @@ def _variant(name: str, settings: dict[str, Any], proposal: dict[str, Any], file
     steps, seeds = int(settings["steps"]), int(settings["seeds"])
     burn_in = int(settings.get("burn_in", steps // 10))
     if burn_in >= steps:
-        raise InputError(f"burn_in ({burn_in:,}) must be less than steps ({steps:,}), which include it.")
+        raise InputError(
+            f"burn_in ({burn_in:,}) must be less than steps ({steps:,}), which include it."
+        )
     declared = {key: value or {} for key, value in settings["parameters"].items()}
     dimension = sum(int(value.get("size", 1)) for value in declared.values())
     rows = _WORKING_COPIES * min(seeds, 8) * steps * len(settings["starts"])
@@ -119,16 +129,24 @@ def _variant(name: str, settings: dict[str, Any], proposal: dict[str, Any], file
     fields: dict[str, Any] = {
         "name": name,
         "parameters": tuple(element for group in elements.values() for element in group),
-        "bounds": tuple((v.get("lower"), v.get("upper")) for k, v in declared.items() for _ in elements[k]),
+        "bounds": tuple(
+            (v.get("lower"), v.get("upper")) for k, v in declared.items() for _ in elements[k]
+        ),
         "constraints": (constraints["A"], constraints["b"]) if constraints else None,
-        "starts": {key: _start(key, values, elements) for key, values in settings["starts"].items()},
+        "starts": {
+            key: _start(key, values, elements) for key, values in settings["starts"].items()
+        },
         "steps": steps,
         "burn_in": burn_in,
         "base_seed": int(settings["base_seed"]),
         "posterior_digest": digest(files.digest(model), data and data.digest),
     }
-    identity = digest(fields, sorted((key, value) for key, value in proposal.items() if key != "file"))
-    return Variant(**fields, model=model, data=data, seeds=seeds, proposal=proposal, digest=identity)
+    identity = digest(
+        fields, sorted((key, value) for key, value in proposal.items() if key != "file")
+    )
+    return Variant(
+        **fields, model=model, data=data, seeds=seeds, proposal=proposal, digest=identity
+    )
 
 
 def _data(settings: dict[str, Any], model: Path, files: _Files) -> DataSource:
@@ -160,7 +178,9 @@ def _start(name: str, values: dict[str, Any], elements: dict[str, list[str]]) ->
 
 def _member(value: Any, allowed: Any, kind: str) -> str:
     if (name := str(value)) not in allowed:
-        raise InputError(f"unknown {kind} {name!r}.{suggestion(name, allowed)} Allowed: {', '.join(allowed)}.")
+        raise InputError(
+            f"unknown {kind} {name!r}.{suggestion(name, allowed)} Allowed: {', '.join(allowed)}."
+        )
     return name
 
 
@@ -173,7 +193,9 @@ def _published(entry: dict[str, Any], variants: dict[str, Variant]) -> Published
             figure=str(entry.get("figure", "")),
             variant=variant.name,
             start=_member(entry["start"], variant.starts, "start"),
-            parameter=_member(entry.get("parameter", variant.parameters[0]), variant.parameters, "parameter"),
+            parameter=_member(
+                entry.get("parameter", variant.parameters[0]), variant.parameters, "parameter"
+            ),
             statistic=entry["statistic"],
             value=float(entry["value"]),
         )

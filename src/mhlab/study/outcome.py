@@ -10,7 +10,7 @@ from mhlab.analysis.posterior import Posterior
 from mhlab.arrays import Floats
 from mhlab.study.spec import KEPT_SEEDS, Variant
 
-_PER_SEED = ("mean", "sd", "last", "acceptance", "evaluations", "kept")
+_PER_SEED = ("mean", "sd", "last", "acceptance", "evaluations", "stuck", "kept")
 
 
 @dataclass
@@ -23,26 +23,36 @@ class Outcome:
     last: Floats
     acceptance: Floats
     evaluations: Floats
+    stuck: Floats  # 1 if it was still at its start when burn-in ended, or never moved after.
     kept: Floats  # (start, seed, draw, quantity), for the first seeds alone.
     first_burn_in: Floats  # (start, step, parameter), of seed 0.
     notes: list[str]
     posterior: Posterior | None = None  # By quadrature, if there is one parameter.
 
     @classmethod
-    def empty(cls, variant: Variant, derived: Sequence[str], seeds: range, notes: list[str]) -> "Outcome":
+    def empty(
+        cls, variant: Variant, derived: Sequence[str], seeds: range, notes: list[str]
+    ) -> "Outcome":
         quantities = (*variant.parameters, *derived)
-        chains, kept = (len(variant.starts), len(seeds)), sum(s < KEPT_SEEDS for s in seeds[:KEPT_SEEDS])
+        chains, kept = (
+            (len(variant.starts), len(seeds)),
+            sum(s < KEPT_SEEDS for s in seeds[:KEPT_SEEDS]),
+        )
         burn_in = variant.burn_in if seeds.start == 0 else 0
         mean, sd, last = np.empty((3, *chains, len(quantities)))
-        acceptance, evaluations = np.empty((2, *chains))
+        acceptance, evaluations, stuck = np.empty((3, *chains))
         draws = np.empty((chains[0], kept, variant.draws, len(quantities)))
         first_burn_in = np.empty((chains[0], burn_in, len(variant.parameters)))
-        return cls(quantities, mean, sd, last, acceptance, evaluations, draws, first_burn_in, notes)
+        return cls(
+            quantities, mean, sd, last, acceptance, evaluations, stuck, draws, first_burn_in, notes
+        )
 
     @classmethod
     def join(cls, parts: Sequence["Outcome"]) -> "Outcome":
         """From consecutive ranges of seeds."""
-        joined = {key: np.concatenate([getattr(p, key) for p in parts], axis=1) for key in _PER_SEED}
+        joined = {
+            key: np.concatenate([getattr(p, key) for p in parts], axis=1) for key in _PER_SEED
+        }
         return replace(parts[0], **joined)  # type: ignore[arg-type]
 
     @property

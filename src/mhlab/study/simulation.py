@@ -17,7 +17,9 @@ from mhlab.study.outcome import Outcome
 from mhlab.study.spec import KEPT_SEEDS, Variant
 
 
-def simulate(variant: Variant, columns: Mapping[str, Any] | None, seeds: range, threads: int) -> Outcome:
+def simulate(
+    variant: Variant, columns: Mapping[str, Any] | None, seeds: range, threads: int
+) -> Outcome:
     with warnings.catch_warnings(record=True, action="always", category=SlowModelWarning) as caught:
         setup = build(variant, columns)
         derived = Derived(variant.model, setup.target)
@@ -29,7 +31,9 @@ def simulate(variant: Variant, columns: Mapping[str, Any] | None, seeds: range, 
     def run_group(indices: range, control: Control) -> None:
         starts, rows = np.divmod(indices, len(seeds))
         pairs = [(start, seeds[row]) for start, row in zip(starts.tolist(), rows, strict=True)]
-        streams = [generator(variant.base_seed, variant.name, start_names[s], seed) for s, seed in pairs]
+        streams = [
+            generator(variant.base_seed, variant.name, start_names[s], seed) for s, seed in pairs
+        ]
         group = Chains(setup, [setup.starts[start] for start, _ in pairs], streams, control)
 
         done = 0
@@ -49,10 +53,13 @@ def simulate(variant: Variant, columns: Mapping[str, Any] | None, seeds: range, 
         outcome.mean[starts, rows], outcome.sd[starts, rows] = moments.mean, moments.sd
         outcome.last[starts, rows] = block[:, -1]
         outcome.acceptance[starts, rows] = group.acceptance_rate
+        outcome.stuck[starts, rows] = ~group.left_start | (group.acceptance_rate == 0)
         outcome.evaluations[starts, rows] = group.evaluations
 
     chains = len(start_names) * len(seeds)
-    run_chains(run_group, chains, variant.steps, threads if compiled else 1, variant.name, delay=10.0)
+    run_chains(
+        run_group, chains, variant.steps, threads if compiled else 1, variant.name, delay=10.0
+    )
     if seeds.start == 0 and len(variant.parameters) == 1:
         outcome.posterior = posterior(setup.target, np.array(list(variant.starts.values())))
     return outcome

@@ -22,7 +22,9 @@ def _rows(path: Path) -> list[list[str]]:
 def differences(expected: Path, found: Path, tolerance: float = RELATIVE_TOLERANCE) -> list[str]:
     """A line for each table that is missing or reshaped, and for each cell that differs."""
     lines = []
-    for name in sorted({path.name for folder in (expected, found) for path in folder.glob("*.csv")}):
+    for name in sorted(
+        {path.name for folder in (expected, found) for path in folder.glob("*.csv")}
+    ):
         if missing := [folder for folder in (expected, found) if not (folder / name).exists()]:
             lines.append(f"{name}: not in {missing[0]}")
             continue

@@ -22,8 +22,14 @@ def comparison_tables(
     tables = {}
     for name in ("exact", "approach"):
         parts = [part[name] for part in exact if len(part[name])]
-        tables[name] = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_COLUMNS[name].split())
-    theory = tables["exact"].set_index(["study", "variant"])[["acceptance", "iat"]].add_prefix("exact_")
+        tables[name] = (
+            pd.concat(parts, ignore_index=True)
+            if parts
+            else pd.DataFrame(columns=_COLUMNS[name].split())
+        )
+    theory = (
+        tables["exact"].set_index(["study", "variant"])[["acceptance", "iat"]].add_prefix("exact_")
+    )
     simulated = combine(summaries, "summary").dropna(subset="exact_mean")
     tables["comparison"] = simulated.join(theory.astype(float), on=["study", "variant"])
     return {name: table[_COLUMNS[name].split()] for name, table in tables.items()}

@@ -24,7 +24,9 @@ def _error(value: float, size: float) -> float:
     return float(np.ceil(value / unit) * unit)
 
 
-def exact_tables(study: str, variants: Sequence[Variant], columns: Mapping[str | None, Any]) -> dict[str, pd.DataFrame]:
+def exact_tables(
+    study: str, variants: Sequence[Variant], columns: Mapping[str | None, Any]
+) -> dict[str, pd.DataFrame]:
     rows, approaches = [], []
     for variant in variants:
         try:
@@ -46,6 +48,13 @@ def exact_tables(study: str, variants: Sequence[Variant], columns: Mapping[str |
             for i, steps in enumerate(STEPS):
                 distance, error = approach.distance[i, j].round(4), approach.error[i, j].round(4)
                 approaches.append(
-                    key | {"start": start, "steps": steps, "distance": distance, "error": error, "mean": approach.mean[i, j]}
+                    key
+                    | {
+                        "start": start,
+                        "steps": steps,
+                        "distance": distance,
+                        "error": error,
+                        "mean": approach.mean[i, j],
+                    }
                 )
     return {"exact": pd.DataFrame(rows), "approach": pd.DataFrame(approaches)}

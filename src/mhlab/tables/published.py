@@ -8,7 +8,10 @@ import pandas as pd
 from mhlab.study.spec import Published
 
 CENTRAL_SHARE = 0.99
-COLUMNS = "figure variant start statistic published median lower upper percentile verdict parameter".split()
+COLUMNS = [
+    *"figure variant start statistic published median lower upper".split(),
+    *"percentile verdict parameter".split(),
+]
 
 
 def values_over_seeds(seeds: pd.DataFrame, entry: Published) -> pd.Series:

@@ -11,15 +11,22 @@ KEYS = ["variant", "start", "parameter"]
 
 def per_seed(variant: Variant, outcome: Outcome) -> pd.DataFrame:
     """A row per start, seed and quantity."""
-    levels = [[variant.name], list(variant.starts), range(outcome.mean.shape[1]), outcome.quantities]
+    levels = [
+        [variant.name],
+        list(variant.starts),
+        range(outcome.mean.shape[1]),
+        outcome.quantities,
+    ]
     index = pd.MultiIndex.from_product(levels, names=["variant", "start", "seed", "parameter"])
     columns = {name: getattr(outcome, name).ravel() for name in ("mean", "sd", "last")}
-    for name in ("acceptance", "evaluations"):
+    for name in ("acceptance", "evaluations", "stuck"):
         columns[name] = getattr(outcome, name).repeat(len(outcome.quantities))
     table = pd.DataFrame(columns, index).reset_index()
     known = (table["parameter"] == variant.parameters[0]) & (outcome.posterior is not None)
     for moment in ("mean", "sd"):
-        table[f"exact_{moment}"] = np.where(known, getattr(outcome.posterior, moment, np.nan), np.nan)
+        table[f"exact_{moment}"] = np.where(
+            known, getattr(outcome.posterior, moment, np.nan), np.nan
+        )
     return table
 
 
@@ -27,7 +34,7 @@ def over_seeds(seeds: pd.DataFrame) -> pd.DataFrame:
     """A row per variant, start and quantity. Each `_mcse` is the standard error over seeds."""
     error = seeds["mean"] - seeds["exact_mean"]
     table = (
-        seeds.assign(error=error, squared=error**2, stuck=seeds["acceptance"] == 0)
+        seeds.assign(error=error, squared=error**2)
         .groupby(KEYS, sort=False)
         .agg(
             seeds=("seed", "size"),

@@ -16,7 +16,9 @@ from mhlab.tables.study_summary import Glimpse, StudySummary
 _PLOTTED_STEPS = 20_000
 _PLOTTED_NUMBERS = 2_000_000
 _LAGS = 100
-_POSTERIOR_COLUMNS = "variant parameter kind mean sd mcse_mean q2.5 q5 q50 q95 q97.5 ess_bulk ess_tail r_hat"
+_POSTERIOR_COLUMNS = (
+    "variant parameter kind mean sd mcse_mean q2.5 q5 q50 q95 q97.5 ess_bulk ess_tail r_hat"
+)
 
 
 def summarise_study(study: Study, outcomes: Mapping[str, Outcome]) -> StudySummary:
@@ -25,7 +27,9 @@ def summarise_study(study: Study, outcomes: Mapping[str, Outcome]) -> StudySumma
     diagnostics = pd.concat([_diagnose(*pair) for pair in pairs], ignore_index=True)
     efficiency = pd.DataFrame([row for pair in pairs for row in _efficiency(*pair)])
     summary = over_seeds(seeds).merge(efficiency, on=KEYS)
-    summary = summary.merge(diagnostics[["variant", "parameter", "r_hat"]], on=["variant", "parameter"])
+    summary = summary.merge(
+        diagnostics[["variant", "parameter", "r_hat"]], on=["variant", "parameter"]
+    )
     ranking = _rank(pd.DataFrame([_assess(*pair, diagnostics) for pair in pairs]))
     trusted = ranking.loc[ranking["converged"], ["variant"]]
     tables = {
@@ -34,7 +38,9 @@ def summarise_study(study: Study, outcomes: Mapping[str, Outcome]) -> StudySumma
         "ranking": ranking,
         "posterior": trusted.merge(diagnostics)[_POSTERIOR_COLUMNS.split()],
     }
-    return StudySummary(study, seeds, diagnostics, tables, {v.name: _glimpse(v, o) for v, o in pairs})
+    return StudySummary(
+        study, seeds, diagnostics, tables, {v.name: _glimpse(v, o) for v, o in pairs}
+    )
 
 
 def _diagnose(variant: Variant, outcome: Outcome) -> pd.DataFrame:
@@ -48,7 +54,9 @@ def _efficiency(variant: Variant, outcome: Outcome) -> list[dict[str, Any]]:
     rows = []
     for start, chains in zip(variant.starts, outcome.kept, strict=True):
         for index, name in enumerate(outcome.quantities):
-            iats = variant.draws / pd.Series([ess_of_mean(chain[None, :, index]) for chain in chains])
+            iats = variant.draws / pd.Series(
+                [ess_of_mean(chain[None, :, index]) for chain in chains]
+            )
             iat = iats.fillna(np.inf).median()
             row = {"variant": variant.name, "start": start, "parameter": name}
             mcse = np.sqrt(np.pi / 2) * iats.sem()  # That of a median.
@@ -57,7 +65,9 @@ def _efficiency(variant: Variant, outcome: Outcome) -> list[dict[str, Any]]:
 
 
 def _assess(variant: Variant, outcome: Outcome, diagnostics: pd.DataFrame) -> dict[str, Any]:
-    own = diagnostics[(diagnostics["variant"] == variant.name) & (diagnostics["kind"] == "parameter")]
+    own = diagnostics[
+        (diagnostics["variant"] == variant.name) & (diagnostics["kind"] == "parameter")
+    ]
     ess = own.set_index("parameter")["ess_bulk"].fillna(0.0)
     evaluations = outcome.evaluations[:, : outcome.kept.shape[1]].sum()
     return {
@@ -69,7 +79,7 @@ def _assess(variant: Variant, outcome: Outcome, diagnostics: pd.DataFrame) -> di
         "ess_tail": own["ess_tail"].fillna(0.0).min(),
         "r_hat": own["r_hat"].max(skipna=False),
         "acceptance": outcome.acceptance.mean(),
-        "stuck_fraction": (outcome.acceptance == 0).mean(),
+        "stuck_fraction": outcome.stuck.mean(),
     }
 
 
@@ -81,10 +91,15 @@ def _rank(table: pd.DataFrame) -> pd.DataFrame:
 
 def _glimpse(variant: Variant, outcome: Outcome) -> Glimpse:
     stride = -(-variant.steps // _PLOTTED_STEPS)
-    traces = np.array([outcome.first_trace(start)[::stride] for start in range(len(variant.starts))])
+    traces = np.array(
+        [outcome.first_trace(start)[::stride] for start in range(len(variant.starts))]
+    )
     lags = np.array(
         [
-            [[autocorrelation(chain[:, i])[:_LAGS] for i in range(len(variant.parameters))] for chain in seeds]
+            [
+                [autocorrelation(chain[:, i])[:_LAGS] for i in range(len(variant.parameters))]
+                for chain in seeds
+            ]
             for seeds in outcome.kept[:, :, :_PLOTTED_STEPS]
         ]
     )

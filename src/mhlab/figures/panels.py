@@ -1,0 +1,77 @@
+"""Traces, histograms and published numbers."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from mhlab.analysis.posterior import Posterior
+from mhlab.arrays import Floats
+from mhlab.figures.style import BLUE, EXACT, GREEN, SHADE, VERMILION, legend_below, new_figure
+from mhlab.tables.published import CENTRAL_SHARE, values_over_seeds
+from mhlab.tables.study_summary import StudySummary
+
+
+def mark_burn_in(panel: Any, burn_in: int, steps: int) -> None:
+    panel.axvspan(0, burn_in, color=SHADE, linewidth=0, zorder=0, label="burn-in")
+    panel.set_xlim(-0.01 * steps, steps)
+
+
+def draw_exact_density(panel: Any, posterior: Posterior, lower: float, upper: float) -> None:
+    grid = np.linspace(lower, upper, 400)
+    panel.plot(grid, posterior.pdf(grid), color=EXACT, linewidth=1, label="exact posterior")
+
+
+def draw_histogram(panel: Any, values: Floats, edges: Floats, **style: Any) -> None:
+    """As a density of all the values, those outside the edges too."""
+    panel.stairs(np.histogram(values, edges)[0] / (values.size * np.diff(edges)), edges, **style)
+
+
+def plotted_range(values: Floats, tail: float = 0.001) -> tuple[float, float]:
+    lower, upper = np.quantile(values, [tail, 1 - tail])
+    margin = (
+        max(0.04 * (upper - lower), 1e-11 * abs(upper))
+        if upper > lower
+        else 0.01 * abs(upper) or 1.0
+    )
+    return float(lower - margin), float(upper + margin)
+
+
+def published_figure(summary: StudySummary) -> Figure:
+    entries = summary.study.published
+    columns = min(len(entries), 4)
+    rows = -(-len(entries) // columns)
+    figure, panels = new_figure(rows, columns, 0.5 + 1.45 * rows)
+    for panel, entry, (_, row) in zip(
+        panels, entries, summary.tables["published"].iterrows(), strict=False
+    ):
+        values = values_over_seeds(summary.seeds, entry).to_numpy()
+        edges = np.linspace(*plotted_range(np.append(values, entry.value), tail=0), 36)
+        panel.axvspan(
+            row["lower"],
+            row["upper"],
+            color=SHADE,
+            linewidth=0,
+            label=f"central {CENTRAL_SHARE:.0%}",
+        )
+        draw_histogram(panel, values, edges, fill=True, color=BLUE, alpha=0.7, label="seeds")
+        colour, dashes = (GREEN, "-") if row["verdict"] == "consistent" else (VERMILION, "--")
+        panel.axvline(
+            entry.value,
+            color=colour,
+            linestyle=dashes,
+            linewidth=1.8,
+            label=f"published: {row['verdict']}",
+        )
+        source = f"Fig. {entry.figure}: " if entry.figure else ""
+        panel.set_title(
+            f"{source}{entry.variant}\nstart {entry.start}, percentile {row['percentile']:.1f}",
+            fontsize=7.5,
+        )
+        panel.set(xlabel=f"{entry.statistic} of {entry.parameter}", yticks=[])
+        panel.locator_params("x", nbins=3)
+        panel.spines["left"].set_visible(False)
+    for panel in panels[len(entries) :]:
+        panel.remove()
+    legend_below(figure)
+    return figure

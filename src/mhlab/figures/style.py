@@ -1,0 +1,66 @@
+"""The look of every figure, in Okabe and Ito's colours, which are colour-blind safe."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#56B4E9", VERMILION, "#000000", "#999999")
+MARKERS = "os^Dv<>p"
+EXACT, SHADE = "#111111", "#DDDDDD"
+WIDTH = 7.2  # Inches: a journal's two columns.
+
+Drawings = Iterator[tuple[str, Figure]]
+
+mpl.rcdefaults()
+mpl.rcParams.update(
+    {
+        "font.size": 8,
+        "axes.titlesize": 8.5,
+        "axes.titlelocation": "left",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.linewidth": 0.6,
+        "axes.prop_cycle": mpl.cycler(color=COLOURS),
+        "legend.frameon": False,
+        "lines.linewidth": 1.2,
+        "lines.markersize": 4,
+        "pdf.fonttype": 42,
+        "savefig.dpi": 170,
+        "text.parse_math": False,  # A user's name with dollar signs stays text.
+    }
+)
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def new_figure(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
+    """The figure, and its panels as a flat array."""
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **options).ravel()
+
+
+def log_scale(panel: Any, axis: str, subs: tuple[int, ...] = (1,)) -> None:
+    """With plain numbers as labels."""
+    panel.set(**{f"{axis}scale": "log"})
+    ticks = getattr(panel, f"{axis}axis")
+    ticks.set_major_locator(LogLocator(subs=subs))
+    ticks.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    ticks.set_minor_formatter(NullFormatter())
+
+
+def legend_below(figure: Figure, columns: int = 5) -> None:
+    """One legend for all panels, with each label once."""
+    entries = {
+        label: handle
+        for panel in figure.axes
+        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
+    }
+    legend = figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    for line in legend.get_lines():
+        line.set(linewidth=1.4, markersize=max(line.get_markersize(), 5), alpha=1)

@@ -1,0 +1,1 @@
+"""Markdown reports, from the templates and captions in workflow/report."""
