@@ -1,4 +1,4 @@
-"""Replicates both papers. With `--config study=FILE`, runs that study instead."""
+# Replicates both papers. With `--config study=FILE`, runs that study instead.
 
 from snakemake.utils import min_version
 

@@ -7,7 +7,7 @@ from mhlab.tables.summarising import summarise_study
 with job(globals()) as rule:
     study = rule.params.study
     outcomes = gather(map(load, rule.input.chains))[study.name]
-    summary = summarise_study(study, outcomes)
+    summary = summarise_study(study, outcomes, rule.threads)
     write_text(rule.output.seeds, to_csv(summary.seeds))
     for variant, path in zip(study.variants.values(), rule.output.draws, strict=False):
         from mhlab.analysis.export import save, to_datatree

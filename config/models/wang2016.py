@@ -1,7 +1,5 @@
 """wang2016: the weight of the first of two known normal components, under a U(0, 1) prior."""
 
-import itertools
-
 import numpy as np
 
 SIZE, TRUE_WEIGHT = 100, 0.7
@@ -27,12 +25,13 @@ def posterior_mean(y):
 
 
 def generate(first_component, tolerance=np.inf):
-    """The first seed with so many points in the first component, and a mean close to their Beta's."""
-    for seed in itertools.count():
+    """From the first seed with this count, and a posterior mean close to that count's Beta."""
+    for seed in range(10_000):
         first, y = draw(np.random.default_rng(seed))
         beta_mean = (first_component + 1) / (SIZE + 2)
         if first.sum() == first_component and abs(posterior_mean(y) - beta_mean) <= tolerance:
             return {"y": y, "component": np.where(first, 1, 2), "seed": seed}
+    raise ValueError("no seed gives such a sample")
 
 
 def prepare(table):

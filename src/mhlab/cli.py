@@ -13,7 +13,7 @@ from mhlab.locations import WORKFLOW_ROOT
 _EXAMPLE = WORKFLOW_ROOT / "examples/remaining_life"
 _EXAMPLE_FILES = ("study.yaml", "model.py", "lifetimes.csv")
 _RUN_EPILOG = """\
-Any other option goes to Snakemake. Put the study file before it.
+Any other option goes to Snakemake:
   --cores 4                     use four cores (default: all)
   --dry-run                     check the study and list the jobs
   --config seeds_per_job=250    split the seeds into more jobs; the results do not change
@@ -25,7 +25,7 @@ After an edit or an interruption, run the same command: only what is needed reru
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mhlab",
-        description="Compare Metropolis-Hastings proposals on your model, and learn which to trust.",
+        description="Compare Metropolis-Hastings proposals on your model.",
         epilog="First time: mhlab new my_study && mhlab run my_study/study.yaml",
     )
     parser.add_argument("--version", action="version", version=f"mhlab {__version__}")
@@ -59,7 +59,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def _split(words: list[str]) -> tuple[list[str], list[str]]:
     """Ours, and Snakemake's. The value of a Snakemake option must not be taken for the study."""
-    ours, theirs, passing = words[:1], [], False
+    theirs: list[str] = []
+    ours, passing = words[:1], False
     for before, word in zip(words, words[1:], strict=False):  # noqa: RUF007
         own_option = word.partition("=")[0] in ("--out", "--slurm", "-h", "--help")
         passing = passing or (word.startswith("-") and not own_option)

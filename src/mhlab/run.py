@@ -31,7 +31,9 @@ class Run:
     @property
     def stuck(self) -> NDArray[np.bool_]:
         """Per chain: it never moved after burn-in."""
-        return np.asarray(self.acceptance_rate == 0)
+        # A step too small to change a float is accepted, and is still no move.
+        unmoved = (self.draws[:, 0] == self.draws[:, -1]).all(axis=1) & (self.draws.shape[1] > 2)
+        return np.asarray(unmoved | (self.acceptance_rate == 0))
 
     def summary(self) -> "pd.DataFrame":
         """A row per parameter: moments, quantiles, MCSE, ESS, R-hat and `converged`."""

@@ -15,7 +15,7 @@ for stem, study in plan.by_slug.items():
             plan.path("logs", f"summarise.{stem}.log"),
         conda:
             "../../environment.yml"
-        threads: 1
+        threads: 1 if plan.papers else 4
         resources:
             mem_mb=plan.summary_mb(study),
             runtime=60,

@@ -1,7 +1,9 @@
 """Posterior summaries, with R-hat, ESS and MCSE from arviz-stats."""
 
+import os
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -35,6 +37,7 @@ def autocorrelation(chain: Floats) -> Floats:
 
 
 def _describe(chains: Floats) -> dict[str, float]:
+    chains = np.ascontiguousarray(chains)
     row = {"mean": chains.mean(), "sd": 0.0, **dict.fromkeys(_DIAGNOSTICS, np.nan)}
     if np.ptp(chains):
         values, scale = _standardised(chains)
@@ -51,10 +54,13 @@ def _describe(chains: Floats) -> dict[str, float]:
     return {key: float(value) for key, value in row.items()}
 
 
-def summarise(draws: Floats, names: Sequence[str]) -> pd.DataFrame:
+def summarise(draws: Floats, names: Sequence[str], threads: int | None = None) -> pd.DataFrame:
     """A row per parameter, from draws of shape (chain, draw, parameter)."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        rows = [_describe(np.ascontiguousarray(draws[..., i])) for i in range(len(names))]
+    with (
+        warnings.catch_warnings(action="ignore", category=RuntimeWarning),
+        ThreadPoolExecutor(threads or min(4, os.cpu_count() or 1)) as pool,
+    ):
+        rows = list(pool.map(_describe, np.moveaxis(draws, 2, 0)))
     table = pd.DataFrame(rows, index=pd.Index(names, name="parameter"))
     table["stuck"] = (draws == draws[:, :1]).all(axis=1).any(axis=0)
     enough = (table["ess_bulk"] >= MIN_ESS) & (table["ess_tail"] >= MIN_ESS)

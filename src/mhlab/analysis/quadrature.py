@@ -77,7 +77,7 @@ class Landscape:
         )
 
     def integrate(self, edges: Floats) -> tuple[Floats, Floats, Floats]:
-        """By Gauss-Legendre, as (cell, node): log weights, parameter values; and the cells' log masses."""
+        """Gauss-Legendre log weights and parameters, as (cell, node); and each cell's log mass."""
         halves = np.diff(edges)[:, None] / 2
         heights, points = log_values(self.target, edges[:-1, None] + halves * (1 + _NODES))
         log_weights = heights - self._heights.max() + np.log(halves * _WEIGHTS)
@@ -93,7 +93,7 @@ def posterior(target: Target, starts: Floats) -> Posterior:
         near = np.array([free.support.to_state(point)[0] for point in starts])
         landscape = Landscape(free, np.append(near[np.isfinite(near)], 0.0))
         span, moments = landscape.span(), np.full(2, np.inf)
-        for cells in 1000 * 2 ** np.arange(7):
+        for cells in (1000 * 2**doubling for doubling in range(7)):
             log_weights, points, _ = landscape.integrate(landscape.edges(span, cells))
             weights = np.exp(log_weights)
             mean = (weights * points).sum()

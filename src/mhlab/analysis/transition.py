@@ -18,7 +18,7 @@ class Transition:
     def __init__(self, landscape: Landscape, kernel: Kernel, edges: Floats) -> None:
         log_weights, points, log_masses = landscape.integrate(edges)
         middles = (edges[1:] + edges[:-1]) / 2
-        # Averaged over the cell, or a step with sharp edges would make the error jump with the grid.
+        # Averaged over the cell, or a step with sharp edges makes the error jump about.
         places = [middles + offset * np.diff(edges) for offset in (-1 / 3, 0, 1 / 3)]
         proposals = np.mean([kernel.cell_probabilities(states, edges) for states in places], axis=0)
         keep = (log_masses > -np.inf) & (np.diag(proposals) < _MAX_SELF_PROPOSAL)

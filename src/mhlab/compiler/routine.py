@@ -92,7 +92,7 @@ def interpreted(function: Function, sizes: Sizes) -> Routine:
 
     def callback(rows: int, x: int, noise: int, _constants: int, out: int, _scratch: int) -> None:
         for row in range(rows):
-            result = out_type.from_address(out + row * ctypes.sizeof(out_type))
+            result: Any = out_type.from_address(out + row * ctypes.sizeof(out_type))
             try:
                 result[-1], vector = function(
                     copy_of_row(x, row, sizes.x), copy_of_row(noise, row, sizes.noise)

@@ -44,7 +44,7 @@ def coarse(differences: Floats) -> Floats:
 
 def triangular(basis: Floats) -> Floats:
     """The Cholesky factor of basis @ basis.T, without squaring its condition number."""
-    upper = np.linalg.qr(basis.T, mode="r")
+    upper = np.linalg.qr(basis.T).R
     return np.asarray(upper.T * np.where(np.diag(upper) < 0, -1.0, 1.0))
 
 

@@ -22,10 +22,10 @@ class _Round(Distribution):
     symmetric = True
 
     def __init__(self, radius: float, dimension: int, filled: bool) -> None:
+        self._radius, self.dimension, self._filled = radius, dimension, filled
         self.label = f"{'ball' if filled else 'sphere'}(radius={radius})"
         if not (isinstance(radius, Real) and 0 < radius < math.inf):
             raise InputError(f"{self.label}: the radius must be a positive number.")
-        self._radius, self.dimension, self._filled = radius, dimension, filled
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         steps = directions(rng, count, self.dimension) * self._radius

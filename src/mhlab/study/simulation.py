@@ -53,7 +53,7 @@ def simulate(
         outcome.mean[starts, rows], outcome.sd[starts, rows] = moments.mean, moments.sd
         outcome.last[starts, rows] = block[:, -1]
         outcome.acceptance[starts, rows] = group.acceptance_rate
-        outcome.stuck[starts, rows] = ~group.left_start | (group.acceptance_rate == 0)
+        outcome.stuck[starts, rows] = ~group.left_start | ~moments.sd.any(axis=1)
         outcome.evaluations[starts, rows] = group.evaluations
 
     chains = len(start_names) * len(seeds)

@@ -21,10 +21,10 @@ _POSTERIOR_COLUMNS = (
 )
 
 
-def summarise_study(study: Study, outcomes: Mapping[str, Outcome]) -> StudySummary:
+def summarise_study(study: Study, outcomes: Mapping[str, Outcome], threads: int) -> StudySummary:
     pairs = [(variant, outcomes[name]) for name, variant in study.variants.items()]
     seeds = pd.concat([per_seed(*pair) for pair in pairs], ignore_index=True)
-    diagnostics = pd.concat([_diagnose(*pair) for pair in pairs], ignore_index=True)
+    diagnostics = pd.concat([_diagnose(*pair, threads) for pair in pairs], ignore_index=True)
     efficiency = pd.DataFrame([row for pair in pairs for row in _efficiency(*pair)])
     summary = over_seeds(seeds).merge(efficiency, on=KEYS)
     summary = summary.merge(
@@ -43,8 +43,8 @@ def summarise_study(study: Study, outcomes: Mapping[str, Outcome]) -> StudySumma
     )
 
 
-def _diagnose(variant: Variant, outcome: Outcome) -> pd.DataFrame:
-    table = summarise(outcome.kept_chains, outcome.quantities).reset_index()
+def _diagnose(variant: Variant, outcome: Outcome, threads: int) -> pd.DataFrame:
+    table = summarise(outcome.kept_chains, outcome.quantities, threads).reset_index()
     kinds = np.where(table["parameter"].isin(variant.parameters), "parameter", "derived")
     return table.assign(variant=variant.name, kind=kinds)
 

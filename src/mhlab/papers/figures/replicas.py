@@ -105,7 +105,8 @@ def _wang(summary: StudySummary, cases: list[tuple[str, str]]) -> Figure:
     figure, panels = new_figure(len(cases) // 2, 2, 0.4 + 1.1 * len(cases), sharey=True)
     for panel, (name, start) in zip(panels, cases, strict=True):
         draws = _trace(panel, summary, name, start)
-        title = f"{_WANG_TITLES[name]}, start {start}\nmean {draws.mean():.4f}, sd {draws.std(ddof=1):.4f}"
+        moments = f"mean {draws.mean():.4f}, sd {draws.std(ddof=1):.4f}"
+        title = f"{_WANG_TITLES[name]}, start {start}\n{moments}"
         panel.set(title=title, ylim=(0, 1))
     for panel in panels[::2]:
         panel.set_ylabel("θ")

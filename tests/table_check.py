@@ -4,8 +4,6 @@ import csv
 import math
 from pathlib import Path
 
-RELATIVE_TOLERANCE = 1e-5
-
 
 def _same(expected: str, found: str, tolerance: float) -> bool:
     try:
@@ -19,7 +17,7 @@ def _rows(path: Path) -> list[list[str]]:
         return list(csv.reader(file))
 
 
-def differences(expected: Path, found: Path, tolerance: float = RELATIVE_TOLERANCE) -> list[str]:
+def differences(expected: Path, found: Path, tolerance: float) -> list[str]:
     """A line for each table that is missing or reshaped, and for each cell that differs."""
     lines = []
     for name in sorted(

@@ -1,0 +1,67 @@
+"""Kills runs of the example study at random moments, starts them again, and compares the tables.
+
+python benchmarks/interruptions.py [RUNS]
+"""
+
+import contextlib
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import psutil
+
+EXAMPLE = Path(__file__).resolve().parents[1] / "examples/remaining_life/study.yaml"
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+
+def run_with_kills(study: Path, out: Path, delays: Iterable[float], with_jobs: bool = True) -> int:
+    """Kill the command after each delay, then let it finish. Returns how many kills landed."""
+    words, kills = [sys.executable, "-m", "mhlab", "run", str(study), "--out", str(out)], 0
+    for delay in delays:
+        with subprocess.Popen(words, start_new_session=True, **QUIET) as run:
+            try:
+                run.wait(delay)
+            except subprocess.TimeoutExpired:
+                jobs = psutil.Process(run.pid).children(recursive=True) if with_jobs else []
+                (os.killpg if with_jobs else os.kill)(run.pid, signal.SIGKILL)
+                for job in jobs:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        job.kill()
+                kills += 1
+    done = subprocess.run(words, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return kills
+
+
+def tables(out: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in out.glob("tables/*")}
+
+
+def main(runs: int) -> int:
+    moments, failures = random.Random(0), 0
+    with tempfile.TemporaryDirectory() as scratch:
+        began = time.perf_counter()
+        run_with_kills(EXAMPLE, clean := Path(scratch, "clean"), [])
+        length = time.perf_counter() - began
+        for index in range(runs):
+            # Every other time only Snakemake dies, and its jobs run on as orphans.
+            delay, out = moments.uniform(0, 0.95 * length), Path(scratch, str(index))
+            kills = run_with_kills(EXAMPLE, out, [delay], with_jobs=index % 2 == 0)
+            failures += (differs := tables(out) != tables(clean))
+            print(
+                f"run {index}: {kills} kill at {delay:.1f} s, "
+                f"{'DIFFERENT' if differs else 'identical'} tables",
+                flush=True,
+            )
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 20))
