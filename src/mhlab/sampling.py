@@ -17,9 +17,7 @@ from mhlab.run import Run
 from mhlab.sampler.chain import Chains, Control, generator
 from mhlab.sampler.setup import set_up
 from mhlab.sampler.support import make_support
-from mhlab.sampler.threads import run_chains, usable_cores
-
-_BRIEF_SECONDS = 0.5
+from mhlab.sampler.workers import Workers, usable_cores
 
 
 def sample(
@@ -77,15 +75,9 @@ def sample(
     support = make_support(dimension, bounds, constraints, space, names)
     columns = None if data is None else as_data(data)
     setup = set_up(log_density, columns, Auto() if proposal is None else proposal, support, points)
-    if not setup.compile():
-        threads = 1  # Python code holds the GIL, and may not be safe on two threads.
-    elif chains == 1:
-        evaluations_needed = steps * setup.kernel.updates_per_step
-        if evaluations_needed * setup.target.seconds_per_evaluation() < _BRIEF_SECONDS:
-            threads = 0  # Starting a thread would be a good part of the work.
-
-    draws = np.empty((chains, steps - burn_in, dimension))
-    acceptance, evaluations = np.empty(chains), np.empty(chains, dtype=np.int64)
+    workers = Workers.choose(setup, chains, steps, threads)
+    draws = workers.empty((chains, steps - burn_in, dimension))
+    acceptance, evaluations = workers.empty((2, chains))
 
     def run_group(indices: range, control: Control) -> None:
         starts = [setup.starts[index % len(setup.starts)] for index in indices]
@@ -96,8 +88,9 @@ def sample(
         group.fill(draws[rows])
         acceptance[rows], evaluations[rows] = group.acceptance_rate, group.evaluations
 
-    run_chains(run_group, chains, steps, threads, "sampling" if progress else None)
-    run = Run(draws, acceptance, evaluations, support.names, seed, setup.target.code.compiled)
+    workers.run(run_group, chains, steps, "sampling" if progress else None)
+    counts = evaluations.astype(np.int64)
+    run = Run(draws, acceptance, counts, support.names, seed, setup.target.code.compiled)
     if stuck := int(run.stuck.sum()):
         warnings.warn(
             f"{stuck} of {chains} chains never moved after burn-in, so their draws say nothing "

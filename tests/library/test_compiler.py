@@ -2,6 +2,8 @@
 
 import functools
 import math
+import os
+import sys
 import types
 import warnings
 
@@ -13,6 +15,7 @@ from scipy import special, stats
 
 import mhlab
 from mhlab.data import as_data
+from mhlab.sampler import workers
 from mhlab.sampler.support import make_support
 from mhlab.sampler.target import Target
 
@@ -250,6 +253,29 @@ def test_a_scipy_model_gives_the_same_chain_and_its_slow_line_is_named_once():
     )
     assert (len(caught), slow.compiled, fast.compiled) == (1, False, True)
     np.testing.assert_array_equal(slow.draws, fast.draws)
+
+
+@pytest.mark.filterwarnings("ignore::mhlab.SlowModelWarning")
+def test_a_slow_model_uses_processes_unless_it_has_side_effects(monkeypatch):
+    seen, forks, fork = [], [], os.fork
+    monkeypatch.setattr(os, "fork", lambda: forks.append(1) or fork())
+    monkeypatch.setattr(workers, "_BRIEF_SECONDS", 0)
+
+    def pure(x):
+        return stats.norm(0, 1).logpdf(x[0]) if x[0] < 1e9 else np.nan
+
+    def recording(x):
+        value = pure(x)
+        seen.append(value)
+        return value
+
+    options = {"proposal": WALK, "start": [0.0], "steps": 100, "seed": 1, "threads": 2}
+    recorded = mhlab.sample(recording, **options)
+    assert (len(forks), len(seen) >= 400) == (0, True)
+    np.testing.assert_array_equal(mhlab.sample(pure, **options).draws, recorded.draws)
+    assert len(forks) == 2 * (sys.platform == "linux")
+    with pytest.raises(ValueError, match=r"is nan at x\[0\]"):
+        mhlab.sample(lambda x: stats.norm.logpdf(x[0]) + np.log(1.5 - x[0]), **options)
 
 
 def test_a_model_that_counts_its_calls_is_really_called():

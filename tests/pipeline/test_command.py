@@ -17,13 +17,13 @@ from table_check import differences
 SMALL = """
     name: a <b> $x^{$ | study
     model: model.py
-    parameters: {$mu_{$: {}}
-    starts: {'-1': {$mu_{$: -1}, far: {$mu_{$: 3}}
+    parameters: {'$mu_{$': {}}
+    starts: {'-1': {'$mu_{$': -1}, far: {'$mu_{$': 3}}
     steps: 2000
     seeds: 12
     variants:
       rw_0.01: {proposal: random_walk, step: {distribution: norm, scale: 2.4}}
-      =own/{x}: {proposal: custom, class: "model.py:Jitter"}
+      '=own/{x}': {proposal: custom, class: "model.py:Jitter"}
     published:
       - {variant: rw_0.01, start: far, statistic: mean, value: 1}
 """
@@ -148,11 +148,8 @@ def test_if_nothing_converges_that_is_the_first_sentence(write):
         "model.py",
         "from scipy import stats\ndef log_density(x): return stats.norm.logpdf(abs(x[0]), 100)",
     )
-    study = write(
-        "s.yaml",
-        "model: model.py, parameters: {x: }, starts: a: {x: -99}, b: {x: 99}}, steps: 600, "
-        "seeds: 2}",
-    )
+    settings = "parameters: {x: }, starts: {a: {x: -99}, b: {x: 99}}, steps: 2000, seeds: 2"
+    study = write("s.yaml", f"{{model: model.py, {settings}}}")
     output = succeed("mhlab", "run", study)
     report = (study.parent / "s_results/README.md").read_text(encoding="utf-8")
     assert report.startswith("**No variant converged")

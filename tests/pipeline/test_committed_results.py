@@ -1,4 +1,4 @@
-"""Holds the committed tables to values found independently, so that a wrong table cannot be the reference."""
+"""Holds the committed tables to independent values, so that no wrong one is the reference."""
 
 import re
 

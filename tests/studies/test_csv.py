@@ -13,7 +13,8 @@ from mhlab.study.spec import DataSource
 CLEAN = "hours,status,note\n1.5,Failed,a\n20,Running,b\n3.25,Failed,c\n"
 PREPARE = """
     def prepare(table):
-        return {"hours": table.hours * 1.0, "status": table.status.map({"Failed": "Failed"}).fillna("Running")}
+        status = table.status.map({"Failed": "Failed"}).fillna("Running")
+        return {"hours": table.hours * 1.0, "status": status}
 """
 
 

@@ -102,7 +102,8 @@ def test_gaas_laser_gives_a_sensible_remaining_life(write, public_data):
     """
     settings = """
         parameters: {rate: {size: 15, lower: 0}, centre: {}, spread: {lower: 0}, noise: {lower: 0}},
-        starts: {a: {rate: 1, centre: -1, spread: 1, noise: 2}, b: {rate: 4, centre: 3, spread: 2, noise: 0.1}}
+        starts: {a: {rate: 1, centre: -1, spread: 1, noise: 2},
+                 b: {rate: 4, centre: 3, spread: 2, noise: 0.1}}
     """
     posterior = run_study(write, public_data, "gaas_laser.csv", model, settings).tables["posterior"]
     left = posterior.loc[posterior["kind"] == "derived", "mean"].to_numpy()
@@ -123,7 +124,8 @@ def test_faithful_in_both_labellings_is_flagged(write, public_data):
             return np.logaddexp(parts[:, 0], parts[:, 1]).sum() - sds.sum() - means @ means / 200
     """
     settings = """
-        parameters: {w: {lower: 0, upper: 1}, mean: {size: 2}, sd: {size: 2, lower: 0}}, steps: 4000,
+        parameters: {w: {lower: 0, upper: 1}, mean: {size: 2}, sd: {size: 2, lower: 0}},
+        steps: 4000,
         starts: {a: {w: 0.5, mean: [1.5, 5], sd: 1}, b: {w: 0.5, mean: [5, 1.5], sd: 1}}
     """
     tables = run_study(write, public_data, "faithful.csv", model, settings).tables

@@ -9,6 +9,8 @@ import dis
 import math
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache, partial
 from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType
 from typing import Any
@@ -28,6 +30,19 @@ _PURE_BUILTINS = (
     "min pow range reversed round slice sorted str sum tuple zip ArithmeticError AssertionError "
     "Exception IndexError OverflowError RuntimeError ValueError ZeroDivisionError"
 )
+
+
+_statistics_allowed = ContextVar("statistics_allowed", default=False)
+
+
+@contextmanager
+def allowing_statistics() -> Iterator[None]:
+    """SciPy cannot be traced, but on real numbers it has no side effects."""
+    token = _statistics_allowed.set(True)
+    try:
+        yield
+    finally:
+        _statistics_allowed.reset(token)
 
 
 class _Float(float):
@@ -135,6 +150,13 @@ class _Frozen:
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         value = getattr(self._frozen_value, "py_func", self._frozen_value)  # Already jitted.
+        home = str(getattr(value, "__module__", ""))
+        if (
+            _statistics_allowed.get()
+            and home.startswith("scipy.")
+            and getattr(value, "__name__", "") != "rvs"
+        ):
+            return value(*args, **options)
         if is_users_function(value):
             return rebuild(value, freeze, __builtins__=_BUILTINS)(*args, **options)
         if isinstance(value, MethodType):

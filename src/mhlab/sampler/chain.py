@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -30,10 +29,10 @@ def generator(seed: int, variant: str = "", start: str = "", index: int = 0) -> 
 
 @dataclass
 class Control:
-    """Shared by the chains of a run. The loop polls `stop`, and a progress bar polls `steps`."""
+    """One number each, shared by a run's chains. The loop polls `stop`; a progress bar, `steps`."""
 
-    stop: Any
-    steps: int = 0
+    stop: Floats
+    steps: Floats
 
 
 class Chains:
@@ -62,6 +61,7 @@ class Chains:
         self._thresholds = np.empty((len(starts), length, kernel.updates_per_step))
         self._used = length
         self._steps_counted = 0
+        self._stride = length if target.code.compiled else 200  # So that progress shows.
 
     @property
     def evaluations(self) -> Floats:
@@ -96,7 +96,7 @@ class Chains:
         while done < draws.shape[1]:
             if self._used == len(self._noise):
                 self._draw_block()
-            steps = min(draws.shape[1] - done, len(self._noise) - self._used)
+            steps = min(draws.shape[1] - done, len(self._noise) - self._used, self._stride)
             noise = self._noise[self._used :][:steps]
             thresholds = np.ascontiguousarray(self._thresholds[:, self._used :][:, :steps])
             outcome = loop.advance(
@@ -118,7 +118,7 @@ class Chains:
             done += steps
             self._used += steps
             self._steps_counted += steps
-            self._control.steps += steps * len(draws)
+            self._control.steps[0] += steps * len(draws)
         return used_noise
 
     def _room_for(self, steps: int) -> Floats:

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from mhlab.arrays import Floats, read_only
+from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.routine import Code, Routine, Sizes
+from mhlab.compiler.sandbox import allowing_statistics, freeze
 from mhlab.compiler.selection import compile_function
 from mhlab.data import Data
 from mhlab.errors import InputError, describe
@@ -66,6 +68,16 @@ class Target:
         with np.errstate(all="ignore"):
             _density(self.function, self.data, read_only(self._starts[0]), None)
         return time.perf_counter() - began
+
+    def is_pure(self) -> bool:
+        """Whether, at the starts and nearby, the density changes nothing outside itself."""
+        try:
+            with np.errstate(all="ignore"), allowing_statistics():
+                for point in self.check_points:
+                    _density(freeze(self.function), freeze(self.data), read_only(point), None)
+        except (Exception, Untraceable):
+            return False
+        return True
 
     def _check_start(self, start: Floats, zero_allowed: bool) -> None:
         def where() -> str:

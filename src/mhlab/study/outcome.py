@@ -1,7 +1,7 @@
 """What running a variant leaves behind."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,7 +31,12 @@ class Outcome:
 
     @classmethod
     def empty(
-        cls, variant: Variant, derived: Sequence[str], seeds: range, notes: list[str]
+        cls,
+        variant: Variant,
+        derived: Sequence[str],
+        seeds: range,
+        notes: list[str],
+        allocate: Callable[[tuple[int, ...]], Floats],
     ) -> "Outcome":
         quantities = (*variant.parameters, *derived)
         chains, kept = (
@@ -39,10 +44,10 @@ class Outcome:
             sum(s < KEPT_SEEDS for s in seeds[:KEPT_SEEDS]),
         )
         burn_in = variant.burn_in if seeds.start == 0 else 0
-        mean, sd, last = np.empty((3, *chains, len(quantities)))
-        acceptance, evaluations, stuck = np.empty((3, *chains))
-        draws = np.empty((chains[0], kept, variant.draws, len(quantities)))
-        first_burn_in = np.empty((chains[0], burn_in, len(variant.parameters)))
+        mean, sd, last = allocate((3, *chains, len(quantities)))
+        acceptance, evaluations, stuck = allocate((3, *chains))
+        draws = allocate((chains[0], kept, variant.draws, len(quantities)))
+        first_burn_in = allocate((chains[0], burn_in, len(variant.parameters)))
         return cls(
             quantities, mean, sd, last, acceptance, evaluations, stuck, draws, first_burn_in, notes
         )

@@ -10,7 +10,7 @@ from mhlab.analysis.moments import Moments
 from mhlab.analysis.quadrature import posterior
 from mhlab.errors import SlowModelWarning
 from mhlab.sampler.chain import Chains, Control, generator
-from mhlab.sampler.threads import run_chains
+from mhlab.sampler.workers import Workers
 from mhlab.study.building import build
 from mhlab.study.derived import Derived
 from mhlab.study.outcome import Outcome
@@ -23,9 +23,12 @@ def simulate(
     with warnings.catch_warnings(record=True, action="always", category=SlowModelWarning) as caught:
         setup = build(variant, columns)
         derived = Derived(variant.model, setup.target)
-        compiled = all([setup.compile(), not derived.names or derived.compiled.code.compiled])
+        chains = len(variant.starts) * len(seeds)
+        workers = Workers.choose(setup, chains, variant.steps, threads)
+        if derived.names and not derived.compiled.code.compiled and workers.kind == "threads":
+            workers = Workers()
     notes = [str(note.message) for note in caught or () if note.category is SlowModelWarning]
-    outcome = Outcome.empty(variant, derived.names, seeds, notes)
+    outcome = Outcome.empty(variant, derived.names, seeds, notes, workers.empty)
     start_names = list(variant.starts)
 
     def run_group(indices: range, control: Control) -> None:
@@ -56,10 +59,7 @@ def simulate(
         outcome.stuck[starts, rows] = ~group.left_start | ~moments.sd.any(axis=1)
         outcome.evaluations[starts, rows] = group.evaluations
 
-    chains = len(start_names) * len(seeds)
-    run_chains(
-        run_group, chains, variant.steps, threads if compiled else 1, variant.name, delay=10.0
-    )
+    workers.run(run_group, chains, variant.steps, variant.name, delay=10.0)
     if seeds.start == 0 and len(variant.parameters) == 1:
         outcome.posterior = posterior(setup.target, np.array(list(variant.starts.values())))
     return outcome

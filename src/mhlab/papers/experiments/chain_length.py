@@ -7,7 +7,7 @@ import pandas as pd
 
 from mhlab.analysis.moments import Moments
 from mhlab.sampler.chain import Chains, Control, generator
-from mhlab.sampler.threads import run_chains
+from mhlab.sampler.workers import Workers
 from mhlab.study.building import build
 from mhlab.study.spec import Study, Variant
 from mhlab.tables.published import judge
@@ -33,7 +33,7 @@ def _prefixes(variant: Variant, start: str, columns: Any) -> pd.DataFrame:
                 (length, *pair) for pair in zip(moments.mean[:, 0], moments.sd[:, 0], strict=True)
             )
 
-    run_chains(run_group, variant.seeds, LENGTHS[-1], threads=1, label=None)
+    Workers().run(run_group, variant.seeds, LENGTHS[-1], label=None)
     table = pd.DataFrame(rows, columns=["steps", "mean", "sd"])
     return table.assign(variant=variant.name, start=start, parameter=variant.parameters[0])
 

@@ -1,0 +1,78 @@
+"""Times mhlab beside tuned BlackJAX and emcee, and rewrites the tables in docs/performance.md.
+
+python benchmarks/run.py [SECTION...]
+"""
+
+import platform
+import sys
+from importlib.metadata import version
+
+import pandas as pd
+import processes
+import throughput
+from llvmlite import binding
+from publishing import PAGE, publish
+from scipy import stats
+
+from mhlab.figures.style import MARKERS, colour, legend_below, log_scale, new_figure
+from mhlab.sampler.workers import usable_cores
+
+
+def chart(table: pd.DataFrame) -> None:
+    figure, (panel,) = new_figure(1, 1, 3.2)
+    labels = table["target"] + ", " + table["size"]
+    for index, sampler in enumerate(("mhlab", "BlackJAX", "emcee")):
+        panel.plot(
+            table[sampler], labels, MARKERS[index], color=colour(index), markersize=6, label=sampler
+        )
+    for label, rate, ratio in zip(labels, table["mhlab"], table["ratio"], strict=True):
+        panel.annotate(
+            f"{ratio:.1f}x BlackJAX", (rate, label), (7, 0), textcoords="offset points", va="center"
+        )
+    log_scale(panel, "x")
+    panel.set(xlabel="millions of steps a second", xlim=(None, 6 * table["mhlab"].max()))
+    panel.invert_yaxis()
+    panel.grid(axis="x", linewidth=0.3)
+    legend_below(figure)
+    figure.savefig(PAGE.with_suffix(".png"), metadata={"Software": None})
+
+
+def cells() -> pd.DataFrame:
+    table = throughput.cells()
+    chart(table)
+    ratios = table["ratio"]
+    publish(
+        "ratios",
+        f"Against BlackJAX, the least ratio is {ratios.min():.1f}, and the geometric mean is "
+        f"{stats.gmean(ratios):.1f}.",
+    )
+    return table
+
+
+def machine() -> str:
+    packages = ", ".join(
+        f"{name} {version(name)}" for name in ("numba", "numpy", "blackjax", "jax", "emcee")
+    )
+    processor = f"{usable_cores()} cores of {platform.machine()} {binding.get_host_cpu_name()}"
+    return f"Measured on {processor}, with Python {platform.python_version()}, {packages}."
+
+
+SECTIONS = {
+    "machine": machine,
+    "first call": processes.first_call,
+    "memory": processes.memory,
+    "pipeline": processes.pipeline,
+    "scaling": processes.scaling,
+    "uncompiled": throughput.uncompiled,  # Before JAX starts its threads, since this forks.
+    "proposals": throughput.proposals,
+    "rejection": lambda: (
+        f"Rejection sampling tries {throughput.rejection():.1f} million candidates a second on "
+        "B's posterior, on one core."
+    ),
+    "cells": cells,
+    "array models": throughput.array_models,
+}
+
+if __name__ == "__main__":
+    for section in sys.argv[1:] or SECTIONS:
+        publish(section, SECTIONS[section]())

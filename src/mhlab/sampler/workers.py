@@ -1,0 +1,153 @@
+"""Spreads chains over the cores, while the main thread stays free for Ctrl-C.
+
+Compiled chains release the GIL, and run on threads. A model in plain Python cannot, so a long run
+of one goes to forked processes, if the model has no side effects that they would lose.
+"""
+
+import math
+import mmap
+import multiprocessing
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from mhlab.arrays import Floats
+from mhlab.errors import InputError
+from mhlab.sampler.chain import Control, StoppedError
+from mhlab.sampler.setup import Setup
+
+GROUP_SIZE = 8
+_POLL_SECONDS = 0.1
+_BRIEF_SECONDS = 0.5
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Workers:
+    kind: Literal["caller", "threads", "processes"] = "threads"
+    count: int = 1
+
+    @classmethod
+    def choose(cls, setup: Setup, chains: int, steps: int, cores: int) -> "Workers":
+        compiled, count = setup.compile(), min(cores, chains)
+        if compiled and chains > 1:
+            return cls("threads", count)
+        evaluations = chains * steps * setup.kernel.updates_per_step
+        brief = evaluations * setup.target.seconds_per_evaluation() < _BRIEF_SECONDS
+        if compiled and brief:
+            return cls("caller")  # Starting a thread would be a good part of the work.
+        may_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
+        if (
+            count > 1
+            and not brief
+            and may_fork
+            and setup.kernel.move.compiled
+            and setup.target.is_pure()
+        ):
+            return cls("processes", count)
+        return cls()
+
+    def empty(self, shape: tuple[int, ...]) -> Floats:
+        """An array that the workers can fill."""
+        if self.kind != "processes":
+            return np.empty(shape)
+        size = math.prod(shape)
+        return np.frombuffer(mmap.mmap(-1, 8 * max(size, 1)))[:size].reshape(shape)
+
+    def run(
+        self,
+        work: Callable[[range, Control], None],
+        chains: int,
+        steps: int,
+        label: str | None,
+        delay: float = 2.0,
+    ) -> None:
+        """Call `work(indices, control)` on groups of the chains.
+
+        After `delay` seconds it shows a progress bar, unless `label` is None.
+        """
+        control = Control(stop=self.empty((1,)), steps=self.empty((1,)))
+        control.stop[0] = control.steps[0] = 0
+        size = min(GROUP_SIZE, -(-chains // self.count))
+        groups = [range(chains)[first : first + size] for first in range(0, chains, size)]
+        forking = multiprocessing.get_context("fork") if self.kind == "processes" else None
+        failures: Any = forking.SimpleQueue() if forking else queue.SimpleQueue()
+
+        def serve(waiting: Iterable[range]) -> None:
+            if forking:
+                signal.signal(signal.SIGINT, signal.SIG_IGN)
+            try:
+                with np.errstate(all="ignore"):
+                    for group in waiting:
+                        work(group, control)
+            except StoppedError:
+                pass
+            except BaseException as error:
+                control.stop[0] = 1
+                failures.put(error)
+
+        if self.kind == "caller":
+            serve(groups)
+        else:
+            shared = iter(groups)
+            workers: list[Any] = [
+                forking.Process(target=serve, args=[groups[i :: self.count]], daemon=True)
+                if forking
+                else threading.Thread(target=serve, args=[shared], daemon=True)
+                for i in range(self.count)
+            ]
+            _supervise(workers, control, _Progress(label, chains * steps, delay))
+        if not failures.empty():
+            raise failures.get()
+        if forking and any(worker.exitcode for worker in workers):
+            raise InputError("A worker process died. To run the model in this one, set threads=1.")
+
+
+class _Progress:
+    def __init__(self, label: str | None, total: int, delay: float) -> None:
+        self._label, self._total, self._due = label, total, time.monotonic() + delay
+        self._bar: Any = None
+
+    def show(self, done: int) -> None:
+        if self._bar is not None:
+            self._bar.update(done - self._bar.n)
+        elif self._label is not None and time.monotonic() > self._due:
+            from tqdm import tqdm
+
+            interval = 0.2 if os.isatty(2) else 10.0  # A log file wants few lines.
+            style = {"unit": "step", "unit_scale": True, "mininterval": interval, "leave": False}
+            self._bar = tqdm(desc=self._label, initial=done, total=self._total, **style)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def _supervise(workers: list[Any], control: Control, progress: _Progress) -> None:
+    try:
+        # Python warns of a fork beside any thread, and the BLAS library always has idle ones.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            for worker in workers:
+                worker.start()
+        for worker in workers:
+            while worker.is_alive():
+                worker.join(_POLL_SECONDS)
+                progress.show(int(control.steps[0]))
+    finally:
+        control.stop[0] = 1
+        progress.close()
+        for worker in workers:
+            if worker.is_alive():
+                worker.join(2 * _POLL_SECONDS)
