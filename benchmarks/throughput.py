@@ -33,7 +33,7 @@ def mean_and_mcse(draws: Any) -> tuple[float, float]:
 def race(
     entrants: Mapping[str, tuple[list[Way], int]], target: Target, rounds: int = _ROUNDS
 ) -> dict[str, float]:
-    """Millions of steps a second: the median of rounds in which the samplers take turns."""
+    """Millions of steps a second: the best of several rounds, in which the samplers take turns."""
     if len(target.start) == 1:
         exact = mhlab.exact_analysis(
             target.density(np), mhlab.RandomWalk(stats.norm(0, target.step)), target.start
@@ -57,7 +57,7 @@ def race(
                         raise AssertionError(f"{name} gives the mean {mean}, not {reference[0]}")
                 del draws
     return {
-        name: steps / 1e6 / min(np.median(seconds[name, i][1:]) for i in range(len(ways)))
+        name: steps / 1e6 / min(min(seconds[name, i][1:]) for i in range(len(ways)))
         for name, (ways, steps) in entrants.items()
     }
 

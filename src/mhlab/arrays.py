@@ -23,7 +23,7 @@ def as_count(value: Any, what: str, least: int) -> int:
     """A whole number; 1e4 counts as one."""
     if isinstance(value, bool) or not isinstance(value, Real) or value % 1 != 0 or value < least:
         raise InputError(f"{what} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)  # type: ignore[call-overload,no-any-return]
+    return int(value)  # type: ignore[call-overload]
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

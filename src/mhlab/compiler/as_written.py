@@ -136,7 +136,7 @@ def _machine_code(snapshot: _Snapshot, layout: Any, size: int) -> Any:
         for i, (_, shape, dtype) in enumerate(layout or ())
     ]
     scope = {
-        "Columns": namedtuple("Columns", [name for name, _, _ in layout or ()], rename=True),  # type: ignore[misc]
+        "Columns": namedtuple("Columns", [name for name, _, _ in layout or ()], rename=True),
         "as_number": _as_number,
         "carray": carray,
         "density": snapshot.density,

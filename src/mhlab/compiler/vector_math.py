@@ -70,7 +70,9 @@ def _c_function(name: str) -> Any:
     return _primitive(_FLOAT(*[_FLOAT] * arity), build)
 
 
-globals().update({name: _c_function(name) for name in C_LIBRARY.values()})
+_FUNCTIONS = {name: _c_function(name) for name in C_LIBRARY.values()}
+globals().update(_FUNCTIONS)
+log, sin, cos = (_FUNCTIONS[name] for name in ("log", "sin", "cos"))
 
 select = _primitive(_FLOAT(types.boolean, _FLOAT, _FLOAT), lambda b, *args: b.select(*args))
 

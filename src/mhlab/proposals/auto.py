@@ -11,6 +11,7 @@ from numba import carray
 from mhlab.arrays import Floats
 from mhlab.compiler.routine import Pointer
 from mhlab.proposals.base import Kernel, Method, Start, Tuner
+from mhlab.proposals.normals import standard_normals
 from mhlab.sampler.support import Support
 
 if TYPE_CHECKING:
@@ -76,10 +77,10 @@ class _AutoKernel(Kernel):
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
         return np.column_stack(
             [
-                rng.standard_normal((updates, self.support.dimension)),
+                standard_normals(rng, (updates, self.support.dimension)),
                 rng.random(updates),
                 rng.chisquare(DEGREES_OF_FREEDOM, updates),
-                rng.standard_normal(updates),
+                standard_normals(rng, (updates,)),
             ]
         )
 

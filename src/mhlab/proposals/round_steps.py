@@ -9,11 +9,12 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.proposals.distributions import Distribution, Recipe
+from mhlab.proposals.normals import standard_normals
 
 
 def directions(rng: np.random.Generator, count: int, dimension: int) -> Floats:
     """Uniform unit vectors."""
-    values = rng.standard_normal((count, dimension))
+    values = standard_normals(rng, (count, dimension))
     values /= np.sqrt(np.einsum("ij,ij->i", values, values))[:, None]
     return values
 

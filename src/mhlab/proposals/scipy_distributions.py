@@ -15,6 +15,7 @@ import numpy as np
 from mhlab.arrays import Floats, as_floats
 from mhlab.errors import InputError, suggestion
 from mhlab.proposals.distributions import Distribution, Recipe, Separable
+from mhlab.proposals.normals import standard_normals
 
 _SYMMETRIC = {
     "cauchy",
@@ -56,7 +57,7 @@ _SHORTCUTS = {
     "norm": _Shortcut(
         (),
         (-np.inf, np.inf),
-        lambda rng, size: rng.standard_normal(size),
+        standard_normals,
         lambda v: -0.5 * v * v - 0.5 * math.log(2 * math.pi),
     ),
     "uniform": _Shortcut((), (0, 1), lambda rng, size: rng.random(size), np.zeros_like),
@@ -88,16 +89,13 @@ class _Family(Separable):
             [float(shapes[key]) for key in self._shortcut.shapes] if self._shortcut else []
         )
         lower, upper = self.covers()
-        if not (
-            np.isfinite(self._loc + self._scale).all()
-            and (self._scale > 0).all()
-            and (lower < upper).all()
-        ):
+        if not (np.isfinite(self._loc + self._scale) & (self._scale > 0) & (lower < upper)).all():
             raise InputError(
                 f"{self.label} has invalid parameters: its scale must be positive, and its shapes "
                 "in range."
             )
-        even = name in _SYMMETRIC and not self._loc.any()
+        self._shifted = self._loc.any()
+        even = name in _SYMMETRIC and not self._shifted
         self.symmetric = bool(even or (name == "uniform" and (lower == -upper).all()))
 
     @cached_property
@@ -121,7 +119,7 @@ class _Family(Separable):
             return np.ascontiguousarray(self._scipy.rvs(size=size, random_state=rng), dtype=float)
         values: Floats = self._shortcut.draw(rng, size, *self._shapes)
         values *= self._scale
-        if self._loc.any():
+        if self._shifted:
             values += self._loc
         return values
 
@@ -184,7 +182,7 @@ class _Multivariate(Distribution):
             raise InputError(f"{name} is singular, so it cannot reach every direction.") from error
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        values = rng.standard_normal((count, self.dimension)) @ self._factor
+        values = standard_normals(rng, (count, self.dimension)) @ self._factor
         if self._df < np.inf:
             values /= np.sqrt(rng.chisquare(self._df, (count, 1)) / self._df)
         return np.asarray(values if self.symmetric else values + self._centre)

@@ -53,11 +53,13 @@ def _move(
     d, lopsided = int(settings[0]), int(settings[1])
     states, steps = carray(x, (rows, d)), carray(noise, (rows, d + lopsided))
     candidates = carray(out, (rows, d + 1))
-    for i in range(d):
-        for row in range(rows):
-            candidates[row, i] = states[row, i] + steps[row, i]
     for row in range(rows):
+        candidates[row, 0] = states[row, 0] + steps[row, 0]
         candidates[row, d] = steps[row, d] if lopsided else 0.0
+    if d > 1:  # Apart, so that one parameter pays for no inner loop.
+        for row in range(rows):
+            for i in range(d):
+                candidates[row, i] = states[row, i] + steps[row, i]
 
 
 class _WalkKernel(Kernel):

@@ -126,9 +126,11 @@ class Chains:
 
     def _draw_block(self) -> None:
         length, updates, _, width = self._noise.shape
+        row = np.dtype((np.void, 8 * width))  # Whole rows copy much faster than their numbers.
+        rows = self._noise.view(row).reshape(length * updates, -1)
         for chain, rng in enumerate(self._generators):
             noise = self._kernel.draw_noise(rng, length * updates)
-            self._noise[:, :, chain] = noise.reshape(length, updates, width)
+            rows[:, chain] = np.ascontiguousarray(noise).view(row).ravel()
             rng.standard_exponential(out=self._thresholds[chain])
         self._used = 0
 

@@ -24,8 +24,14 @@ LOG_TARGET, ACCEPTED, EVALUATIONS = 0, 1, 2
 FINISHED, STOPPED = -1, -2
 
 # Nothing here allocates, so reference counting (_nrt) would be pure cost.
-_compiled = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-_inlined = njit(error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True)
+_compiled = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+_inlined = njit(
+    error_model="numpy",
+    _nrt=False,
+    forceinline=True,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+)
 
 
 @intrinsic
@@ -129,6 +135,8 @@ def advance(
     count, dimension, width = states.shape[0], points.shape[1], states.shape[1]
     if several is None:  # Numba compiles this case apart, with its loops of length one gone.
         dimension = 1
+    # A guessed branch lets a lone chain run ahead, but stalls a group when it is wrong.
+    branchless = dimension == 1 and count > 1
     for step in range(noise.shape[0]):
         if stop[0]:
             return STOPPED
@@ -149,15 +157,18 @@ def advance(
 
             for chain in range(count):
                 mask, tally = accepted[chain], tallies[chain]
-                tally[ACCEPTED] -= mask
-                tally[LOG_TARGET] = _choose(mask, log_targets[chain], tally[LOG_TARGET])
+                if mask or branchless:
+                    tally[ACCEPTED] -= mask
+                    tally[LOG_TARGET] = _choose(mask, log_targets[chain], tally[LOG_TARGET])
+                    state, point, place = states[chain], points[chain], places[chain]
+                    for i in range(dimension):
+                        state[i] = _choose(mask, candidates[chain, i], state[i])
+                        point[i] = _choose(mask, queue[place, i], point[i])
+                    if width > dimension:
+                        for i in range(dimension, width):
+                            state[i] = _choose(mask, candidates[chain, i], state[i])
                 for i in range(dimension):
-                    states[chain, i] = _choose(mask, candidates[chain, i], states[chain, i])
-                    points[chain, i] = _choose(mask, queue[places[chain], i], points[chain, i])
                     draws[chain, first + step, i] = points[chain, i]
-                if width > dimension:
-                    for i in range(dimension, width):
-                        states[chain, i] = _choose(mask, candidates[chain, i], states[chain, i])
 
             if trail.size:
                 for chain in range(count):

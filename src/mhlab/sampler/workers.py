@@ -25,7 +25,7 @@ from mhlab.errors import InputError
 from mhlab.sampler.chain import Control, StoppedError
 from mhlab.sampler.setup import Setup
 
-GROUP_SIZE = 8
+GROUP_SIZE = 16
 _POLL_SECONDS = 0.1
 _BRIEF_SECONDS = 0.5
 
