@@ -10,6 +10,8 @@ AGE, HORIZON = 60.0, 12.0  # In months.
 
 def prepare(table):
     """Optional. Runs once, in pandas. What it returns becomes `data`."""
+    if unknown := set(table["status"]) - {"Failed", "Running"}:
+        raise ValueError(f"status must be Failed or Running, not {unknown}")
     return {"months": table["months"], "failed": table["status"] == "Failed"}
 
 

@@ -62,6 +62,8 @@ def test_the_same_result(read, text):
         (CLEAN.replace("20,", "NA,"), "line 3: 'NA' is empty or missing"),
         (CLEAN.replace("3.25,Failed", "3.25,"), "column 'status', line 4: the cell is empty"),
         (CLEAN.replace("3.25,Failed", "3.25,failed"), "line 4: 'failed' is also spelt"),
+        (CLEAN.replace("3.25,Failed", "3.25,Failed."), "line 4: 'Failed.' is also spelt"),
+        (CLEAN.replace("Failed", "").replace("Running", ""), "'status', has no values"),
         (CLEAN.replace("note", "hours"), "two columns are named 'hours'"),
         (CLEAN + "Source: the lab\n", "line 5 has 1 cells"),
         (CLEAN + "Total,,\n", "not an observation"),

@@ -13,9 +13,10 @@ for stem, study in plan.by_slug.items():
             draws=list(plan.draws_files(study).values()),
         log:
             plan.path("logs", f"summarise.{stem}.log"),
+        priority: 2
         conda:
             "../../environment.yml"
-        threads: 1 if plan.papers else 4
+        threads: 2 if plan.papers else 4
         resources:
             mem_mb=plan.summary_mb(study),
             runtime=60,

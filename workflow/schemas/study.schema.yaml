@@ -4,7 +4,7 @@ type: object
 additionalProperties: false
 properties:
   name: {type: string, minLength: 1}
-  title: {type: string}
+  title: {type: [string, "null"]}
   model: &model {type: string}
   data: &data
     type: [string, object, "null"]

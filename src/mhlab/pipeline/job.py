@@ -12,6 +12,9 @@ from typing import Any
 from mhlab.errors import InputError
 from mhlab.files import replacing
 
+# Importing the libraries makes many objects and no garbage. Collect rarely.
+gc.set_threshold(200_000)
+
 
 @contextmanager
 def job(script_globals: dict[str, Any]) -> Iterator[Any]:

@@ -12,6 +12,7 @@ from mhlab.errors import InputError, located
 
 _MISSING = ["", "na", "n/a", "nan", "null", "#n/a"]
 _LOOKS_NUMERIC = r"[-+\u2212($€£]*\s?[\d.,' \u00a0\u202f]*\d(?:[eE][-+]?\d+)?\s?[%)€]?"
+_UNSEEN = "[\x00-\x20\u200b\ufeff]|[.,;]$"
 _TOTALS = ["total", "totals", "sum", "grand total", "mean", "average"]
 
 
@@ -20,7 +21,7 @@ class Doubt:
     """A column that cannot be trusted as it is."""
 
     reason: str
-    repairs: list[pd.Series]  # What the user may have meant.
+    repairs: list[Any]  # Columns that the user may have meant. None stands for no column.
 
 
 def read_csv(path: Path) -> tuple[pd.DataFrame, dict[str, Doubt]]:
@@ -111,14 +112,23 @@ def _convert(text: pd.Series) -> tuple[pd.Series, Doubt | None]:
         values = lowered.map({"true": True, "false": False})
     else:
         values = text.mask(text == "")
-        usual = text.groupby(lowered).transform("first")
-        if (usual != text).any():
-            reason = at(usual != text, "is also spelt with other capitals. Use one spelling.")
+        usual = _usual_spelling(text)
+        if (other := usual != text).any():
+            reason = at(other, f"is also spelt {usual[other.idxmax()]!r}. Use one spelling.")
             return values, Doubt(reason, [usual])
+    if missing.all():
+        return values, Doubt("has no values.", [None])
     if missing.any():
         reason = at(missing, "is empty or missing. Fill it in, or remove the row.")
         return values, Doubt(reason, _fillings(values, missing))
     return values, None
+
+
+def _usual_spelling(text: pd.Series) -> pd.Series:
+    """Among spellings that differ only in case, width, a full stop or an unseen character."""
+    spellings = text.value_counts().index
+    keys = spellings.str.normalize("NFKC").str.casefold().str.replace(_UNSEEN, "", regex=True)
+    return text.map(spellings.to_series().groupby(keys).transform("first"))
 
 
 def _numbers(text: pd.Series) -> pd.Series:

@@ -30,6 +30,7 @@ def load_dataset(source: DataSource) -> Dataset:
         with blaming(source.path):
             table = pd.DataFrame(generate(**source.arguments))
     doubts = {name: doubt for name, doubt in doubts.items() if name not in source.raw_columns}
+    load_module(source.model)  # So that a broken file is not blamed on the data.
     try:
         columns = _prepare(source.model, table)
     except InputError as error:
@@ -45,6 +46,8 @@ def load_dataset(source: DataSource) -> Dataset:
         advice = f" If the model deals with this itself, list {name!r} under raw_columns."
         for repair in doubt.repairs:
             other = _repaired(source.model, table, name, repair)
+            if other is None and repair is None:
+                raise InputError(doubt.reason + advice)
             for key, value in columns.items():
                 if other and not _same(value, other.get(key)):
                     unreadable[key] = Unreadable(doubt.reason + advice)
@@ -61,10 +64,11 @@ def _prepare(model: Path, table: pd.DataFrame) -> dict[str, Any]:
 
 
 def _repaired(
-    model: Path, table: pd.DataFrame, name: str, repair: pd.Series
+    model: Path, table: pd.DataFrame, name: str, repair: pd.Series | None
 ) -> dict[str, Any] | None:
-    changed = table.copy()
-    changed[name] = repair.reset_index(drop=True)
+    changed = table.drop(columns=name) if repair is None else table.copy()
+    if repair is not None:
+        changed[name] = repair.reset_index(drop=True)
     try:
         return _prepare(model, changed)
     except InputError:

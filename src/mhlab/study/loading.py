@@ -43,7 +43,7 @@ def load_study(path: Path) -> Study:
     return Study(
         name=name,
         path=path,
-        title=document.get("title", name),
+        title=document.get("title") or name,
         variants=variants,
         published=published,
         readings=tuple(document.get("readings", ())),

@@ -17,7 +17,9 @@ def blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except SyntaxError as error:
-        raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
+        raise InputError(
+            f"{error.filename or path}, line {error.lineno or 1}: {error.msg}"
+        ) from error
     except Exception as error:
         text = describe(error, str(path))
         raise InputError(text if str(path) in text else f"{path}: {text}") from error

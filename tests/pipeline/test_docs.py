@@ -1,0 +1,61 @@
+"""The documentation's code runs, and what it quotes is current."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, read_table
+
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+
+
+def run_page(page, folder, monkeypatch, shell=True):
+    """A block with a title is a file. Others are run, in order."""
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    scope = {"__name__": "reader"}
+    for language, title, code in BLOCK.findall((ROOT / page).read_text(encoding="utf-8")):
+        if title:
+            (folder / title).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(code, scope)
+        elif shell:
+            subprocess.run(["bash", "-e", "-c", code], check=True)
+    return scope
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
+def test_the_library_examples(page, tmp_path, monkeypatch):
+    assert run_page(page, tmp_path, monkeypatch, shell=False)["run"].compiled
+
+
+def test_the_tutorial(tmp_path, monkeypatch):
+    run_page("docs/tutorial.md", tmp_path, monkeypatch)
+    posterior = read_table(tmp_path / "wear_results", "posterior").set_index("parameter")
+    life = posterior.loc["hours_to_2mm_under_heavy_load"]
+    assert life["q2.5"] < 1_000 < life["q97.5"]
+
+
+def test_the_reference_study_and_the_documented_columns(tmp_path, monkeypatch):
+    run_page("docs/studies.md", tmp_path, monkeypatch)
+    assert len(read_table(tmp_path / "elsewhere", "ranking")) == 7
+    documented = set(
+        re.findall(r"`([\w.]+)`", (ROOT / "docs/tables.md").read_text(encoding="utf-8"))
+    )
+    for path in (tmp_path / "elsewhere/tables").glob("*.csv"):
+        columns = read_table(tmp_path / "elsewhere", path.stem).columns
+        assert {name.removesuffix("_mcse") for name in columns} <= documented
+
+
+def test_the_readme_quotes_the_reports_verdict():
+    verdict = (ROOT / "results/README.md").read_text(encoding="utf-8").splitlines()[2]
+    assert verdict in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def test_links_lead_to_files():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for link in re.findall(r"\]\(([^#)]+)[^)]*\)", page.read_text(encoding="utf-8")):
+            assert (page.parent / link).exists(), f"{page.name}: {link}"
