@@ -61,3 +61,8 @@ def test_it_works_with_hardly_any_burn_in(burn_in):
 def test_starts_in_different_modes_stay_apart_and_are_flagged():
     run = mhlab.sample(lambda x: -0.5 * (abs(x[0]) - 100) ** 2, start=[[-130], [70]] * 2, seed=1)
     assert not run.summary()["converged"].any()
+
+
+def test_an_improper_posterior_is_flagged():
+    summary = mhlab.sample(lambda x: 0.0, start=[1.0], bounds=[(0, None)], seed=1).summary()
+    assert summary[["runaway", "converged"]].iloc[0].tolist() == [True, False]

@@ -124,6 +124,7 @@ MODELS = [
     lambda x, d: sum(helper(v, 1.5) for v in np.asarray(x)) + len(x) + x[-1] % 2,
     lambda x, d: -0.5 * x[:1] ** 2,
     lambda x, d: 1 / (x[0] - x[0] + (x[1] > 0)) if x[1] > 0 else -1 / (x[0] - x[0]),
+    lambda x, d: np.sum([x[0] * t for t in (1, 2)]) + np.mean([x[1], 3.0]),
     branches,
     in_place,
     aliased,

@@ -63,6 +63,10 @@ def summarise(draws: Floats, names: Sequence[str], threads: int | None = None) -
         rows = list(pool.map(_describe, np.moveaxis(draws, 2, 0)))
     table = pd.DataFrame(rows, index=pd.Index(names, name="parameter"))
     table["stuck"] = (draws == draws[:, :1]).all(axis=1).any(axis=0)
+    # An improper posterior piles up against the limits of a float, where it seems to mix well.
+    table["runaway"] = (table["q50"] != 0) & ~table["q50"].abs().between(1e-290, 1e290)
     enough = (table["ess_bulk"] >= MIN_ESS) & (table["ess_tail"] >= MIN_ESS)
-    table["converged"] = (table["r_hat"] <= MAX_R_HAT) & enough & ~table["stuck"]
+    table["converged"] = (
+        (table["r_hat"] <= MAX_R_HAT) & enough & ~(table["stuck"] | table["runaway"])
+    )
     return table

@@ -17,6 +17,7 @@ from mhlab.sampler.support import make_support
 
 _GRIDS = (100, 200, 400, 800, 1200, 1600)
 _MAX_CELLS_FOR_POWERS = 800
+_MARGIN = 2  # Convergence is uneven, so the last change alone can understate the error.
 _TOLERANCES = np.array([1e-4, 1e-3])  # Relative: acceptance, IAT.
 
 
@@ -35,7 +36,7 @@ class ExactAnalysis:
     Attributes:
         mean, sd: Of the posterior.
         acceptance, iat: At stationarity. NaN if the step is too small for the finest grid.
-        moment_error, acceptance_error, iat_error: The change at the last refinement.
+        moment_error, acceptance_error, iat_error: Estimated from the last refinement.
         cells: The size of the last grid.
     """
 
@@ -74,7 +75,7 @@ class ExactAnalysis:
             float(best[0]),
             float(best[1] if np.isfinite(self.sd) else np.nan),
         )
-        self.acceptance_error, self.iat_error = map(float, errors)
+        self.acceptance_error, self.iat_error = map(float, _MARGIN * errors)
 
     def stationary_law(self) -> tuple[Floats, Floats]:
         """The parameter's value in each cell, and the matrix's stationary probability of it."""

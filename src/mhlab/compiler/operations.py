@@ -65,7 +65,8 @@ def _spread(value: Any, shape: tuple[int, ...], graph: Graph) -> Node:
 def _elementwise(name: str, *inputs: Any) -> Symbol:
     if name in _ON_BOOLEANS and all(map(_is_boolean, inputs)):
         name = _ON_BOOLEANS[name]
-    if name not in ARITHMETIC and name not in LOGIC:
+    template = ARITHMETIC.get(name) or LOGIC.get(name) or ""
+    if f"{{{len(inputs) - 1}}}" not in template or f"{{{len(inputs)}}}" in template:
         raise Untraceable(f"it applies {name} to the parameters")
     values = [_operand(value) for value in inputs]
     symbol = next(value for value in values if isinstance(value, Symbol))
@@ -97,6 +98,7 @@ def _power(base: Any, exponent: Any) -> Any:
 
 
 def _reduce(kind: str, value: Symbol, axis: Any = None, *, keepdims: bool = False) -> Symbol:
+    value = lift(value)
     axes = normalize_axis_tuple(range(value.ndim) if axis is None else axis, value.ndim)
     kept = [i for i in range(value.ndim) if i not in axes]
     shape = tuple(1 if i in axes else n for i, n in enumerate(value.shape) if keepdims or i in kept)
@@ -106,7 +108,7 @@ def _reduce(kind: str, value: Symbol, axis: Any = None, *, keepdims: bool = Fals
 
 def _mean(value: Symbol, axis: Any = None, *, keepdims: bool = False) -> Any:
     total = _reduce("add", value, axis, keepdims=keepdims)
-    return total / (value.size // total.size)
+    return total / (lift(value).size // total.size)
 
 
 def _variance(value: Symbol, axis: Any = None, *, ddof: float = 0) -> Any:

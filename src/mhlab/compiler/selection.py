@@ -20,6 +20,7 @@ from mhlab.errors import SlowModelWarning
 
 RELATIVE_TOLERANCE = 1e-10
 ABSOLUTE_TOLERANCE = 1e-8
+_already_shown: dict[Any, Any] = {}
 
 
 def compile_function(
@@ -48,7 +49,7 @@ def compile_function(
                 if isinstance(obstacle, Uncompilable):
                     break
     plain.errors.clear()
-    warnings.warn(_explanation(parts[0], obstacles), SlowModelWarning, stacklevel=1)
+    _warn(parts[0], obstacles)
     return Code(plain, plain, compiled=False)
 
 
@@ -66,7 +67,7 @@ def _close(a: float, b: float) -> bool:
     return both_nan or math.isclose(a, b, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
 
 
-def _explanation(function: Any, obstacles: list[BaseException]) -> str:
+def _warn(function: Any, obstacles: list[BaseException]) -> None:
     code = getattr(function, "__code__", None)
     filename, line = (code.co_filename, code.co_firstlineno) if code else ("", 0)
     reason = "the compiler does not support this line"
@@ -82,7 +83,8 @@ def _explanation(function: Any, obstacles: list[BaseException]) -> str:
             reason = str(obstacle)
     name = getattr(function, "__name__", type(function).__name__)
     where = f" {Path(filename).name}, line {line}: {linecache.getline(filename, line).strip()}"
-    return (
+    message = (
         f"{name} runs as plain Python, with the same results but more slowly, because {reason}."
         f"{where if code else ''}"
     )
+    warnings.warn_explicit(message, SlowModelWarning, filename, line, registry=_already_shown)

@@ -19,6 +19,11 @@ def diagnosis(summary: StudySummary, row: pd.Series) -> tuple[str, str]:
     variant = summary.study.variants[row["variant"]]
     own = select(summary.diagnostics, variant=variant.name, kind="parameter")
     ess = min(row["ess_bulk"], row["ess_tail"])
+    if own["runaway"].any():
+        return (
+            "the draws ran to the limits of a float",
+            "The posterior is improper. Give each parameter a proper prior.",
+        )
     reasons = []
     if own["stuck"].any():
         reasons.append("some chains never moved")
