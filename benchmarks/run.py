@@ -44,7 +44,7 @@ def cells() -> pd.DataFrame:
     publish(
         "ratios",
         f"Against BlackJAX, the least ratio is {ratios.min():.1f}, and the geometric mean is "
-        f"{stats.gmean(ratios):.1f}.",
+        f"{stats.gmean(ratios):.2f}.",
     )
     return table
 

@@ -31,7 +31,7 @@ def worst_error(draws, marginal):
 def command(module, *words, **options):
     words = [sys.executable, "-m", module, *map(str, words)]
     done = subprocess.run(words, capture_output=True, text=True, **options)
-    done.output = done.stdout + done.stderr
+    done.output = done.stderr + done.stdout
     return done
 
 

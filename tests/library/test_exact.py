@@ -54,6 +54,8 @@ def test_the_matrix_has_the_posterior_as_its_stationary_law(space):
     exact = mhlab.exact_analysis(
         beta_3_2, mhlab.RandomWalk(stats.norm(0.1, 0.5)), [0.5], bounds=[(0, 1)], space=space
     )
+    grid = np.linspace(0.01, 0.99, 50)
+    np.testing.assert_allclose(exact.posterior.pdf(grid), stats.beta.pdf(grid, 3, 2), rtol=1e-3)
     values, law = exact.stationary_law()
     assert (exact.mean, exact.sd, law @ values) == pytest.approx((0.6, 0.2, 0.6), rel=1e-7)
 

@@ -44,7 +44,7 @@ MODEL = """
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     """The study that `mhlab new` writes, after a run."""
-    folder = tmp_path_factory.mktemp("user") / "my study"
+    folder = tmp_path_factory.mktemp("user") / "my study #1"
     succeed("mhlab", "new", folder)
     output = succeed("mhlab", "run", "study.yaml", "--out", "out {1}", cwd=folder)
     return folder, output
@@ -59,7 +59,7 @@ def small(write):
 def test_the_command_ends_with_the_verdict_and_the_reports_path(finished):
     folder, output = finished
     assert output.count("Use tuned: its chains converged") == 1
-    assert f"Report: {folder / 'out {1}/README.md'}" in output
+    assert output.splitlines()[-1] == f"Report: {folder / 'out {1}/README.md'}"
 
 
 def test_only_converged_variants_are_ranked_and_given_a_posterior(finished):

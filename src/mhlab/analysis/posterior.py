@@ -14,10 +14,10 @@ class Posterior:
     error: float  # The last refinement's change in the mean or the sd.
     points: Floats
     cumulative: Floats
+    density: Floats
 
     def cdf(self, values: Floats) -> Floats:
         return np.asarray(np.interp(values, self.points, self.cumulative, left=0.0, right=1.0))
 
     def pdf(self, grid: Floats) -> Floats:
-        """On an increasing grid."""
-        return np.asarray(np.gradient(self.cdf(grid), grid))
+        return np.asarray(np.interp(grid, self.points, self.density, left=0.0, right=0.0))

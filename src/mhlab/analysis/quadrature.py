@@ -105,4 +105,9 @@ def posterior(target: Target, starts: Floats) -> Posterior:
     points, weights = points[weights > 0][order], weights[weights > 0][order]
     if not landscape.has_moments:
         mean = sd = error = np.nan
-    return Posterior(float(mean), float(sd), float(error), points, np.cumsum(weights) - weights / 2)
+    with np.errstate(all="ignore"):
+        heights, _ = log_values(target.on_scale(unconstrained=False), points)
+        density = np.exp(heights - heights.max(initial=-np.inf))
+        density /= np.trapezoid(density, points)
+    cumulative = np.cumsum(weights) - weights / 2
+    return Posterior(float(mean), float(sd), float(error), points, cumulative, density)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mhlab.errors import InputError
 from mhlab.locations import WORKFLOW_ROOT
-from mhlab.pipeline.lifecycle import announce, checked_plan
+from mhlab.pipeline.lifecycle import announce, checked_plan, holding_announcement
 from mhlab.pipeline.plan import default_folder
 
 
@@ -27,13 +27,15 @@ def launch(study: Path | None, out: Path | None, slurm: bool, options: list[str]
         raise InputError(f"Give the {key} as `mhlab run STUDY.yaml --out DIR`, not with --config.")
 
     plan = checked_plan(settings | {"study": study, "out": folder})
-    args.config = [*(args.config or ()), "out=.", *([f"study={study.resolve()}"] if study else [])]
+    args.config = [*(args.config or ()), "out=."]
+    if study is not None:  # As a URI, because Snakemake would read a # or a colon in it as YAML.
+        args.config.append(f"study={study.resolve().as_uri()}")
     if args.cores is None and args.executor in (None, "local"):
         args.cores = os.cpu_count()
     if args.quiet is None and not (args.dryrun or args.verbose):
         args.quiet = {Quietness.RULES, Quietness.HOST}
     began = time.time()
-    with chdir(Path.cwd()):
+    with chdir(Path.cwd()), holding_announcement():
         succeeded = args_to_api(args, parser)
     if succeeded and not args.dryrun:
         announce(plan)

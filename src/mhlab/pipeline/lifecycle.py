@@ -4,15 +4,16 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from mhlab.errors import InputError
 from mhlab.pipeline.folder import check_folder, claim_folder
 from mhlab.pipeline.plan import Plan
 
-# `mhlab run` and the Snakefile share a process, and should not both check or both announce.
+# `mhlab run` and the Snakefile share a process. The command checks first, and has the last word.
 _checked: set[str] = set()
-_announced: set[object] = set()
+_command_will_announce = ContextVar("command_will_announce", default=False)
 
 
 @contextmanager
@@ -53,8 +54,16 @@ def begin(plan: Plan) -> None:
 
 
 def announce(plan: Plan) -> None:
-    """Say what was found and where the report is, once, if the report exists."""
+    """Say what was found and where the report is, if the report exists."""
     verdict, report = plan.out / "work/verdict.txt", (plan.out / "README.md").resolve()
-    if verdict.exists() and report.exists() and report not in _announced:
-        _announced.add(report)
+    if verdict.exists() and report.exists() and not _command_will_announce.get():
         print(f"\n{verdict.read_text(encoding='utf-8')}\nReport: {report}", flush=True)
+
+
+@contextmanager
+def holding_announcement() -> Iterator[None]:
+    token = _command_will_announce.set(True)
+    try:
+        yield
+    finally:
+        _command_will_announce.reset(token)

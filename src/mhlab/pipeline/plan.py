@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from mhlab.errors import InputError, suggestion
 from mhlab.locations import PACKAGE, WORKFLOW_ROOT
@@ -46,6 +47,10 @@ def default_folder(study: Path | None) -> Path:
     return Path("results") if study is None else study.with_name(f"{study.stem}_results")
 
 
+def _study_path(given: str) -> Path:
+    return Path(unquote(given.removeprefix("file://")) if given.startswith("file://") else given)
+
+
 def _count(config: Mapping[str, Any], key: str, default: int) -> int:
     value = config.get(key, default)
     if not isinstance(value, int | float) or value < 1 or value % 1:
@@ -62,7 +67,7 @@ class Plan:
             raise InputError(
                 f"Unknown --config key {key!r}.{suggestion(key, SETTINGS)} Allowed: {allowed}."
             )
-        own = Path(str(config["study"])) if config.get("study") else None
+        own = _study_path(str(config["study"])) if config.get("study") else None
         self.papers = own is None
         self.out = Path(str(config.get("out") or default_folder(own)))
         self._seeds_per_job = _count(config, "seeds_per_job", _SEEDS_PER_JOB)
