@@ -90,7 +90,9 @@ class Plan:
     def code(*modules: str) -> list[str]:
         """The source files that these modules of the package depend on."""
         files = [PACKAGE.joinpath(*module.split(".")).with_suffix(".py") for module in modules]
-        return sorted({str(f) for file in files for f in with_imports(file, PACKAGE.parent)})
+        return sorted(
+            {str(f) for file in files for f in with_imports(file, PACKAGE.parent, "mhlab")}
+        )
 
     @cached_property
     def data_sources(self) -> dict[str, DataSource]:

@@ -25,12 +25,17 @@ def _modules_in(source: bytes) -> list[tuple[int, str]]:
         return []
 
 
-def with_imports(path: Path, root: Path) -> list[Path]:
-    """`path`, and every file under `root` that it imports, directly or not."""
+def with_imports(path: Path, root: Path, package: str = "") -> list[Path]:
+    """`path`, and every file under `root` that it imports, directly or not.
+
+    Name a `package` to follow that one alone, where `root` holds other libraries too.
+    """
     found, waiting = {path}, [path]
     while waiting:
         file = waiting.pop()
         for level, module in _modules_in(file.read_bytes()):
+            if package and not level and module.partition(".")[0] != package:
+                continue
             place = file.parents[level - 1] if level else root
             for part in filter(None, module.split(".")):
                 place = place / part
