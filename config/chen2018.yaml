@@ -36,7 +36,7 @@ variants:
 # The report fills in each {{ ... }} from the study and its results.
 readings:
   - topic: The data
-    reading: "{{ table | length }} normal draws, shifted to the published mean {{ table.y.mean() | number }}"
+    reading: "{{ table | length }} normal draws, shifted to the published mean {{ table.y.mean() | number(5) }}"
     why: The mean is sufficient, so the posterior is the paper's whatever the draws are.
   - topic: The prior's location and scale
     reading: The standard Student-t

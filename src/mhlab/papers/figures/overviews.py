@@ -70,9 +70,8 @@ def _comparison(results: Results, study: str) -> Figure:
     errors.set(title="(b) Error", xlabel="RMSE")
     times.set(title="(c) Mixing", xlabel="IAT")
     for panel, column in ((errors, "rmse"), (times, "iat")):
-        log_scale(
-            panel, "x", subs=(1,) if table[column].max() > 100 * table[column].min() else (1, 3)
-        )
+        span = table[column].max() / table[column].min()
+        log_scale(panel, "x", subs=(1,) if span > 100 else (1, 3) if span > 20 else (1, 2, 5))
     legend_below(figure)
     return figure
 
