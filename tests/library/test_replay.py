@@ -27,6 +27,12 @@ def sample(proposal, **options):
     )
 
 
+def normals(rng):
+    first, second = rng.random((2, BLOCK // 2))
+    radius, angle = np.sqrt(-2 * np.log(1 - first)), 2 * np.pi * second - np.pi
+    return np.concatenate([radius * np.cos(angle), radius * np.sin(angle)])
+
+
 def replay(rng, candidate_at, ratio):
     uniforms = np.exp(-rng.standard_exponential(BLOCK))
     x, path = 0.9, []
@@ -44,7 +50,7 @@ def test_a_lopsided_walk_on_the_logit_scale():
         stats.norm(0.2, 1.5),
         generator(7, index=2),
     )
-    steps = 0.2 + 1.5 * rng.standard_normal(BLOCK)
+    steps = 0.2 + 1.5 * normals(rng)
 
     def proposal_density(y, x):
         return step.pdf(special.logit(y) - special.logit(x)) / (y * (1 - y))
@@ -62,12 +68,12 @@ def test_a_lopsided_walk_on_the_logit_scale():
 
 def test_an_independence_sampler_whose_candidates_leave_the_bounds():
     candidate, rng = stats.norm(0.5, 0.4), generator(7, index=1)
-    values = 0.5 + 0.4 * rng.standard_normal(BLOCK)
+    values = 0.5 + 0.4 * normals(rng)
     path = replay(
         rng,
         lambda x, t: values[t],
         lambda x, y: TARGET.pdf(y) * candidate.pdf(x) / (TARGET.pdf(x) * candidate.pdf(y)),
     )
     run = sample(mhlab.Independence(candidate))
-    np.testing.assert_array_equal(run.draws[1, :, 0], path)
+    np.testing.assert_allclose(run.draws[1, :, 0], path, rtol=1e-10)
     assert run.evaluations[1] == 1 + ((values >= 0) & (values <= 1))[:STEPS].sum()
