@@ -1,5 +1,6 @@
 """Array types, and the conversion of users' numbers to them."""
 
+import secrets
 from numbers import Real
 from typing import Any
 
@@ -24,6 +25,11 @@ def as_count(value: Any, what: str, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Real) or value % 1 != 0 or value < least:
         raise InputError(f"{what} must be a whole number of at least {least}, not {value!r}.")
     return int(value)  # type: ignore[call-overload]
+
+
+def as_seed(seed: Any) -> int:
+    """None asks for a fresh one."""
+    return secrets.randbits(63) if seed is None else as_count(seed, "seed", 0)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -32,6 +32,13 @@ def check_run(steps: int, chains: int, parameters: int, needed_bytes: float) -> 
         )
 
 
+def check_burn_in(burn_in: int, steps: int) -> None:
+    if burn_in >= steps:
+        raise InputError(
+            f"burn_in ({burn_in:,}) must be less than steps ({steps:,}), which include it."
+        )
+
+
 def check_data(size: int, what: str) -> None:
     if size > MAX_DATA_BYTES:
         # Parsing, the table and the compiled model each hold a copy.

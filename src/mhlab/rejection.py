@@ -1,7 +1,6 @@
 """Rejection sampling: independent draws, where an envelope of the density is known."""
 
 import math
-import secrets
 from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mhlab import limits
-from mhlab.arrays import as_count
+from mhlab.arrays import as_count, as_seed
 from mhlab.data import as_data
 from mhlab.errors import InputError
 from mhlab.proposals.distributions import as_distribution
@@ -45,7 +44,7 @@ def rejection_sample(
     if not (isinstance(log_bound, Real) and math.isfinite(log_bound)):
         raise InputError(f"log_bound must be a finite number, not {log_bound!r}.")
     size = as_count(size, "size", 1)
-    seed = secrets.randbits(63) if seed is None else as_count(seed, "seed", 0)
+    seed = as_seed(seed)
     lists = [v for v in (bounds, names, envelope) if isinstance(v, list | tuple | np.ndarray)]
     dimension = len(lists[0]) if lists else getattr(envelope, "dim", 1)
     limits.check_run(size, 1, dimension, 8 * size * dimension)

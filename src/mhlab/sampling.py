@@ -1,6 +1,5 @@
 """`mhlab.sample`: the library's way in."""
 
-import secrets
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mhlab import limits
-from mhlab.arrays import Floats, as_count, as_floats
+from mhlab.arrays import Floats, as_count, as_floats, as_seed
 from mhlab.data import as_data
 from mhlab.errors import InputError, StuckChainWarning
 from mhlab.proposals.auto import Auto
@@ -62,11 +61,8 @@ def sample(
     """
     steps = as_count(steps, "steps", 1)
     burn_in = steps // 10 if burn_in is None else as_count(burn_in, "burn_in", 0)
-    if burn_in >= steps:
-        raise InputError(
-            f"burn_in ({burn_in:,}) must be less than steps ({steps:,}), which include it."
-        )
-    seed = secrets.randbits(63) if seed is None else as_count(seed, "seed", 0)
+    limits.check_burn_in(burn_in, steps)
+    seed = as_seed(seed)
     threads = usable_cores() if threads is None else as_count(threads, "threads", 1)
     points, chains = _starts(start, chains)
     dimension = points.shape[1]

@@ -9,7 +9,7 @@ from mhlab import limits
 from mhlab.errors import InputError, located, suggestion
 from mhlab.study.document import read_document
 from mhlab.study.imports import with_imports
-from mhlab.study.spec import DataSource, Published, Study, Variant, digest
+from mhlab.study.spec import KEPT_SEEDS, DataSource, Published, Study, Variant, digest
 
 _DEFAULTS = {"steps": 20_000, "seeds": 8, "base_seed": 0}
 _OVERRIDES = ("model", "data", "parameters", "constraints", "starts", "steps", "burn_in", "seeds")
@@ -111,13 +111,10 @@ def _variant(
     data = _data(settings, model, files) if settings.get("data") else None
     steps, seeds = int(settings["steps"]), int(settings["seeds"])
     burn_in = int(settings.get("burn_in", steps // 10))
-    if burn_in >= steps:
-        raise InputError(
-            f"burn_in ({burn_in:,}) must be less than steps ({steps:,}), which include it."
-        )
+    limits.check_burn_in(burn_in, steps)
     declared = {key: value or {} for key, value in settings["parameters"].items()}
     dimension = sum(int(value.get("size", 1)) for value in declared.values())
-    rows = _WORKING_COPIES * min(seeds, 8) * steps * len(settings["starts"])
+    rows = _WORKING_COPIES * min(seeds, KEPT_SEEDS) * steps * len(settings["starts"])
     per_seed_rows = 20 * seeds * len(settings["starts"])
     limits.check_run(steps, seeds, dimension, 8 * dimension * (rows + per_seed_rows))
 
