@@ -17,7 +17,7 @@ from publishing import publish
 
 import mhlab
 from mhlab.analysis.diagnostics import summarise
-from mhlab.data import as_data
+from mhlab.model.data import as_data
 
 STEPS, BURN_IN, CHAINS = 20_000, 2_000, 4
 

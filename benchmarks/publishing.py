@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from mhlab.files import write_text
-from mhlab.tables.formats import to_markdown
+from mhlab.reports.tables.formats import to_markdown
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/performance.md"
 

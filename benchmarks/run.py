@@ -14,7 +14,7 @@ from llvmlite import binding
 from publishing import PAGE, publish
 from scipy import stats
 
-from mhlab.figures.style import MARKERS, colour, legend_below, log_scale, new_figure
+from mhlab.reports.figures.style import MARKERS, colour, legend_below, log_scale, new_figure
 from mhlab.sampler.workers import usable_cores
 
 

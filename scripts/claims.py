@@ -1,8 +1,8 @@
 from mhlab.papers.claims.judging import judge_claims
 from mhlab.pipeline.job import job, load, store
 from mhlab.pipeline.results import Results
+from mhlab.reports.tables.formats import write_tables
 from mhlab.study.outcome import gather
-from mhlab.tables.formats import write_tables
 
 with job(globals()) as rule:
     experiments = {

@@ -1,5 +1,5 @@
 from mhlab.pipeline.job import job, load_columns, store
-from mhlab.tables.exact_rows import exact_tables
+from mhlab.reports.tables.exact_rows import exact_tables
 
 with job(globals()) as rule:
     study, variants = rule.params.job

@@ -1,8 +1,8 @@
 from importlib import import_module
 
-from mhlab.figures.saving import save_figures
 from mhlab.pipeline.job import job
 from mhlab.pipeline.results import Results
+from mhlab.reports.figures.saving import save_figures
 
 with job(globals()) as rule:
     drawing = import_module(f"mhlab.{rule.params.module}")

@@ -1,8 +1,8 @@
 from mhlab.files import write_text
 from mhlab.pipeline.job import job, load, store
+from mhlab.reports.tables.formats import to_csv
+from mhlab.reports.tables.summarising import summarise_study
 from mhlab.study.outcome import gather
-from mhlab.tables.formats import to_csv
-from mhlab.tables.summarising import summarise_study
 
 with job(globals()) as rule:
     study = rule.params.study

@@ -1,6 +1,6 @@
 from mhlab.pipeline.job import job, load
-from mhlab.tables.formats import write_tables
-from mhlab.tables.study_summary import combine
+from mhlab.reports.tables.formats import write_tables
+from mhlab.reports.tables.study_summary import combine
 
 with job(globals()) as rule:
     summaries = [load(path) for path in rule.input.summaries]

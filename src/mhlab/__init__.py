@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from mhlab.errors import InputError as InputError
     from mhlab.errors import SlowModelWarning as SlowModelWarning
     from mhlab.errors import StuckChainWarning as StuckChainWarning
+    from mhlab.library.rejection import rejection_sample as rejection_sample
+    from mhlab.library.run import Run as Run
+    from mhlab.library.sampling import sample as sample
     from mhlab.proposals.auto import Auto as Auto
     from mhlab.proposals.componentwise import Componentwise as Componentwise
     from mhlab.proposals.custom import Proposal as Proposal
@@ -16,9 +19,6 @@ if TYPE_CHECKING:
     from mhlab.proposals.round_steps import UniformBall as UniformBall
     from mhlab.proposals.round_steps import UniformSphere as UniformSphere
     from mhlab.proposals.walk import RandomWalk as RandomWalk
-    from mhlab.rejection import rejection_sample as rejection_sample
-    from mhlab.run import Run as Run
-    from mhlab.sampling import sample as sample
 
 __version__ = "0.1.0"
 
@@ -31,14 +31,14 @@ _HOMES = {
     "InputError": "errors",
     "Proposal": "proposals.custom",
     "RandomWalk": "proposals.walk",
-    "Run": "run",
+    "Run": "library.run",
     "SlowModelWarning": "errors",
     "StuckChainWarning": "errors",
     "UniformBall": "proposals.round_steps",
     "UniformSphere": "proposals.round_steps",
     "exact_analysis": "analysis.exact",
-    "rejection_sample": "rejection",
-    "sample": "sampling",
+    "rejection_sample": "library.rejection",
+    "sample": "library.sampling",
 }
 __all__ = list(_HOMES)
 

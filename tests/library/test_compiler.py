@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import mhlab
-from mhlab.data import as_data
+from mhlab.model.data import as_data
+from mhlab.model.support import make_support
+from mhlab.model.target import Target
 from mhlab.sampler import workers
-from mhlab.sampler.support import make_support
-from mhlab.sampler.target import Target
 
 RNG = np.random.default_rng(0)
 DATA = {

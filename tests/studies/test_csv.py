@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mhlab.data import as_data
+from mhlab.model.data import as_data
 from mhlab.study.csv_file import read_csv
 from mhlab.study.dataset import load_dataset
 from mhlab.study.spec import DataSource

@@ -1,6 +1,6 @@
 import pandas as pd
 
-from mhlab.tables.formats import to_csv, to_latex, to_markdown
+from mhlab.reports.tables.formats import to_csv, to_latex, to_markdown
 
 TABLE = pd.DataFrame(
     {"name": ["=1+1", "a|<b>_*", "-1", "rw_0.01"], "value": [1 / 3, -1e-7, 12345.678, None]}

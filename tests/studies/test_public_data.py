@@ -6,10 +6,10 @@ from posteriors import POSTERIORS
 from scipy import stats
 
 import mhlab
+from mhlab.reports.tables.summarising import summarise_study
 from mhlab.study.dataset import load_dataset
 from mhlab.study.loading import load_study
 from mhlab.study.simulation import simulate
-from mhlab.tables.summarising import summarise_study
 
 COMBINED_ERRORS = 4
 

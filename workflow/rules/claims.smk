@@ -30,7 +30,7 @@ if plan.papers:
     rule claims:
         """Judge each claim of the papers by its stated rule."""
         input:
-            code=plan.code("papers.claims.judging", "tables.formats"),
+            code=plan.code("papers.claims.judging", "reports.tables.formats"),
             summaries=plan.summary_files,
             exact=plan.exact_files,
             chains=plan.chain_files(*plan.side_studies),

@@ -5,7 +5,7 @@ for module, figures in plan.figure_jobs.items():
         name:
             f"figures_{module.rpartition('.')[2]}"
         input:
-            code=plan.code(module, "figures.saving", "pipeline.results"),
+            code=plan.code(module, "reports.figures.saving", "pipeline.results"),
             summaries=plan.summary_files,
             exact=plan.exact_files,
             data=plan.data_files(plan.variants) if plan.papers else [],

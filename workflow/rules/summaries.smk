@@ -5,7 +5,9 @@ for stem, study in plan.by_slug.items():
         name:
             f"summarise_{stem}"
         input:
-            code=plan.code("tables.summarising", "tables.formats", "analysis.export"),
+            code=plan.code(
+                "reports.tables.summarising", "reports.tables.formats", "analysis.export"
+            ),
             chains=plan.chain_files(study),
         output:
             summary=plan.summary_file(study),
@@ -29,7 +31,7 @@ for stem, study in plan.by_slug.items():
 rule exact:
     """Analyse a study's one-parameter variants by quadrature and transition matrix."""
     input:
-        code=plan.code("tables.exact_rows"),
+        code=plan.code("reports.tables.exact_rows"),
         data=lambda wildcards: plan.data_files(plan.exact_jobs[wildcards.job][1]),
     output:
         plan.path("work", "exact", "{job}.pkl"),

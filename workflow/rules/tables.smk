@@ -4,7 +4,7 @@ from mhlab.pipeline.plan import EXACT_TABLES, SIMULATION_TABLES
 rule tables:
     """Write the tables that come from the chains alone."""
     input:
-        code=plan.code("tables.study_summary", "tables.formats"),
+        code=plan.code("reports.tables.study_summary", "reports.tables.formats"),
         summaries=plan.summary_files,
     output:
         [report(path, category="Tables") for path in plan.tables(*SIMULATION_TABLES)],
@@ -23,7 +23,7 @@ rule tables:
 rule exact_tables:
     """Write the exact values, and set the simulated ones beside them."""
     input:
-        code=plan.code("tables.comparison", "tables.formats"),
+        code=plan.code("reports.tables.comparison", "reports.tables.formats"),
         summaries=plan.summary_files,
         exact=plan.exact_files,
     output:

@@ -9,11 +9,11 @@ import numpy as np
 from mhlab.analysis.quadrature import Landscape, log_values, posterior
 from mhlab.analysis.transition import Transition
 from mhlab.arrays import Floats, as_count, as_floats
-from mhlab.data import as_data
 from mhlab.errors import InputError
+from mhlab.model.data import as_data
+from mhlab.model.support import make_support
 from mhlab.proposals.base import Method
 from mhlab.sampler.setup import Setup, set_up
-from mhlab.sampler.support import make_support
 
 _GRIDS = (100, 200, 400, 800, 1200, 1600)
 _MAX_CELLS_FOR_POWERS = 800

@@ -4,7 +4,7 @@ import numpy as np
 
 from mhlab.analysis.posterior import Posterior
 from mhlab.arrays import Floats
-from mhlab.sampler.target import Target
+from mhlab.model.target import Target
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 _OFFSETS = np.geomspace(1e-12, 1e12, 1000)

@@ -17,7 +17,7 @@ from numba.extending import intrinsic, overload
 from mhlab.compiler.graph import Uncompilable
 from mhlab.compiler.routine import SIGNATURE, Routine
 from mhlab.compiler.sandbox import is_users_function, names_read, rebuild
-from mhlab.data import Data
+from mhlab.model.data import Data
 
 # An exception (an index out of bounds, say) becomes NaN, and plain NumPy then raises it.
 _ENTRY = """

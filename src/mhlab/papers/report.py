@@ -7,8 +7,8 @@ import pandas as pd
 from mhlab.papers import catalogue
 from mhlab.pipeline.results import Results, select
 from mhlab.reports.rendering import environment, settings_table
+from mhlab.reports.tables.published import CENTRAL_SHARE
 from mhlab.study.spec import KEPT_SEEDS
-from mhlab.tables.published import CENTRAL_SHARE
 
 _NUMBER = ["figure", "start", "statistic", "published"]
 

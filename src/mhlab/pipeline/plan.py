@@ -210,7 +210,7 @@ class Plan:
         for name, stem in variant_slugs(study).items():
             kinds = VARIANT_FIGURES[: 3 + (len(study.variants[name].parameters) > 1)]
             figures |= {f"{stem}.{kind}": kind for kind in kinds}
-        return {"figures.study": figures}
+        return {"reports.figures.study": figures}
 
     def figure(self, name: str, kind: str = "png") -> str:
         return self.path("figures", f"{name}.{kind}")

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from mhlab.pipeline.job import load
-from mhlab.tables.comparison import comparison_tables
-from mhlab.tables.study_summary import StudySummary, combine
+from mhlab.reports.tables.comparison import comparison_tables
+from mhlab.reports.tables.study_summary import StudySummary, combine
 
 
 class Results:

@@ -10,13 +10,13 @@ from numba import carray
 
 from mhlab.arrays import Floats
 from mhlab.compiler.routine import Pointer
+from mhlab.model.support import Support
 from mhlab.proposals.base import Kernel, Method, Start, Tuner
 from mhlab.proposals.normals import standard_normals
-from mhlab.sampler.support import Support
 
 if TYPE_CHECKING:
+    from mhlab.model.target import Target
     from mhlab.proposals.first_fit import Fit
-    from mhlab.sampler.target import Target
 
 DEGREES_OF_FREEDOM = 7.0
 HUMP = 0.95  # A Bactrian step is +-HUMP plus normal noise, with variance 1 (Yang & Rodriguez 2013).

@@ -11,10 +11,10 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.compiler.routine import Code, built_in
 from mhlab.errors import InputError
-from mhlab.sampler.support import Support
+from mhlab.model.support import Support
 
 if TYPE_CHECKING:
-    from mhlab.sampler.target import Target
+    from mhlab.model.target import Target
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,10 @@ from numba import carray
 from mhlab.arrays import Floats
 from mhlab.compiler.routine import Pointer
 from mhlab.errors import InputError
+from mhlab.model.support import Support
 from mhlab.proposals.base import Kernel, Method
 from mhlab.proposals.distributions import Separable
 from mhlab.proposals.walk import as_step, log_hastings
-from mhlab.sampler.support import Support
 
 
 @dataclass(frozen=True)

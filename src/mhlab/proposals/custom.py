@@ -9,10 +9,10 @@ from mhlab.arrays import Floats, as_floats, read_only
 from mhlab.compiler.routine import Code, Sizes
 from mhlab.compiler.selection import compile_function
 from mhlab.errors import InputError
+from mhlab.model.row_function import RowFunction
+from mhlab.model.support import Support
+from mhlab.model.target import blame
 from mhlab.proposals.base import Kernel, Method, Start
-from mhlab.sampler.row_function import RowFunction
-from mhlab.sampler.support import Support
-from mhlab.sampler.target import blame
 
 _TRIAL_MOVES = 8
 

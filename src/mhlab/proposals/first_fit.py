@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.sampler.target import Target
+from mhlab.model.target import Target
 
 _MAX_ITERATIONS = 25
 _FAR_BELOW = 1000  # Per parameter: a start this far under where the climb ended is no place to fit.

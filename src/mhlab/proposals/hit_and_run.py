@@ -10,12 +10,12 @@ from numba import carray
 from mhlab.arrays import Floats
 from mhlab.compiler.routine import Pointer
 from mhlab.errors import InputError
+from mhlab.model.support import Support
 from mhlab.proposals.base import Kernel, Method
 from mhlab.proposals.distributions import Distribution
 from mhlab.proposals.round_steps import directions
 from mhlab.proposals.scipy_distributions import Named
 from mhlab.proposals.walk import as_step
-from mhlab.sampler.support import Support
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from numba import carray
 from mhlab.arrays import Floats
 from mhlab.compiler.routine import Pointer
 from mhlab.errors import InputError
+from mhlab.model.support import Support
 from mhlab.proposals.base import Kernel, Method, Start
 from mhlab.proposals.distributions import Distribution, as_distribution
-from mhlab.sampler.support import Support
 
 
 @dataclass(frozen=True)

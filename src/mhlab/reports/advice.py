@@ -7,8 +7,8 @@ import pandas as pd
 
 from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
 from mhlab.pipeline.results import select
+from mhlab.reports.tables.study_summary import StudySummary
 from mhlab.study.spec import Variant
-from mhlab.tables.study_summary import StudySummary
 
 _DISAGREEMENT = 6  # In combined Monte Carlo errors. High, because many pairs are compared.
 _ROUGHLY_MIXED = 1.2

@@ -7,8 +7,8 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mhlab.locations import WORKFLOW_ROOT
+from mhlab.reports.tables.formats import markdown_text, number, to_markdown
 from mhlab.study.spec import Variant
-from mhlab.tables.formats import markdown_text, number, to_markdown
 
 _TEXTS = WORKFLOW_ROOT / "workflow/report"
 

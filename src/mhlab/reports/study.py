@@ -6,8 +6,8 @@ from mhlab.analysis import thresholds
 from mhlab.pipeline.results import Results, select
 from mhlab.reports.advice import diagnosis, disagreements
 from mhlab.reports.rendering import environment, settings_table
+from mhlab.reports.tables.study_summary import StudySummary
 from mhlab.study.spec import KEPT_SEEDS, variant_slugs
-from mhlab.tables.study_summary import StudySummary
 
 
 def _verdict(summary: StudySummary) -> list[str]:

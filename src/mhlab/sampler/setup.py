@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from mhlab.arrays import Floats
-from mhlab.data import Data
 from mhlab.errors import InputError
+from mhlab.model.data import Data
+from mhlab.model.support import Support
+from mhlab.model.target import Target
 from mhlab.proposals.base import Kernel, Method, Start
-from mhlab.sampler.support import Support
-from mhlab.sampler.target import Target
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from mhlab.data import as_data
 from mhlab.errors import InputError
+from mhlab.model.data import as_data
+from mhlab.model.support import make_support
 from mhlab.proposals.auto import Auto
 from mhlab.proposals.componentwise import Componentwise
 from mhlab.proposals.hit_and_run import HitAndRun
@@ -16,7 +17,6 @@ from mhlab.proposals.round_steps import UniformBall, UniformSphere
 from mhlab.proposals.scipy_distributions import Named
 from mhlab.proposals.walk import RandomWalk
 from mhlab.sampler.setup import Setup, set_up
-from mhlab.sampler.support import make_support
 from mhlab.study.spec import Variant
 from mhlab.study.user_code import blaming, load_member
 

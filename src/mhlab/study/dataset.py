@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mhlab.data import Unreadable, as_column
 from mhlab.errors import InputError
+from mhlab.model.data import Unreadable, as_column
 from mhlab.study.csv_file import Doubt, read_csv
 from mhlab.study.spec import DataSource
 from mhlab.study.user_code import blaming, load_member, load_module

@@ -9,8 +9,8 @@ import numpy as np
 
 from mhlab.arrays import Floats, read_only
 from mhlab.errors import InputError
-from mhlab.sampler.row_function import RowFunction
-from mhlab.sampler.target import Target
+from mhlab.model.row_function import RowFunction
+from mhlab.model.target import Target
 from mhlab.study.user_code import blaming, load_module
 
 

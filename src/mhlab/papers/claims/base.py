@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from mhlab.pipeline.results import Results, only
+from mhlab.reports.tables.seeds import over_seeds, per_seed
 from mhlab.study.outcome import Outcome
 from mhlab.study.spec import Study
-from mhlab.tables.seeds import over_seeds, per_seed
 
 ERRORS = 4  # A difference counts once it exceeds so many Monte Carlo errors.
 CLOSE = 0.05  # Two laws are close within this total variation distance.

@@ -6,8 +6,8 @@ import pandas as pd
 from mhlab.analysis.thresholds import MAX_R_HAT
 from mhlab.papers.claims.base import ERRORS, Evidence, Finding, agrees, claim, exceeds
 from mhlab.pipeline.results import only, select
-from mhlab.tables.published import CENTRAL_SHARE
-from mhlab.tables.seeds import over_seeds
+from mhlab.reports.tables.published import CENTRAL_SHARE
+from mhlab.reports.tables.seeds import over_seeds
 
 _SMALL = 0.1
 _READINGS = ["beta_2_10", "beta_2_10_prior"]

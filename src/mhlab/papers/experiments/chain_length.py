@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 
 from mhlab.analysis.moments import Moments
+from mhlab.reports.tables.published import judge
 from mhlab.sampler.chain import Chains, Control, generator
 from mhlab.sampler.workers import Workers
 from mhlab.study.building import build
 from mhlab.study.spec import Study, Variant
-from mhlab.tables.published import judge
 
 LENGTHS = (500, 1_000, 2_000, 5_000, 10_000, 20_000)
 

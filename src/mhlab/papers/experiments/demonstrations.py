@@ -8,12 +8,12 @@ import pandas as pd
 from scipy import special, stats
 
 from mhlab.arrays import Floats
-from mhlab.data import as_data
+from mhlab.library.rejection import rejection_sample
+from mhlab.library.sampling import sample
+from mhlab.model.data import as_data
 from mhlab.proposals.custom import Proposal
 from mhlab.proposals.independence import Independence
 from mhlab.proposals.walk import RandomWalk
-from mhlab.rejection import rejection_sample
-from mhlab.sampling import sample
 from mhlab.study.spec import Study
 from mhlab.study.user_code import load_module
 

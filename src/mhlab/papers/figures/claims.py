@@ -3,7 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mhlab.figures.style import (
+from mhlab.papers.claims.base import SAFE_BAND
+from mhlab.pipeline.results import Results, select
+from mhlab.reports.figures.style import (
     BLUE,
     EXACT,
     MARKERS,
@@ -15,8 +17,6 @@ from mhlab.figures.style import (
     log_scale,
     new_figure,
 )
-from mhlab.papers.claims.base import SAFE_BAND
-from mhlab.pipeline.results import Results, select
 
 
 def draw(results: Results) -> Drawings:

@@ -3,8 +3,10 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from mhlab.figures.panels import published_figure
-from mhlab.figures.style import (
+from mhlab.papers.catalogue import OUR_VARIANT
+from mhlab.pipeline.results import Results, select
+from mhlab.reports.figures.panels import published_figure
+from mhlab.reports.figures.style import (
     EXACT,
     MARKERS,
     Drawings,
@@ -13,8 +15,6 @@ from mhlab.figures.style import (
     log_scale,
     new_figure,
 )
-from mhlab.papers.catalogue import OUR_VARIANT
-from mhlab.pipeline.results import Results, select
 
 
 def draw(results: Results) -> Drawings:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from mhlab.figures import panels as shared
-from mhlab.figures.style import BLUE, EXACT, ORANGE, Drawings, legend_below, new_figure
 from mhlab.pipeline.results import Results
+from mhlab.reports.figures import panels as shared
+from mhlab.reports.figures.style import BLUE, EXACT, ORANGE, Drawings, legend_below, new_figure
+from mhlab.reports.tables.study_summary import StudySummary
 from mhlab.study.user_code import load_module
-from mhlab.tables.study_summary import StudySummary
 
 _CHEN = {
     1: {

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from mhlab.tables.study_summary import StudySummary, combine
+from mhlab.reports.tables.study_summary import StudySummary, combine
 
 _COLUMNS = {
     "exact": "study variant mean sd acceptance iat moment_error acceptance_error iat_error cells",

@@ -7,9 +7,17 @@ from matplotlib.figure import Figure
 
 from mhlab.analysis.posterior import Posterior
 from mhlab.arrays import Floats
-from mhlab.figures.style import BLUE, EXACT, GREEN, SHADE, VERMILION, legend_below, new_figure
-from mhlab.tables.published import CENTRAL_SHARE, values_over_seeds
-from mhlab.tables.study_summary import StudySummary
+from mhlab.reports.figures.style import (
+    BLUE,
+    EXACT,
+    GREEN,
+    SHADE,
+    VERMILION,
+    legend_below,
+    new_figure,
+)
+from mhlab.reports.tables.published import CENTRAL_SHARE, values_over_seeds
+from mhlab.reports.tables.study_summary import StudySummary
 
 
 def mark_burn_in(panel: Any, burn_in: int, steps: int) -> None:

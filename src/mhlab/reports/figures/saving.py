@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from mhlab.figures.style import Drawings
 from mhlab.files import replacing
+from mhlab.reports.figures.style import Drawings
 
 _METADATA = {
     "png": {"Software": None},

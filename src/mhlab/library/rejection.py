@@ -9,14 +9,14 @@ import numpy as np
 
 from mhlab import limits
 from mhlab.arrays import as_count, as_seed
-from mhlab.data import as_data
 from mhlab.errors import InputError
+from mhlab.library.run import Run
+from mhlab.model.data import as_data
+from mhlab.model.support import make_support
+from mhlab.model.target import Target
 from mhlab.proposals.distributions import as_distribution
 from mhlab.proposals.independence import check_coverage
-from mhlab.run import Run
 from mhlab.sampler.chain import generator
-from mhlab.sampler.support import make_support
-from mhlab.sampler.target import Target
 
 _BLOCK = 2_000
 _LEAST_ACCEPTANCE = 1e-6

@@ -8,14 +8,14 @@ import numpy as np
 
 from mhlab import limits
 from mhlab.arrays import Floats, as_count, as_floats, as_seed
-from mhlab.data import as_data
 from mhlab.errors import InputError, StuckChainWarning
+from mhlab.library.run import Run
+from mhlab.model.data import as_data
+from mhlab.model.support import make_support
 from mhlab.proposals.auto import Auto
 from mhlab.proposals.base import Method
-from mhlab.run import Run
 from mhlab.sampler.chain import Chains, Control, generator
 from mhlab.sampler.setup import set_up
-from mhlab.sampler.support import make_support
 from mhlab.sampler.workers import Workers, usable_cores
 
 

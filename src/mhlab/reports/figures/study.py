@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from mhlab.figures import panels as shared
-from mhlab.figures.style import BLUE, SHADE, Drawings, colour, legend_below, new_figure
 from mhlab.pipeline.results import Results
+from mhlab.reports.figures import panels as shared
+from mhlab.reports.figures.style import BLUE, SHADE, Drawings, colour, legend_below, new_figure
+from mhlab.reports.tables.study_summary import Glimpse, StudySummary
 from mhlab.study.spec import Variant, variant_slugs
-from mhlab.tables.study_summary import Glimpse, StudySummary
 
 MAX_PANELS = 12
 MAX_PAIRED = 5

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from mhlab.analysis.diagnostics import autocorrelation, ess_of_mean, summarise
+from mhlab.reports.tables.published import judge
+from mhlab.reports.tables.seeds import KEYS, over_seeds, per_seed
+from mhlab.reports.tables.study_summary import Glimpse, StudySummary
 from mhlab.study.outcome import Outcome
 from mhlab.study.spec import Study, Variant
-from mhlab.tables.published import judge
-from mhlab.tables.seeds import KEYS, over_seeds, per_seed
-from mhlab.tables.study_summary import Glimpse, StudySummary
 
 _PLOTTED_STEPS = 20_000
 _PLOTTED_NUMBERS = 2_000_000

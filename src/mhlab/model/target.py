@@ -15,11 +15,11 @@ from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.routine import Code, Routine, Sizes
 from mhlab.compiler.sandbox import allowing_statistics, freeze
 from mhlab.compiler.selection import compile_function
-from mhlab.data import Data
 from mhlab.errors import InputError, describe
+from mhlab.model.data import Data
+from mhlab.model.support import Support
 from mhlab.proposals.base import Start
 from mhlab.sampler import loop
-from mhlab.sampler.support import Support
 
 _STARTS_COMPARED = 8
 _NEARBY_DISTANCES = np.array([0.01, -0.1, 1.0, -1.0])[:, None, None]

@@ -1,0 +1,1 @@
+"""What a script or a notebook calls: `sample`, and the run that it returns."""

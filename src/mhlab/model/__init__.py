@@ -1,0 +1,1 @@
+"""Parameters, data and the user's functions, joined into one target."""
