@@ -1,4 +1,5 @@
 from importlib import import_module
+from pathlib import Path
 
 from mhlab.pipeline.job import job
 from mhlab.pipeline.results import Results
@@ -6,4 +7,4 @@ from mhlab.reports.figures.saving import save_figures
 
 with job(globals()) as rule:
     drawing = import_module(f"mhlab.{rule.params.module}")
-    save_figures(drawing.draw(Results(rule.input)), rule.output)
+    save_figures(drawing.draw(Results(rule.input)), Path(rule.output[0]).parent)

@@ -1,13 +1,23 @@
-"""The template environment that both reports use."""
+"""What every report shares: its template environment, and its two forms."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from mhlab.files import write_text
 from mhlab.locations import WORKFLOW_ROOT
-from mhlab.reports.tables.formats import markdown_text, number, to_markdown
+from mhlab.reports.html import to_html
+from mhlab.reports.tables.formats import (
+    Column,
+    markdown_text,
+    number,
+    plus_minus,
+    rounded,
+    to_markdown,
+)
 from mhlab.study.spec import Variant
 
 _TEXTS = WORKFLOW_ROOT / "workflow/report"
@@ -32,18 +42,21 @@ def describe_proposal(variant: Variant) -> str:
 
 
 def _figure(name: str, caption: str | None = None) -> str:
-    """The caption is the one that `snakemake --report` shows."""
-    text = " ".join((_TEXTS / f"{caption or name}.rst").read_text(encoding="utf-8").split())
-    return f"![{markdown_text(name)}](figures/{name}.png)\n\n{text}\n"
+    """The caption is Markdown. Without one, it is the one that `snakemake --report` shows."""
+    text = caption or (_TEXTS / f"{name}.rst").read_text(encoding="utf-8")
+    return f"![{markdown_text(name)}](figures/{name}.png)\n\n{' '.join(text.split())}\n"
 
 
-def _table(table: pd.DataFrame, columns: str = "") -> str:
-    return to_markdown(table[columns.split()] if columns else table)
+def _table(table: pd.DataFrame, columns: str | Mapping[str, str | Column] = "") -> str:
+    if isinstance(columns, str):
+        columns = {name: markdown_text(name) for name in columns.split()}
+    return to_markdown(table, columns)
 
 
-def environment() -> Environment:
+def environment(*folders: Path) -> Environment:
+    """For Markdown templates in these folders. Pass all that a user wrote through `text`."""
     jinja = Environment(
-        loader=FileSystemLoader(_TEXTS),
+        loader=FileSystemLoader([*folders, _TEXTS]),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -52,12 +65,23 @@ def environment() -> Environment:
     jinja.filters.update(
         text=markdown_text,
         number=number,
+        rounded=rounded,
+        plus_minus=plus_minus,
+        percent=lambda share, places=0: f"{share:.{places}%}",
         count="{:,}".format,
         proposal=describe_proposal,
         table=_table,
     )
-    jinja.globals["figure"] = _figure
+    jinja.globals.update(figure=_figure, column=Column)
     return jinja
+
+
+def write_report(markdown: str, folder: Path) -> list[Path]:
+    """As README.md and report.html. The figures that it shows must be in the folder already."""
+    texts = {folder / "report.html": to_html(markdown, folder), folder / "README.md": markdown}
+    for path, text in texts.items():
+        write_text(path, text)
+    return list(texts)
 
 
 def settings_table(variants: Mapping[str, Variant]) -> pd.DataFrame:

@@ -1,11 +1,11 @@
 """Writes figures with no date or version in them, so that the same results give the same bytes."""
 
 import warnings
-from collections.abc import Iterable
 from pathlib import Path
 
 from mhlab.files import replacing
-from mhlab.reports.figures.style import Drawings
+from mhlab.reports.figures.fonts import make_legible
+from mhlab.reports.figures.style import Drawings, styled
 
 _METADATA = {
     "png": {"Software": None},
@@ -13,13 +13,18 @@ _METADATA = {
 }
 
 
-def save_figures(drawings: Drawings, paths: Iterable[str]) -> None:
-    by_name = {path.name: path for path in map(Path, paths)}
-    warnings.filterwarnings("ignore", message="Glyph .* missing")
-    for name, figure in drawings:
-        # Lay out once for both formats: it is most of the cost.
-        figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
-        figure.set_layout_engine(None)
-        for kind, metadata in _METADATA.items():
-            with replacing(by_name[f"{name}.{kind}"]) as partial:
-                figure.savefig(partial, format=kind, metadata=metadata)
+def save_figures(drawings: Drawings, folder: Path) -> list[Path]:
+    """Each as NAME.png and NAME.pdf. `drawings` is a generator, so that it draws in our style."""
+    paths = []
+    with styled(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Glyph .* missing")
+        for name, figure in drawings:
+            make_legible(figure)
+            if engine := figure.get_layout_engine():  # Once for both formats: it is slow.
+                engine.execute(figure)
+                figure.set_layout_engine(None)
+            for kind, metadata in _METADATA.items():
+                paths.append(folder / f"{name}.{kind}")
+                with replacing(paths[-1]) as partial:
+                    figure.savefig(partial, format=kind, metadata=metadata)
+    return paths

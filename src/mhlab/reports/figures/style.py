@@ -1,6 +1,7 @@
 """The look of every figure, in Okabe and Ito's colours, which are colour-blind safe."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
@@ -15,24 +16,30 @@ WIDTH = 7.2  # Inches: a journal's two columns.
 
 Drawings = Iterator[tuple[str, Figure]]
 
-mpl.rcdefaults()
-mpl.rcParams.update(
-    {
-        "font.size": 8,
-        "axes.titlesize": 8.5,
-        "axes.titlelocation": "left",
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.linewidth": 0.6,
-        "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
-        "legend.frameon": False,
-        "lines.linewidth": 1.2,
-        "lines.markersize": 4,
-        "pdf.fonttype": 42,
-        "savefig.dpi": 170,
-        "text.parse_math": False,  # A user's name with dollar signs stays text.
-    }
-)
+_SETTINGS: Any = {
+    "font.size": 8,
+    "axes.titlesize": "medium",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 170,
+    "text.parse_math": False,  # A user's name with dollar signs stays text.
+}
+
+
+@contextmanager
+def styled(settings: Any = None) -> Iterator[None]:
+    """Draw and save within this. The user's own Matplotlib settings neither count nor change."""
+    with mpl.rc_context():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_SETTINGS | (settings or {}))
+        yield
 
 
 def colour(index: int) -> str:

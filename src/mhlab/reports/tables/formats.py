@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,65 +13,128 @@ from mhlab.files import write_text
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
-_LATEX |= {mark: f"\\{mark}" for mark in "&%$#_{}"}
+_LATEX |= {mark: f"\\{mark}" for mark in "&%$#_{}"} | {"±": r"$\pm$"}
+_MARKUP = re.compile(
+    r"""[\\`*\[\]<>|&$~\#]
+    | (?<![^\W_])_ | _(?![^\W_])   # Inside a word an underscore is no markup, and stays readable.
+    | ^[-+=](?![\d.])              # A list or a rule, should the text open a line.
+    """,
+    re.VERBOSE,
+)
+
+
+def markdown_text(text: Any) -> str:
+    marked = _MARKUP.sub(r"\\\g<0>", " ".join(str(text).split()))
+    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", marked)
+
+
+def latex_text(text: Any) -> str:
+    escaped = "".join(_LATEX.get(letter, letter) for letter in " ".join(str(text).split()))
+    return re.sub(r"^\*", "{*}", escaped)  # After a row's closing \\ it would be read as \\*.
 
 
 def number(value: float, digits: int = 4) -> str:
     if pd.isna(value):
         return ""
-    if 10**digits <= abs(value) < 1e9:
+    if 10**digits - 0.5 <= abs(value) < 1e9:
         return f"{value:,.0f}"
     return f"{value + 0.0:,.{digits}g}"
 
 
-def markdown_text(text: Any) -> str:
-    """An underscore inside a word is no markup, and is left readable."""
-    marked = re.sub(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", str(text))
-    return " ".join(marked.split())
+def rounded(value: float, scale: float, digits: int = 2) -> str:
+    """To the decimal place that shows `digits` figures of `scale`, such as an sd or an error."""
+    if not (np.isfinite(value) and 0 < scale < np.inf):
+        return number(value)
+    places = digits - 1 - int(np.floor(np.log10(scale)))
+    if 1e-4 <= max(abs(value), scale) < 1e9:
+        return f"{round(value, places) + 0.0:,.{max(places, 0)}f}"
+    figures = places + int(np.floor(np.log10(abs(value) or scale)))
+    return f"{value:.{min(max(figures, 0), 15)}e}"
 
 
-def _cells(table: pd.DataFrame, escape: Callable[[str], str]) -> list[list[str]]:
-    def show(column: str, value: Any, spread: float) -> str:
-        if isinstance(value, bool | np.bool_):
-            return "yes" if value else "no"
-        if isinstance(value, str):
-            return escape(value)
-        if pd.isna(value) or isinstance(value, int | np.integer):
-            return "" if pd.isna(value) else f"{value:,}"
-        if column.endswith(("mcse", "mcse_mean", "error")):
-            return number(value, 2)
-        # A location needs the more digits, the narrower its posterior is.
-        located = re.fullmatch(r"(exact_)?mean|q[\d.]+", column) and spread > 0 and value
-        extra = int(np.log10(abs(value) / spread)) if located and np.isfinite(value / spread) else 0
-        return number(value, 4 + min(max(extra, 0), 10))
-
-    rows = table.to_dict("records")
-    return [[show(key, value, row.get("sd", 0)) for key, value in row.items()] for row in rows]
+def plus_minus(value: float, error: float) -> str:
+    if pd.isna(value) or not error > 0:
+        return number(value)
+    return f"{rounded(value, error)} ± {rounded(error, error)}"
 
 
-def _numeric(table: pd.DataFrame) -> list[bool]:
-    return [dtype.kind in "iuf" for dtype in table.dtypes]
+@dataclass(frozen=True)
+class Column:
+    """How a column is shown to a reader."""
+
+    heading: str  # Markdown, so it may hold an equation. Escape any user's text in it.
+    format: str | None = None  # As for `format`, such as ".1%".
+    error: str | None = None  # Another column, shown after a ±.
+    labels: Mapping[Any, str] | None = None  # Words to show for values.
+    markup: bool = False  # The cells are Markdown of our own, such as links.
 
 
-def to_markdown(table: pd.DataFrame) -> str:
-    rule = ["--:" if numeric else "---" for numeric in _numeric(table)]
-    rows = [list(map(markdown_text, table.columns)), rule, *_cells(table, markdown_text)]
+def _cell(name: str, column: Column, row: Mapping[str, Any]) -> str:
+    value = row[name]
+    value = (column.labels or {}).get(value, value)
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, str):
+        return value
+    if pd.isna(value):
+        return ""
+    if column.error and not column.format:
+        return plus_minus(value, row[column.error])
+    if column.format:
+        shown = [value, row[column.error]] if column.error else [value]
+        return " ± ".join(format(part, column.format) for part in shown if not pd.isna(part))
+    if isinstance(value, int | np.integer):
+        return f"{value:,}"
+    if name.endswith(("mcse", "mcse_mean", "error")):
+        return number(value, 2)
+    # A location needs the more digits, the narrower its posterior is.
+    spread = row.get("sd", 0)
+    located = re.fullmatch(r"(exact_)?mean|q[\d.]+", name) and spread > 0 and value
+    extra = int(np.log10(abs(value) / spread)) if located and np.isfinite(value / spread) else 0
+    return number(value, 4 + min(max(extra, 0), 10))
+
+
+def _rows(
+    table: pd.DataFrame, columns: Mapping[str, Column], escape: Callable[[str], str]
+) -> list[list[str]]:
+    return [
+        [
+            (str if column.markup else escape)(_cell(name, column, row))
+            for name, column in columns.items()
+        ]
+        for row in table.to_dict("records")
+    ]
+
+
+def _is_numeric(values: pd.Series) -> bool:
+    """Numbers that are already formatted count too."""
+    if values.dtype.kind in "iufb":
+        return bool(values.dtype.kind != "b")
+    return bool(values.map(str).str.fullmatch(r"([-+\d.,e%± ]|to|nan|None)*").all())
+
+
+def to_markdown(table: pd.DataFrame, columns: Mapping[str, str | Column] | None = None) -> str:
+    """`columns` picks the columns, and gives each a heading or a `Column`. By default, all."""
+    chosen = {
+        name: Column(shown) if isinstance(shown, str) else shown
+        for name, shown in (columns or {name: markdown_text(name) for name in table}).items()
+    }
+    rule = ["--:" if _is_numeric(table[n]) and not c.labels else "---" for n, c in chosen.items()]
+    rows = [[c.heading for c in chosen.values()], rule, *_rows(table, chosen, markdown_text)]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def to_latex(table: pd.DataFrame) -> str:
     """For the booktabs package."""
 
-    def escape(text: str) -> str:
-        return "".join(_LATEX.get(letter, letter) for letter in " ".join(text.split()))
-
     def lines(rows: Iterable[Iterable[str]]) -> str:
         return "".join(" & ".join(row) + " \\\\\n" for row in rows)
 
-    columns = "".join("r" if numeric else "l" for numeric in _numeric(table))
+    alignment = "".join("r" if _is_numeric(table[name]) else "l" for name in table)
+    body = _rows(table, {name: Column(name) for name in table}, latex_text)
     return (
-        f"\\begin{{tabular}}{{{columns}}}\n\\toprule\n{lines([map(escape, table.columns)])}"
-        f"\\midrule\n{lines(_cells(table, escape))}\\bottomrule\n\\end{{tabular}}\n"
+        f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{lines([map(latex_text, table.columns)])}"
+        f"\\midrule\n{lines(body)}\\bottomrule\n\\end{{tabular}}\n"
     )
 
 
@@ -78,12 +142,22 @@ def to_csv(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = table.copy()
     for name in table.select_dtypes(["str", "object"]):
-        safe[name] = table[name].replace(r"^(?![-+][\d.]+$)([-+=@\t\r])", r"'\1", regex=True)
+        # A function, because with pyarrow installed pandas has no look-ahead in patterns.
+        safe[name] = table[name].map(_defused)
     return str(safe.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
 
 
-def write_tables(tables: Mapping[str, pd.DataFrame], paths: Iterable[str]) -> None:
+def _defused(cell: Any) -> Any:
+    runs = isinstance(cell, str) and re.match(r"(?![-+][\d.]+$)[-+=@\t\r]", cell)
+    return f"'{cell}" if runs else cell
+
+
+def write_tables(tables: Mapping[str, pd.DataFrame], paths: Iterable[str | Path]) -> None:
     """Each path's stem names the table, and its suffix the format."""
-    writers = {".csv": to_csv, ".md": to_markdown, ".tex": to_latex}
+    writers: dict[str, Callable[[pd.DataFrame], str]] = {
+        ".csv": to_csv,
+        ".md": to_markdown,
+        ".tex": to_latex,
+    }
     for path in map(Path, paths):
         write_text(path, writers[path.suffix](tables[path.stem]))

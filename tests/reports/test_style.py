@@ -1,0 +1,33 @@
+import warnings
+
+import matplotlib as mpl
+import pytest
+from matplotlib import font_manager
+from matplotlib.ft2font import FT2Font
+
+from mhlab.reports.figures.fonts import make_legible
+from mhlab.reports.figures.saving import save_figures
+from mhlab.reports.figures.style import new_figure
+
+
+def labelled(text):
+    figure, (panel,) = new_figure(1, 1, 1.5)
+    panel.set_yticks([0], [text])
+    panel.set_xlabel(text)
+    return figure
+
+
+def test_a_name_is_drawn_as_text_twice_alike_and_the_users_settings_stay(tmp_path):
+    before = dict(mpl.rcParams)
+    paths = save_figures(((name, labelled("$x^{$")) for name in "ab"), tmp_path)
+    assert [path.name for path in paths] == ["a.png", "a.pdf", "b.png", "b.pdf"]
+    assert [path.read_bytes() for path in paths[:2]] == [path.read_bytes() for path in paths[2:]]
+    assert dict(mpl.rcParams) == before
+
+
+def test_chinese_names_take_an_installed_font(tmp_path):
+    if not any(FT2Font(path).get_char_index(ord("轴")) for path in font_manager.findSystemFonts()):
+        pytest.skip("No Chinese font is installed.")
+    make_legible(figure := labelled("轴承 life"))
+    with warnings.catch_warnings(action="error"):  # Matplotlib warns of each missing letter.
+        figure.savefig(tmp_path / "a.png")
