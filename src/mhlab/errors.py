@@ -14,7 +14,11 @@ class SlowModelWarning(UserWarning):
     """A function could not be compiled, and runs as plain Python."""
 
 
-class StuckChainWarning(UserWarning):
+class ConvergenceWarning(UserWarning):
+    """The draws cannot be trusted. The message says why, and what to try."""
+
+
+class StuckChainWarning(ConvergenceWarning):
     """A chain never moved after burn-in."""
 
 

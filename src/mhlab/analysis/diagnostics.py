@@ -1,72 +1,85 @@
-"""Posterior summaries, with R-hat, ESS and MCSE from arviz-stats."""
+"""Posterior summaries."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 
-from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
+from mhlab.analysis import mixing
+from mhlab.analysis.verdict import Verdict, judge
 from mhlab.arrays import Floats
 
 QUANTILES = {"q2.5": 0.025, "q5": 0.05, "q50": 0.5, "q95": 0.95, "q97.5": 0.975}
-_DIAGNOSTICS = ("mcse_mean", "ess_mean", "ess_bulk", "ess_tail", "r_hat")
+_PRINTED = ["mean", "sd", "q2.5", "q97.5", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"]
+_PRINTED += ["converged"]
+_FORMATS = {"r_hat": "{:.3f}", "ess_bulk": "{:.0f}", "ess_tail": "{:.0f}", "mcse_mean": "{:.2g}"}
 
 
-def _standardised(chains: Floats) -> tuple[Floats, float]:
-    """arviz-stats takes any chain that spans less than 1e-15 for a constant."""
-    offsets = chains - np.median(chains[:, -1])
-    scale = float(np.abs(offsets).max())
-    return offsets / scale, scale
+class Summary(pd.DataFrame):  # type: ignore[misc]
+    """A DataFrame that prints its main columns whole, where pandas would hide R-hat and ESS."""
+
+    def __repr__(self) -> str:
+        if not set(_PRINTED) <= set(self.columns):
+            return str(super().__repr__())
+        text = self[_PRINTED].to_string(
+            formatters={name: form.format for name, form in _FORMATS.items()},
+            float_format="{:.5g}".format,
+            max_rows=pd.get_option("display.max_rows"),
+            index_names=False,
+        )
+        others = ", ".join(str(name) for name in self.columns if name not in _PRINTED)
+        return f"{text}\nAlso: {others}"
 
 
 def ess_of_mean(chains: Floats) -> float:
-    """For draws of shape (chain, draw). NaN where no chain moves, which arviz-stats rates best."""
-    if not np.ptp(chains, axis=1).any():
-        return np.nan
-    return float(array_stats.ess(_standardised(chains)[0], method="mean"))
+    """For draws of shape (chain, draw). NaN where no chain moves."""
+    with np.errstate(all="ignore"):
+        return float(mixing.ess_of_means(mixing.standardised(chains[None])[0])[0])
 
 
 def autocorrelation(chain: Floats) -> Floats:
     if not np.ptp(chain):
         return np.ones_like(chain)
-    return np.asarray(array_stats.autocorr(_standardised(chain[None])[0][0]))
+    (covariance,) = mixing.autocovariance(mixing.standardised(chain[None, None])[0], len(chain))
+    return np.asarray(covariance / covariance[0])
 
 
-def _describe(chains: Floats) -> dict[str, float]:
-    chains = np.ascontiguousarray(chains)
-    row = {"mean": chains.mean(), "sd": 0.0, **dict.fromkeys(_DIAGNOSTICS, np.nan)}
-    if np.ptp(chains):
-        values, scale = _standardised(chains)
-        row["sd"] = values.std(ddof=1) * scale
-    if np.ptp(chains, axis=1).any() and chains.shape[1] >= 8:
-        row["ess_mean"] = ess_of_mean(chains)
-        row["mcse_mean"] = row["sd"] / np.sqrt(row["ess_mean"])
-        row["ess_bulk"] = array_stats.ess(values, method="bulk")
-        row["ess_tail"] = array_stats.ess(values, method="tail", prob=(0.05, 0.95))
-        # arviz-stats wants two chains. One chain is compared with itself, half against half.
-        halves = values if len(values) > 1 else values[0, : values.size // 2 * 2].reshape(2, -1)
-        row["r_hat"] = array_stats.rhat(halves)
-    row |= zip(QUANTILES, np.quantile(chains, list(QUANTILES.values())), strict=True)
-    return {key: float(value) for key, value in row.items()}
+def _describe(block: Floats) -> dict[str, Any]:
+    chains = np.ascontiguousarray(block, dtype=np.float64)
+    with np.errstate(all="ignore"):
+        values, scale = mixing.standardised(chains)
+        sd = scale * values.std(axis=(1, 2), ddof=int(values[0].size > 1))
+        ess_mean, measured = mixing.ess_of_means(values), mixing.measure(values)
+        return {
+            "mean": chains.mean(axis=(1, 2)),
+            "sd": sd,
+            "mcse_mean": sd / np.sqrt(ess_mean),
+            "ess_mean": ess_mean,
+            "ess_bulk": measured.ess_bulk,
+            "ess_tail": measured.ess_tail,
+            "r_hat": measured.r_hat,
+            **dict(zip(QUANTILES, mixing.quantiles(chains, (*QUANTILES.values(),)).T, strict=True)),
+        }
 
 
-def summarise(draws: Floats, names: Sequence[str], threads: int | None = None) -> pd.DataFrame:
-    """A row per parameter, from draws of shape (chain, draw, parameter)."""
-    with (
-        warnings.catch_warnings(action="ignore", category=RuntimeWarning),
-        ThreadPoolExecutor(threads or min(4, os.cpu_count() or 1)) as pool,
-    ):
-        rows = list(pool.map(_describe, np.moveaxis(draws, 2, 0)))
-    table = pd.DataFrame(rows, index=pd.Index(names, name="parameter"))
-    table["stuck"] = (draws == draws[:, :1]).all(axis=1).any(axis=0)
-    # An improper posterior piles up against the limits of a float, where it seems to mix well.
-    table["runaway"] = (table["q50"] != 0) & ~table["q50"].abs().between(1e-290, 1e290)
-    enough = (table["ess_bulk"] >= MIN_ESS) & (table["ess_tail"] >= MIN_ESS)
-    table["converged"] = (
-        (table["r_hat"] <= MAX_R_HAT) & enough & ~(table["stuck"] | table["runaway"])
-    )
-    return table
+def summarise(
+    draws: Floats, names: Sequence[str], threads: int | None = None, verdict: Verdict | None = None
+) -> pd.DataFrame:
+    """A row per quantity, from draws of shape (chain, draw, quantity).
+
+    `verdict` is about the first quantities, the parameters. The rest are derived from them, and
+    share it. By default every quantity is a parameter, judged by its draws alone.
+    """
+    with ThreadPoolExecutor(threads or min(4, os.cpu_count() or 1)) as pool:
+        blocks = list(pool.map(_describe, mixing.in_blocks(draws)))
+    columns = {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
+    verdict = verdict or judge(draws, names)
+    derived = (0, len(names) - len(verdict.stuck))
+    measured = mixing.Mixing(columns["r_hat"], columns["ess_bulk"], columns["ess_tail"])
+    columns["stuck"] = np.pad(verdict.stuck, derived)
+    columns["runaway"] = np.pad(verdict.runaway, derived)
+    columns["converged"] = verdict.by_quantity(measured.enough)
+    return Summary(columns, index=pd.Index(names, name="parameter"))

@@ -77,6 +77,11 @@ class ExactAnalysis:
         )
         self.acceptance_error, self.iat_error = map(float, _MARGIN * errors)
 
+    def on_grid(self, edges: Floats) -> Transition:
+        """The chain on cells of the caller's choice, with `edges` on the chain's scale."""
+        with np.errstate(all="ignore"):
+            return Transition(self._landscape, self._kernel, edges)
+
     def stationary_law(self) -> tuple[Floats, Floats]:
         """The parameter's value in each cell, and the matrix's stationary probability of it."""
         return self._chain.values, self._chain.stationary_law()

@@ -1,0 +1,172 @@
+"""Whether a run has converged; and if not, why, and what to try. Nothing else says so."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mhlab.analysis import mixing
+from mhlab.analysis.mixing import Flags
+from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
+from mhlab.arrays import Floats
+from mhlab.errors import ConvergenceWarning, StuckChainWarning
+
+IMPROPER, STUCK, DIVERGENCES = "improper", "stuck", "divergences"
+MODES, DISAGREEMENT, FEW_DRAWS = "different modes", "chains disagree", "too few effective draws"
+
+_FAR_APART = 1.1  # In R-hat. Chains that each mix well are never so far apart by chance.
+_BEYOND_CHANCE = 3.0  # Four chains that agree pass this once in 250 runs.
+_WANTED_ESS = 5 * MIN_ESS  # At the bare minimum, R-hat is above its limit half of the time.
+_MAX_GROWTH = 20  # Of the steps. A run that needs more is better mended than lengthened.
+_HARMLESS_DIVERGENCES = 0.1  # Times the root of the number of steps.
+_AUTO = "mhlab.Auto() (in a study, proposal: auto)"
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What is known of the judged chains beyond their draws."""
+
+    proposal: str = "auto"  # As a study file names it.
+    move: str = ""  # What `auto` chose.
+    steps: int = 10_000
+    burn_in: int = 1_000
+    acceptance: float = np.nan
+    divergences: int = 0  # After burn-in, over all the chains.
+    improper: str = ""  # From `propriety.find_improper`.
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    stuck: Flags  # Per parameter: some chain never changed it.
+    runaway: Flags  # Per parameter: it ran to the limits of a float.
+    reason: str = ""  # One of the names above, or empty if the run has converged.
+    finding: str = ""  # The evidence, as a clause.
+    advice: str = ""
+
+    @property
+    def converged(self) -> bool:
+        return not self.reason
+
+    @property
+    def message(self) -> str:
+        if self.converged:
+            return "The chains have converged."
+        return f"Not converged, because {self.finding}. {self.advice}"
+
+    @property
+    def warning(self) -> type[ConvergenceWarning]:
+        return StuckChainWarning if self.reason == STUCK else ConvergenceWarning
+
+    def by_quantity(self, mixed: Flags) -> Flags:
+        """From whether each has mixed, parameters first. All hold just if the run has converged."""
+        flags = np.full(len(mixed), self.converged)
+        if self.reason in (STUCK, MODES, DISAGREEMENT, FEW_DRAWS):
+            flags[: len(self.stuck)] = mixed[: len(self.stuck)] & ~self.stuck
+        return flags
+
+
+def judge(
+    draws: Floats,
+    names: Sequence[str],
+    sampling: Sampling | None = None,
+    integers: Collection[str] = (),
+) -> Verdict:
+    """Judge the parameters' draws, of shape (chain, draw, parameter)."""
+    sampling = sampling or Sampling()
+    whole = np.array([name in integers for name in names])
+    unmoved, ends = _unmoved(draws), np.abs(draws[:, -1])
+    stuck = unmoved.any(axis=0) & ~whole
+    # The data may leave no doubt about a whole number.
+    settled = whole & unmoved.all(axis=0) & (draws[:, 0] == draws[0, 0]).all(axis=0)
+    # An improper posterior piles up against the limits of a float, where it seems to mix well.
+    runaway = ((ends > 1e290) | ((ends < 1e-290) & (ends > 0))).mean(axis=0) >= 0.5
+
+    def failed(reason: str, finding: str, ess: float = 0.0) -> Verdict:
+        return Verdict(stuck, runaway, reason, finding, _advice(reason, sampling, ess))
+
+    if sampling.improper:
+        return failed(IMPROPER, f"the posterior is improper, as {sampling.improper}")
+    if runaway.any():
+        name = names[runaway.argmax()]
+        return failed(IMPROPER, f"the posterior is improper, as {name} ran to a float's limits")
+    if stuck.any() or sampling.acceptance == 0:
+        stuck |= sampling.acceptance == 0
+        count = unmoved[:, stuck.argmax()].sum()
+        finding = f"{count} of {len(draws)} chains never moved in {names[stuck.argmax()]}"
+        return failed(STUCK, f"{finding} after burn-in")
+    paths = len(draws) * (sampling.steps - sampling.burn_in)
+    if sampling.divergences > _HARMLESS_DIVERGENCES * np.sqrt(paths):
+        finding = f"{sampling.divergences:,} of {paths:,} paths diverged"
+        return failed(DIVERGENCES, f"{finding}, so part of the posterior may have been missed")
+    with np.errstate(all="ignore"):
+        for index in _suspects(draws, settled):
+            values, _ = mixing.standardised(draws[None, :, :, index])
+            if not (measured := mixing.measure(values)).enough[0]:
+                return failed(*_poor_mixing(values, measured, names[index]), measured.ess[0])
+    return Verdict(stuck, runaway)
+
+
+def _unmoved(draws: Floats) -> Flags:
+    """As (chain, parameter). A chain of one or two draws has had no chance to move."""
+    unmoved = (draws[:, 0] == draws[:, -1]) & (draws.shape[1] > 2)
+    for chain, index in np.argwhere(unmoved):
+        unmoved[chain, index] = not np.ptp(draws[chain, :, index])
+    return unmoved
+
+
+def _suspects(draws: Floats, settled: Flags) -> list[int]:
+    """The parameters that need the full diagnostics, the most doubtful first."""
+    doubts = np.where(settled, 0.0, mixing.doubt(draws))
+    return [index for index in np.argsort(-doubts).tolist() if doubts[index] > 1]
+
+
+def _poor_mixing(values: Floats, measured: mixing.Mixing, name: str) -> tuple[str, str]:
+    r_hat, ess = measured.r_hat[0], measured.ess[0]
+    if np.isnan(ess):
+        return FEW_DRAWS, "there are too few draws to judge"
+    figures = f"R-hat is {r_hat:.3f} and the ESS {ess:.0f} for {name}"
+    limits = f"where at most {MAX_R_HAT} and at least {MIN_ESS} are needed"
+    own = np.nan_to_num(mixing.ess_of_means(values.swapaxes(0, 1)))
+    if r_hat > _FAR_APART and (own > MIN_ESS / 4).all():
+        return MODES, f"each chain mixes, but they found different modes ({figures})"
+    by_chance = 2 * len(own) / own.sum()  # The variance of half a chain's mean, if they all agree.
+    if r_hat > MAX_R_HAT and r_hat**2 - 1 > _BEYOND_CHANCE * by_chance:
+        return DISAGREEMENT, f"the chains disagree: {figures}, {limits}"
+    return FEW_DRAWS, f"there are too few effective draws: {figures}, {limits}"
+
+
+def _advice(reason: str, sampling: Sampling, ess: float) -> str:
+    tuned = sampling.proposal in ("auto", "hamiltonian")
+    if reason == IMPROPER:
+        return "No sampler can mend that. Give each parameter a proper prior."
+    if reason == DIVERGENCES:
+        return (
+            "Write any hierarchy in non-centred form: sample z from N(0, 1), and use "
+            "mean + scale * z. Or give its scale a prior that keeps it away from zero."
+        )
+    if reason == MODES and sampling.proposal != "auto":
+        return f"More steps will not help. Try {_AUTO}, which jumps between modes."
+    if reason == MODES:
+        return (
+            "More steps will not help. If labels can switch, put them in order with a constraint. "
+            "Otherwise give bounds that hold one mode."
+        )
+    growth = int(np.clip(np.ceil(_WANTED_ESS / np.fmax(ess, 1)), 2, _MAX_GROWTH))
+    burn_in = max(growth * sampling.burn_in, 1_000)
+    steps = burn_in + growth * (sampling.steps - sampling.burn_in)
+    longer = f"{steps:,} steps with a burn_in of {burn_in:,}"
+    within_reach = ess * _MAX_GROWTH >= _WANTED_ESS or sampling.steps < 5_000
+    if tuned and within_reach:
+        return f"Try {longer}."
+    if tuned:
+        return (
+            "Write any hierarchy in non-centred form, and give each parameter that the data leave "
+            f"loose a tighter prior. Then try {longer}."
+        )
+    if sampling.proposal == "independence":
+        return f"Try {_AUTO}, or centre the candidate on the posterior and give it heavier tails."
+    if sampling.acceptance > 0.8 and sampling.proposal != "hit_and_run":
+        return f"Try {_AUTO}, or larger steps: nearly all of these are accepted."
+    if sampling.acceptance < 0.1:
+        return f"Try {_AUTO}, or smaller steps: few of these are accepted."
+    return f"Try {_AUTO}, or {longer}." if within_reach else f"Try {_AUTO}."
