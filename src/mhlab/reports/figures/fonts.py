@@ -1,5 +1,6 @@
 """Finds installed fonts for the letters that Matplotlib's own lacks, such as Chinese ones."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,8 +13,8 @@ from matplotlib.text import Text
 _DEFAULT = "DejaVu Sans"
 
 
-def _lacking(font: FT2Font, letters: frozenset[str]) -> frozenset[str]:
-    return frozenset(letter for letter in letters if not font.get_char_index(ord(letter)))
+def _lacking(font: FT2Font, letters: Iterable[str]) -> frozenset[str]:
+    return frozenset(c for c in letters if not c.isascii() and not font.get_char_index(ord(c)))
 
 
 def _plainest_first(path: str) -> tuple[bool, bool, str]:
@@ -25,8 +26,7 @@ def _plainest_first(path: str) -> tuple[bool, bool, str]:
 def _families(letters: frozenset[str]) -> list[str]:
     """The system is asked afresh, since Matplotlib's cached list misses a newly installed font."""
     families = [_DEFAULT]
-    letters = _lacking(font_manager.get_font(font_manager.findfont(_DEFAULT)), letters)
-    for path in sorted(font_manager.findSystemFonts(), key=_plainest_first) if letters else ():
+    for path in sorted(font_manager.findSystemFonts(), key=_plainest_first):
         with suppress(OSError, RuntimeError):  # A damaged font, or one of bitmaps alone.
             font = FT2Font(path)
             # This one has a box for every letter.
@@ -40,7 +40,8 @@ def _families(letters: frozenset[str]) -> list[str]:
 
 
 def make_legible(figure: Figure) -> None:
-    unusual = [text for text in figure.findobj(Text) if not text.get_text().isascii()]
-    letters = frozenset("".join(text.get_text() for text in unusual)) - {"\n"}
-    for text in unusual:
-        text.set_fontfamily(_families(letters))
+    default = font_manager.get_font(font_manager.findfont(_DEFAULT))
+    lacking = {text: _lacking(default, text.get_text()) for text in figure.findobj(Text)}
+    letters = frozenset().union(*lacking.values())
+    for text in filter(lacking.get, lacking):
+        text.set(fontfamily=_families(letters), fontweight="normal")

@@ -1,0 +1,61 @@
+"""How the chains moved."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from mhlab.analysis import mixing
+from mhlab.arrays import Floats
+from mhlab.reports.figures.sheet import log_axis
+from mhlab.reports.figures.style import BLUE, colour
+
+TRACED_CHAINS = 4
+_TRACE_POINTS = 400  # About one for each column of pixels.
+_PAIR_POINTS = 2_000
+_PAIR_CANDIDATES = 200
+_CORRELATED_DRAWS = 40_000
+
+
+def trace(title: str, chains: Floats, steps: Floats, panel: Any) -> None:
+    """Of (chain, draw). Among those shown are the lowest and the highest, so a stray one shows."""
+    kept = slice(None, None, 1 + len(steps) // _TRACE_POINTS)
+    order = np.argsort(np.median(chains[:, kept], axis=1))
+    shown = order[
+        np.linspace(0, len(order) - 1, min(len(order), TRACED_CHAINS)).round().astype(int)
+    ]
+    for index, chain in enumerate(np.clip(chains[shown, kept], -1e300, 1e300)):
+        panel.plot(steps[kept], chain, color=colour(index), linewidth=0.5, alpha=0.85)
+    panel.set(title=title, xlabel="step")
+    panel.margins(x=0)
+
+
+def autocorrelations(variants: Mapping[str, Floats], panel: Any) -> None:
+    """Of each variant's (chain, draw)."""
+    longest = 2
+    for index, (name, chains) in enumerate(variants.items()):
+        chains = chains[: 1 + _CORRELATED_DRAWS // chains.shape[1], :_CORRELATED_DRAWS]
+        lags = np.unique(np.geomspace(1, max(chains.shape[1] // 10, 1), 60).astype(int))
+        if np.ptp(chains, axis=1).any():
+            (covariance,) = mixing.autocovariance(
+                mixing.standardised(chains[None])[0], lags[-1] + 1
+            )
+            panel.plot(
+                lags, covariance[lags] / covariance[0], color=colour(index), label=f" {name}"
+            )
+            longest = max(longest, lags[-1])
+    log_axis(panel, 1, longest)
+    panel.set(title="Autocorrelation", xlabel="lag", ylim=(-0.15, 1.05), yticks=[0, 0.5, 1])
+
+
+def closest_pair(draws: Floats, names: Sequence[str], panel: Any) -> None:
+    """The two most correlated of these parameters, from (chain, draw, parameter)."""
+    points = draws[:, :: 1 + draws[..., 0].size // _PAIR_POINTS, :_PAIR_CANDIDATES]
+    points = np.clip(points.reshape(-1, points.shape[2]), -1e150, 1e150)
+    with np.errstate(all="ignore"):
+        correlations = np.nan_to_num(np.atleast_2d(np.corrcoef(points.T)))
+    pairs = np.transpose(np.triu_indices(len(correlations), 1))
+    across, up = pairs[np.abs(correlations[*pairs.T]).argmax()]
+    panel.plot(points[:, across], points[:, up], ".", ms=3, mew=0, alpha=0.5, color=BLUE)
+    title = f"Correlation {correlations[across, up]:.2f}"
+    panel.set(title=title, xlabel=names[across], ylabel=names[up])
