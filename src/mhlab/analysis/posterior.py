@@ -11,10 +11,11 @@ from mhlab.arrays import Floats
 class Posterior:
     mean: float  # NaN, like `sd`, if the tails are too heavy for it.
     sd: float
-    error: float  # The last refinement's change in the mean or the sd.
+    error: float  # Of the mean and of the sd.
     points: Floats
     cumulative: Floats
     density: Floats
+    fault: str = ""  # Why there is no posterior, if there is none. All else is then NaN.
 
     def cdf(self, values: Floats) -> Floats:
         return np.asarray(np.interp(values, self.points, self.cumulative, left=0.0, right=1.0))

@@ -1,26 +1,62 @@
 """A one-parameter Metropolis-Hastings chain on a grid of cells, as a transition matrix."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from mhlab.analysis.quadrature import Landscape
+from mhlab.analysis.landscape import Landscape
 from mhlab.arrays import Floats
+from mhlab.errors import InputError
 from mhlab.proposals.base import Kernel
 
 _MAX_SELF_PROPOSAL = 0.9
+_MAX_SPREAD = 0.02  # The midpoint rule is well within this, even on a density with jumps.
+_OUTERMOST = 1e-8  # Of the variance, in each tail.
 _NEGLIGIBLE = 1e-100  # Products of smaller entries would be subnormal, and very slow.
+
+
+class Candidates:
+    """A kernel's chances of each cell, scaled to sum to 1.
+
+    A user's `log_density` may leave out its constant, which the sampler does not need.
+    """
+
+    def __init__(self, kernel: Kernel, states: Floats, scale: float) -> None:
+        self._kernel, self._total, self.error = kernel, 1.0, 0.0
+        everywhere = np.sinh(np.linspace(-700, 700, 9))
+        if np.isclose(kernel.cell_probabilities(states[:1], everywhere).sum(), 1, 0, 1e-9):
+            return  # These come from a distribution function.
+        totals = np.empty(len(states))
+        for index, state in enumerate(states):
+            # The grids differ, so that their errors show in the totals' spread.
+            offsets = scale * np.geomspace(1e-9, 1e9 * 1.7**index, 20_000)
+            edges = state + np.concatenate([-offsets[::-1], offsets])
+            totals[index] = kernel.cell_probabilities(np.array([state]), edges).sum()
+        total = float(totals.mean())
+        spread = float(np.ptp(totals) / total) + 1e-6
+        if not spread < _MAX_SPREAD:
+            raise InputError(
+                f"The proposal's density integrates to {totals.min():.3g} from one state and to "
+                f"{totals.max():.3g} from another, so it is not the density of its candidates. "
+                "Its log_density may leave out a constant, but nothing that depends on x."
+            )
+        if abs(total - 1) > spread:
+            self._total, self.error = total, spread
+
+    def chances(self, states: Floats, edges: Floats) -> Floats:
+        return self._kernel.cell_probabilities(states, edges) / self._total
 
 
 class Transition:
     """Cells are the states. Those much wider than a step cannot model it, and are left out."""
 
-    def __init__(self, landscape: Landscape, kernel: Kernel, edges: Floats) -> None:
+    def __init__(self, landscape: Landscape, candidates: Candidates, edges: Floats) -> None:
         log_weights, points, log_masses = landscape.integrate(edges)
         middles = (edges[1:] + edges[:-1]) / 2
         # Averaged over the cell, or a step with sharp edges makes the error jump about.
         places = [middles + offset * np.diff(edges) for offset in (-1 / 3, 0, 1 / 3)]
-        proposals = np.mean([kernel.cell_probabilities(states, edges) for states in places], axis=0)
+        proposals = np.mean([candidates.chances(states, edges) for states in places], axis=0)
         keep = (log_masses > -np.inf) & (np.diag(proposals) < _MAX_SELF_PROPOSAL)
         self.resolved = bool(np.exp(log_masses[keep]).sum() > 0.99)
         self.states, log_masses, proposals = (
@@ -48,20 +84,31 @@ class Transition:
         )
         return np.asarray(np.linalg.solve(generator, right_side))
 
-    def iat(self) -> float:
-        """From the Poisson equation (I - P) g = f. Infinite if the chain cannot leave a cell."""
-        leaving = self.moves.sum(axis=1)
+    @cached_property
+    def _iat_terms(self) -> Floats:
+        """Per cell, from the Poisson equation (I - P) g = f. Infinite if one cannot be left."""
+        leaving, endless = self.moves.sum(axis=1), np.full(len(self.moves), np.inf)
         if leaving.min() < _NEGLIGIBLE:
-            return np.inf
+            return endless
         centred = self.values - self.masses @ self.values
         try:
             solution = self._solve(
                 np.eye(len(leaving)) - self.moves / leaving[:, None], centred / leaving, 0.0
             )
         except np.linalg.LinAlgError:
-            return np.inf
-        iat = float(2 * (self.masses @ (centred * solution)) / (self.masses @ centred**2) - 1)
+            return endless
+        return np.asarray(2 * self.masses * centred * solution / (self.masses @ centred**2))
+
+    def iat(self) -> float:
+        iat = float(self._iat_terms.sum() - 1)
         return iat if 0 < iat < 1e13 else np.inf  # Past this, the solution is rounding error.
+
+    def iat_from_the_ends(self) -> float:
+        """The part that is due to the outermost cells. What lies beyond may add as much again."""
+        squares = self.masses * (self.values - self.masses @ self.values) ** 2
+        shares = squares / squares.sum()
+        outside = np.minimum(np.cumsum(shares), np.cumsum(shares[::-1])[::-1])
+        return float(np.abs(self._iat_terms[outside < _OUTERMOST]).sum())
 
     def stationary_law(self) -> Floats:
         """Found from the matrix alone, so that it can be checked against the quadrature."""
