@@ -1,31 +1,55 @@
-# Replicates both papers. With `--config study=FILE`, runs that study instead.
+# Replicates the papers under papers/. With `--config study=FILE`, runs that study instead.
+#
+# Every rule has two lines in common:
+#   params.job      holds the digest of the job's settings and of mhlab's code. The job writes it
+#                   to a receipt, with the content of every file that it opened or imported.
+#   input.outdated  is empty while that receipt holds, and otherwise makes the job run.
 
 from snakemake.utils import min_version
 
-from mhlab.pipeline.lifecycle import announce, begin, make_plan
+from mhlab.pipeline.lifecycle import Workflow, each
 
-min_version("9.0")
+min_version("9.27")
 
-plan = make_plan(config, workflow.is_main_process)
+mhlab = Workflow(config, workflow)
+plan, job, if_outdated = mhlab.plan, mhlab.job, mhlab.if_outdated
+
+
+pathvars:
+    results=mhlab.results,
 
 
 report: "workflow/report/workflow.rst"
 
 
-include: "workflow/rules/data.smk"
-include: "workflow/rules/chains.smk"
-include: "workflow/rules/summaries.smk"
-include: "workflow/rules/claims.smk"
-include: "workflow/rules/tables.smk"
-include: "workflow/rules/figures.smk"
-include: "workflow/rules/report.smk"
+wildcard_constraints:
+    study="[^/]+",
+    variant="[^/]+",
+    batch=r"\d+-\d+",
+    paper="[^/]+",
 
 
 rule all:
-    default_target: True
     input:
-        plan.outputs(),
+        "<results>/README.md",
+        "<results>/report.html",
+        "<results>/provenance.json",
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/sampling.smk"
+include: "workflow/rules/analysis.smk"
+include: "workflow/rules/papers.smk"
+include: "workflow/rules/report.smk"
 
 
 onstart:
-    begin(plan)
+    mhlab.run.begin()
+
+
+onsuccess:
+    mhlab.run.end(succeeded=True)
+
+
+onerror:
+    mhlab.run.end(succeeded=False)

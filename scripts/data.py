@@ -1,9 +1,10 @@
-from mhlab.pipeline.job import job, store
+from dataclasses import replace
+
+from mhlab.pipeline.job import job
 from mhlab.study.dataset import load_dataset
+from mhlab.study.storage import store
 
 with job(globals()) as rule:
-    source = rule.params.source
-    dataset = load_dataset(source)
-    # Plain arrays, so that a chains job need not import pandas. The user has their own CSV file.
-    generated = dataset.table.to_dict("list") if source.function else None
-    store({"columns": dataset.columns, "table": generated}, rule.output[0])
+    dataset = load_dataset(rule.params.source)
+    # A table that was read from a file is not stored a second time.
+    store(dataset if rule.params.source.function else replace(dataset, table=None), rule.output[0])

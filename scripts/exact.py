@@ -1,6 +1,6 @@
-from mhlab.pipeline.job import job, load_columns, store
-from mhlab.reports.tables.exact_rows import exact_tables
+from mhlab.pipeline.job import job
+from mhlab.reports import steps
+from mhlab.study.storage import store
 
 with job(globals()) as rule:
-    study, variants = rule.params.job
-    store(exact_tables(study, variants, load_columns(rule.input.data)), rule.output[0])
+    store(steps.exact(rule.study, rule.results), rule.output[0])

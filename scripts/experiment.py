@@ -1,8 +1,6 @@
-from importlib import import_module
-
-from mhlab.pipeline.job import job, load_columns, store
+from mhlab.pipeline.job import import_hooks, job
+from mhlab.study.storage import store
 
 with job(globals()) as rule:
-    experiment = import_module(f"mhlab.papers.experiments.{rule.params.experiment}")
-    studies = {study.name: study for study in rule.params.studies}
-    store(experiment.run(studies, load_columns(rule.input.data)), rule.output[0])
+    name = f"papers.{rule.wildcards.paper}.experiments.{rule.wildcards.experiment}"
+    store(import_hooks(name).run(rule.results), rule.output[0])

@@ -5,4 +5,5 @@ from mhlab.pipeline.job import job
 from mhlab.pipeline.provenance import provenance
 
 with job(globals()) as rule:
-    write_text(rule.output[0], json.dumps(provenance(rule.params.studies), indent=1))
+    record = provenance(rule.params.job.catalogue, rule.params.receipts)
+    write_text(rule.output[0], json.dumps(record, indent=1))

@@ -1,6 +1,8 @@
 """The `mhlab` command."""
 
 import argparse
+import io
+import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -8,10 +10,10 @@ from pathlib import Path
 
 from mhlab import __version__
 from mhlab.errors import InputError
-from mhlab.locations import WORKFLOW_ROOT
+from mhlab.locations import EXAMPLES
 
-_EXAMPLE = WORKFLOW_ROOT / "examples/remaining_life"
-_EXAMPLE_FILES = ("study.yaml", "model.py", "lifetimes.csv")
+_DEFAULT_EXAMPLE = "remaining_life"
+_OWN_OPTIONS = ("--out", "--slurm", "--verbose", "--strict", "-h", "--help")
 _RUN_EPILOG = """\
 Any other option goes to Snakemake:
   --cores 4                     use four cores (default: all)
@@ -48,12 +50,22 @@ def _parser() -> argparse.ArgumentParser:
         help="default: STUDY_results beside the study; results for the papers",
     )
     run.add_argument("--slurm", action="store_true", help="submit the jobs to Slurm")
+    run.add_argument("--verbose", action="store_true", help="show Snakemake's own output")
+    run.add_argument(
+        "--strict", action="store_true", help="exit with status 3 if no variant converged"
+    )
     new = commands.add_parser(
         "new",
         help="write a working study to edit",
-        description="Write a study file, a model and a small CSV file.",
+        description="Write a study file, its models and a small CSV file.",
     )
     new.add_argument("folder", type=Path, metavar="DIR", help="no file in it is overwritten")
+    new.add_argument(
+        "--example",
+        choices=sorted(path.parent.name for path in EXAMPLES.glob("*/study.yaml")),
+        default=_DEFAULT_EXAMPLE,
+        help="default: %(default)s",
+    )
     return parser
 
 
@@ -62,7 +74,7 @@ def _split(words: list[str]) -> tuple[list[str], list[str]]:
     theirs: list[str] = []
     ours, passing = words[:1], False
     for before, word in zip(words, words[1:], strict=False):  # noqa: RUF007
-        own_option = word.partition("=")[0] in ("--out", "--slurm", "-h", "--help")
+        own_option = word.partition("=")[0] in _OWN_OPTIONS
         passing = passing or (word.startswith("-") and not own_option)
         a_study = (
             word.endswith((".yaml", ".yml"))
@@ -73,14 +85,15 @@ def _split(words: list[str]) -> tuple[list[str], list[str]]:
     return ours, theirs
 
 
-def _new(folder: Path) -> int:
-    for name in _EXAMPLE_FILES:
-        if (folder / name).exists() or (folder / name).is_symlink():
-            raise InputError(f"{folder / name} already exists. Choose another folder.")
+def _new(folder: Path, example: str) -> int:
+    files = sorted(path for path in (EXAMPLES / example).glob("[!.]*") if path.is_file())
+    for path in files:
+        if os.path.lexists(folder / path.name):
+            raise InputError(f"{folder / path.name} already exists. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    for name in _EXAMPLE_FILES:
-        (folder / name).write_bytes((_EXAMPLE / name).read_bytes())
-    print(f"Wrote {', '.join(_EXAMPLE_FILES)} to {folder}. Next:")
+    for path in files:
+        (folder / path.name).write_bytes(path.read_bytes())
+    print(f"Wrote {', '.join(path.name for path in files)} to {folder}. Next:")
     print(f"  {shlex.join(['mhlab', 'run', str(folder / 'study.yaml')])}")
     return 0
 
@@ -88,15 +101,18 @@ def _new(folder: Path) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     ours, theirs = _split(words) if words[:1] == ["run"] else (words, [])
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may have letters that a terminal lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = _parser().parse_args(ours)
     try:
         if args.command == "new":
-            return _new(args.folder)
-        from mhlab.pipeline.launching import launch
+            return _new(args.folder, args.example)
+        from mhlab.pipeline.launching import Request, launch
 
-        return launch(args.study, args.out, args.slurm, theirs)
+        return launch(Request(args.study, args.out, args.slurm, args.verbose, args.strict, theirs))
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        return 130
+    except KeyboardInterrupt as interruption:
+        print("Interrupted. Run the same command to go on from here.", file=sys.stderr)
+        return getattr(interruption, "status", 130)

@@ -1,48 +1,181 @@
 """Runs the workflow for the `mhlab` command, with the results folder as its working directory."""
 
+import io
+import logging
 import os
+import signal
 import sys
 import time
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager, redirect_stderr
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TextIO
+
+import psutil
 
 from mhlab.errors import InputError
 from mhlab.locations import WORKFLOW_ROOT
-from mhlab.pipeline.lifecycle import announce, checked_plan, holding_announcement
-from mhlab.pipeline.plan import default_folder
+from mhlab.pipeline.forking import STDERR, Server
+
+NOT_CONVERGED = 3  # The exit status under --strict. 1 is a failed job, and 2 a mistake.
+SNAKEMAKE_LOG = "logs/snakemake.log"
+_SHOWN_ERRORS, _SHOWN_LINES = 3, 12
+_CLOCK_SLACK = 0.05  # A file's time comes from a coarser clock than ours.
 
 
-def launch(study: Path | None, out: Path | None, slurm: bool, options: list[str]) -> int:
-    from snakemake.cli import args_to_api, parse_args, parse_config
-    from snakemake.settings.enums import Quietness
+@dataclass(frozen=True)
+class Request:
+    study: Path | None
+    out: Path | None
+    slurm: bool
+    verbose: bool
+    strict: bool
+    options: list[str]  # Snakemake's.
 
+
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, number: int) -> None:
+        self.status = 128 + number
+
+
+class _Signals:
+    """Ctrl-C and SIGTERM both end the run at once, with its jobs."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self.heard: Interrupted | None = None
+
+    def listen(self) -> None:
+        signal.signal(signal.SIGINT, self._stop)
+        signal.signal(signal.SIGTERM, self._stop)
+
+    def _stop(self, number: int, _frame: Any) -> None:
+        self.heard = Interrupted(number)
+        self._server.stop()
+        raise self.heard
+
+
+class _Progress(logging.Handler):
+    """A bar that follows Snakemake's events. It shows on a terminal only."""
+
+    def __init__(self, jobs: int, terminal: TextIO) -> None:
+        from tqdm import tqdm
+
+        super().__init__()
+        layout = "{percentage:3.0f}% |{bar}| {n} of {total} jobs, {elapsed}"
+        self.bar = tqdm(total=jobs, file=terminal, disable=None, leave=False, bar_format=layout)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if hasattr(record, "done") and hasattr(record, "total"):
+            self.bar.total = record.total
+            self.bar.update(record.done - self.bar.n)
+
+
+@contextmanager
+def _errors_into(log: Path) -> Iterator[TextIO]:
+    """Send standard error, ours and the jobs', to a log. Yields the terminal."""
+    log.parent.mkdir(exist_ok=True)
+    with log.open("wb") as file, os.fdopen(os.dup(STDERR), "w") as terminal:
+        os.dup2(file.fileno(), STDERR)
+        try:
+            yield terminal
+        finally:
+            os.dup2(terminal.fileno(), STDERR)
+
+
+def _available_cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+def _parse(request: Request, folder: Path) -> tuple[Any, Any]:
+    from snakemake.cli import parse_args
+
+    words = ["--snakefile", str(WORKFLOW_ROOT / "Snakefile"), "--directory", str(folder)]
+    # By name, since Snakemake would prefer any profiles/default in the current folder.
+    words += ["--workflow-profile", str(WORKFLOW_ROOT / "profiles/default")]
+    words += ["--profile", str(WORKFLOW_ROOT / "profiles/slurm")] if request.slurm else []
+    try:
+        with redirect_stderr(said := io.StringIO()):
+            parser, args = parse_args([*words, *request.options])
+    except SystemExit as error:
+        if not error.code:
+            raise
+        raise InputError(said.getvalue().rpartition("error: ")[2].strip()) from None
+    if args.cores is None and args.executor in (None, "local"):
+        args.cores = args.jobs or _available_cores()
+    return parser, args
+
+
+def _explain(folder: Path, began: float, log: Path | None) -> None:
+    """What the failed jobs said, or else what Snakemake did."""
+    logs = [path for path in folder.glob("logs/**/*.log") if path.stat().st_mtime >= began]
+    texts = {path: path.read_text(encoding="utf-8", errors="replace").strip() for path in logs}
+    snakemakes = texts.pop(folder / SNAKEMAKE_LOG, "").splitlines()[-_SHOWN_LINES:]
+    messages = sorted(set(texts.values()) - {""})[:_SHOWN_ERRORS] or snakemakes
+    where = f" The log is {log}" if log else ""
+    print(f"The run stopped. Finished jobs are kept.{where}", *messages, sep="\n", file=sys.stderr)
+
+
+def launch(request: Request) -> int:
+    server = Server()
+    signals = _Signals(server)
+    with ExitStack() as undo:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            undo.callback(signal.signal, number, signal.getsignal(number))
+        undo.callback(server.stop)
+        signals.listen()
+        server.start()  # It imports its libraries while we import Snakemake.
+        return _run(request, server, signals)
+
+
+def _run(request: Request, server: Server, signals: _Signals) -> int:
+    from snakemake.cli import args_to_api, parse_config
+    from snakemake.logging import logger
+
+    from mhlab.pipeline.lifecycle import Run
+    from mhlab.pipeline.plan import default_folder
+
+    study = request.study
     if study is not None and study.is_dir():
         study = study / "study.yaml"
-    folder = (out or default_folder(study)).expanduser().resolve()
-    words = ["--snakefile", str(WORKFLOW_ROOT / "Snakefile"), "--directory", str(folder)]
-    words += ["--profile", str(WORKFLOW_ROOT / "profiles/slurm")] if slurm else []
-    parser, args = parse_args([*words, *options])
+    folder = (request.out or default_folder(study)).expanduser().resolve()
+    parser, args = _parse(request, folder)
     settings = parse_config(args.config)
     for key in settings.keys() & {"study", "out"}:
         raise InputError(f"Give the {key} as `mhlab run STUDY.yaml --out DIR`, not with --config.")
-
-    plan = checked_plan(settings | {"study": study, "out": folder})
+    run = Run(settings | {"study": study, "out": folder}, server, args.dryrun)
     args.config = [*(args.config or ()), "out=."]
     if study is not None:  # As a URI, because Snakemake would read a # or a colon in it as YAML.
         args.config.append(f"study={study.resolve().as_uri()}")
-    if args.cores is None and args.executor in (None, "local"):
-        args.cores = os.cpu_count()
-    if args.quiet is None and not (args.dryrun or args.verbose):
-        args.quiet = {Quietness.RULES, Quietness.HOST}
-    began = time.time()
-    with chdir(Path.cwd()), holding_announcement():
+    logger.addFilter(lambda record: "starts with './'" not in str(record.msg))  # Of out=.
+    if not args.dryrun:
+        run.lock()
+        run.folder.claim([folder / SNAKEMAKE_LOG])
+
+    log = None if request.verbose or args.dryrun else folder / SNAKEMAKE_LOG
+    began = time.time() - _CLOCK_SLACK
+    with chdir(Path.cwd()), ExitStack() as undo:
+        if log:
+            run.terminal = undo.enter_context(_errors_into(log))
+
+        def on_start(jobs: int) -> None:
+            signals.listen()  # Snakemake has just set SIGTERM to wait for the running jobs.
+            if log:
+                logger.addHandler(progress := _Progress(jobs, run.terminal))
+                undo.callback(progress.bar.close)
+
+        run.on_start, Run.of_the_command = on_start, run
+        undo.callback(setattr, Run, "of_the_command", None)
         succeeded = args_to_api(args, parser)
-    if succeeded and not args.dryrun:
-        announce(plan)
-    elif not succeeded:
-        logs = [log for log in folder.glob("logs/*.log") if log.stat().st_mtime >= began]
-        messages = sorted({log.read_text(encoding="utf-8") for log in logs} - {""})
-        print(
-            "\nThe run stopped. Finished jobs are kept.", *messages[:3], sep="\n", file=sys.stderr
-        )
-    return 0 if succeeded else 1
+    if signals.heard:  # Snakemake has swallowed it.
+        raise signals.heard
+    if not succeeded:
+        _explain(folder, began, log)
+        return 1
+    if args.dryrun:
+        return 0
+    run.announce()
+    verdict = run.verdict()
+    return NOT_CONVERGED if request.strict and verdict and not verdict["converged"] else 0

@@ -1,234 +1,268 @@
-"""Every job of a run and the files that it writes. The rules only read this."""
+"""The values of the rules' wildcards, and the digest of each job's settings."""
 
+import hashlib
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from mhlab.errors import InputError, suggestion
-from mhlab.locations import PACKAGE, WORKFLOW_ROOT
-from mhlab.papers import catalogue
-from mhlab.study.imports import with_imports
-from mhlab.study.loading import load_study
-from mhlab.study.spec import DataSource, Study, Variant, digest, slug, variant_slugs
+from mhlab.locations import PACKAGE, PAPERS, WORKFLOW_ROOT
+from mhlab.pipeline.receipts import Receipts, versions
+from mhlab.study.catalogue import Catalogue, has_module
+from mhlab.study.spec import DataSource, Study, Variant, digest, slug, slugs
 
-SETTINGS = ("study", "out", "seeds_per_job", "threads_per_job")
-VARIANT_FIGURES = ("traces", "histograms", "autocorrelation", "pairs")
-SIMULATION_TABLES = ("summary", "published", "ranking", "posterior")
-EXACT_TABLES = ("exact", "approach", "comparison")
+SETTINGS = ("study", "out", "base_seed", "seeds_per_job", "threads_per_job")
+CHAIN_TABLES = ("summary", "published", "ranking", "posterior")
+_WILDCARDS = "paper experiment study source posterior variant batch table figure".split()
 _SEEDS_PER_JOB = 1_000
 _MAX_JOBS = 20_000
 _BASE_MB = 600
+# The parts of the package that a rule does not use, so that an edit to a plot reruns no chain.
+_TEXT = ("reports/figures", "reports/templates", "replication")
+_UNUSED: dict[str, tuple[str, ...]] = dict.fromkeys(
+    ("data", "chains", "draws"), ("reports", *_TEXT)
+)
+_UNUSED |= dict.fromkeys(("summarise", "exact", "assess", "experiment"), _TEXT)
+
+Wildcards = Mapping[str, str]
 
 
 @dataclass(frozen=True)
-class ChainJob:
-    study: str
-    variants: tuple[Variant, ...]
-    seeds: range
+class Job:
+    """What a script gets as `params.job`."""
 
-    @property
-    def mem_mb(self) -> int:
-        kept = sum(variant.kept_bytes for variant in self.variants)
-        data = max(v.data.path.stat().st_size if v.data else 0 for v in self.variants)
-        return _BASE_MB + int(3 * kept + 6 * data) // 10**6
-
-    @property
-    def minutes(self) -> int:
-        """Generous: it allows 20 microseconds a step, where a compiled model takes about one."""
-        steps = sum(v.steps * len(v.starts) * min(len(self.seeds), v.seeds) for v in self.variants)
-        return 10 + math.ceil(steps * 20e-6 / 60)
+    digest: str
+    receipt: Path
+    base: Path  # The study's folder, or papers/.
+    results: Path
+    catalogue: Catalogue
+    study: Study | None
 
 
 def default_folder(study: Path | None) -> Path:
     return Path("results") if study is None else study.with_name(f"{study.stem}_results")
 
 
-def _study_path(given: str) -> Path:
-    return Path(unquote(given.removeprefix("file://")) if given.startswith("file://") else given)
+def study_path(config: Mapping[str, Any]) -> Path | None:
+    given = str(config.get("study") or "")
+    if given.startswith("file://"):
+        given = unquote(given.removeprefix("file://"), errors="surrogateescape")
+    return Path(given) if given else None
 
 
-def _count(config: Mapping[str, Any], key: str, default: int) -> int:
-    value = config.get(key, default)
-    if not isinstance(value, int | float) or value < 1 or value % 1:
-        raise InputError(f"--config {key} must be a whole number of at least 1, not {value!r}.")
-    return int(value)
+def results_path(config: Mapping[str, Any]) -> Path:
+    return Path(str(config.get("out") or default_folder(study_path(config))))
+
+
+def check_settings(config: Mapping[str, Any]) -> None:
+    for key, value in config.items():
+        if key not in SETTINGS:
+            raise InputError(
+                f"Unknown --config key {key!r}.{suggestion(key, SETTINGS)} "
+                f"Allowed: {', '.join(SETTINGS)}."
+            )
+        least = 0 if key == "base_seed" else 1
+        whole = isinstance(value, int | float) and value >= least and not value % 1
+        if not whole and key not in ("study", "out"):
+            raise InputError(
+                f"--config {key} must be a whole number of at least {least}, not {value!r}."
+            )
+
+
+@cache
+def _code_digest(unused: tuple[str, ...]) -> str:
+    folders = [PACKAGE / name for name in (*unused, "bundled")]
+    files = [path for path in PACKAGE.rglob("*.py") if not any(map(path.is_relative_to, folders))]
+    files += WORKFLOW_ROOT.glob("scripts/*.py")
+    files += [] if unused else WORKFLOW_ROOT.glob("workflow/report/*.*")
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in sorted(files))).hexdigest()
 
 
 class Plan:
-    """A work file's name holds a digest of its inputs' contents, so it can never be stale."""
-
     def __init__(self, config: Mapping[str, Any]) -> None:
-        for key in config.keys() - set(SETTINGS):
-            allowed = ", ".join(SETTINGS)
-            raise InputError(
-                f"Unknown --config key {key!r}.{suggestion(key, SETTINGS)} Allowed: {allowed}."
-            )
-        own = _study_path(str(config["study"])) if config.get("study") else None
-        self.papers = own is None
-        self.out = Path(str(config.get("out") or default_folder(own)))
-        self._seeds_per_job = _count(config, "seeds_per_job", _SEEDS_PER_JOB)
-        self._threads = _count(config, "threads_per_job", 0) if "threads_per_job" in config else 0
-        files = [own] if own else [WORKFLOW_ROOT / "config" / f"{n}.yaml" for n in catalogue.PAPERS]
-        self.studies = [load_study(path) for path in files]
-        side = sorted(WORKFLOW_ROOT.glob("config/experiments/*.yaml")) if self.papers else []
-        self.side_studies = [load_study(path) for path in side]
-        self.variants = [variant for study in self.studies for variant in study.variants.values()]
-        self.by_slug = {slug(study.name): study for study in self.studies}
+        check_settings(config)
+        own = study_path(config)
+        replaced = {"base_seed": config["base_seed"]} if "base_seed" in config else {}
+        self.catalogue = (
+            Catalogue.of_study(own, **replaced) if own else Catalogue.of_papers(**replaced)
+        )
+        self.results = results_path(config).resolve()
+        self._base = own.resolve().parent if own else PAPERS
+        self._seeds_per_job = int(config.get("seeds_per_job", _SEEDS_PER_JOB))
+        self._threads = int(config.get("threads_per_job", 0))
+        self._studies = {slug(name): study for name, study in self.catalogue.all_studies.items()}
+        self.receipts = Receipts(self._base)
+        self._chain_jobs = sum(
+            math.ceil(variant.seeds / self._seeds_per_job)
+            for study in self._studies.values()
+            for variant in study.variants.values()
+        )
+        if self._chain_jobs > _MAX_JOBS:
+            raise InputError(f"That is over {_MAX_JOBS:,} jobs. Raise seeds_per_job.")
 
-    def path(self, *parts: str) -> str:
-        return str(self.out.joinpath(*parts))
+    # The wildcards' values.
+
+    @property
+    def studies(self) -> list[str]:
+        return list(map(slug, self.catalogue.studies))
+
+    @property
+    def all_studies(self) -> list[str]:
+        return list(self._studies)
+
+    def studies_of(self, paper: str) -> list[str]:
+        return [slug(study.name) for study in self.catalogue.studies_of(paper)]
+
+    def sources(self, studies: Iterable[str]) -> list[Wildcards]:
+        return [{"study": s, "source": name} for s in studies for name in self._sources(s)]
+
+    def sources_of(self, wildcards: Wildcards) -> list[Wildcards]:
+        """A variant's one source of data, or none."""
+        source = self.variant(wildcards).data
+        return [{"study": wildcards["study"], "source": source.name}] if source else []
+
+    def variants(self, studies: Iterable[str]) -> list[Wildcards]:
+        return [{"study": s, "variant": stem} for s in studies for stem in self._variants(s)]
+
+    def variants_of(self, wildcards: Wildcards) -> list[Wildcards]:
+        """Those that sample a posterior."""
+        shared = self.study(wildcards).posteriors[self.posterior(wildcards)]
+        return [w for w in self.variants([wildcards["study"]]) if self.variant(w) in shared]
+
+    def batches(self, variants: Iterable[Wildcards]) -> list[Wildcards]:
+        """A batch is a range of seeds, such as 0-999."""
+        size = self._seeds_per_job
+        found: list[Wildcards] = []
+        for wildcards in variants:
+            seeds = self.variant(wildcards).seeds
+            for first in range(0, seeds, size):
+                batch = f"{first}-{min(first + size, seeds) - 1}"
+                found.append({"study": self._study_stem(wildcards), **wildcards, "batch": batch})
+        return found
+
+    def posteriors(self) -> list[Wildcards]:
+        """Only a user's models are assessed."""
+        return [
+            {"study": study, "posterior": stem}
+            for study in ([] if self.catalogue.papers else self.studies)
+            for stem in slugs(self._studies[study].posteriors).values()
+        ]
+
+    def experiments(self) -> list[Wildcards]:
+        return [
+            {"paper": paper, "experiment": name}
+            for paper in self.catalogue.papers
+            for name in self.catalogue.experiments_of(paper)
+        ]
+
+    @property
+    def drawing_modules(self) -> list[str]:
+        if not self.catalogue.papers:
+            return ["mhlab.reports.steps"]
+        shared = ["papers.figures"] * has_module(PAPERS, "figures")
+        return [*shared, *(f"papers.{name}.figures" for name in self.catalogue.having("figures"))]
+
+    # What the wildcards name.
+
+    def study(self, wildcards: Wildcards) -> Study:
+        return self._studies[self._study_stem(wildcards)]
+
+    def source(self, wildcards: Wildcards) -> DataSource:
+        return self._sources(wildcards["study"])[wildcards["source"]]
+
+    def variant(self, wildcards: Wildcards) -> Variant:
+        return self._variants(self._study_stem(wildcards))[wildcards["variant"]]
+
+    def seeds(self, wildcards: Wildcards) -> range:
+        first, last = map(int, wildcards["batch"].split("-"))
+        return range(first, last + 1)
+
+    def posterior(self, wildcards: Wildcards) -> str:
+        names = {stem: name for name, stem in slugs(self.study(wildcards).posteriors).items()}
+        return names[wildcards["posterior"]]
+
+    def _study_stem(self, wildcards: Wildcards) -> str:
+        """A user's draws/ has no folder for the study, since there is only one."""
+        return wildcards.get("study") or self.studies[0]
+
+    def _sources(self, study: str) -> dict[str, DataSource]:
+        return {v.data.name: v.data for v in self._studies[study].variants.values() if v.data}
+
+    @cached_property
+    def _by_stem(self) -> dict[str, dict[str, Variant]]:
+        return {
+            key: {stem: study.variants[name] for name, stem in slugs(study.variants).items()}
+            for key, study in self._studies.items()
+        }
+
+    def _variants(self, study: str) -> dict[str, Variant]:
+        return self._by_stem[study]
+
+    # Jobs.
+
+    def job(self, rule: str, wildcards: Wildcards) -> Job:
+        code = _code_digest(_UNUSED.get(rule, ()))
+        settings = digest(self._settings(wildcards), code, versions())
+        name = "/".join([rule, *(wildcards[key] for key in _WILDCARDS if key in wildcards)])
+        receipt = self.results / f"work/receipts/{name}.json"
+        study = self.study(wildcards) if {"study", "variant"} & wildcards.keys() else None
+        return Job(settings, receipt, self._base, self.results, self.catalogue, study)
+
+    def is_current(self, rule: str, wildcards: Wildcards) -> bool:
+        """Whether the job last ran with these settings, on files that are still the same."""
+        job = self.job(rule, wildcards)
+        return self.receipts.hold(job.receipt, job.digest)
+
+    def computing_receipts(self) -> list[Path]:
+        """Those of the jobs that may run a study's or a paper's own code."""
+        jobs: dict[str, Iterable[Wildcards]] = {
+            "data": self.sources(self.all_studies),
+            "chains": self.batches(self.variants(self.all_studies)),
+            "exact": [{"study": name} for name in self.studies],
+            "assess": self.posteriors(),
+            "experiment": self.experiments(),
+            "claims": [{"paper": name} for name in self.catalogue.having("claims")],
+        }
+        return [
+            self.job(rule, one).receipt for rule, wildcards in jobs.items() for one in wildcards
+        ]
+
+    def _settings(self, wildcards: Wildcards) -> Any:
+        if "source" in wildcards:
+            return self.source(wildcards).digest
+        if "variant" in wildcards:
+            variant = self.variant(wildcards)
+            return variant.digest, wildcards.get("batch") or variant.seeds
+        if "posterior" in wildcards:
+            variants = map(self.variant, self.variants_of(wildcards))
+            return self.posterior(wildcards), [(v.digest, v.seeds) for v in variants]
+        return self.study(wildcards).digest if "study" in wildcards else self._everything
+
+    @cached_property
+    def _everything(self) -> Any:
+        studies = [study.digest for study in self._studies.values()]
+        return studies, self.experiments(), self.catalogue.having("claims"), self.drawing_modules
+
+    # Resources.
 
     def threads(self, cores: int | None) -> int:
         """For a chains job. Many jobs on one thread each hide one another's start-up."""
-        return self._threads or max(1, min(8, (cores or 1) // len(self.chain_jobs)))
+        return self._threads or max(1, min(8, (cores or 1) // self._chain_jobs))
 
-    @staticmethod
-    def code(*modules: str) -> list[str]:
-        """The source files that these modules of the package depend on."""
-        files = [PACKAGE.joinpath(*module.split(".")).with_suffix(".py") for module in modules]
-        return sorted(
-            {str(f) for file in files for f in with_imports(file, PACKAGE.parent, "mhlab")}
-        )
+    def chains_mb(self, wildcards: Wildcards) -> int:
+        variant = self.variant(wildcards)
+        data = variant.data.path.stat().st_size if variant.data else 0
+        return _BASE_MB + (3 * variant.kept_bytes + 6 * data) // 10**6
 
-    @cached_property
-    def data_sources(self) -> dict[str, DataSource]:
-        variants = [
-            v for study in self.studies + self.side_studies for v in study.variants.values()
-        ]
-        return {variant.data.digest: variant.data for variant in variants if variant.data}
+    def chains_minutes(self, wildcards: Wildcards) -> int:
+        """Generous: it allows 20 microseconds a step, where a compiled model takes about one."""
+        variant = self.variant(wildcards)
+        steps = variant.steps * len(variant.starts) * len(self.seeds(wildcards))
+        return 10 + math.ceil(steps * 20e-6 / 60)
 
-    def data_mb(self, source: str) -> int:
-        return _BASE_MB + 30 * self.data_sources[source].path.stat().st_size // 10**6
-
-    def data_files(self, variants: Iterable[Variant]) -> list[str]:
-        return sorted(
-            {self.path("work", "data", f"{v.data.digest}.pkl") for v in variants if v.data}
-        )
-
-    @cached_property
-    def chain_jobs(self) -> dict[str, ChainJob]:
-        jobs = {}
-        for study in self.studies + self.side_studies:
-            variants = tuple(study.variants.values())
-            for batch in [variants] if study.one_job else [(variant,) for variant in variants]:
-                seeds = range(max(variant.seeds for variant in batch))
-                label = slug(study.name if study.one_job else batch[0].name)
-                for first in seeds[:: self._seeds_per_job]:
-                    part = seeds[first : first + self._seeds_per_job]
-                    identity = digest(
-                        study.name, [(v.digest, min(v.seeds, part.stop)) for v in batch]
-                    )
-                    jobs[f"{label}.{first}-{part[-1]}.{identity}"] = ChainJob(
-                        study.name, batch, part
-                    )
-                    if len(jobs) > _MAX_JOBS:
-                        raise InputError(f"That is over {_MAX_JOBS:,} jobs. Raise seeds_per_job.")
-        return jobs
-
-    def chain_files(self, *studies: Study) -> list[str]:
-        names = {study.name for study in studies}
-        jobs = (key for key, job in self.chain_jobs.items() if job.study in names)
-        return [self.path("work", "chains", f"{key}.pkl") for key in jobs]
-
-    def summary_file(self, study: Study) -> str:
-        return self.path("work", "summaries", f"{slug(study.name)}.{study.digest}.pkl")
-
-    def seeds_file(self, study: Study) -> str:
-        return self.path("seeds", f"{slug(study.name)}.csv")
-
-    def summary_mb(self, study: Study) -> int:
-        return (
-            _BASE_MB + 4 * sum(variant.kept_bytes for variant in study.variants.values()) // 10**6
-        )
-
-    def draws_files(self, study: Study) -> dict[str, str]:
-        names = {} if self.papers else variant_slugs(study)
-        return {name: self.path("draws", f"{stem}.nc") for name, stem in names.items()}
-
-    @cached_property
-    def exact_jobs(self) -> dict[str, tuple[str, list[Variant]]]:
-        jobs = {}
-        for study in self.studies:
-            fixed = [v for v in study.variants.values() if v.proposal["proposal"] != "auto"]
-            if variants := [variant for variant in fixed if len(variant.parameters) == 1]:
-                identity = digest(study.name, [variant.digest for variant in variants])
-                jobs[f"{slug(study.name)}.{identity}"] = (study.name, variants)
-        return jobs
-
-    @property
-    def summary_files(self) -> list[str]:
-        return [self.summary_file(study) for study in self.studies]
-
-    @property
-    def exact_files(self) -> list[str]:
-        return [self.path("work", "exact", f"{key}.pkl") for key in self.exact_jobs]
-
-    def experiment_file(self, name: str) -> str:
-        identity = digest([study.digest for study in self.studies])
-        return self.path("work", "experiments", f"{name}.{identity}.pkl")
-
-    @property
-    def experiments(self) -> tuple[str, ...]:
-        return catalogue.EXPERIMENTS if self.papers else ()
-
-    def tables(self, *names: str) -> list[str]:
-        return [
-            self.path("tables", f"{name}.{kind}") for name in names for kind in ("csv", "md", "tex")
-        ]
-
-    @property
-    def evidence_tables(self) -> list[str]:
-        return self.tables("claims", *catalogue.EVIDENCE) if self.papers else []
-
-    @property
-    def claims_files(self) -> list[str]:
-        return [self.path("work", "claims.pkl")] if self.papers else []
-
-    @property
-    def report_module(self) -> str:
-        return "papers.report" if self.papers else "reports.study"
-
-    @property
-    def report_texts(self) -> list[str]:
-        """The templates and the captions."""
-        return sorted(str(path) for path in (WORKFLOW_ROOT / "workflow/report").iterdir())
-
-    @cached_property
-    def figure_jobs(self) -> dict[str, dict[str, str]]:
-        """For each drawing module of the package: its figures, each with its caption's name."""
-        if self.papers:
-            return {
-                module: {name: name for name in names}
-                for module, names in catalogue.FIGURES.items()
-            }
-        (study,) = self.studies
-        figures = {"ranking": "ranking", **({"published": "published"} if study.published else {})}
-        for name, stem in variant_slugs(study).items():
-            kinds = VARIANT_FIGURES[: 3 + (len(study.variants[name].parameters) > 1)]
-            figures |= {f"{stem}.{kind}": kind for kind in kinds}
-        return {"reports.figures.study": figures}
-
-    def figure(self, name: str, kind: str = "png") -> str:
-        return self.path("figures", f"{name}.{kind}")
-
-    def outputs(self) -> list[str]:
-        """All of them, so that a fresh clone recomputes what lies behind its committed files."""
-        figures = [name for job in self.figure_jobs.values() for name in job]
-        return [
-            *(self.path("work", "data", f"{key}.pkl") for key in self.data_sources),
-            *self.chain_files(*self.studies, *self.side_studies),
-            *self.summary_files,
-            *map(self.seeds_file, self.studies),
-            *(file for study in self.studies for file in self.draws_files(study).values()),
-            *self.exact_files,
-            *map(self.experiment_file, self.experiments),
-            *self.tables(*SIMULATION_TABLES, *EXACT_TABLES),
-            *self.evidence_tables,
-            *self.claims_files,
-            *(self.figure(name, kind) for name in figures for kind in ("png", "pdf")),
-            *map(self.path, ("README.md", "work/verdict.txt", "provenance.json")),
-        ]
+    def data_mb(self, wildcards: Wildcards) -> int:
+        return _BASE_MB + 30 * self.source(wildcards).path.stat().st_size // 10**6

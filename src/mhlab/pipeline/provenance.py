@@ -1,29 +1,49 @@
-"""What a run was made with. It varies between machines, so it is never committed."""
+"""What made the results. It varies between machines, so it is never committed."""
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterable
 from importlib.metadata import distributions
+from pathlib import Path
 from typing import Any
 
-from mhlab.study.spec import Study
+from mhlab.errors import InputError
+from mhlab.pipeline.receipts import Receipt
+from mhlab.pipeline.watching import CHANGED_WHILE_READ
+from mhlab.study.catalogue import Catalogue
 
 
-def provenance(studies: Sequence[Study]) -> dict[str, Any]:
+def _files_read(receipts: Iterable[Path]) -> dict[str, str]:
+    """Each file's SHA-256, as the jobs found it. Jobs that saw different files do not add up."""
+    files: dict[str, str] = {}
+    for receipt in filter(None, map(Receipt.read, receipts)):
+        for name, found in receipt.files.items():
+            if not found.sha256 or Path(receipt.folder, name).is_dir():
+                continue
+            if found == CHANGED_WHILE_READ or files.setdefault(name, found.sha256) != found.sha256:
+                raise InputError(f"{name} changed during the run. Run the same command again.")
+    return dict(sorted(files.items()))
+
+
+def provenance(catalogue: Catalogue, receipts: Iterable[Path]) -> dict[str, Any]:
     return {
         "python": platform.python_version(),
         "platform": platform.platform(),
         "packages": dict(sorted((str(found.name), found.version) for found in distributions())),
         "random_numbers": "SFC64, seeded by a hash of (base_seed, variant, start, seed index)",
+        "files": _files_read(receipts),
         "studies": {
             study.name: {
                 name: {
                     "base_seed": v.base_seed,
                     "seeds": v.seeds,
                     "starts": v.starts,
+                    "steps": v.steps,
+                    "burn_in": v.burn_in,
+                    "proposal": v.proposal,
                     "digest": v.digest,
                 }
                 for name, v in study.variants.items()
             }
-            for study in studies
+            for study in catalogue.all_studies.values()
         },
     }

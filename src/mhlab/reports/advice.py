@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
-from mhlab.pipeline.results import select
 from mhlab.reports.tables.study_summary import StudySummary
+from mhlab.study.results import select
 from mhlab.study.spec import Variant
 
 _DISAGREEMENT = 6  # In combined Monte Carlo errors. High, because many pairs are compared.

@@ -3,10 +3,10 @@
 import pandas as pd
 
 from mhlab.analysis import thresholds
-from mhlab.pipeline.results import Results, select
 from mhlab.reports.advice import diagnosis, disagreements
 from mhlab.reports.rendering import environment, settings_table
 from mhlab.reports.tables.study_summary import StudySummary
+from mhlab.study.results import Report, Results, select
 from mhlab.study.spec import KEPT_SEEDS, variant_slugs
 
 
@@ -36,8 +36,7 @@ def _verdict(summary: StudySummary) -> list[str]:
     return list(filter(None, sentences))
 
 
-def write(results: Results) -> tuple[str, str]:
-    (summary,) = results.studies.values()
+def write(summary: StudySummary, results: Results) -> Report:
     ranking, posterior = summary.tables["ranking"], summary.tables["posterior"]
     problems = [
         (row["variant"], *diagnosis(summary, row))
@@ -66,4 +65,5 @@ def write(results: Results) -> tuple[str, str]:
             kept_seeds=KEPT_SEEDS,
         )
     )
-    return report, "\n".join([" ".join(verdict), *(f"Note: {note}" for note in notes)])
+    said = "\n".join([" ".join(verdict), *(f"Note: {note}" for note in notes)])
+    return Report(report, said, bool(ranking["converged"].any()))

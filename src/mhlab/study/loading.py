@@ -1,14 +1,13 @@
 """From a study file to a Study. This is quick: it runs none of the user's code."""
 
-import hashlib
 import math
+import os
 from pathlib import Path
 from typing import Any
 
 from mhlab import limits
 from mhlab.errors import InputError, located, suggestion
 from mhlab.study.document import read_document
-from mhlab.study.imports import with_imports
 from mhlab.study.spec import KEPT_SEEDS, DataSource, Published, Study, Variant, digest
 
 _DEFAULTS = {"steps": 20_000, "seeds": 8, "base_seed": 0}
@@ -25,10 +24,12 @@ _PROPOSAL_KEYS = {
 _WORKING_COPIES = 4  # Of the kept draws, while the diagnostics are computed.
 
 
-def load_study(path: Path) -> Study:
+def load_study(path: Path, **replaced: Any) -> Study:
+    """`replaced` takes the place of the file's own top-level keys."""
+    folder = path.resolve().parent
     with located(path):
-        document = read_document(path)
-        files = _Files(path.resolve().parent)
+        document = read_document(path) | replaced
+        files = _Files(folder)
         variants = {}
         for name, settings in (document.get("variants") or {"auto": {"proposal": "auto"}}).items():
             overrides = {key: value for key, value in settings.items() if key in _OVERRIDES}
@@ -43,11 +44,11 @@ def load_study(path: Path) -> Study:
     return Study(
         name=name,
         path=path,
+        folder=folder,
         title=document.get("title") or name,
         variants=variants,
         published=published,
         readings=tuple(document.get("readings", ())),
-        one_job=document.get("one_job", False),
         digest=digest(
             name, identity, [document.get(key) for key in ("title", "published", "readings")]
         ),
@@ -55,11 +56,10 @@ def load_study(path: Path) -> Study:
 
 
 class _Files:
-    """The files that a study names, and digests of what is in them."""
+    """The files that a study names."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._digests: dict[Path, str] = {}
 
     def find(self, name: str, key: str) -> Path:
         path = self._folder / Path(name.replace("\\", "/")).expanduser()
@@ -76,13 +76,9 @@ class _Files:
             raise InputError(f"{key}: write it as FILE.py:NAME, not {reference!r}.")
         return self.find(name, key), member
 
-    def digest(self, path: Path) -> str:
-        if path not in self._digests:
-            files = with_imports(path, path.parent) if path.suffix == ".py" else [path]
-            self._digests[path] = digest(
-                [hashlib.sha256(f.read_bytes()).hexdigest() for f in files]
-            )
-        return self._digests[path]
+    def relative(self, path: Path) -> str:
+        """For digests, which stay the same when the study's folder is moved."""
+        return os.path.relpath(path, self._folder)
 
 
 def _proposal(settings: dict[str, Any], files: _Files) -> dict[str, Any]:
@@ -97,7 +93,7 @@ def _proposal(settings: dict[str, Any], files: _Files) -> dict[str, Any]:
         raise InputError(f"{kind} needs the key {key!r}.")
     if kind == "custom":
         path, member = files.find_member(settings["class"], "class")
-        return settings | {"class": member, "file": str(path), "file_digest": files.digest(path)}
+        return settings | {"class": member, "file": str(path), "relative": files.relative(path)}
     return settings
 
 
@@ -136,8 +132,12 @@ def _variant(
         "steps": steps,
         "burn_in": burn_in,
         "base_seed": int(settings["base_seed"]),
-        "posterior_digest": digest(files.digest(model), data and data.digest),
     }
+    fields["posterior_digest"] = digest(
+        files.relative(model),
+        data and data.digest,
+        [fields[key] for key in ("parameters", "bounds", "constraints")],
+    )
     identity = digest(
         fields, sorted((key, value) for key, value in proposal.items() if key != "file")
     )
@@ -154,7 +154,7 @@ def _data(settings: dict[str, Any], model: Path, files: _Files) -> DataSource:
         given = {"function": given} if isinstance(given, str) else given
         path, function = files.find_member(given["function"], "data")
         arguments = given.get("arguments", {})
-    identity = digest(files.digest(path), function, arguments, raw, files.digest(model))
+    identity = digest(files.relative(path), function, arguments, raw, files.relative(model))
     return DataSource(path, function, arguments, raw, model, identity)
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,11 @@ class DataSource:
     model: Path  # For its `prepare`.
     digest: str
 
+    @property
+    def name(self) -> str:
+        """For its work file."""
+        return f"{slug(self.path.stem)}-{self.digest[:6]}"
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -44,8 +50,8 @@ class Variant:
     seeds: int
     base_seed: int
     proposal: dict[str, Any]
-    posterior_digest: str  # Equal for variants that share a model and data.
-    digest: str  # Of all that decides the draws of a seed, the contents of files included.
+    posterior_digest: str  # Equal for variants that share a model, data and parameters.
+    digest: str  # Of the settings that decide a seed's draws. The files' contents are watched.
 
     @property
     def data_digest(self) -> str | None:
@@ -75,17 +81,34 @@ class Published:
 @dataclass(frozen=True)
 class Study:
     name: str
-    path: Path
+    path: Path  # As the user gave it, for messages.
+    folder: Path  # Absolute. Relative paths start here, in the user's code too.
     title: str
     variants: dict[str, Variant]
     published: tuple[Published, ...]
     readings: tuple[dict[str, Any], ...]
-    one_job: bool
     digest: str
+
+    @property
+    def posteriors(self) -> dict[str, tuple[Variant, ...]]:
+        """The variants of each posterior, which is named after its model if that is unique."""
+        groups: dict[str, list[Variant]] = {}
+        for variant in self.variants.values():
+            groups.setdefault(variant.posterior_digest, []).append(variant)
+        stems = [group[0].model.stem for group in groups.values()]
+        distinct = len(set(stems)) == len(stems)
+        return {
+            stem if distinct else group[0].name: tuple(group)
+            for stem, group in zip(stems, groups.values(), strict=True)
+        }
 
 
 def variant_slugs(study: Study) -> dict[str, str]:
+    return slugs(study.variants)
+
+
+def slugs(names: Iterable[str]) -> dict[str, str]:
     """File names that differ even where the file system ignores case."""
-    stems = {name: slug(name) for name in study.variants}
+    stems = {name: slug(name) for name in names}
     counts = Counter(stem.lower() for stem in stems.values())
     return {n: s if counts[s.lower()] == 1 else f"{s}-{digest(n)[:6]}" for n, s in stems.items()}

@@ -1,13 +1,14 @@
 """The figures of a user's study."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from mhlab.pipeline.results import Results
 from mhlab.reports.figures import panels as shared
-from mhlab.reports.figures.style import BLUE, SHADE, Drawings, colour, legend_below, new_figure
+from mhlab.reports.figures.style import BLUE, SHADE, colour, legend_below, new_figure
 from mhlab.reports.tables.study_summary import Glimpse, StudySummary
 from mhlab.study.spec import Variant, variant_slugs
 
@@ -16,11 +17,10 @@ MAX_PAIRED = 5
 _POINTS_PER_START = 700
 
 
-def draw(results: Results) -> Drawings:
-    (summary,) = results.studies.values()
-    yield "ranking", _ranking(summary)
+def drawings(summary: StudySummary) -> Iterator[tuple[str, Callable[[], Figure]]]:
+    yield "ranking", partial(_ranking, summary)
     if summary.study.published:
-        yield "published", shared.published_figure(summary)
+        yield "published", partial(shared.published_figure, summary)
     for name, stem in variant_slugs(summary.study).items():
         variant, glimpse = summary.study.variants[name], summary.glimpses[name]
         own = summary.diagnostics[summary.diagnostics["variant"] == name].reset_index()
@@ -29,11 +29,11 @@ def draw(results: Results) -> Drawings:
         worst = list(ess[: len(variant.parameters)].sort_values(kind="stable").index)
         shown = sorted(worst[:MAX_PANELS])
         derived = list(own.index[len(variant.parameters) :][:MAX_PANELS])
-        yield f"{stem}.traces", _traces(variant, glimpse, shown)
-        yield f"{stem}.histograms", _histograms(variant, glimpse, shown + derived)
-        yield f"{stem}.autocorrelation", _autocorrelation(variant, glimpse, shown)
+        yield f"{stem}.traces", partial(_traces, variant, glimpse, shown)
+        yield f"{stem}.histograms", partial(_histograms, variant, glimpse, shown + derived)
+        yield f"{stem}.autocorrelation", partial(_autocorrelation, variant, glimpse, shown)
         if len(shown) > 1:
-            yield f"{stem}.pairs", _pairs(variant, glimpse, sorted(worst[:MAX_PAIRED]))
+            yield f"{stem}.pairs", partial(_pairs, variant, glimpse, sorted(worst[:MAX_PAIRED]))
 
 
 def _grid(variant: Variant, count: int, widest: int = 3) -> tuple[Figure, Any]:

@@ -1,6 +1,5 @@
 """Aggregates a study's chains, diagnoses them and ranks its variants."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from mhlab.reports.tables.published import judge
 from mhlab.reports.tables.seeds import KEYS, over_seeds, per_seed
 from mhlab.reports.tables.study_summary import Glimpse, StudySummary
 from mhlab.study.outcome import Outcome
+from mhlab.study.results import Results
 from mhlab.study.spec import Study, Variant
 
 _PLOTTED_STEPS = 20_000
@@ -21,16 +21,28 @@ _POSTERIOR_COLUMNS = (
 )
 
 
-def summarise_study(study: Study, outcomes: Mapping[str, Outcome], threads: int) -> StudySummary:
-    pairs = [(variant, outcomes[name]) for name, variant in study.variants.items()]
-    seeds = pd.concat([per_seed(*pair) for pair in pairs], ignore_index=True)
-    diagnostics = pd.concat([_diagnose(*pair, threads) for pair in pairs], ignore_index=True)
-    efficiency = pd.DataFrame([row for pair in pairs for row in _efficiency(*pair)])
+def summarise_variant(variant: Variant, outcome: Outcome, threads: int) -> dict[str, Any]:
+    diagnostics = _diagnose(variant, outcome, threads)
+    return {
+        "seeds": per_seed(variant, outcome),
+        "diagnostics": diagnostics,
+        "efficiency": pd.DataFrame(_efficiency(variant, outcome)),
+        "standing": pd.DataFrame([_assess(variant, outcome, diagnostics)]),
+        "glimpse": _glimpse(variant, outcome),
+    }
+
+
+def summarise_study(study: Study, results: Results) -> StudySummary:
+    parts = {name: results.summary(study.name, name) for name in study.variants}
+    seeds, diagnostics, efficiency, standing = (
+        pd.concat([part[key] for part in parts.values()], ignore_index=True)
+        for key in ("seeds", "diagnostics", "efficiency", "standing")
+    )
     summary = over_seeds(seeds).merge(efficiency, on=KEYS)
     summary = summary.merge(
         diagnostics[["variant", "parameter", "r_hat"]], on=["variant", "parameter"]
     )
-    ranking = _rank(pd.DataFrame([_assess(*pair, diagnostics) for pair in pairs]))
+    ranking = _rank(standing)
     trusted = ranking.loc[ranking["converged"], ["variant"]]
     tables = {
         "summary": summary,
@@ -39,7 +51,7 @@ def summarise_study(study: Study, outcomes: Mapping[str, Outcome], threads: int)
         "posterior": trusted.merge(diagnostics)[_POSTERIOR_COLUMNS.split()],
     }
     return StudySummary(
-        study, seeds, diagnostics, tables, {v.name: _glimpse(v, o) for v, o in pairs}
+        study, seeds, diagnostics, tables, {name: part["glimpse"] for name, part in parts.items()}
     )
 
 

@@ -1,0 +1,6 @@
+from mhlab.pipeline.job import job
+from mhlab.reports import steps
+from mhlab.study.storage import store
+
+with job(globals()) as rule:
+    store(steps.chain_tables(rule.results), rule.output[0])

@@ -1,0 +1,186 @@
+"""Forks local jobs from one process that has imported the libraries.
+
+A fresh interpreter would take longer to import them than most jobs take to run.
+"""
+
+import atexit
+import contextlib
+import gc
+import os
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from importlib import import_module
+from multiprocessing.connection import Connection, wait
+from typing import Any, NoReturn
+
+import psutil
+
+from mhlab.errors import InputError
+from mhlab.files import write_text
+
+STDERR = 2
+# In the order in which a run needs them. The server takes jobs between two imports.
+_FOR_EVERY_JOB = ("mhlab.study.checking", "mhlab.study.simulation", "mhlab.pipeline.job")
+_FOR_LATER_JOBS = (
+    "snakemake.iocontainers",
+    "snakemake.logging",
+    "xarray",
+    "h5netcdf",
+    "mhlab.analysis.export",
+    "matplotlib.figure",
+    "matplotlib.backends.backend_agg",
+    "matplotlib.backends.backend_pdf",
+    "mhlab.reports.steps",
+    "mhlab.reports.rendering",
+    "mhlab.reports.figures.saving",
+)
+# As Snakemake sets them for a job of one thread. Sums then cannot depend on the number of cores.
+_THREAD_LIMITS = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")]
+
+
+class JobKilledError(OSError):
+    """A job's process ended before it could answer."""
+
+
+class Server:
+    """Starts when it is first needed. It ends with this process, and takes its jobs with it."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def start(self) -> None:
+        if self._process:
+            return
+        self._socket, theirs = socket.socketpair()
+        # The server inherits the blocked signal. On Ctrl-C it stays quiet, and we stop it.
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                env=os.environ | dict.fromkeys(_THREAD_LIMITS, "1"),
+            )
+        atexit.register(self.stop)
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """In a new process, which has this one's working folder and standard error."""
+        ours, theirs = socket.socketpair()
+        with self._lock, theirs:
+            self.start()
+            socket.send_fds(self._socket, [b"."], [theirs.fileno(), STDERR])
+        with Connection(ours.detach()) as connection:
+            try:
+                connection.send((os.getcwd(), function, arguments))  # noqa: PTH109
+                answer = connection.recv()
+            except (EOFError, ConnectionError):
+                raise JobKilledError(
+                    "A job ended without a word. It crashed, or was killed for want of memory."
+                ) from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.terminate()
+            self._process.wait()
+
+    def take_scripts(self) -> None:
+        """Snakemake has no setting for how a Python script starts, so replace that method."""
+        from snakemake.exceptions import SpawnedJobError
+        from snakemake.script import PythonScript
+
+        in_its_own_interpreter = PythonScript.execute_script
+
+        def execute_script(script: Any, fname: str, edit: bool = False) -> None:
+            if script.conda_env or script.container_img or script.env_modules:
+                return in_its_own_interpreter(script, fname, edit)
+            try:
+                failed = self.call(_run_script, fname)
+            except JobKilledError as error:
+                write_text(script.log[0], f"Error: {script.rulename}: {error}\n")
+                raise
+            if failed:
+                raise SpawnedJobError  # The script has said why.
+            return None
+
+        PythonScript.execute_script = execute_script
+
+
+def _run_script(path: str) -> bool:
+    """Whether it failed."""
+    try:
+        runpy.run_path(path, run_name="__main__")
+    except SystemExit:
+        return True
+    return False
+
+
+def _reap(options: int) -> None:
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, options)[0]:
+            pass
+
+
+def _shut_down(*_: Any) -> NoReturn:
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    _reap(0)
+    os._exit(0)
+
+
+def _work(connection: Connection, errors: int) -> NoReturn:
+    try:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+        os.dup2(errors, sys.stdout.fileno())
+        os.dup2(errors, sys.stderr.fileno())
+        folder, function, arguments = connection.recv()
+        try:
+            os.chdir(folder)
+            answer = function(*arguments)
+        except (InputError, OSError) as error:
+            answer = error
+        except Exception as error:
+            sys.excepthook(*sys.exc_info())
+            answer = RuntimeError(repr(error))
+        sys.stdout.flush()
+        connection.send(answer)
+    finally:
+        os._exit(0)
+
+
+def _serve(requests: socket.socket) -> NoReturn:
+    signal.signal(signal.SIGTERM, _shut_down)
+    gc.disable()
+    for name in _FOR_EVERY_JOB:
+        import_module(name)
+    later = list(_FOR_LATER_JOBS)
+    while True:
+        if later and not wait([requests], timeout=0):
+            import_module(later.pop(0))
+            continue
+        message, descriptors, *_ = socket.recv_fds(requests, 1, 2)
+        if not message:
+            _shut_down()
+        _reap(os.WNOHANG)
+        gc.freeze()
+        if not os.fork():
+            gc.enable()
+            requests.close()
+            _work(Connection(descriptors[0]), errors=descriptors[1])
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
+if __name__ == "__main__":
+    _serve(socket.socket(fileno=int(sys.argv[1])))
