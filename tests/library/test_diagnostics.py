@@ -1,14 +1,47 @@
 import numpy as np
+import pandas as pd
 import pytest
+from arviz_stats.base import array_stats
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from mhlab.analysis.diagnostics import summarise
+from mhlab.analysis.diagnostics import autocorrelation, ess_of_mean, summarise
+from mhlab.analysis.mixing import standardised
 from mhlab.analysis.moments import Moments
 
 # AR(1) with coefficient 0.8, whose IAT is 9.
 DRAWS = signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(4, 5_000, 1)), axis=1)
+
+
+@pytest.mark.parametrize("shape", [(4, 2_000), (3, 1_001), (2, 8), (2, 9), (4, 13), (9, 54)])
+def test_the_figures_are_those_of_arviz(shape):
+    rng = np.random.default_rng(1)
+    series = [signal.lfilter([1], [1, -rho], rng.normal(size=shape)) for rho in (-0.6, 0, 0.9, 1)]
+    series += [rng.poisson(2, shape), np.repeat(rng.normal(size=shape), 3, axis=1)[:, : shape[1]]]
+    table = summarise(np.dstack(series), list("abcdef"))
+    for chains, (_, row) in zip(series, table.iterrows(), strict=True):
+        expected = {
+            "ess_mean": array_stats.ess(chains, method="mean"),
+            "ess_bulk": array_stats.ess(chains, method="bulk"),
+            "ess_tail": array_stats.ess(chains, method="tail", prob=(0.05, 0.95)),
+            "mcse_mean": array_stats.mcse(chains),
+            "q2.5": np.quantile(chains, 0.025),
+        }
+        np.testing.assert_allclose(row[list(expected)].tolist(), list(expected.values()), 1e-9)
+        # Rounding decides whether the two draws beside the median tie, once folded.
+        assert row["r_hat"] == pytest.approx(array_stats.rhat(standardised(chains[None])[0][0]))
+        assert ess_of_mean(chains) == pytest.approx(expected["ess_mean"])
+    chain = series[2][0]
+    np.testing.assert_allclose(autocorrelation(chain), array_stats.autocorr(chain), atol=1e-12)
+
+
+def test_a_printed_summary_shows_r_hat_and_ess():
+    table = summarise(DRAWS * 1234.5678, ["a_parameter_with_a_long_name"])
+    with pd.option_context("display.max_columns", 6, "display.width", 80):
+        heading, row, _ = str(table).splitlines()
+    assert heading.split()[-4:] == ["ess_bulk", "ess_tail", "r_hat", "converged"]
+    assert row.split()[-2] == f"{table['r_hat'].item():.3f}"
 
 
 @pytest.mark.parametrize("scale", [1e-18, 1e-200, 1e200])

@@ -19,6 +19,7 @@ _BEYOND_CHANCE = 3.0  # Four chains that agree pass this once in 250 runs.
 _WANTED_ESS = 5 * MIN_ESS  # At the bare minimum, R-hat is above its limit half of the time.
 _MAX_GROWTH = 20  # Of the steps. A run that needs more is better mended than lengthened.
 _HARMLESS_DIVERGENCES = 0.1  # Times the root of the number of steps.
+_RASH, _TIMID = 0.1, 0.8  # Acceptance rates at which a walk has lost half of its efficiency.
 _AUTO = "mhlab.Auto() (in a study, proposal: auto)"
 
 
@@ -33,6 +34,10 @@ class Sampling:
     acceptance: float = np.nan
     divergences: int = 0  # After burn-in, over all the chains.
     improper: str = ""  # From `propriety.find_improper`.
+
+    @property
+    def tunes_itself(self) -> bool:
+        return self.proposal in ("auto", "hamiltonian")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +80,10 @@ def judge(
     sampling = sampling or Sampling()
     whole = np.array([name in integers for name in names])
     unmoved, ends = _unmoved(draws), np.abs(draws[:, -1])
-    stuck = unmoved.any(axis=0) & ~whole
-    # The data may leave no doubt about a whole number.
+    # The data may leave no doubt about a whole number, if the steps were long enough to ask.
     settled = whole & unmoved.all(axis=0) & (draws[:, 0] == draws[0, 0]).all(axis=0)
+    settled &= sampling.tunes_itself or not sampling.acceptance > _TIMID
+    stuck = np.where(whole, unmoved.all(axis=0) & ~settled, unmoved.any(axis=0))
     # An improper posterior piles up against the limits of a float, where it seems to mix well.
     runaway = ((ends > 1e290) | ((ends < 1e-290) & (ends > 0))).mean(axis=0) >= 0.5
 
@@ -136,7 +142,6 @@ def _poor_mixing(values: Floats, measured: mixing.Mixing, name: str) -> tuple[st
 
 
 def _advice(reason: str, sampling: Sampling, ess: float) -> str:
-    tuned = sampling.proposal in ("auto", "hamiltonian")
     if reason == IMPROPER:
         return "No sampler can mend that. Give each parameter a proper prior."
     if reason == DIVERGENCES:
@@ -156,17 +161,17 @@ def _advice(reason: str, sampling: Sampling, ess: float) -> str:
     steps = burn_in + growth * (sampling.steps - sampling.burn_in)
     longer = f"{steps:,} steps with a burn_in of {burn_in:,}"
     within_reach = ess * _MAX_GROWTH >= _WANTED_ESS or sampling.steps < 5_000
-    if tuned and within_reach:
+    if sampling.tunes_itself and within_reach:
         return f"Try {longer}."
-    if tuned:
+    if sampling.tunes_itself:
         return (
             "Write any hierarchy in non-centred form, and give each parameter that the data leave "
             f"loose a tighter prior. Then try {longer}."
         )
     if sampling.proposal == "independence":
         return f"Try {_AUTO}, or centre the candidate on the posterior and give it heavier tails."
-    if sampling.acceptance > 0.8 and sampling.proposal != "hit_and_run":
+    if sampling.acceptance > _TIMID and sampling.proposal != "hit_and_run":
         return f"Try {_AUTO}, or larger steps: nearly all of these are accepted."
-    if sampling.acceptance < 0.1:
+    if sampling.acceptance < _RASH:
         return f"Try {_AUTO}, or smaller steps: few of these are accepted."
     return f"Try {_AUTO}, or {longer}." if within_reach else f"Try {_AUTO}."
