@@ -8,12 +8,15 @@ empty, and then one number. Taking many rows at once lets one call serve several
 import ctypes
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 from numba import cfunc, types
+from numba.core.caching import FunctionCache
 
 from mhlab.arrays import Floats
 
@@ -21,6 +24,7 @@ SIGNATURE = types.void(types.int64, *[types.CPointer(types.float64)] * 5)
 _C_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * 5)
 NOTHING = np.empty(0)
 
+Form = Literal["traced", "numba", "python"]
 Pointer = Any  # Inside Numba: a bare double*.
 Function = Callable[[Any, Any], tuple[Any, Any]]  # (x, noise) -> (number, vector or None)
 
@@ -59,7 +63,16 @@ class Code:
 
     fast: Routine
     plain: Routine
-    compiled: bool = True
+    form: Form = "numba"
+    next_form: Callable[[], "Code"] | None = None
+
+    @property
+    def compiled(self) -> bool:
+        return self.form != "python"
+
+    def demoted(self) -> "Code":
+        """The same function in the next form that agrees with NumPy at the check points."""
+        return self.next_form() if self.next_form else Code(self.plain, self.plain, "python")
 
     def for_loop(self, constants: Floats | None = None) -> tuple[int, int, Floats, Floats]:
         """As the loop takes it, with scratch memory of its own."""
@@ -69,7 +82,19 @@ class Code:
 
 @cache
 def _machine_code(function: Callable[..., None]) -> Any:
-    return cfunc(SIGNATURE, cache=True, error_model="numpy")(function)
+    from filelock import FileLock
+
+    # Numba raises if no folder is writable, and two processes that fill its cache can mix it up.
+    with suppress(RuntimeError, OSError):
+        folder = Path(FunctionCache(function).cache_path)
+        with FileLock(folder / f"{function.__name__}.lock"):
+            return cfunc(SIGNATURE, cache=True, error_model="numpy")(function)
+    return cfunc(SIGNATURE, error_model="numpy")(function)
+
+
+def address_of(function: Callable[..., None]) -> int:
+    """Of a routine written for Numba. It is compiled on first use, and cached on disk."""
+    return _machine_code(function).address
 
 
 def built_in(function: Callable[..., None], constants: Any) -> Code:

@@ -1,60 +1,52 @@
-"""Runs a user's function against read-only copies of everything that it can reach.
+"""Runs a user's function against stand-ins for everything that it can reach.
 
 Tracing calls a function once, so a function with side effects must not be traced. Here any
-attempt at one, and any call into code that we cannot see through, stops the trace.
+attempt at one, and any call into code that we cannot see through, stops the trace. The stand-ins
+also answer `isinstance` and its like as the real values would.
 """
 
 import builtins
 import dis
-import math
+import itertools
+import operator
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import nullcontext
+from enum import Enum
 from functools import lru_cache, partial
-from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType
+from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from mhlab.arrays import read_only
-from mhlab.compiler.graph import Uncompilable, Untraceable
-from mhlab.compiler.operations import find_graph
-from mhlab.compiler.symbol import RULES
-
-_PURE_PACKAGES = ("numpy", "math", "scipy.special", "scipy.linalg", "_operator", "itertools")
-_FOREIGN_PACKAGES = {"numpy", "scipy", "pandas", *sys.stdlib_module_names}
-_IMMUTABLE = (int, float, str, bytes, slice, range, type(None), np.generic, np.dtype, np.ufunc)
-_PURE_BUILTINS = (
-    "__import__ abs all any bool dict enumerate getattr hasattr int isinstance len list map max "
-    "min pow range reversed round slice sorted str sum tuple zip ArithmeticError AssertionError "
-    "Exception IndexError OverflowError RuntimeError ValueError ZeroDivisionError"
+from mhlab.arrays import Floats, read_only
+from mhlab.compiler.graph import Uncompilable, Untraceable, new_graph
+from mhlab.compiler.memory import owner_of
+from mhlab.compiler.path import Path, current_path, following
+from mhlab.compiler.primitives import Rule
+from mhlab.compiler.symbol import (
+    Kind,
+    Proxy,
+    Symbol,
+    call,
+    editable,
+    is_compilers,
+    is_traced,
+    unwrap,
 )
 
-
-_statistics_allowed = ContextVar("statistics_allowed", default=False)
-
-
-@contextmanager
-def allowing_statistics() -> Iterator[None]:
-    """SciPy cannot be traced, but on real numbers it has no side effects."""
-    token = _statistics_allowed.set(True)
-    try:
-        yield
-    finally:
-        _statistics_allowed.reset(token)
-
-
-class _Float(float):
-    """`float`, but a symbol passes through."""
-
-    dtype = np.dtype(np.float64)
-
-    def __new__(cls, value: Any = 0.0) -> Any:
-        return RULES["astype"](value).reshape(()) if find_graph(value) else float(value)
-
-
-_BUILTINS = {name: getattr(builtins, name) for name in _PURE_BUILTINS.split()} | {"float": _Float}
+_FOREIGN_PACKAGES = {"numpy", "scipy", "pandas", "numba", *sys.stdlib_module_names}
+_PURE_PACKAGES = {"numpy", "scipy", "pandas", "math", "_operator", "itertools", "_functools"}
+_IMPURE_NAMES = {
+    *"rvs resample sample random shuffle save savez savetxt tofile dump memmap seterr".split(),
+    *"set_printoptions set_option pop insert update plot to_csv to_pickle to_excel now".split(),
+}
+_IMMUTABLE = (int, float, complex, str, bytes, slice, range, frozenset, Enum, np.generic, np.dtype)
+# These touch their arguments only through operators, which the stand-ins define.
+_TRANSPARENT = "abs bool dict divmod enumerate filter format frozenset getattr iter list map next"
+_TRANSPARENT += " object pow repr reversed round set slice sorted str tuple zip"
+_INSPECTING = (isinstance, issubclass, type, hasattr, callable)
+_COMPUTING = (all, any, float, int, len, max, min, range, sum)
 
 
 def _code_objects(code: CodeType) -> Iterator[CodeType]:
@@ -70,9 +62,26 @@ def names_read(code: CodeType) -> tuple[str, ...]:
     for inner in _code_objects(code):
         for step in dis.get_instructions(inner):
             outer = step.opname == "STORE_DEREF" and step.argval in code.co_freevars
-            if outer or step.opname == "STORE_GLOBAL":
+            if outer or step.opname in ("STORE_GLOBAL", "DELETE_GLOBAL"):
                 raise Uncompilable(f"it assigns to the outer variable {step.argval}")
     return tuple(sorted({name for inner in _code_objects(code) for name in inner.co_names}))
+
+
+@lru_cache(maxsize=1024)
+def _habits(code: CodeType) -> set[str]:
+    """The ways in which a function might tell a stand-in from a number, with no call to see."""
+    habits = set()
+    for inner in _code_objects(code):
+        if inner.co_exceptiontable:
+            habits.add("catches")
+        for before, step in itertools.pairwise(dis.get_instructions(inner)):
+            if step.opname.startswith("MATCH_") or step.argval in ("__class__", "__dict__"):
+                habits.add("matches")
+            elif step.opname == "IS_OP" and (
+                before.opname == "COMPARE_OP" or type(before.argval) is bool
+            ):
+                habits.add("is True")
+    return habits
 
 
 def rebuild(function: FunctionType, convert: Callable[[Any], Any], **extra: Any) -> FunctionType:
@@ -90,23 +99,74 @@ def rebuild(function: FunctionType, convert: Callable[[Any], Any], **extra: Any)
     return copy
 
 
+def _package(value: Any) -> str:
+    owner = getattr(value, "__self__", None)
+    module = (
+        getattr(value, "__module__", None) or type(value if owner is None else owner).__module__
+    )
+    return str(module).partition(".")[0]
+
+
 def is_users_function(value: Any) -> bool:
-    package = str(getattr(value, "__module__", "")).partition(".")[0]
-    return isinstance(value, FunctionType) and package not in _FOREIGN_PACKAGES
+    return isinstance(value, FunctionType) and _package(value) not in _FOREIGN_PACKAGES
+
+
+def is_pure_library(function: Any) -> bool:
+    """Whether a library's function gives the same result each time, and changes only its input."""
+    owner = getattr(function, "__self__", None)
+    homes = f"{getattr(function, '__module__', '')} {type(owner).__module__}"
+    name = getattr(function, "__name__", "")
+    is_method = owner is not None and not isinstance(owner, type(sys))
+    impure = name in _IMPURE_NAMES and (is_method or name != "insert")
+    random = "numpy.random" in homes or "qmc" in homes
+    pure = _package(function) in _PURE_PACKAGES or isinstance(owner, np.ndarray)
+    return pure and not (impure or random)
+
+
+def is_pure(body: Rule, parts: tuple[Any, ...], points: Floats) -> bool:
+    """Whether, at these points, `body(*parts, x, None)` changes nothing outside itself."""
+    try:
+        with new_graph(), following(Path()):
+            for point in points:
+                freeze(body)(*map(freeze, parts), freeze(point), None)
+    except (Exception, Untraceable):
+        return False
+    return True
 
 
 def freeze(value: Any) -> Any:
-    if isinstance(value, _IMMUTABLE) or value is Ellipsis:
+    """The stand-in for something from outside the function: always the same one, for `is`."""
+    if value is None or value is Ellipsis or isinstance(value, (*_IMMUTABLE, Proxy)):
         return value
+    if id(value) in _BUILTINS_BY_ID:
+        return _BUILTINS_BY_ID[id(value)]
+    frozen = current_path().frozen
+    if id(value) not in frozen:
+        frozen[id(value)] = value, _stand_in(value)  # Keeping the value keeps its id taken.
+    return frozen[id(value)][1]
+
+
+def _stand_in(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return read_only(value)
+        return _Held(read_only(value))
     if type(value) in (list, tuple):
         return (_FrozenList if type(value) is list else tuple)(map(freeze, value))
     if type(value) is dict:
-        return MappingProxyType({key: freeze(item) for key, item in value.items()})
-    if isinstance(value, type) and issubclass(value, np.generic | BaseException):
+        return _FrozenDict({key: freeze(item) for key, item in value.items()})
+    if isinstance(value, type) and issubclass(value, BaseException):
         return value
-    return _Frozen(value)
+    return _Held(value)
+
+
+def _adopt(result: Any) -> Any:
+    """The stand-in for what a library has returned, which the function is free to change."""
+    if isinstance(result, np.ndarray):
+        return _Held(result)
+    if type(result) in (list, tuple):
+        return type(result)(map(_adopt, result))
+    if isinstance(result, Iterator):
+        return map(_adopt, result)
+    return result if isinstance(result, nullcontext) else freeze(result)
 
 
 def _refuse_change(*_: Any) -> Any:
@@ -114,71 +174,209 @@ def _refuse_change(*_: Any) -> Any:
 
 
 class _FrozenList(list[Any]):
-    append = extend = insert = pop = remove = clear = reverse = _refuse_change
+    append = extend = insert = pop = remove = clear = reverse = sort = _refuse_change
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse_change
 
 
-class _Frozen:
-    """A module, function or object, whose attributes and results are frozen in turn."""
+class _FrozenDict(dict[Any, Any]):
+    pop = popitem = clear = update = setdefault = _refuse_change
+    __setitem__ = __delitem__ = __ior__ = _refuse_change
 
-    __slots__ = ("_frozen_value",)
-    __setattr__ = __setitem__ = _refuse_change
+
+class _Held(Proxy):
+    """A real array, module, function or object. All that is done with it goes through `call`.
+
+    So it can meet a symbol in any way, as in `data.y[k]` or `np.zeros(n)[0] = x[0]`.
+    """
+
+    __slots__ = ("_held", "_sandboxed")
+    __array_ufunc__ = None  # NumPy's scalars then leave their operators to us.
+    __setattr__ = __delattr__ = __delitem__ = _refuse_change
 
     def __init__(self, value: Any) -> None:
-        object.__setattr__(self, "_frozen_value", value)
+        object.__setattr__(self, "_held", value)
+        object.__setattr__(self, "_sandboxed", None)
 
-    def __getattr__(self, name: str) -> Any:
-        return freeze(getattr(self._frozen_value, name))
+    def unwrapped(self) -> Any:
+        value = self._held
+        if isinstance(value, np.ndarray):
+            overwritten = current_path().overwritten
+            if overwritten and (memory := overwritten.get(id(owner_of(value)))):
+                return Symbol(memory, Kind.ARRAY, value)
+        elif callable(value) and not isinstance(value, type) and not is_pure_library(value):
+            return self  # As a callback, it must stay in the sandbox.
+        return value
+
+    def operate(self, python_operator: Rule, ufunc: np.ufunc, *operands: Any) -> Any:
+        if is_traced(*(operands := unwrap(operands))):
+            return super().operate(python_operator, ufunc, *operands)
+        operands = tuple(v._held if isinstance(v, _Held) else v for v in operands)
+        if python_operator not in (operator.eq, operator.ne) and not isinstance(self._held, type):
+            if _package(type(self._held)) not in (*_PURE_PACKAGES, "types"):
+                raise Untraceable(f"it applies an operator to a {type(self._held).__name__}")
+        return _adopt(python_operator(*operands))
+
+    def update(self, in_place: Rule, python_operator: Rule, ufunc: np.ufunc, other: Any) -> Any:
+        target, other = self._changeable(), unwrap(other)
+        if is_traced(target, other):
+            editable(target).update(in_place, python_operator, ufunc, other)
+        else:
+            in_place(target, other)
+        return self
+
+    def _changeable(self) -> Any:
+        if not (isinstance(self._held, np.ndarray) and self._held.flags.writeable):
+            _refuse_change()
+        return self.unwrapped()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        call(operator.setitem, self._changeable(), key, value)
 
     def __getitem__(self, key: Any) -> Any:
-        return freeze(self._frozen_value[key])
+        value = self.unwrapped()
+        if isinstance(value, np.ndarray | Symbol):
+            return _adopt(call(operator.getitem, value, key))
+        if value is np.r_ and is_traced(key := unwrap(key)):
+            return call(np.hstack, key)
+        if is_traced(unwrap(key)) and not isinstance(value, tuple):
+            raise Untraceable(f"it indexes a {type(value).__name__} by the parameters")
+        if value is np.r_ or value is np.c_:
+            return _adopt(value[unwrap(key)])
+        return freeze(value[unwrap(key)])
+
+    def __getattr__(self, name: str) -> Any:
+        value = self._held
+        if isinstance(value, np.ndarray):
+            if name.startswith("__array"):
+                raise AttributeError(name)
+            attribute = getattr(self.unwrapped(), name)
+            return attribute if isinstance(attribute, partial) else _adopt(attribute)
+        descriptor = getattr(type(value), name, None)
+        if isinstance(descriptor, property) and is_users_function(descriptor.fget):
+            return freeze(descriptor.fget)(self)
+        return freeze(getattr(value, name))
 
     def __iter__(self) -> Iterator[Any]:
-        return map(freeze, self._frozen_value)
-
-    def __len__(self) -> int:
-        return len(self._frozen_value)
-
-    def __bool__(self) -> bool:
-        return bool(self._frozen_value)
-
-    def __eq__(self, other: object) -> Any:
-        return freeze(self._frozen_value == getattr(other, "_frozen_value", other))
-
-    def __hash__(self) -> int:
-        return hash(self._frozen_value)
+        if isinstance(self._held, np.ndarray):
+            return map(self.__getitem__, range(len(self._held)))
+        if isinstance(self._held, Iterator):
+            _refuse_change()
+        return map(freeze, self._held)
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        value = getattr(self._frozen_value, "py_func", self._frozen_value)  # Already jitted.
-        home = str(getattr(value, "__module__", ""))
-        if (
-            _statistics_allowed.get()
-            and home.startswith("scipy.")
-            and getattr(value, "__name__", "") != "rvs"
-        ):
-            return value(*args, **options)
+        value = getattr(self._held, "py_func", self._held)  # Already jitted.
         if is_users_function(value):
-            return rebuild(value, freeze, __builtins__=_BUILTINS)(*args, **options)
-        if isinstance(value, MethodType):
-            return _Frozen(value.__func__)(freeze(value.__self__), *args, **options)
+            if self._sandboxed is None:
+                object.__setattr__(self, "_sandboxed", _sandboxed(value))
+            return self._sandboxed(*args, **options)
+        if any(value is function for function in _INSPECTING):
+            return freeze(_real(value(*map(_real, args))))
         if isinstance(value, partial):
             options = {**freeze(value.keywords), **options}
             return freeze(value.func)(*freeze(value.args), *args, **options)
-        if is_users_function(type(value).__call__):
-            return _Frozen(type(value).__call__)(self, *args, **options)
-        return _call_library(value, args, options)
+        if not is_compilers(getattr(value, "__self__", value)):
+            if isinstance(value, MethodType) and is_users_function(value.__func__):
+                return freeze(value.__func__)(freeze(value.__self__), *args, **options)
+            if is_users_function(type(value).__call__):
+                return freeze(type(value).__call__)(self, *args, **options)
+            if isinstance(value, type) and _package(value) not in _FOREIGN_PACKAGES:
+                return _twin(value)(*args, **options)
+            if value is SimpleNamespace:
+                return value(*args, **options)
+            _check_library_call(value, unwrap(args), options)
+        return nullcontext() if value is np.errstate else _adopt(call(value, *args, **options))
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.array(self.unwrapped(), dtype, copy=copy)
+
+    def __contains__(self, item: Any) -> bool:
+        return unwrap(item) in self._value()
+
+    def _value(self) -> Any:
+        return self.unwrapped() if isinstance(self._held, np.ndarray) else self._held
 
 
-def _call_library(function: Any, args: Any, options: Any) -> Any:
-    owner = getattr(function, "__self__", None)
-    home = getattr(function, "__module__", None) or type(owner).__module__
+for _function in (len, bool, hash, float, int, str, repr, operator.index):
+    setattr(_Held, f"__{_function.__name__}__", lambda self, f=_function: f(self._value()))
+
+
+def _check_library_call(function: Any, args: Any, options: dict[str, Any]) -> None:
     name = getattr(function, "__name__", type(function).__name__)
-    if isinstance(function, type) and issubclass(function, tuple):
-        return function(*args, **options)
-    if not home.startswith(_PURE_PACKAGES) or home.startswith("numpy.random"):
-        raise Uncompilable(f"it calls {name} from {'.'.join(home.split('._')[0].split('.')[:2])}")
-    if not find_graph(args):
-        return function(*args, **options)
-    if name not in RULES or function is math.remainder:  # It rounds unlike NumPy's.
-        raise Untraceable(f"it applies {name} to the parameters")
-    return RULES[name](*args, **options)
+    if function is range and is_traced(*args):
+        raise Untraceable("the length of a loop depends on the parameters")
+    if function is np.errstate and set(options.values()) - {"ignore", "warn"}:
+        raise Uncompilable("it makes NumPy raise on floating-point errors")
+    if options.get("inplace"):
+        _refuse_change()
+    if not (is_pure_library(function) or any(function is f for f in _COMPUTING)):
+        raise Uncompilable(f"it calls {name} from {_package(function)}")
+
+
+def _real(value: Any) -> Any:
+    """A real value of the type that `value` stands for."""
+    if isinstance(value, Symbol):
+        return value.example()
+    if isinstance(value, _Held):
+        return value._held
+    if type(value) is tuple:
+        return tuple(map(_real, value))
+    if value is _FrozenList or value is _FrozenDict:
+        return value.__base__
+    if isinstance(value, type):
+        return vars(value).get("_twin_of", value)
+    if is_compilers(value) and not isinstance(value, list | dict):
+        raise Untraceable("it asks for the type of a distribution of the parameters")
+    return value
+
+
+def _sandboxed(function: FunctionType) -> FunctionType:
+    copy, habits = rebuild(function, freeze, __builtins__=_BUILTINS), _habits(function.__code__)
+    if "matches" in habits:
+        raise Untraceable("it looks at classes, with `match` or `__class__`")
+    if "catches" in habits:
+        current_path().watch_handlers(lambda frame: frame.f_builtins is _BUILTINS)
+    current_path().real_booleans |= "is True" in habits
+    return copy
+
+
+def _twin(cls: type) -> type:
+    """A subclass whose methods run in the sandbox, for an object that the function itself makes."""
+
+    def sandboxed(member: Any) -> Any:
+        if isinstance(member, property):
+            return property(sandboxed(member.fget), sandboxed(member.fset))
+        if isinstance(member, staticmethod | classmethod):
+            return type(member)(sandboxed(member.__func__))
+        if is_users_function(member):
+            return lambda *args, **options: freeze(member)(*args, **options)
+        if hasattr(member, "func"):
+            raise Untraceable(f"it makes a {cls.__name__}, which has a cached property")
+        return member if hasattr(member, "__get__") else freeze(member)
+
+    def is_written(name: str, member: Any) -> bool:
+        """Not generated, as by `dataclass`."""
+        code = getattr(getattr(member, "__func__", member), "__code__", None)
+        return (
+            code.co_qualname.endswith(f".{name}") and "__create_fn__" not in code.co_qualname
+            if code
+            else name[0] != "_"
+        )
+
+    if issubclass(cls, Enum):
+        return cls
+    users = [base for base in reversed(cls.__mro__) if _package(base) not in _FOREIGN_PACKAGES]
+    members = {name: member for base in users for name, member in vars(base).items()}
+    namespace = {n: sandboxed(member) for n, member in members.items() if is_written(n, member)}
+    return type(cls)(cls.__name__, (cls,), {**namespace, "_twin_of": cls})
+
+
+_BUILTINS: dict[str, Any] = {
+    name: value
+    if name in _TRANSPARENT.split() or isinstance(value, type) and issubclass(value, BaseException)
+    else _Held(value)
+    for name, value in vars(builtins).items()
+    if callable(value)
+}
+_BUILTINS_BY_ID = {id(getattr(builtins, name)): value for name, value in _BUILTINS.items()}
+_BUILTINS["__import__"] = lambda *args, **options: freeze(builtins.__import__(*args, **options))
+_BUILTINS |= {"Ellipsis": Ellipsis, "NotImplemented": NotImplemented}

@@ -10,21 +10,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mhlab.arrays import Floats
-from mhlab.compiler.fused import compile_traced
-from mhlab.compiler.graph import Uncompilable, Untraceable
-from mhlab.compiler.routine import NOTHING, Code, Routine, Sizes, interpreted
-from mhlab.compiler.sandbox import freeze
+from mhlab.compiler.graph import TooLong, Uncompilable, Untraceable
+from mhlab.compiler.routine import NOTHING, Code, Form, Routine, Sizes, interpreted
+from mhlab.compiler.traced import MANY_NODES, compile_traced
+from mhlab.compiler.tracing import Body
 from mhlab.errors import SlowModelWarning
 
-RELATIVE_TOLERANCE = 1e-10
-ABSOLUTE_TOLERANCE = 1e-8
+# Sums are added in another order. An error this small in a log density moves no posterior.
+RELATIVE_TOLERANCE = 1e-9
+ABSOLUTE_TOLERANCE = 1e-7
 _already_shown: dict[Any, Any] = {}
 
 
+class _Disagrees(Untraceable):
+    """Compiled, the function gives other values. That is the compiler's fault, not the user's."""
+
+
 def compile_function(
-    body: Callable[..., tuple[Any, Any]],
+    body: Body,
     parts: tuple[Any, ...],
     sizes: Sizes,
     check_points: Floats,
@@ -33,41 +39,72 @@ def compile_function(
 ) -> Code:
     """Compile `body(*parts, x, noise)`, whose parts are the user's, with their function first."""
     plain = interpreted(partial(body, *parts), sizes)
-    attempts = [lambda: compile_traced(partial(body, *map(freeze, parts)), sizes), second_choice]
     check = (check_points, NOTHING if check_noise is None else check_noise, sizes.vector)
     obstacles: list[BaseException] = []
-    with np.errstate(all="ignore"):
-        for attempt in filter(None, attempts):
+    attempts: list[tuple[Form, Callable[[], Routine] | None]] = [
+        ("traced", partial(compile_traced, body, parts, sizes)),
+        ("numba", second_choice),
+        ("traced", partial(compile_traced, body, parts, sizes, most_nodes=MANY_NODES)),
+    ]
+
+    def first_that_agrees(remaining: list[Any]) -> Code:
+        for position, (form, attempt) in enumerate(remaining):
+            if attempt is None or any(isinstance(found, Uncompilable) for found in obstacles):
+                continue
+            if attempt is attempts[-1][1] and not (obstacles and isinstance(obstacles[0], TooLong)):
+                continue
             try:
-                fast = attempt()
-                if _agree(fast(*check), plain(*check)):
-                    plain.errors.clear()
-                    return Code(fast, plain)
-                obstacles.append(Untraceable("compiled, it gives other values than NumPy does"))
+                with np.errstate(all="ignore"):
+                    _check((fast := attempt())(*check), plain(*check))
             except (Exception, Untraceable) as obstacle:
                 obstacles.append(obstacle)
-                if isinstance(obstacle, Uncompilable):
-                    break
-    plain.errors.clear()
-    _warn(parts[0], obstacles)
-    return Code(plain, plain, compiled=False)
+                continue
+            finally:
+                plain.errors.clear()
+            if any(isinstance(found, _Disagrees) for found in obstacles):
+                _warn(parts[0], obstacles, "is compiled in a slower way")
+            return Code(fast, plain, form, partial(first_that_agrees, remaining[position + 1 :]))
+        if remaining is attempts:
+            _warn(
+                parts[0], obstacles, "runs as plain Python, with the same results but more slowly"
+            )
+        return Code(plain, plain, "python")
+
+    return first_that_agrees(attempts)
 
 
-def _agree(fast: Floats, plain: Floats) -> bool:
-    """Where NumPy fails or finds no density, the compiled code may give any non-finite number."""
-    return all(
-        not (math.isfinite(found[-1]) or math.isfinite(expected[-1]))
-        or all(_close(a, b) for a, b in zip(found, expected, strict=True))
-        for found, expected in zip(fast.tolist(), plain.tolist(), strict=True)
-    )
+def compile_gradient(body: Body, parts: tuple[Any, ...], sizes: Sizes) -> Routine | None:
+    """A row of its `out` is d number / d x, and then the number. None if `body` does not trace."""
+    try:
+        return compile_traced(body, parts, sizes, with_gradient=True, most_nodes=MANY_NODES)
+    except (Exception, Untraceable):
+        return None
 
 
-def _close(a: float, b: float) -> bool:
-    both_nan = math.isnan(a) and math.isnan(b)
-    return both_nan or math.isclose(a, b, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
+def agree(fast: Floats, plain: Floats) -> NDArray[np.bool_]:
+    """For each row of `out`, whether compiled code is right.
+
+    It is if it gives NaN or +inf, for then NumPy is asked. And where NumPy fails or finds no
+    density, it may give -inf.
+    """
+    with np.errstate(all="ignore"):
+        allowed = ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * np.minimum(np.abs(fast), np.abs(plain))
+        same = (
+            (np.abs(fast - plain) <= allowed) | (fast == plain) | np.isnan(fast) & np.isnan(plain)
+        )
+    found, expected = fast[:, -1], plain[:, -1]
+    return same.all(axis=1) | ~(found < math.inf) | ~(np.isfinite(found) | np.isfinite(expected))
 
 
-def _warn(function: Any, obstacles: list[BaseException]) -> None:
+def _check(fast: Floats, plain: Floats) -> None:
+    if not agree(fast, plain).all():
+        raise _Disagrees("compiled, it gives other values than NumPy does")
+    answered = fast[np.isfinite(plain[:, -1]), -1] < math.inf
+    if answered.size and not answered.any():
+        raise Untraceable("compiled, it would have to ask Python for every value")
+
+
+def _warn(function: Any, obstacles: list[BaseException], outcome: str) -> None:
     code = getattr(function, "__code__", None)
     filename, line = (code.co_filename, code.co_firstlineno) if code else ("", 0)
     reason = "the compiler does not support this line"
@@ -83,8 +120,5 @@ def _warn(function: Any, obstacles: list[BaseException]) -> None:
             reason = str(obstacle)
     name = getattr(function, "__name__", type(function).__name__)
     where = f" {Path(filename).name}, line {line}: {linecache.getline(filename, line).strip()}"
-    message = (
-        f"{name} runs as plain Python, with the same results but more slowly, because {reason}."
-        f"{where if code else ''}"
-    )
+    message = f"{name} {outcome}, because {reason}.{where if code else ''}"
     warnings.warn_explicit(message, SlowModelWarning, filename, line, registry=_already_shown)

@@ -1,119 +1,520 @@
-"""A stand-in for an array that depends on the parameters: it records instead of computing."""
+"""A stand-in for a value that depends on the parameters: it records instead of computing."""
 
+import importlib.util
 import math
+import operator
+import sys
 from collections.abc import Callable, Iterator
+from enum import Enum, auto
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.typing import NDArray
 
-from mhlab.compiler.graph import Graph, Node, Untraceable
+from mhlab.compiler import graph
+from mhlab.compiler.graph import BOOL, FLOAT, INT, Node, Shape, Uncompilable, Untraceable
+from mhlab.compiler.memory import Array, Memory, owner_of
+from mhlab.compiler.path import current_path
+from mhlab.compiler.primitives import PRIMITIVES, Rule
 
-# Filled in by `operations`: what to record for a NumPy or SciPy function, by its name.
-RULES: dict[str, Callable[..., Any]] = {}
-MAX_ELEMENTS = 50_000_000
+# What to trace in place of a library's function. SciPy's are loaded only if SciPy is in use.
+REPLACEMENTS: dict[Any, Rule] = {}
+_LOADED_ON_DEMAND = {
+    "scipy.special": ("special", "scipy_arrays"),
+    "scipy.linalg": ("scipy_arrays",),
+    "scipy.stats": ("statistics",),
+}
+_GIVE_ARRAYS_WITHOUT_AXES = (np.where, np.array, np.asarray, np.asanyarray, np.squeeze, np.copy)
+_LARGEST_LIST_INDEX = 8  # A list indexed by a parameter is traced once for each position.
 
 
-def _rule(name: str) -> Callable[..., Any]:
-    if name not in RULES:
-        raise Untraceable(f"it applies {name} to the parameters")
-    return RULES[name]
+class Kind(Enum):
+    """Which of Python's types a symbol stands for. They differ in arithmetic and in aliasing."""
+
+    ARRAY = auto()
+    NUMPY_SCALAR = auto()
+    PYTHON_SCALAR = auto()
 
 
-class Symbol(NDArrayOperatorsMixin):
-    def __init__(self, graph: Graph, node: Node, shape: tuple[int, ...], boolean: bool = False):
-        if node.size > MAX_ELEMENTS:
-            raise Untraceable("it builds a very large array")
-        self.graph, self.node, self.shape, self.boolean = graph, node, shape, boolean
-        self.size, self.ndim = node.size, len(shape)
-        self.has_views = False
+class Proxy:
+    """Anything that the user's function is handed in place of the real thing."""
 
-    def derive(
-        self, operation: str, operands: tuple[Node, ...], shape: tuple[int, ...], detail: Any = None
-    ) -> "Symbol":
-        node = self.graph.node(operation, operands, math.prod(shape), detail)
-        return Symbol(self.graph, node, shape)
+    __slots__ = ()
+    __pandas_priority__ = 10_000  # Makes `series + proxy` ask the proxy.
 
-    def positions(self) -> NDArray[np.intp]:
-        return np.arange(self.size).reshape(self.shape)
+    def unwrapped(self) -> Any:
+        """A symbol, or the real value."""
+        return self
 
-    def pick(self, positions: Any) -> "Symbol":
-        """The elements at these flat positions.
+    def operate(self, python_operator: Rule, ufunc: np.ufunc, *operands: Any) -> Any:
+        return _operate(ufunc, *map(unwrap, operands))
 
-        Indexing, reshaping and broadcasting are all done by NumPy itself on `positions()`,
-        so they mean what they mean in NumPy, and an index past the end is an IndexError.
-        """
-        shape, flat = np.shape(positions), np.ravel(positions)
-        if flat.size == 0:
-            node = self.graph.constant(flat)
-        elif flat.size > 1 and not (flat[1:] - flat[:-1] == 1).all():
-            node = self.graph.node("gather", (self.node, self.graph.constant(flat)), flat.size)
-        elif flat.size < self.size:
-            node = self.graph.node("slice", (self.node,), flat.size, int(flat[0]))
-        else:
-            node = self.node
-        picked = Symbol(self.graph, node, shape, self.boolean)
-        if shape:
-            self.has_views = picked.has_views = True
-        return picked
+    def update(self, _in_place: Rule, python_operator: Rule, ufunc: np.ufunc, other: Any) -> Any:
+        """`self += other` and its like."""
+        result = self.operate(python_operator, ufunc, self, other)
+        return result if kind_of(self.unwrapped()) is not Kind.ARRAY else _store(self, result)
 
-    def __getitem__(self, key: Any) -> "Symbol":
-        if type(key) is int and self.ndim == 1 and 0 <= key < self.size:  # The common x[0].
-            node = self.graph.node("slice", (self.node,), 1, key) if self.size > 1 else self.node
-            return Symbol(self.graph, node, (), self.boolean)
-        return self.pick(self.positions()[key])
+
+def _define_operators() -> None:
+    def define(name: str, ufunc: np.ufunc, reflected: bool) -> None:
+        plain = getattr(operator, f"__{name}__")
+        setattr(Proxy, f"__{name}__", lambda a, *b: a.operate(plain, ufunc, a, *b))
+        if reflected:
+            in_place = getattr(operator, f"__i{name}__")
+            setattr(Proxy, f"__r{name}__", lambda a, b: a.operate(plain, ufunc, b, a))
+            setattr(Proxy, f"__i{name}__", lambda a, b: a.update(in_place, plain, ufunc, b))
+
+    binary = "add:add sub:subtract mul:multiply truediv:divide floordiv:floor_divide pow:power"
+    binary += " mod:remainder matmul:matmul and:bitwise_and or:bitwise_or xor:bitwise_xor"
+    others = "lt:less le:less_equal gt:greater ge:greater_equal eq:equal ne:not_equal"
+    others += " neg:negative pos:positive abs:absolute invert:invert"
+    for pair in f"{binary} {others}".split():
+        name, ufunc = pair.split(":")
+        define(name, getattr(np, ufunc), reflected=pair in binary.split())
+
+
+_define_operators()
+
+
+class Symbol(Proxy):
+    """`rows` marks two things that are not quite arrays, and so allow few operations.
+
+    A node says which rows are there, as in `y[:k]`, whose length depends on the parameters.
+    A pandas index says that this is a Series.
+    """
+
+    __slots__ = ("kind", "memory", "rows", "window")
+
+    def __init__(
+        self, source: Node | Memory, kind: Kind | None = None, window: Any = None, rows: Any = None
+    ) -> None:
+        self.memory = source if isinstance(source, Memory) else Memory([source])
+        self.window: Array | None = window
+        self.rows = rows
+        self.kind = kind or (Kind.ARRAY if self.full_shape else Kind.NUMPY_SCALAR)
+
+    @property
+    def node(self) -> Node:
+        if self.rows is not None:
+            what = "a slice of varying length" if isinstance(self.rows, Node) else "a pandas Series"
+            raise Untraceable(f"it does more than arithmetic and sums with {what}")
+        return self.memory.read(self.window)
+
+    @property
+    def full_shape(self) -> Shape:
+        return self.memory.shape if self.window is None else self.window.shape
+
+    @property
+    def shape(self) -> Any:
+        if isinstance(self.rows, Node):
+            return (np.sum(Symbol(self.rows)).item(), *self.full_shape[1:])
+        return self.full_shape
+
+    @property
+    def size(self) -> Any:
+        return math.prod(self.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.full_shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.memory.dtype
+
+    @property
+    def T(self) -> "Symbol":  # noqa: N802
+        return self.viewed(np.transpose)
+
+    @property
+    def is_finite_constant(self) -> bool:
+        node = self.node.operands[0] if self.node.function is np.positive else self.node
+        return node.op is graph.Op.CONSTANT and bool(np.isfinite(node.value).all())
+
+    def all_rows(self) -> "Symbol":
+        return Symbol(self.memory, self.kind, self.window)
+
+    def viewed(self, function: Rule, *args: Any, **options: Any) -> "Symbol":
+        """What a NumPy function that returns a view gives. It shares this symbol's memory."""
+        if self.rows is not None or self.kind is not Kind.ARRAY:
+            self = Symbol(self.node)
+        cells = self.memory.cells if self.window is None else self.window
+        return Symbol(self.memory, Kind.ARRAY, function(cells, *args, **options))
+
+    def example(self) -> Any:
+        """A real value of the same type, for `isinstance` and its like."""
+        array = np.broadcast_to(np.zeros((), self.dtype), self.node.shape)
+        if self.kind is Kind.ARRAY:
+            return array
+        return array[()] if self.kind is Kind.NUMPY_SCALAR else array.item()
+
+    def __getitem__(self, key: Any) -> Any:
+        return call(operator.getitem, self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        call(operator.setitem, self, key, value)
 
     def __len__(self) -> int:
-        return len(self.positions())
+        return len(self.example())
 
-    def __iter__(self) -> Iterator["Symbol"]:
-        return (self.pick(row) for row in self.positions())
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(np.any(self == value))
 
     def __bool__(self) -> bool:
-        if self.size != 1:
+        if self.node.size != 1:
             raise ValueError("the truth value of an array is ambiguous")
-        return self.graph.decide(self.node)
+        return current_path().decide(graph.reshape(cast(self, BOOL).node, ()))
+
+    def __index__(self) -> int:
+        operator.index(self.example())
+        for position in range(_LARGEST_LIST_INDEX):
+            if self == position:
+                return position
+        defer_if(True)
+        raise IndexError("only Python knows this index")
+
+    def __round__(self, digits: int | None = None) -> Any:
+        if digits is not None and self.kind is Kind.PYTHON_SCALAR:
+            raise Untraceable("it rounds a Python float to decimal places")
+        round(self.example())
+        return call(int, np.rint(self * 1.0)) if digits is None else np.round(self, digits)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __format__(self, _spec: str = "") -> str:
+        defer_if(True)  # Most likely the message of an error, which Python will raise.
+        return "?"
 
     def _refuse(self, *_: Any, **__: Any) -> Any:
         raise Untraceable("it needs the parameters as concrete numbers")
 
-    __float__ = __int__ = __index__ = __array__ = __setitem__ = __hash__ = __round__ = _refuse
+    __repr__ = __format__
+    __float__ = __int__ = __array__ = __hash__ = _refuse
 
-    def __array_ufunc__(
-        self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **options: Any
-    ) -> Any:
-        name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-        result = _rule(name)(*inputs, **options)
-        return result if out is None else _in_place(out[0], inputs[0], result)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return call(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **options)
 
     def __array_function__(self, function: Any, _types: Any, args: Any, options: Any) -> Any:
-        return _rule(function.__name__)(*args, **options)
+        return call(function, *args, **options)
 
-    @property
-    def T(self) -> "Symbol":  # noqa: N802
-        return self.pick(self.positions().T)
-
-    def reshape(self, *shape: Any) -> "Symbol":
-        return self.pick(self.positions().reshape(*shape))
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        """Array methods such as `sum` are the functions of the same name."""
-        if name.startswith("_") or not hasattr(np.ndarray, name):
+    def __getattr__(self, name: str) -> Any:
+        """Array methods such as `sum` are replaced like functions."""
+        if name.startswith("_"):
             raise AttributeError(name)
-        rule = _rule(name)
-        return lambda *args, **options: rule(self, *args, **options)
+        if is_series(self):
+            if name in ("values", "to_numpy"):
+                return self.all_rows() if name == "values" else lambda: self.all_rows()
+            if name not in ("sum", "mean", "prod", "min", "max", "any", "all", "dot"):
+                raise Untraceable(f"it applies the pandas method {name} to the parameters")
+        elif not callable(getattr(self.all_rows().example(), name)):
+            raise Untraceable(f"it reads the {name} of an array of parameters")
+        return partial(call, getattr(np.ndarray, name), self)
 
 
-def _in_place(target: Any, first_input: Any, result: Symbol) -> Symbol:
-    """`a += b`, where no other name may see the old or a half-changed `a`."""
-    if target is first_input and isinstance(target, Symbol) and not target.shape:
-        return result  # NumPy scalars are immutable too.
-    if target is first_input and target.shape == result.shape:
-        if isinstance(target, Symbol) and not target.has_views:
-            target.node = result.node
-            return target
-        if isinstance(target, np.ndarray) and target.flags.owndata and target.dtype == np.float64:
-            target[...] = np.nan  # Any alias now spoils the result, and the check notices.
-            return result
-    raise Untraceable("it changes an array in place")
+def replaces(*functions: Any) -> Callable[[Rule], Rule]:
+    """Trace the decorated function in place of these, whenever an argument is traced."""
+
+    def register(rule: Rule) -> Rule:
+        REPLACEMENTS.update(dict.fromkeys(functions, rule))
+        return rule
+
+    return register
+
+
+def unwrap(value: Any) -> Any:
+    """`value` with only symbols and real values in it."""
+    if isinstance(value, Proxy):
+        return value.unwrapped()
+    if isinstance(value, list):
+        return list(map(unwrap, value))
+    if type(value) is tuple:
+        return tuple(map(unwrap, value))
+    if type(value) is slice:
+        return slice(unwrap(value.start), unwrap(value.stop), unwrap(value.step))
+    return {k: unwrap(item) for k, item in value.items()} if isinstance(value, dict) else value
+
+
+def is_traced(*values: Any) -> bool:
+    """Whether there is a symbol among the values, or in their lists, tuples, dicts and slices."""
+    for value in values:
+        if isinstance(value, dict):
+            value = tuple(value.values())
+        elif type(value) is slice:
+            value = (value.start, value.stop, value.step)
+        if isinstance(value, Symbol) or (isinstance(value, list | tuple) and is_traced(*value)):
+            return True
+    return False
+
+
+def is_pandas(value: Any) -> bool:
+    return type(value).__module__.partition(".")[0] == "pandas"
+
+
+def is_series(value: Any) -> bool:
+    return isinstance(value, Symbol) and not isinstance(value.rows, Node | None)
+
+
+def is_compilers(value: Any) -> bool:
+    """Whether a replacement made this object, whose methods then take symbols as they are."""
+    return type(value).__module__.startswith("mhlab.compiler.") and not isinstance(value, Proxy)
+
+
+def call(function: Any, /, *args: Any, **options: Any) -> Any:
+    """Call a library's function: really, if its arguments are constant, or else on record."""
+    args, options = unwrap(args), options and unwrap(options)
+    own = is_compilers(getattr(function, "__self__", None))
+    if not (own or is_traced(*args, options)):
+        return function(*args, **options)
+    name = getattr(function, "__name__", type(function).__name__)
+    rule = function if own else _rule_for(function)
+    if rule is None:
+        raise Untraceable(f"it applies {name} to the parameters")
+    if own or str(getattr(function, "__module__", "")).startswith("scipy.stats"):
+        args = tuple(map(as_array, args))
+    out = options.pop("out", None)
+    path = current_path()
+    path.in_library += 1
+    try:
+        result = rule(*args, **options)
+    except (IndexError, ValueError):
+        defer_if(True)  # NumPy most likely raises the same, but that is for NumPy to say.
+        raise
+    except Exception as error:
+        raise Untraceable(f"it calls {name} on the parameters in an unsupported way") from error
+    finally:
+        path.in_library -= 1
+    if out is not None:
+        return _store(out[0] if isinstance(out, tuple) else out, result)
+    if isinstance(result, Symbol) and result.kind is Kind.ARRAY and not result.full_shape:
+        if function not in _GIVE_ARRAYS_WITHOUT_AXES and name not in ("reshape", "squeeze"):
+            result = Symbol(result.node)
+    return _settled(result)
+
+
+def _rule_for(function: Any) -> Rule | None:
+    if rule := _known_rule(function):
+        return rule
+    for library, modules in _LOADED_ON_DEMAND.items():
+        for module in modules if library in sys.modules else ():
+            if importlib.util.find_spec(f"{__package__}.{module}"):
+                importlib.import_module(f"{__package__}.{module}")
+    return _known_rule(function)
+
+
+def _known_rule(function: Any) -> Rule | None:
+    if type(function).__hash__ is not None:
+        if function in REPLACEMENTS:
+            return REPLACEMENTS[function]
+        if function in PRIMITIVES:
+            return partial(elementwise, function)
+    owner = getattr(function, "__self__", function)
+    name = "__call__" if owner is function else function.__name__
+    method = getattr(function, "__func__", None) or getattr(type(owner), name, None)
+    return partial(REPLACEMENTS[method], owner) if method in REPLACEMENTS else None
+
+
+def _settled(result: Any) -> Any:
+    if isinstance(result, Symbol) and result.dtype is BOOL and result.kind is not Kind.ARRAY:
+        path = current_path()
+        if path.real_booleans and not path.in_library:
+            return type(result.example())(bool(result))
+    return result
+
+
+def defer_if(condition: Any) -> None:
+    """Wherever any of `condition` holds, the routine gives NaN, so that Python is asked."""
+    doubt = np.any(condition) if np.ndim(condition) else condition
+    if isinstance(doubt, Symbol) or doubt:
+        current_path().doubts.append(lift(doubt).node)
+
+
+def kind_of(value: Any) -> Kind:
+    if isinstance(value, Symbol):
+        return value.kind
+    if type(value) in (bool, int, float):
+        return Kind.PYTHON_SCALAR
+    return Kind.NUMPY_SCALAR if isinstance(value, np.generic) else Kind.ARRAY
+
+
+def lift(value: Any) -> Symbol:
+    """`value` as a symbol, whether it is one, holds some, or is constant."""
+    if isinstance(value, Symbol):
+        return value
+    if isinstance(value, list | tuple) and is_traced(*value):
+        return call(np.stack, value)
+    if is_pandas(value) and hasattr(value, "index"):
+        if value.ndim != 1:
+            raise Untraceable("it does arithmetic on a whole DataFrame with the parameters")
+        return Symbol(graph.constant(value.to_numpy()), rows=value.index)
+    return Symbol(graph.constant(value), kind_of(value))
+
+
+def as_array(value: Any) -> Any:
+    """For functions that take a pandas object as the array of its values."""
+    if is_series(value):
+        return value.all_rows()
+    return np.asarray(value) if is_pandas(value) else value
+
+
+def editable(target: Any) -> Symbol:
+    """A symbol through which `target` can be given traced contents, for all its views to see."""
+    if isinstance(target := unwrap(target), Symbol):
+        return target
+    if type(target) is not np.ndarray or not target.flags.writeable:
+        raise Uncompilable("it changes an object outside the function")
+    owner = owner_of(target)
+    cells = owner if owner.flags.c_contiguous else owner.T
+    if not cells.flags.c_contiguous or cells.dtype not in (BOOL, INT, FLOAT):
+        raise Untraceable(f"it stores the parameters in an array of {cells.dtype}")
+    memory = Memory([graph.constant(cells)], cells=cells)
+    return Symbol(current_path().overwritten.setdefault(id(owner), memory), Kind.ARRAY, target)
+
+
+def _store(target: Any, result: Any) -> Any:
+    symbol, result = editable(target), lift(result)
+    if symbol.rows is not None:  # A selection is a copy, or a slice that others can see.
+        raise Untraceable("it changes a slice of varying length or a Series in place")
+    if not np.can_cast(result.dtype, symbol.dtype, "same_kind") or result.ndim > symbol.ndim:
+        raise Untraceable("it changes an array in place to another type or shape")
+    symbol[...] = as_array(result)
+    return target
+
+
+def cast(value: Any, dtype: Any, kind: Kind | None = None) -> Symbol:
+    symbol, dtype = lift(value), np.dtype(dtype)
+    if dtype not in (BOOL, INT, FLOAT):
+        raise Untraceable(f"it converts the parameters to {dtype}")
+    node = symbol.all_rows().node
+    if node.dtype != dtype == BOOL:
+        node = graph.apply(np.not_equal, node, graph.constant(0.0), dtype=BOOL)
+    elif node.dtype != dtype:
+        truncated = dtype == INT and node.dtype.kind == "f"
+        node = graph.apply(np.trunc if truncated else np.positive, node, dtype=dtype)
+        if truncated:
+            _doubt_large(Symbol(node, rows=symbol.rows))
+    return Symbol(node, kind, rows=symbol.rows)
+
+
+def _doubt_large(integers: Symbol) -> None:
+    defer_if(~(np.abs(cast(integers, FLOAT)) < graph.EXACT_INTEGERS))
+
+
+def like_math(function: Rule) -> Rule:
+    """`function` as `math` has it: on Python floats, and raising where NumPy would warn."""
+
+    def rule(*args: Any) -> Symbol:
+        result = lift(call(function, *(call(float, value) for value in args)))
+        if result.dtype == FLOAT:
+            defer_if(~np.isfinite(result))
+        return Symbol(result.node, Kind.PYTHON_SCALAR)
+
+    return rule
+
+
+_ON_BOOLEANS: dict[Any, Any] = {
+    np.add: np.logical_or,
+    np.multiply: np.logical_and,
+    np.bitwise_or: np.logical_or,
+    np.bitwise_and: np.logical_and,
+    np.bitwise_xor: np.logical_xor,
+    np.invert: np.logical_not,
+}
+_BITWISE = (np.bitwise_or, np.bitwise_and, np.bitwise_xor)
+
+
+@cache
+def _result_type(function: Any, operands: tuple[Any, ...]) -> np.dtype[Any]:
+    """NumPy's own choice. A Python number is given as its type, for it yields to an array's."""
+    if function is np.where:
+        types = [np.result_type(*(t() if isinstance(t, type) else t for t in operands[1:]))]
+    elif isinstance(function, np.ufunc):
+        if all(isinstance(operand, type) for operand in operands):
+            operands = tuple(map(np.dtype, operands))
+        types = list(function.resolve_dtypes((*operands, None)))
+    else:
+        types = [FLOAT]
+    if types[-1] not in (BOOL, INT, FLOAT) or any(t.kind == "f" and t != FLOAT for t in types):
+        raise Untraceable(f"it computes in {types[0]}")
+    return {BOOL: BOOL, INT: INT, FLOAT: FLOAT}[types[-1]]
+
+
+def _type_for_numpy(symbol: Symbol) -> Any:
+    weak = symbol.kind is Kind.PYTHON_SCALAR and symbol.dtype != BOOL
+    return (float if symbol.dtype == FLOAT else int) if weak else symbol.dtype
+
+
+def _common_rows(symbols: list[Symbol]) -> Any:
+    marked = [symbol for symbol in symbols if symbol.rows is not None]
+    for symbol in symbols if marked else ():
+        first = marked[0]
+        if is_series(first):
+            fits = symbol.rows is None or (is_series(symbol) and symbol.rows.equals(first.rows))
+        else:
+            fits = symbol.rows is first.rows or (symbol.rows is None and symbol.ndim < first.ndim)
+        if not fits or symbol.ndim > first.ndim:
+            raise Untraceable("it combines selections or Series whose rows may differ")
+    return marked[0].rows if marked else None
+
+
+def elementwise(function: Any, *inputs: Any) -> Symbol:
+    """Apply a primitive, with NumPy's rules for types."""
+    symbols = [lift(value) for value in inputs]
+    dtype, rows = (
+        _result_type(function, tuple(map(_type_for_numpy, symbols))),
+        _common_rows(symbols),
+    )
+    if dtype is BOOL:
+        function = _ON_BOOLEANS.get(function, function)
+    if function not in PRIMITIVES or len(inputs) != len(PRIMITIVES[function].slopes):
+        raise Untraceable(f"it applies {function.__name__} to {dtype} values of the parameters")
+    nodes = [symbol.memory.read(symbol.window) for symbol in symbols]
+    result = Symbol(graph.apply(function, *nodes, dtype=dtype), rows=rows)
+    if dtype is INT:  # Where integers wrap round, raise or divide by zero, unlike floats.
+        if function in (np.multiply, np.square, np.power, np.floor_divide, np.remainder, np.fmod):
+            _doubt_large(result)
+        if function is np.power:
+            defer_if(np.less(inputs[1], 0))
+    return result
+
+
+def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
+    """An operator such as `+`. Between Python's own numbers it is not quite NumPy's ufunc."""
+    kinds = set(map(kind_of, operands))
+    if (
+        Kind.ARRAY in kinds
+        and len(kinds) > 1
+        and any(isinstance(v, list | tuple) for v in operands)
+    ):
+        if Kind.PYTHON_SCALAR in kinds or ufunc is np.multiply:
+            raise Untraceable("it applies an operator to a parameter and a list")
+    if kinds != {Kind.PYTHON_SCALAR}:
+        if ufunc in REPLACEMENTS:
+            return call(ufunc, *operands)
+        return _settled(elementwise(ufunc, *operands))
+    if ufunc not in _BITWISE:
+        operands = tuple(_as_integer(v) if lift(v).dtype == BOOL else v for v in operands)
+    if ufunc is np.invert and operands[0].dtype == INT:
+        return -1 - operands[0]
+    if ufunc is np.power and all(lift(v).dtype == INT for v in operands) and operands[1] < 0:
+        operands = (operands[0] * 1.0, operands[1])
+    path = current_path()
+    path.in_library += 1
+    result = lift(call(ufunc, *operands))
+    if ufunc in (np.divide, np.floor_divide, np.remainder):
+        defer_if(operands[1] == 0)
+    elif ufunc is np.power:  # It may be complex, overflow or divide by zero.
+        defer_if(~np.isfinite(result))
+    path.in_library -= 1
+    return _settled(Symbol(result.node, Kind.PYTHON_SCALAR))
+
+
+def _as_integer(value: Any) -> Any:
+    return cast(value, INT, Kind.PYTHON_SCALAR) if isinstance(value, Symbol) else int(value)
+
+
+for _ufunc in (*_BITWISE, np.invert):
+    replaces(_ufunc)(partial(elementwise, _ufunc))

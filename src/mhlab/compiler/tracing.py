@@ -1,62 +1,102 @@
 """Records a function's arithmetic by calling it on symbols, once for each way through its `if`s."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from functools import cache, reduce
+from typing import Any, NamedTuple
 
-from mhlab.compiler.graph import Graph, Node, Untraceable
-from mhlab.compiler.operations import lift
-from mhlab.compiler.routine import Function, Sizes
-from mhlab.compiler.symbol import Symbol
+import numpy as np
+
+from mhlab.compiler import builtin_operations, graph, linear_algebra, operations  # noqa: F401
+from mhlab.compiler.graph import BOOL, FLOAT, Node, Op, Untraceable
+from mhlab.compiler.path import PROXY_ERRORS, Path, following
+from mhlab.compiler.routine import Sizes
+from mhlab.compiler.sandbox import freeze
+from mhlab.compiler.symbol import Symbol, as_array, cast, unwrap
 
 MAX_PATHS = 64
+Body = Callable[..., tuple[Any, Any]]
 
 
-@dataclass(frozen=True)
-class Result:
+class Outputs(NamedTuple):
+    vector: Node
     number: Node
-    vector: Node | None
 
 
-@dataclass(frozen=True)
-class Branch:
-    condition: Node
-    if_true: "Tree"
-    if_false: "Tree"
+def argument(name: str, size: int) -> Node:
+    return graph.make(Op.ARGUMENT, (), (size,), FLOAT, name)
 
 
-Tree = Branch | Result | Exception
+def trace(body: Body, parts: tuple[Any, ...], sizes: Sizes) -> Outputs:
+    """One graph for all paths. Its number is NaN wherever only Python can give the answer."""
+    paths, real_booleans = 0, False
+    errors: list[Exception] = []
 
-
-def trace(function: Function, sizes: Sizes) -> Tree:
-    graph = Graph()
-    paths = 0
-
-    def argument(name: str, size: int) -> Symbol:
-        symbol = Symbol(graph, graph.node("argument", (), size, name), (size,))
-        symbol.has_views = True
-        return symbol
-
-    def follow(planned: list[bool]) -> Tree:
-        nonlocal paths
+    def follow(planned: list[bool]) -> Outputs | None:
+        nonlocal paths, real_booleans
         if (paths := paths + 1) > MAX_PATHS:
             raise Untraceable("it has too many branches")
-        graph.planned, graph.decisions = planned, []
-        tree: Tree
-        try:
-            number, vector = function(argument("x", sizes.x), argument("noise", sizes.noise))
-            tree = Result(
-                lift(number, graph).node, lift(vector, graph).node if sizes.vector else None
-            )
-            if tree.number.size != 1 or (tree.vector and tree.vector.size != sizes.vector):
-                raise ValueError("the result has the wrong size")
-        except Exception as error:
-            tree = error  # A chain may never come this way. If it does, NumPy will raise it.
-        decisions = graph.decisions
-        for depth in reversed(range(len(planned), len(decisions))):
-            other_way = [answer for _, answer in decisions[:depth]] + [False]
-            tree = Branch(decisions[depth][0], tree, follow(other_way))
-        return tree
+        with following(Path(planned, real_booleans=real_booleans)) as path:
+            try:
+                outputs = _run(body, parts, sizes, path)
+            except PROXY_ERRORS:
+                raise
+            except Exception as error:
+                errors.append(error)  # A chain may never come this way.
+                outputs = None
+        real_booleans |= path.real_booleans
+        conditions, answers = list(path.decisions), list(path.decisions.values())
+        for depth in reversed(range(len(planned), len(conditions))):
+            outputs = _either(conditions[depth], outputs, follow([*answers[:depth], False]))
+        return outputs
 
-    tree = follow([])
-    if isinstance(tree, Exception):
-        raise tree
-    return tree
+    outputs = follow([])
+    if real_booleans:  # That was found out on the way, too late for some comparisons.
+        paths, outputs = 0, follow([])
+    if outputs is None:
+        raise errors[0]
+    return outputs
+
+
+def _run(body: Body, parts: tuple[Any, ...], sizes: Sizes, path: Path) -> Outputs:
+    inputs = Symbol(argument("x", sizes.x)), Symbol(argument("noise", sizes.noise))
+    for symbol in inputs:
+        symbol.memory.locked = ValueError("assignment destination is read-only")
+    number, vector = map(unwrap, freeze(body)(*map(freeze, parts), *inputs))
+    number = cast(number, FLOAT).node
+    vector = cast(as_array(vector) if sizes.vector else np.empty(0), FLOAT).node
+    if number.size != 1 or vector.size != sizes.vector:
+        raise ValueError("the result has the wrong size")
+    number = graph.reshape(number, ())
+    if path.doubts:
+        doubts = dict.fromkeys(path.doubts)
+        doubt = reduce(lambda a, b: graph.apply(np.logical_or, a, b, dtype=BOOL), doubts)
+        number = graph.apply(np.where, doubt, graph.constant(math.nan), number)
+    return Outputs(graph.reshape(vector, (sizes.vector,)), number)
+
+
+def _either(condition: Node, first: Outputs | None, second: Outputs | None) -> Outputs | None:
+    """Join two paths. Where both go on alike, their common work is done once."""
+
+    @cache
+    def join(a: Node, b: Node) -> Node:
+        if a is b:
+            return a
+        if a.operands and not {a, b} & needed_anyway and _outline(a) == _outline(b):
+            return a.with_operands(map(join, a.operands, b.operands))
+        return graph.apply(
+            np.where, condition, a, b, dtype=a.dtype if a.dtype == b.dtype else FLOAT
+        )
+
+    if (finished := first or second) is None:
+        return None
+    on_both = set(graph.in_order(first or ())) & set(graph.in_order(second or ()))
+    needed_anyway = on_both.union(graph.in_order([condition]))
+    needed_anyway -= {node for node in needed_anyway if node.op is Op.SCATTER}
+    failed = Outputs(finished.vector, graph.constant(math.nan))
+    return Outputs(*map(join, first or failed, second or failed))
+
+
+def _outline(node: Node) -> Any:
+    scatters = [_outline(piece) for piece in node.operands if piece.op is Op.SCATTER]
+    return node.op, node.shape, node.dtype, node.detail, [o.shape for o in node.operands], scatters

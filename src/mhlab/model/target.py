@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from mhlab.arrays import Floats, read_only
-from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.routine import Code, Routine, Sizes
-from mhlab.compiler.sandbox import allowing_statistics, freeze
+from mhlab.compiler.sandbox import is_pure
 from mhlab.compiler.selection import compile_function
 from mhlab.errors import InputError, describe
 from mhlab.model.data import Data
@@ -71,13 +70,7 @@ class Target:
 
     def is_pure(self) -> bool:
         """Whether, at the starts and nearby, the density changes nothing outside itself."""
-        try:
-            with np.errstate(all="ignore"), allowing_statistics():
-                for point in self.check_points:
-                    _density(freeze(self.function), freeze(self.data), read_only(point), None)
-        except (Exception, Untraceable):
-            return False
-        return True
+        return is_pure(_density, (self.function, self.data), self.check_points)
 
     def _check_start(self, start: Floats, zero_allowed: bool) -> None:
         def where() -> str:

@@ -1,0 +1,69 @@
+"""Runs the passes that turn a function into a routine, with or without its gradient."""
+
+from collections import OrderedDict
+from typing import Any
+
+from mhlab.compiler import graph
+from mhlab.compiler.differentiate import gradient
+from mhlab.compiler.graph import Node, Op, Place
+from mhlab.compiler.machine import machine_code
+from mhlab.compiler.path import Path, following
+from mhlab.compiler.printer import print_program
+from mhlab.compiler.routine import Routine, Sizes
+from mhlab.compiler.schedule import schedule
+from mhlab.compiler.simplify import simplify
+from mhlab.compiler.tracing import Body, Outputs, argument, trace
+
+# Past the first, a function most likely loops over rows, which Numba compiles better as written.
+# Past the second, unrolling it would take seconds.
+FEW_NODES, MANY_NODES = 1_500, 12_000
+_REMEMBERED, _LARGEST_REMEMBERED = 64, 100_000  # Routines, and the bytes of their constants.
+_recent: OrderedDict[Any, Routine] = OrderedDict()
+
+
+def compile_traced(
+    body: Body,
+    parts: tuple[Any, ...],
+    sizes: Sizes,
+    with_gradient: bool = False,
+    most_nodes: int = FEW_NODES,
+) -> Routine:
+    with graph.new_graph() as nodes, following(Path()):
+        nodes.limit = most_nodes
+        outputs = trace(body, parts, sizes)
+        nodes.limit = float("inf")
+        key = _fingerprint(outputs, (sizes, with_gradient))
+        if (routine := _recent.pop(key, None)) is None:
+            if with_gradient:
+                slopes = gradient(outputs.number, argument("x", sizes.x))
+                outputs = outputs._replace(vector=slopes)
+            row = _row(Outputs(*simplify(outputs)))
+            program = print_program(row, schedule(row))
+            code = machine_code(program.source)
+            routine = Routine(
+                code.address, program.constants, program.scratch_size, (code, program)
+            )
+    if key is not None:
+        _recent[key] = routine
+        if len(_recent) > _REMEMBERED:
+            _recent.popitem(last=False)
+    return routine
+
+
+def _fingerprint(outputs: Outputs, options: Any) -> Any:
+    """All that a small graph says, constants included, so that it need not be printed again."""
+    order = graph.in_order(outputs)
+    if sum(len(node.detail) for node in order if node.op is Op.CONSTANT) > _LARGEST_REMEMBERED:
+        return None
+    number = {node: position for position, node in enumerate(order)}.get
+    nodes = [(n.op, n.shape, n.dtype, n.detail, *map(number, n.operands)) for n in order]
+    return options, *map(number, outputs), *nodes
+
+
+def _row(outputs: Outputs) -> Node:
+    """The vector and then the number, as a row of `out`."""
+    shape = (outputs.vector.size + 1,)
+    pieces = [graph.scatter(outputs.number, Place(outputs.vector.size, ()), shape)]
+    if outputs.vector.size:
+        pieces.append(graph.scatter(outputs.vector, Place.contiguous(outputs.vector.shape), shape))
+    return graph.assemble(pieces, tiled=True)
