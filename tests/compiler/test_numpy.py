@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import linalg, special
-
 from compiler.compiling import COLUMNS, check_gradient, check_values, in_python, interpreted
+from scipy import linalg, special
 
 TABLE = pd.DataFrame({name: COLUMNS[name] for name in ("y", "t", "group", "event")})
 DUMMIES = pd.get_dummies(TABLE["group"])
@@ -91,7 +90,9 @@ def recurrence(x, d):
 
 def by_dataclass(x, d):
     p = Parameters(*x[:2])
-    return np.sum(p.standardise(d.y) ** 2) + Pair(x[2], second=x[3]).second + SimpleNamespace(a=x[2]).a
+    return (
+        np.sum(p.standardise(d.y) ** 2) + Pair(x[2], second=x[3]).second + SimpleNamespace(a=x[2]).a
+    )
 
 
 MODELS = {
@@ -115,12 +116,16 @@ MODELS = {
     "negative logs": lambda x, d: np.log(x[0] + d.t).sum(),
     "small log1p": lambda x, d: np.log1p(1e-13 * (x[0] - d.y) ** 2).sum() * 1e13,
     "negative log1p": lambda x, d: np.log1p(-np.exp(-((x[0] - d.y) ** 2) - 0.01)).sum(),
-    "products": lambda x, d: np.sum(np.tanh(d.wide @ np.tile(x, 5))) + x @ d.design.T @ d.design @ x,
+    "products": lambda x, d: (
+        np.sum(np.tanh(d.wide @ np.tile(x, 5))) + x @ d.design.T @ d.design @ x
+    ),
     "two long axes": lambda x, d: np.sum(
         np.logaddexp(d.grid, np.exp(x[0] * d.y[:19, None]) * np.sin(x[1] * d.t[:23] + x[2]))
     ),
     "long reductions": lambda x, d: np.tanh(d.grid * x[0]).sum(0) @ (d.grid.T * x[1]).max(1),
-    "matrices": lambda x, d: (x.reshape(2, 2) @ x.reshape(2, 2).T).max() + np.outer(x, x[:2]).sum(0)[1],
+    "matrices": lambda x, d: (
+        (x.reshape(2, 2) @ x.reshape(2, 2).T).max() + np.outer(x, x[:2]).sum(0)[1]
+    ),
     "batched": lambda x, d: np.sum(np.sin(d.wide.reshape(5, 10, 2) @ x.reshape(2, 2))),
     "einsum": lambda x, d: (
         np.einsum("ij,j,i", d.design, x, d.y)
@@ -133,9 +138,15 @@ MODELS = {
     ),
     "moments": lambda x, d: np.std(x, ddof=1) + np.average(x, weights=d.t[:4]) + np.var(x[0] * d.y),
     "clip": lambda x, d: np.prod(np.clip(x, -0.5, None)) + x.clip(max=0.1).min() + np.ptp(x),
-    "booleans": lambda x, d: np.sum((x > 0) + (x > 1)) + np.sum(~(x > 0) & (x < -1)) + np.all(x < 1),
-    "steps": lambda x, d: np.sum(np.floor(x) * x + x % 0.7 + x // -0.3 + np.round(x, 1) + np.sign(x)),
-    "powers": lambda x, d: np.sum(x**7 + x**-2 + abs(x) ** 1.5 + 2**x) + np.sum(x[0] ** np.arange(9)),
+    "booleans": lambda x, d: (
+        np.sum((x > 0) + (x > 1)) + np.sum(~(x > 0) & (x < -1)) + np.all(x < 1)
+    ),
+    "steps": lambda x, d: np.sum(
+        np.floor(x) * x + x % 0.7 + x // -0.3 + np.round(x, 1) + np.sign(x)
+    ),
+    "powers": lambda x, d: (
+        np.sum(x**7 + x**-2 + abs(x) ** 1.5 + 2**x) + np.sum(x[0] ** np.arange(9))
+    ),
     "trigonometry": lambda x, d: np.sum(
         np.arctan2(x, x[::-1]) + np.hypot(x, 2) + np.arcsinh(x) + np.arccos(np.tanh(x)) + np.cbrt(x)
     ),
@@ -156,8 +167,12 @@ MODELS = {
         np.sum(np.linalg.solve(f := np.linalg.cholesky(covariance(x)), d.y[:6]) ** 2)
         + np.log(np.diag(f)).sum()
     ),
-    "solve": lambda x, d: np.sum(np.linalg.solve(d.design[:4] * x + np.eye(4), d.design[4:8] * x[0])),
-    "slogdet": lambda x, d: np.linalg.slogdet(d.design[:4] + x)[1] + np.linalg.det(d.design[:4] * x),
+    "solve": lambda x, d: np.sum(
+        np.linalg.solve(d.design[:4] * x + np.eye(4), d.design[4:8] * x[0])
+    ),
+    "slogdet": lambda x, d: (
+        np.linalg.slogdet(d.design[:4] + x)[1] + np.linalg.det(d.design[:4] * x)
+    ),
     "inverse": lambda x, d: d.y[:20] @ np.linalg.inv(covariance(x, 20)) @ d.y[:20],
     "scipy linalg": lambda x, d: (
         d.y[:6] @ linalg.cho_solve(linalg.cho_factor(covariance(x)), d.y[:6])

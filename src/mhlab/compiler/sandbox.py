@@ -372,7 +372,8 @@ def _twin(cls: type) -> type:
 
 _BUILTINS: dict[str, Any] = {
     name: value
-    if name in _TRANSPARENT.split() or isinstance(value, type) and issubclass(value, BaseException)
+    if name in _TRANSPARENT.split()
+    or (isinstance(value, type) and issubclass(value, BaseException))
     else _Held(value)
     for name, value in vars(builtins).items()
     if callable(value)

@@ -115,9 +115,11 @@ def _choose_stored(order: list[Node]) -> tuple[set[Node], set[Node]]:
             count = node.operands[0].size // node.size
             if count > SHORT or count > max(node.size, LANES - 1):
                 stored.add(node)
-        if node.op is Op.ASSEMBLE or _is_call(node):
-            stored.add(node)
-        elif depths[node] > _LONGEST_CHAIN and node.op is not Op.SCATTER:
+        if (
+            node.op is Op.ASSEMBLE
+            or _is_call(node)
+            or (depths[node] > _LONGEST_CHAIN and node.op is not Op.SCATTER)
+        ):
             stored.add(node)
         elif node not in stored and node.size > 1:
             if _costs_much(node) or any(o in costly for o in inline):
