@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mhlab.analysis.exact import exact_analysis as exact_analysis
+    from mhlab.errors import ConvergenceWarning as ConvergenceWarning
     from mhlab.errors import InputError as InputError
     from mhlab.errors import SlowModelWarning as SlowModelWarning
     from mhlab.errors import StuckChainWarning as StuckChainWarning
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from mhlab.proposals.auto import Auto as Auto
     from mhlab.proposals.componentwise import Componentwise as Componentwise
     from mhlab.proposals.custom import Proposal as Proposal
+    from mhlab.proposals.hamiltonian import Hamiltonian as Hamiltonian
     from mhlab.proposals.hit_and_run import HitAndRun as HitAndRun
     from mhlab.proposals.independence import Independence as Independence
     from mhlab.proposals.round_steps import UniformBall as UniformBall
@@ -26,6 +28,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "Auto": "proposals.auto",
     "Componentwise": "proposals.componentwise",
+    "ConvergenceWarning": "errors",
+    "Hamiltonian": "proposals.hamiltonian",
     "HitAndRun": "proposals.hit_and_run",
     "Independence": "proposals.independence",
     "InputError": "errors",

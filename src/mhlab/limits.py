@@ -6,7 +6,7 @@ from mhlab.errors import InputError
 
 MAX_STEPS = 10**9
 MAX_CHAINS = 10**6
-MAX_PARAMETERS = 1_000
+MAX_PARAMETERS = 20_000
 MAX_DATA_BYTES = 10**9
 MEMORY_SHARE = 0.75
 

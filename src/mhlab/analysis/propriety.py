@@ -34,7 +34,7 @@ def find_improper(target: Target, draws: Floats) -> str:
         states = states[np.isfinite(states).all(axis=1)]
         if not len(states):
             return ""
-        base, logarithmic = states[-1], support.transforms != 0
+        base, logarithmic = states[-1], support.logarithmic
         sds = np.where(np.ptp(states, axis=0) > 0, states.std(axis=0), 1.0)
         tried = np.lexsort((-sds, ~logarithmic))[:_MAX_COORDINATES]
         lines = np.zeros((len(tried), len(base)))

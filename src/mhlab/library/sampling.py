@@ -14,9 +14,10 @@ from mhlab.model.data import as_data
 from mhlab.model.support import make_support
 from mhlab.proposals.auto import Auto
 from mhlab.proposals.base import Method
-from mhlab.sampler.chain import Chains, Control, generator
+from mhlab.sampler.chain import Chains
+from mhlab.sampler.driving import Allocate, Identity, drive
 from mhlab.sampler.setup import set_up
-from mhlab.sampler.workers import Workers, usable_cores
+from mhlab.sampler.workers import usable_cores
 
 
 def sample(
@@ -71,22 +72,19 @@ def sample(
     support = make_support(dimension, bounds, constraints, space, names)
     columns = None if data is None else as_data(data)
     setup = set_up(log_density, columns, Auto() if proposal is None else proposal, support, points)
-    workers = Workers.choose(setup, chains, steps, threads)
-    draws = workers.empty((chains, steps - burn_in, dimension))
-    acceptance, evaluations = workers.empty((2, chains))
-
-    def run_group(indices: range, control: Control) -> None:
-        starts = [setup.starts[index % len(setup.starts)] for index in indices]
-        group = Chains(setup, starts, [generator(seed, index=index) for index in indices], control)
-        for _ in group.burn_in(burn_in):
-            pass
-        rows = slice(indices.start, indices.stop)
-        group.fill(draws[rows])
-        acceptance[rows], evaluations[rows] = group.acceptance_rate, group.evaluations
-
-    workers.run(run_group, chains, steps, "sampling" if progress else None)
-    counts = evaluations.astype(np.int64)
-    run = Run(draws, acceptance, counts, support.names, seed, setup.target.code.compiled)
+    identities = [Identity(index % len(points), seed, index) for index in range(chains)]
+    finished = drive(
+        setup,
+        identities,
+        steps,
+        lambda allocate: _Recorder(chains, burn_in, steps - burn_in, dimension, allocate),
+        threads,
+        "sampling" if progress else None,
+    )
+    acceptance = np.array([report.acceptance_rate for report in finished.reports])
+    counts = np.array([report.evaluations for report in finished.reports])
+    compiled = finished.setup.target.code.compiled
+    run = Run(finished.recorder.draws, acceptance, counts, support.names, seed, compiled)
     if stuck := int(run.stuck.sum()):
         warnings.warn(
             f"{stuck} of {chains} chains never moved after burn-in, so their draws say nothing "
@@ -111,3 +109,19 @@ def _starts(start: Any, chains: Any) -> tuple[Floats, int]:
     if len(points) not in (1, count):
         raise InputError(f"start has {len(points)} rows, but there are {count} chains.")
     return points, count
+
+
+class _Recorder:
+    def __init__(
+        self, chains: int, burn_in: int, steps: int, dimension: int, allocate: Allocate
+    ) -> None:
+        self._burn_in, self._steps = burn_in, steps
+        self.draws, self.log_density = (
+            allocate((chains, steps, dimension)),
+            allocate((chains, steps)),
+        )
+
+    def record(self, indices: range, chains: Chains) -> None:
+        rows = slice(indices.start, indices.stop)
+        chains.burn_in(self._burn_in)
+        chains.fill(self.draws[rows], self.log_density[rows], self._steps)

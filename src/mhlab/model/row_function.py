@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from mhlab.arrays import Floats
+from mhlab.compiler.native import apply, callee
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.selection import compile_function
-from mhlab.sampler import loop
 
 
 class RowFunction:
@@ -26,5 +26,5 @@ class RowFunction:
         """A row of NaN stands where the function raised."""
         out = np.empty((len(rows), self._width + 1))
         with np.errstate(all="ignore"):
-            loop.apply(self.code.for_loop(), np.ascontiguousarray(rows), out)
+            apply(callee(self.code), np.ascontiguousarray(rows), out)
         return out[:, :-1]

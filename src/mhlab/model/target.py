@@ -11,17 +11,19 @@ from typing import Any
 import numpy as np
 
 from mhlab.arrays import Floats, read_only
+from mhlab.compiler.native import callee
 from mhlab.compiler.routine import Code, Routine, Sizes
 from mhlab.compiler.sandbox import is_pure
-from mhlab.compiler.selection import compile_function
+from mhlab.compiler.selection import compile_function, compile_gradient
 from mhlab.errors import InputError, describe
 from mhlab.model.data import Data
-from mhlab.model.support import Support
-from mhlab.proposals.base import Start
-from mhlab.sampler import loop
+from mhlab.model.evaluation import Evaluator, Positions, evaluate_rows
+from mhlab.model.support import Layout, Support, place
+from mhlab.model.transforms import to_parameters
 
-_STARTS_COMPARED = 8
-_NEARBY_DISTANCES = np.array([0.01, -0.1, 1.0, -1.0])[:, None, None]
+# A first look only, since each point costs a plain call. The audit sees where the chains went.
+_STARTS_COMPARED = 2
+_NEARBY_DISTANCES = np.array([0.1, -1.0])[:, None, None]
 
 
 def _density(function: Any, data: Any, x: Any, _noise: Any) -> tuple[Any, None]:
@@ -29,6 +31,14 @@ def _density(function: Any, data: Any, x: Any, _noise: Any) -> tuple[Any, None]:
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.item()
     return value, None
+
+
+def _log_target(function: Any, data: Any, layout: Layout, z: Any, _noise: Any) -> tuple[Any, None]:
+    if len(layout.constraints):
+        log_jacobian, x = place(layout, z)
+    else:  # The transforms keep to the bounds, so a path need not pay for checking them.
+        x, log_jacobian = to_parameters(layout.pieces, layout.order, z)
+    return _density(function, data, x, None)[0] + log_jacobian, None
 
 
 def blame(error: BaseException, function: Any, what: str) -> BaseException:
@@ -56,7 +66,6 @@ class Target:
             support,
         )
         self._starts = np.array(starts[:_STARTS_COMPARED])
-        self._start_values: dict[Start, float] = {}
         with np.errstate(all="ignore"):
             for start in starts:
                 self._check_start(start, zero_allowed)
@@ -104,10 +113,12 @@ class Target:
     @cached_property
     def check_points(self) -> Floats:
         """The starts, and feasible points near them: where compiled code must agree with NumPy."""
-        direction = np.cos(np.arange(1.0, self.support.dimension + 1) * 7)
-        offsets = _NEARBY_DISTANCES * direction * np.maximum(np.abs(self._starts), 0.3)
-        nearby = (self._starts + offsets).reshape(-1, direction.size)
-        return np.array([*self._starts, *(p for p in nearby if not self.support.objection(p))])
+        states = self.support.to_state(self._starts)
+        direction = np.cos(np.arange(1.0, states.shape[1] + 1) * 7)
+        offsets = _NEARBY_DISTANCES * direction * np.maximum(np.abs(states), 0.3)
+        nearby = (states + offsets).reshape(-1, direction.size)
+        placed = self.support.placing.fast(nearby, vector_size=self.support.dimension)
+        return np.vstack([self._starts, placed[placed[:, -1] > -np.inf, :-1]])
 
     @cached_property
     def code(self) -> Code:
@@ -120,46 +131,47 @@ class Target:
 
         return compile_function(_density, parts, Sizes(size), self.check_points, None, as_written)
 
+    @cached_property
+    def gradient(self) -> Routine | None:
+        """Of the log target, on the chain's scale. Only a traced, continuous model has one."""
+        support = self.support
+        if self.code.form != "traced" or support.integers.any():
+            return None
+        parts = (self.function, self.data, support.layout)
+        return compile_gradient(_log_target, parts, Sizes(support.free_dimension))
+
     def on_scale(self, unconstrained: bool) -> "Target":
         """The same compiled density, seen from the other scale."""
+        return self._with(self.code, self.support.on_scale(unconstrained))
+
+    def demoted(self) -> "Target":
+        """The same density in its next form."""
+        return self._with(self.code.demoted(), self.support)
+
+    def _with(self, code: Code, support: Support) -> "Target":
         other = copy.copy(self)
-        other.code, other.support = self.code, self.support.on_scale(unconstrained)
-        other._start_values = {}
+        other.code, other.support = code, support
+        vars(other).pop("gradient", None)
         return other
 
-    def workspace(self, rows: int) -> tuple[Any, ...]:
-        """The loop's `target` argument, with room for so many states at once."""
+    def evaluator(self, rows: int) -> Evaluator:
+        """With room for so many states at once."""
         support = self.support
-        queue, log_densities = np.zeros((rows, support.dimension)), np.zeros((rows, 1))
-        places, log_jacobians = np.zeros(rows, dtype=np.uint64), np.zeros(rows)
-        code = self.code.for_loop()
-        return (
-            code,
-            support.ranges,
-            support.constraints,
-            queue,
-            log_densities,
-            places,
-            log_jacobians,
-        )
+        routines = callee(support.placing.fast), callee(self.code), callee(None)
+        return Evaluator.make(rows, support.free_dimension, support.dimension, *routines)
 
-    def start_value(self, start: Start) -> float:
-        """The log target at a start, from the code that will judge the candidates."""
-        if start not in self._start_values:
-            value = self.code.fast(start.point[None]).item()
-            if not math.isfinite(value):
-                value = self.code.plain(start.point[None]).item()
-            self._start_values[start] = value + self.support.log_jacobian(start.point)
-        return self._start_values[start]
+    def positions(self, states: Floats, evaluator: Evaluator | None = None) -> Positions:
+        at = Positions.empty(len(states), self.support.free_dimension, self.support.dimension)
+        at.state[:] = states
+        with np.errstate(all="ignore"):
+            evaluate_rows(evaluator or self.evaluator(len(states)), at)
+        return at
 
     def probe(self, states: Floats) -> tuple[Floats, Floats, int]:
         """The log target and the parameters at each state, and the evaluations that it took."""
-        *_, queue, log_densities, places, log_jacobians = workspace = self.workspace(len(states))
-        with np.errstate(all="ignore"):
-            evaluations = loop.evaluate(workspace, np.ascontiguousarray(states, dtype=np.float64))
-            feasible = log_jacobians > -np.inf
-            log_targets = log_jacobians + np.where(feasible, log_densities[places, 0], 0.0)
-        return log_targets, queue[places], evaluations
+        evaluator = self.evaluator(len(states))
+        at = self.positions(states, evaluator)
+        return at.log_target, at.point, int(evaluator.spent.densities.sum())
 
     def fault(self, state: Floats) -> BaseException | None:
         """The error to raise if the density is broken at `state`."""

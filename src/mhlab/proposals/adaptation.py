@@ -1,23 +1,26 @@
-"""How Auto refines its fit during burn-in, a window of steps at a time.
+"""Refines the fitted move during burn-in, a window of steps at a time.
 
-Everything is computed in the units of the current fit, where a perfect fit has mean 0 and
-covariance I. Each chain learns from its own candidates alone.
+Each component is worked on in its own units, where a perfect fit has mean 0 and covariance I.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.proposals.auto import DEGREES_OF_FREEDOM
-from mhlab.proposals.first_fit import Fit, coarse
+from mhlab.model.support import Support
+from mhlab.proposals.base import Pilot, Trail, longest_window
+from mhlab.proposals.climbing import coarse
+from mhlab.proposals.fitted import Fit, FittedKernel
 
+_FREEDOM = 7.0  # Tails that cover most of what a normal fit misses.
 _TEMPERATURES = np.append(2.0 ** -np.arange(0, 4, 0.5), 4.0 ** -np.arange(2, 10))
-_WALK_ACCEPTANCE = 0.28
-_GOOD_FIT = 0.3
-_SAFETY_VOLUME = 3.0
-_MAX_WINDOW_NUMBERS = 2_000_000
-_SHARE_WHILE_LEARNING = 0.75
+_STEP_ACCEPTANCE = 0.28
+GOOD_FIT = 0.3  # A misfit under which the draws are nearly independent.
+_SAFETY_VOLUME = 3.0  # By which a poor fit is widened at the end.
+_STEPS_WHILE_LEARNING = 0.25
+_EVEN_SHARE = 0.1  # Of the candidates, which the components split evenly whatever their mass.
+_LEAST_WEIGHT = 1e-5  # A component with less is dropped.
 
 
 def _normalised(log_weights: Floats) -> Floats:
@@ -33,69 +36,26 @@ def _moments(points: Floats, weights: Floats, prior_share: float) -> tuple[Float
     return mean, (1 - prior_share) * (offsets.T * weights) @ offsets + prior_share * prior
 
 
-class Adaptation:
-    def __init__(self, fit: Fit) -> None:
-        self.evaluations, self._centre, self._factor = fit.evaluations, fit.centre, fit.factor
-        self._dimension = fit.centre.size
-        self._fitted_share, self._walk_scale = _SHARE_WHILE_LEARNING, 2.3
-        self._misfit = np.inf  # The sd of log(target / fitted normal).
+class _Component:
+    def __init__(self, fit: Fit, log_mass: float) -> None:
+        self.fit, self.log_mass = fit, log_mass
+        self.misfit = np.inf  # The sd of log(target / fitted normal).
         self._evidence = 0.0  # The effective number of draws behind the fit.
 
-    def windows(self, burn_in: int) -> Iterator[tuple[int, bool]]:
-        length, longest = 60 + 6 * self._dimension, _MAX_WINDOW_NUMBERS // self._dimension
-        while burn_in:
-            steps = burn_in if burn_in < 2 * length else length
-            yield steps, steps == burn_in
-            burn_in -= steps
-            length = min(int(length * 1.25), longest)
-
-    def settings(self, state: Floats) -> Floats:
-        """The move's constants. Also rewrites the state's position in the fit's units."""
-        d = self._dimension
-        state[d:] = np.linalg.solve(self._factor, state[:d] - self._centre)
-        head = [d, self._fitted_share, self._walk_scale]
-        return np.concatenate([head, self._centre, self._factor.ravel()])
-
-    def learn(self, state: Floats, noise: Floats, trail: Floats, last: bool) -> None:
-        d = self._dimension
-        fitted = noise[:, d] < self._fitted_share
-        candidates, log_targets, accepted = trail[:, d:-2], trail[:, -2], trail[:, -1] == 1
-        if not fitted.any() or fitted.all():
-            return
-        fitted_rate, walk_rate = accepted[fitted].mean(), accepted[~fitted].mean()
-
-        if not self._refit_to_candidates(candidates[fitted], log_targets[fitted]):
-            visited = np.vstack([state[d:], candidates[accepted]])[np.cumsum(accepted)]
-            self._refit_to_visits(visited[len(visited) // 4 :], int(accepted.sum()))
-        # The walk's scale is relative to the fit, so it is kept within reach of its optimum.
-        change = np.clip((walk_rate + 0.02) / (_WALK_ACCEPTANCE + 0.02), 0.25, 2.0) ** 0.5
-        self._walk_scale = float(np.clip(self._walk_scale * change, 0.2, 3.0))
-
-        if last:
-            # An accepted fitted move is worth about d walk moves. But where the fit is poor it
-            # may miss a tail, and only the walk can lead there and back.
-            worth = fitted_rate**2 * d
-            most = 0.9 if self._misfit < _GOOD_FIT else 0.7
-            self._fitted_share = float(np.clip(worth / (worth + 0.05), 0.15, most))
-            if _GOOD_FIT < self._misfit < np.inf:
-                self._factor = self._factor * _SAFETY_VOLUME ** (min(self._misfit, 1.0) / d)
-
-    def _refit_to_candidates(self, points: Floats, log_targets: Floats) -> bool:
+    def refit_to_candidates(self, points: Floats, log_targets: Floats, freedom: float) -> None:
         """Importance sampling, in which rejected candidates teach as much as accepted ones."""
-        d, feasible = self._dimension, np.isfinite(log_targets)
-        if feasible.sum() < max(d + 2, 0.1 * len(points)):
-            return False
+        d, feasible = points.shape[1], np.isfinite(log_targets)
         norms = np.einsum("ij,ij->i", points, points)
-        to_normal = 0.5 * ((DEGREES_OF_FREEDOM + d) * np.log1p(norms / DEGREES_OF_FREEDOM) - norms)
+        to_normal = 0.5 * ((freedom + d) * np.log1p(norms / freedom) - norms)
         misfit = coarse(log_targets - log_targets.max()) + 0.5 * norms
-        spread = misfit[feasible] - np.average(
-            misfit[feasible], weights=_normalised(to_normal[feasible])
-        )
-        self._misfit = (
-            np.sqrt(_normalised(to_normal[feasible]) @ spread**2) if feasible.all() else np.inf
-        )
-        # Where a few weights would rule, aim part of the way from the fit to the target.
         reference = _normalised(to_normal)
+        self.misfit = np.inf
+        if reference[~feasible].sum() < 0.01:
+            weights, values = reference[feasible], misfit[feasible]
+            self.misfit = np.sqrt(weights @ (values - weights @ values / weights.sum()) ** 2)
+        if feasible.sum() < d + 2:
+            return
+        # Where a few weights would rule, aim part of the way from the fit to the target.
         options = _normalised(to_normal + _TEMPERATURES[:, None] * misfit)
         sizes = 1 / (options**2).sum(axis=1)
         enough = min(0.3 * feasible.mean() / (reference**2).sum(), 10.0 * d + 20)
@@ -107,23 +67,98 @@ class Adaptation:
         # The same points weighted to N(0, I) show the sampling noise, which is divided out.
         mean, covariance = _moments(points, options[chosen], prior_share)
         noise_mean, noise_covariance = _moments(points, reference, prior_share)
-        change = np.linalg.cholesky(covariance) @ np.linalg.inv(
-            np.linalg.cholesky(noise_covariance)
-        )
-        self._move_fit(mean - change @ noise_mean, np.tril(change))
-        return True
+        factor, noise_factor = np.linalg.cholesky(np.array([covariance, noise_covariance]))
+        change = factor @ np.linalg.inv(noise_factor)
+        self._move(mean - change @ noise_mean, np.tril(change))
 
-    def _refit_to_visits(self, visited: Floats, moves: int) -> None:
+    def refit_to_visits(self, visited: Floats, moves: int) -> None:
         """With hardly a feasible candidate, the fit is far too wide: shrink it onto the chain."""
-        mean = visited.mean(axis=0)
-        offsets = visited - mean
-        share = moves / (moves + 2.0 * self._dimension)
-        covariance = (
-            share * offsets.T @ offsets / len(offsets) * 2 + (1 - share) * np.eye(mean.size) / 8
-        )
-        self._evidence = 0.0
-        self._move_fit(mean, np.linalg.cholesky(covariance))
+        d, mean = visited.shape[1], visited.mean(axis=0)
+        offsets, share = visited - mean, moves / (moves + 2.0 * d)
+        covariance = share * offsets.T @ offsets / len(offsets) * 2 + (1 - share) * np.eye(d) / 8
+        self._evidence, self.misfit = 0.0, np.inf
+        self._move(mean, np.linalg.cholesky(covariance))
 
-    def _move_fit(self, shift: Floats, change: Floats) -> None:
-        self._centre = self._centre + self._factor @ shift
-        self._factor = self._factor @ change
+    def _move(self, shift: Floats, change: Floats) -> None:
+        centre, factor = self.fit
+        self.fit = Fit(centre + factor @ shift, factor @ change)
+
+
+class Adaptation:
+    """A chain learns from its own candidates alone."""
+
+    def __init__(self, support: Support, fits: Sequence[Fit], log_masses: Floats) -> None:
+        self._support, self._dimension = support, support.free_dimension
+        self._components = list(map(_Component, fits, coarse(log_masses - log_masses.max())))
+        self._freedom, self._step_size = max(_FREEDOM, self._dimension / 2), 2.3
+        self._window = min((60 + 6 * self._dimension) * len(fits), 300 * len(fits))
+        self.acceptance = 1.0  # Of the fitted candidates in the last window.
+
+    @property
+    def fits(self) -> list[Fit]:
+        return [component.fit for component in self._components]
+
+    @property
+    def weights(self) -> Floats:
+        return _normalised(np.array([component.log_mass for component in self._components]))
+
+    @property
+    def misfit(self) -> float:
+        misfits = np.array([component.misfit for component in self._components])
+        return float(misfits[self.weights > 0.1 * self.weights.max()].max())
+
+    def learn(self, chain: Pilot, at_most: int) -> None:
+        """Run one more window. A last scrap of `at_most` is taken with it."""
+        steps = at_most if at_most < 1.5 * self._window else self._window
+        self._window = min(2 * self._window, longest_window(self._support))
+        shares = 0.5 * self.weights + 0.5 / len(self._components)
+        kernel = FittedKernel(
+            self._support, self.fits, shares, self._freedom, _STEPS_WHILE_LEARNING, self._step_size
+        )
+        trail, noise = chain.run(kernel, steps)
+        drawn = kernel.read(noise)
+        if drawn.stepping.all() or not drawn.stepping.any():
+            return
+        self.acceptance = float(trail.accepted[~drawn.stepping].mean())
+        # The step is relative to the fit, so it is kept within reach of its optimum.
+        rate = trail.accepted[drawn.stepping].mean()
+        change = min(max((rate + 0.02) / (_STEP_ACCEPTANCE + 0.02), 0.25), 2.0) ** 0.5
+        self._step_size = min(max(self._step_size * change, 0.2), 3.0)
+        self._refit(kernel, trail, drawn.offsets, np.where(drawn.stepping, -1, drawn.components))
+
+    def _refit(self, kernel: FittedKernel, trail: Trail, offsets: Floats, sources: Floats) -> None:
+        """`sources` has the component that each candidate came from, and -1 for a step."""
+        log_targets = trail.log_targets[:, None]
+        if len(self._components) > 1:  # Each component answers for its own share of the target.
+            terms = kernel.mixture.log_terms(trail.candidates)
+            log_proposals = np.logaddexp.reduce(terms, axis=1, keepdims=True)
+            log_targets = coarse(log_targets - log_targets.max()) + terms - log_proposals
+            log_masses = np.logaddexp.reduce((log_targets - log_proposals)[sources >= 0], axis=0)
+            for component, log_mass in zip(self._components, log_masses, strict=True):
+                component.log_mass = log_mass if log_masses.max() > -np.inf else component.log_mass
+
+        for k, component in enumerate(self._components):
+            own = log_targets[sources == k, k]
+            if own.size and np.isfinite(own).mean() >= 0.1:
+                component.refit_to_candidates(offsets[sources == k], own, self._freedom)
+            elif own.size and len(self._components) == 1:
+                visited = trail.states[len(sources) // 4 :] - component.fit.centre
+                units = visited @ kernel.mixture.inverses[k].T
+                component.refit_to_visits(units, int(trail.accepted.sum()))
+        weights = zip(self._components, self.weights, strict=True)
+        self._components = [component for component, w in weights if w > _LEAST_WEIGHT]
+
+    def frozen(self, with_steps: bool = True) -> FittedKernel:
+        d, fits, misfit, freedom = self._dimension, self.fits, self.misfit, self._freedom
+        # An accepted fitted move is worth about d steps. But where the fit is poor it may miss a
+        # tail, and only the steps can lead there and back.
+        worth = self.acceptance**2 * d
+        step_share = min(max(0.05 / (worth + 0.05), 0.3), 0.85)
+        if misfit < GOOD_FIT:
+            step_share, freedom = 0.05, 10.0 + 3 * d
+        elif misfit < np.inf:
+            widening = _SAFETY_VOLUME ** (min(misfit, 1.0) / d)
+            fits = [Fit(centre, factor * widening) for centre, factor in fits]
+        shares = (1 - _EVEN_SHARE) * self.weights + _EVEN_SHARE / len(fits)
+        step_share *= with_steps
+        return FittedKernel(self._support, fits, shares, freedom, step_share, self._step_size)

@@ -1,30 +1,42 @@
-"""The self-tuning proposal: a fitted Student-t independence move, mixed with a Bactrian walk."""
+"""The self-tuning proposal. Each chain chooses its move during burn-in, by counts alone.
 
-import math
-from collections.abc import Sequence
+It fits the hill that it starts on, searches for others, and tries the fitted move. If that is
+seldom accepted, it tunes a local move: a Hamiltonian one, or without a gradient, sweeps.
+"""
+
+import threading
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
 import numpy as np
-from numba import carray
 
-from mhlab.arrays import Floats
-from mhlab.compiler.routine import Pointer
+from mhlab.model.evaluation import Spent
 from mhlab.model.support import Support
-from mhlab.proposals.base import Kernel, Method, Start, Tuner
-from mhlab.proposals.normals import standard_normals
+from mhlab.proposals.adaptation import GOOD_FIT, Adaptation
+from mhlab.proposals.base import Adaptive, Kernel, Method, Pilot, Start, Tuned
+from mhlab.proposals.componentwise import tune_sweeps
+from mhlab.proposals.fitted import Fit
+from mhlab.proposals.fitting import Hill, axis_scales, first_hill, settled
+from mhlab.proposals.hamiltonian import tune_paths
+from mhlab.proposals.jumping import JumpingKernel
+from mhlab.proposals.metric import Metric
+from mhlab.proposals.mode import Mode
+from mhlab.proposals.search import find_hills
 
-if TYPE_CHECKING:
-    from mhlab.model.target import Target
-    from mhlab.proposals.first_fit import Fit
-
-DEGREES_OF_FREEDOM = 7.0
-HUMP = 0.95  # A Bactrian step is +-HUMP plus normal noise, with variance 1 (Yang & Rodriguez 2013).
+_FEW = 12  # Parameters, up to which differences are cheaper than compiling a gradient.
+# The most parameters for a fit, whose curvature costs d gradients, or d ** 2 / 2 densities.
+_MAX_FITTED = {True: 400, False: 200}
+# The acceptance under which the fitted move gives way: to paths, and to sweeps.
+_ENOUGH = {True: 0.5, False: 0.1}
+_TRIAL_SHARE = 0.35  # Of the burn-in, for trying the fitted move.
+_TRIAL_DRAWS = 20
+_HOPELESS = 3.0  # A misfit that no refining will cure.
+_WORTH_NAMING = 1e-3  # A mode's weight.
 
 
 @dataclass(frozen=True)
 class Auto(Method):
-    """Needs no tuning. Each chain fits the posterior during its burn-in, and then freezes the fit.
+    """Needs no tuning. Each chain chooses and tunes a move during its burn-in, then freezes it.
 
     It always works on the unconstrained scale, so a start must be strictly inside the bounds.
     """
@@ -35,64 +47,95 @@ class Auto(Method):
         return _AutoKernel(support)
 
 
-def _move(
-    rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer
-) -> None:
-    # A state is z, then u with z = centre + factor @ u. Both kinds of move are simple in u.
-    d = int(settings[0])
-    for row in range(rows):
-        state, random = carray(x, (rows, 2 * d))[row], carray(noise, (rows, d + 3))[row]
-        fit, candidate = (
-            carray(settings, (rows, 3 + d + d * d))[row],
-            carray(out, (rows, 2 * d + 1))[row],
-        )
-        fitted_share, walk_scale = fit[1], fit[2]
-        choice, chi_square, hump_noise = random[d], random[d + 1], random[d + 2]
-        noise_norm = state_norm = log_hastings = 0.0
-        for i in range(d):
-            noise_norm += random[i] * random[i]
-            state_norm += state[d + i] * state[d + i]
-        if choice < fitted_share:
-            kept, stretch = 0.0, math.sqrt(DEGREES_OF_FREEDOM / chi_square)
-            norm = stretch * stretch * noise_norm
-            odds = (DEGREES_OF_FREEDOM + norm) / (DEGREES_OF_FREEDOM + state_norm)
-            log_hastings = 0.5 * (DEGREES_OF_FREEDOM + d) * math.log(odds)
-        else:
-            length = walk_scale * (HUMP + math.sqrt(1.0 - HUMP * HUMP) * hump_noise)
-            kept, stretch = 1.0, length / math.sqrt(noise_norm)
-        for i in range(d):
-            candidate[d + i] = kept * state[d + i] + stretch * random[i]
-            offset = 0.0
-            for j in range(i + 1):
-                offset += fit[3 + d + i * d + j] * candidate[d + j]
-            candidate[i] = fit[3 + i] + offset
-        candidate[2 * d] = log_hastings
+class _Home(NamedTuple):
+    hill: Hill
+    fit: Fit
+    spent: Spent
 
 
-class _AutoKernel(Kernel):
+class _AutoKernel(Adaptive):
     def __init__(self, support: Support) -> None:
-        super().__init__(support, support.dimension + 3, _move)
-        self._first_fits: dict[Start, Fit] = {}
+        super().__init__(support)
+        self._homes: dict[tuple[Start, int], _Home] = {}
+        self._lock = threading.Lock()
 
-    def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
-        return np.column_stack(
-            [
-                standard_normals(rng, (updates, self.support.dimension)),
-                rng.random(updates),
-                rng.chisquare(DEGREES_OF_FREEDOM, updates),
-                standard_normals(rng, (updates,)),
-            ]
-        )
+    def tune(self, chain: Pilot) -> Tuned:
+        d = self.support.free_dimension
+        gradient = d > _FEW and chain.surface.use_gradient()
+        if d > _MAX_FITTED[gradient]:
+            return _local_move(chain, None, f"{d:,} parameters are too many to fit")
 
-    def start(self, point: Floats) -> Start:
-        return Start(point, np.append(self.support.to_state(point), np.zeros_like(point)))
+        home = self._home(chain)
+        hills = find_hills(chain.surface, home.hill, chain.rng, chain.steps_left)
+        fits = [home.fit if hill is home.hill else settled(chain.surface, hill) for hill in hills]
+        if d > _FEW and len(fits) == 1 and not _misfit(chain, fits[0]) < _HOPELESS:
+            return _local_move(chain, None, "the posterior is far from normal")
 
-    def tuners(self, target: "Target", starts: Sequence[Start], stop: Any) -> Sequence[Tuner]:
-        from mhlab.proposals.adaptation import Adaptation
-        from mhlab.proposals.first_fit import first_fit
+        fitting = Adaptation(self.support, fits, np.array([hill.log_mass for hill in hills]))
+        after_trial = int((1 - _TRIAL_SHARE) * chain.steps_left)
+        while chain.steps_left > after_trial:
+            fitting.learn(chain, chain.steps_left - after_trial)
+        if _gives_way(chain, fitting):
+            why = f"only {fitting.acceptance:.0%} of fitted candidates were accepted"
+            return _local_move(chain, fitting, why)
 
-        # The first fit uses no random numbers, so chains from one start would all find the same.
-        for start in starts:
-            if start not in self._first_fits:
-                self._first_fits[start] = first_fit(target, start.state[: start.point.size], stop)
-        return [Adaptation(self._first_fits[start]) for start in starts]
+        while chain.steps_left:
+            fitting.learn(chain, chain.steps_left)
+        modes = _modes(self.support, fitting)
+        why = f"{fitting.acceptance:.0%} of fitted candidates were accepted"
+        return Tuned(fitting.frozen(), "mixture" if modes else "fitted", why, modes)
+
+    def _home(self, chain: Pilot) -> _Home:
+        """It takes no random numbers, so chains from one start share the work. Each pays for it."""
+        surface = chain.surface
+        key, spent = (chain.start, id(surface.target)), surface.evaluator.spent
+        with self._lock:
+            if key in self._homes:
+                for total, amount in zip(spent, self._homes[key].spent, strict=True):
+                    total[:] = amount
+            else:
+                hill = first_hill(surface, chain.start.state)
+                self._homes[key] = _Home(hill, settled(surface, hill), Spent(*np.array(spent)))
+        return self._homes[key]
+
+
+def _misfit(chain: Pilot, fit: Fit) -> float:
+    """The sd of log(target / fit), from a few draws that the chain need not visit."""
+    units = chain.rng.standard_normal((_TRIAL_DRAWS, fit.centre.size))
+    heights = chain.surface(fit.centre + units @ fit.factor.T)
+    return float(np.std(heights + 0.5 * np.square(units).sum(axis=1)))
+
+
+def _gives_way(chain: Pilot, fitting: Adaptation) -> bool:
+    d = chain.start.state.size
+    too_short = chain.steps_left < 50  # To tune anything else.
+    if too_short or d == 1 or fitting.misfit < GOOD_FIT or fitting.acceptance >= _ENOUGH[True]:
+        return False
+    return chain.surface.use_gradient() or (fitting.acceptance < _ENOUGH[False] and d > _FEW / 2)
+
+
+def _local_move(chain: Pilot, fitting: Adaptation | None, why: str) -> Tuned:
+    support = chain.surface.target.support
+    modes = _modes(support, fitting) if fitting else ()
+    factor = fitting.fits[fitting.weights.argmax()].factor if fitting else None
+    if fitting and len(fitting.fits) > 1:
+        chain.go_to(fitting.fits[fitting.weights.argmax()].centre)
+    if chain.surface.use_gradient():
+        choice = "hamiltonian"
+        kernel = tune_paths(chain, None if factor is None else Metric.of_factor(factor))
+    else:
+        choice, why = "componentwise", f"{why}, and the model has no gradient"
+        kernel = tune_sweeps(chain, axis_scales(chain.surface, chain.state))
+    if fitting and len(fitting.fits) > 1:
+        kernel = JumpingKernel(kernel, fitting.frozen(with_steps=False))
+    return Tuned(kernel, choice, why, modes)
+
+
+def _modes(support: Support, fitting: Adaptation) -> tuple[Mode, ...]:
+    modes = []
+    for (centre, factor), weight in zip(fitting.fits, fitting.weights.tolist(), strict=True):
+        if weight > _WORTH_NAMING and len(fitting.fits) > 1:
+            point, *around = support.to_points(np.vstack([centre, centre + factor.T]))
+            sd = np.linalg.norm(np.array(around) - point, axis=0)
+            modes.append(Mode(tuple(point.tolist()), tuple(sd.tolist()), weight))
+    return tuple(sorted(modes, key=lambda mode: -mode.weight)) if len(modes) > 1 else ()

@@ -1,73 +1,161 @@
-"""What the loop needs from a proposal."""
+"""What the loop needs from a proposal.
 
+The user's `Method` is fitted to a support as a `Kernel`. A `Fixed` kernel draws its randomness in
+bulk, and hands the loop a *move*: a named record, whose type selects the machine code that
+`proposes` with it. An `Adaptive` kernel uses a chain's burn-in to arrive at a fixed one.
+"""
+
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numba.extending import overload
 
 from mhlab.arrays import Floats
-from mhlab.compiler.routine import Code, built_in
+from mhlab.compiler.native import OPTIONS
 from mhlab.errors import InputError
+from mhlab.model.evaluation import Positions
 from mhlab.model.support import Support
+from mhlab.model.surface import Surface
+from mhlab.proposals.mode import Mode
 
-if TYPE_CHECKING:
-    from mhlab.model.target import Target
+
+class Draw(NamedTuple):
+    """Where some chains are, or where they might go next. A row per chain."""
+
+    at: Positions
+    # What a move knows about the position, and would not like to work out again. NaN if unknown.
+    log_proposal: Floats
+    gradient: Floats  # The log target comes last. It has no columns if the move needs none.
+
+
+class Offer(NamedTuple):
+    """What a move hands back. Its cost is booked by the target that it called."""
+
+    candidate: Draw
+    log_correction: Floats  # log q(current | candidate) - log q(candidate | current)
+    # Running totals of the paths that were given up.
+    divergences: Floats
+    walls: Floats
+
+
+def propose(move: Any, target: Any, current: Draw, noise: Floats, offer: Offer) -> None:
+    """In machine code: fill `offer`, using a row of `noise` for each chain."""
+    raise NotImplementedError
+
+
+def proposes(record: type) -> Callable[[Any], Any]:
+    """Marks the function that `propose` stands for when the move is a `record`."""
+
+    def register(function: Any) -> Any:
+        @overload(propose, strict=False, jit_options={"forceinline": True, **OPTIONS})
+        def select(move: Any, target: Any, current: Any, noise: Any, offer: Any) -> Any:
+            return function if move.instance_class is record else None
+
+        return function
+
+    return register
 
 
 @dataclass(frozen=True, eq=False)
 class Start:
     point: Floats  # The parameters.
-    state: Floats  # The same on the chain's scale, then whatever the proposal remembers.
+    state: Floats  # The same on the chain's scale.
+    log_proposal: float = math.nan
 
 
-class Tuner(Protocol):
-    """Adapts one chain's proposal during burn-in."""
+class Kernel:
+    """A proposal fitted to a support."""
 
-    evaluations: int
+    def __init__(self, support: Support) -> None:
+        self.support = support
 
-    def windows(self, burn_in: int) -> Iterator[tuple[int, bool]]: ...
+    @property
+    def evaluations_per_step(self) -> int:
+        """Roughly, to tell a brief run from a long one."""
+        return self.support.dimension
 
-    def settings(self, state: Floats) -> Floats: ...
+    def compile(self) -> bool:
+        """Returns whether the move runs without Python."""
+        return True
 
-    def learn(self, state: Floats, noise: Floats, trail: Floats, last: bool) -> None: ...
+    def failure(self) -> BaseException | None:
+        """What the user's own move raised last."""
+        return None
+
+    def start(self, point: Floats) -> Start:
+        return Start(point, self.support.to_state(point))
+
+    def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
+        """For one parameter: the chance, from each state, of a candidate between each two edges."""
+        raise InputError("Exact analysis needs a fixed proposal with a known density.")
 
 
-class Kernel(ABC):
-    """A proposal fitted to a support, shared by all chains.
-
-    Randomness is drawn in bulk by `draw_noise`. The move is a routine that turns each state and
-    row of noise into a candidate, followed by log q(state | candidate) - log q(candidate | state).
-    """
-
+class Fixed(Kernel, ABC):
+    noise_width: int
     updates_per_step = 1
+    needs_gradient = False
 
-    def __init__(
-        self, support: Support, noise_width: int, move: Callable[..., None], settings: Any = ()
-    ) -> None:
-        self.support, self.noise_width = support, noise_width
-        self._move, self._settings = move, [support.dimension, *settings]
+    @property
+    def evaluations_per_step(self) -> int:
+        return self.updates_per_step
 
-    @cached_property
-    def move(self) -> Code:
-        return built_in(self._move, self._settings)
+    @abstractmethod
+    def move(self, chains: int) -> Any:
+        """The record that the loop passes to `propose`, with any memory that it writes to."""
 
     @abstractmethod
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
         """Shape (updates, noise_width)."""
 
-    def start(self, point: Floats) -> Start:
-        return Start(point, self.support.to_state(point))
 
-    def tuners(self, target: "Target", starts: Sequence[Start], stop: Any) -> Sequence[Tuner]:
-        """One per chain, if the proposal adapts."""
-        return []
+class Trail(NamedTuple):
+    """What one chain did at each step's last update."""
 
-    def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
-        """For one parameter: the chance, from each state, of a candidate between each two edges."""
-        raise InputError("Exact analysis needs a fixed proposal with a known density.")
+    states: Floats
+    gradients: Floats
+    candidates: Floats
+    log_targets: Floats  # Of the candidates.
+    accepted: Floats
+
+
+class Pilot(Protocol):
+    """One chain during its burn-in, as the kernel that is being tuned may use it."""
+
+    start: Start
+    rng: np.random.Generator
+    surface: Surface
+    steps_left: int
+
+    @property
+    def state(self) -> Floats: ...
+
+    def go_to(self, state: Floats) -> None: ...
+
+    def run(self, kernel: Fixed, steps: int) -> tuple[Trail, Floats]:
+        """Take so many of the steps that are left. Also returns the noise that they used."""
+
+
+def longest_window(support: Support) -> int:
+    """The most steps that a kernel should run at once: their trail then takes about 50 MB."""
+    return 2_000_000 // support.free_dimension
+
+
+@dataclass(frozen=True)
+class Tuned:
+    kernel: Fixed
+    choice: str
+    reason: str = ""
+    modes: tuple[Mode, ...] = ()  # If there are several.
+
+
+class Adaptive(Kernel, ABC):
+    @abstractmethod
+    def tune(self, chain: Pilot) -> Tuned:
+        """Take all the steps of the chain's burn-in."""
 
 
 class Method(ABC):

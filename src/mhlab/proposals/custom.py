@@ -1,18 +1,21 @@
 """A proposal of the user's own."""
 
+import math
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mhlab.arrays import Floats, as_floats, read_only
+from mhlab.compiler.native import Callee, call, callee, copy
 from mhlab.compiler.routine import Code, Sizes
 from mhlab.compiler.selection import compile_function
 from mhlab.errors import InputError
+from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.row_function import RowFunction
 from mhlab.model.support import Support
 from mhlab.model.target import blame
-from mhlab.proposals.base import Kernel, Method, Start
+from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, Start, proposes
 
 _TRIAL_MOVES = 8
 
@@ -38,8 +41,13 @@ class Proposal(Method):
         """log q(candidate | x). Only exact analysis needs its normalising constant."""
         raise NotImplementedError
 
+    @property
+    def _has_density(self) -> bool:
+        """A density always counts: `symmetric` may be inherited, or simply untrue."""
+        return type(self).log_density is not Proposal.log_density
+
     def kernel(self, support: Support) -> Kernel:
-        if not self.symmetric and type(self).log_density is Proposal.log_density:
+        if not (self.symmetric or self._has_density):
             raise InputError(
                 f"{type(self).__name__} gives no density. Define log_density(self, candidate, x), "
                 "or set symmetric = True if going back is always as likely as going there."
@@ -58,16 +66,41 @@ def _density_of_pair(log_density: Any, pair: Any, _noise: Any) -> tuple[float, A
     return 0.0, np.sum(log_density(pair[:1], pair[1:]))
 
 
-class _CustomKernel(Kernel):
+class Formula(NamedTuple):
+    """The user's move as a routine, with its rows of noise and of results."""
+
+    routine: Callee
+    noise: Floats
+    results: Floats  # The candidate, then its Hastings term.
+
+
+@proposes(Formula)
+def _propose(move: Formula, target: Evaluator, current: Draw, noise: Floats, offer: Offer) -> None:
+    candidate, chains, d = offer.candidate.at, noise.shape[0], target.free_dimension
+    for chain in range(chains):
+        copy(noise[chain], move.noise[chain])
+    call(move.routine, chains, current.at.state, move.noise, move.results)
+    for chain in range(chains):
+        copy(move.results[chain], candidate.state[chain])
+        offer.log_correction[chain] = move.results[chain, d]
+    evaluate(target, candidate)
+    for chain in range(chains):
+        for i in range(d):
+            if math.isnan(candidate.state[chain, i]):  # A fault, and no mere rejection.
+                candidate.log_target[chain] = math.nan
+
+
+class _CustomKernel(Fixed):
     def __init__(self, support: Support, proposal: Proposal) -> None:
-        self.support, self._proposal = support, proposal
-        self._parts = (proposal.propose, None if proposal.symmetric else proposal.log_density)
+        super().__init__(support)
+        self._proposal = proposal
+        self._parts = (proposal.propose, proposal.log_density if proposal._has_density else None)
         self._trial_noise = self.draw_noise(np.random.default_rng(0), _TRIAL_MOVES)
         self.noise_width = self._trial_noise.shape[1]
         self._start_states: list[Floats] = []
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
-        noise = as_floats(self._proposal.noise(rng, updates, self.support.dimension), "noise")
+        noise = as_floats(self._proposal.noise(rng, updates, self.support.free_dimension), "noise")
         width = getattr(self, "noise_width", noise.size // updates)
         if noise.shape[:1] != (updates,) or noise.size != updates * width:
             raise InputError(f"noise must return {updates} rows of one length, not {noise.shape}.")
@@ -90,14 +123,24 @@ class _CustomKernel(Kernel):
         return start
 
     @cached_property
-    def move(self) -> Code:
-        sizes = Sizes(self.support.dimension, self.noise_width, self.support.dimension)
+    def _code(self) -> Code:
+        sizes = Sizes(self.support.free_dimension, self.noise_width, self.support.free_dimension)
         states = np.resize(self._start_states[:_TRIAL_MOVES], (_TRIAL_MOVES, sizes.x))
         return compile_function(_move, self._parts, sizes, states, self._trial_noise)
 
+    def compile(self) -> bool:
+        return self._code.compiled
+
+    def failure(self) -> BaseException | None:
+        return next(iter(self._code.plain.errors), None)
+
+    def move(self, chains: int) -> Formula:
+        results = np.empty((chains, self.support.free_dimension + 1))
+        return Formula(callee(self._code), np.empty((chains, self.noise_width)), results)
+
     def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
         """By the midpoint rule, which needs `log_density` with its normalising constant."""
-        if self._proposal.symmetric:
+        if not self._proposal._has_density:
             return super().cell_probabilities(states, edges)
         middles = (edges[1:] + edges[:-1]) / 2
         pairs = np.column_stack([np.tile(middles, len(states)), np.repeat(states, len(middles))])

@@ -2,16 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import carray
 
 from mhlab.arrays import Floats
-from mhlab.compiler.routine import Pointer
 from mhlab.errors import InputError
+from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
-from mhlab.proposals.base import Kernel, Method
+from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, proposes
 from mhlab.proposals.distributions import Distribution
 from mhlab.proposals.round_steps import directions
 from mhlab.proposals.scipy_distributions import Named
@@ -29,59 +28,63 @@ class HitAndRun(Method):
     step: Any = None
 
     def kernel(self, support: Support) -> Kernel:
-        if support.unconstrained and support.transforms.any():
+        if support.logarithmic.any():
             raise InputError(
-                "HitAndRun follows chords between the bounds, so it needs space='natural'."
+                "HitAndRun follows chords between the bounds, so it needs space='natural', and "
+                "no parameter that is a simplex or is ordered."
             )
         return _ChordKernel(
             support, as_step(Named("norm", {}) if self.step is None else self.step, 1)
         )
 
 
-def _move(
-    rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer
-) -> None:
-    d, count = int(settings[0]), int(settings[1])
-    for row in range(rows):
-        state, line = carray(x, (rows, d))[row], carray(noise, (rows, d + 2))[row]
+class Chord(NamedTuple):
+    """The walls are `normals @ x <= limits`. A row of noise is a direction, the share of a chord
+    at which to stop, and the distance to go if the chord has no end."""
+
+    normals: Floats
+    limits: Floats
+
+
+@proposes(Chord)
+def _propose(move: Chord, target: Evaluator, current: Draw, noise: Floats, offer: Offer) -> None:
+    candidate, d = offer.candidate.at, target.free_dimension
+    for chain in range(noise.shape[0]):
+        state, direction = current.at.state[chain], noise[chain]
         behind, ahead = -math.inf, math.inf
-        for wall in range(2, 2 + count * (d + 1), d + 1):
-            slack, approach = settings[wall + d], 0.0
+        for wall in range(move.limits.size):
+            slack, approach = move.limits[wall], 0.0
             for i in range(d):
-                slack -= settings[wall + i] * state[i]
-                approach += settings[wall + i] * line[i]
+                slack -= move.normals[wall, i] * state[i]
+                approach += move.normals[wall, i] * direction[i]
             reach = slack / approach
             ahead = min(ahead, reach if approach > 0.0 else math.inf)
             behind = max(behind, reach if approach < 0.0 else -math.inf)
-        length = ahead - behind
-        distance = behind + length * line[d] if length < math.inf else line[d + 1]
-        candidate = carray(out, (rows, d + 1))[row]
+        length, share, otherwise = ahead - behind, noise[chain, d], noise[chain, d + 1]
+        distance = behind + length * share if length < math.inf else otherwise
         for i in range(d):
-            candidate[i] = state[i] + distance * line[i]
-        candidate[d] = 0.0
+            candidate.state[chain, i] = state[i] + distance * direction[i]
+    evaluate(target, candidate)
 
 
-class _ChordKernel(Kernel):
+class _ChordKernel(Fixed):
     def __init__(self, support: Support, step: Distribution) -> None:
-        axes = np.eye(support.dimension)
-        walls = np.vstack(
-            [
-                support.constraints,
-                np.column_stack([axes, support.upper]),
-                np.column_stack([-axes, -support.lower]),
-            ]
-        )
-        self._walls, self._step = walls[np.isfinite(walls[:, -1])], step
-        super().__init__(
-            support, support.dimension + 2, _move, [len(self._walls), *self._walls.flat]
-        )
+        super().__init__(support)
+        self._step, self.noise_width = step, support.free_dimension + 2
+        (lower, upper), axes = support.state_bounds(), np.eye(support.free_dimension)
+        normals = np.vstack([support.constraints[:, :-1], axes, -axes])
+        limits = np.concatenate([support.constraints[:, -1], upper, -lower])
+        self._walls = Chord(normals[np.isfinite(limits)], limits[np.isfinite(limits)])
+
+    def move(self, chains: int) -> Chord:
+        return self._walls
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
-        lines = directions(rng, updates, self.support.dimension)
+        lines = directions(rng, updates, self.support.free_dimension)
         return np.column_stack([lines, rng.random(updates), self._step.draw(rng, updates)])
 
     def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
-        slopes, limits = self._walls.T
+        slopes, limits = self._walls.normals[:, 0], self._walls.limits
         lower = np.max(limits[slopes < 0] / slopes[slopes < 0], initial=-np.inf)
         upper = np.min(limits[slopes > 0] / slopes[slopes > 0], initial=np.inf)
         if upper - lower < np.inf:

@@ -1,16 +1,15 @@
 """The independence sampler: every candidate comes from one fixed distribution."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import carray
 
 from mhlab.arrays import Floats
-from mhlab.compiler.routine import Pointer
 from mhlab.errors import InputError
+from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
-from mhlab.proposals.base import Kernel, Method, Start
+from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, Start, proposes
 from mhlab.proposals.distributions import Distribution, as_distribution
 
 
@@ -24,7 +23,7 @@ class Independence(Method):
     candidate: Any
 
     def kernel(self, support: Support) -> Kernel:
-        candidate = as_distribution(self.candidate, support.dimension)
+        candidate = as_distribution(self.candidate, support.free_dimension)
         check_coverage(candidate, support)
         return _IndependenceKernel(support, candidate)
 
@@ -36,7 +35,7 @@ def check_coverage(candidate: Distribution, support: Support) -> None:
         lower, upper = _extent(support, i)
         slack = 4 * np.spacing(max(abs(end) for end in (least, greatest) if np.isfinite(end)))
         if least > lower + slack or greatest < upper - slack:
-            scale = " on the unconstrained scale" if support.unconstrained else ""
+            scale = " on the unconstrained scale" if support.logarithmic[i] else ""
             raise InputError(
                 f"The proposal {candidate.label} covers [{least:g}, {greatest:g}], so it cannot "
                 f"reach all of the declared support of {support.names[i]}, [{lower:g}, {upper:g}]"
@@ -47,12 +46,12 @@ def check_coverage(candidate: Distribution, support: Support) -> None:
 def _extent(support: Support, index: int) -> tuple[float, float]:
     """The range of one coordinate, given the bounds and the constraints."""
     lower, upper = support.state_bounds()
-    if support.unconstrained or not len(support.constraints):
+    if support.logarithmic.any() or not len(support.constraints):
         return lower[index], upper[index]
     from scipy.optimize import linprog
 
     def farthest(sign: int) -> float:
-        cost = -sign * np.eye(support.dimension)[index]
+        cost = -sign * np.eye(support.free_dimension)[index]
         rows = support.constraints
         best = linprog(cost, rows[:, :-1], rows[:, -1], bounds=np.column_stack([lower, upper]))
         return float(best.x[index]) if best.success else sign * np.inf
@@ -60,24 +59,30 @@ def _extent(support: Support, index: int) -> tuple[float, float]:
     return farthest(-1), farthest(1)
 
 
-def _move(
-    rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer
-) -> None:
-    # The last entry of a state is the proposal's log density there.
-    d = int(settings[0])
-    states, fresh = carray(x, (rows, d + 1)), carray(noise, (rows, d + 1))
-    candidates = carray(out, (rows, d + 2))
-    for i in range(d + 1):
-        for row in range(rows):
-            candidates[row, i] = fresh[row, i]
-    for row in range(rows):
-        candidates[row, d + 1] = states[row, d] - fresh[row, d]
+class Fresh(NamedTuple):
+    """A row of noise is the candidate, and then the proposal's log density there."""
+
+    dimension: int
 
 
-class _IndependenceKernel(Kernel):
+@proposes(Fresh)
+def _propose(move: Fresh, target: Evaluator, current: Draw, noise: Floats, offer: Offer) -> None:
+    candidate, d = offer.candidate, target.free_dimension
+    for chain in range(noise.shape[0]):
+        for i in range(d):
+            candidate.at.state[chain, i] = noise[chain, i]
+        candidate.log_proposal[chain] = noise[chain, d]
+        offer.log_correction[chain] = current.log_proposal[chain] - noise[chain, d]
+    evaluate(target, candidate.at)
+
+
+class _IndependenceKernel(Fixed):
     def __init__(self, support: Support, candidate: Distribution) -> None:
-        super().__init__(support, support.dimension + 1, _move)
-        self._candidate = candidate
+        super().__init__(support)
+        self._candidate, self.noise_width = candidate, support.free_dimension + 1
+
+    def move(self, chains: int) -> Fresh:
+        return Fresh(self.support.free_dimension)
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
         values = self._candidate.draw(rng, updates)
@@ -97,7 +102,7 @@ class _IndependenceKernel(Kernel):
                 f"({self.support.describe(point)}), so the chain could not leave it properly. "
                 "Start inside the proposal's range."
             )
-        return Start(point, np.append(state, log_density))
+        return Start(point, state, float(log_density[0]))
 
     def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
         return np.tile(self._candidate.cell_probabilities(edges), (len(states), 1))

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import carray
 
 from mhlab.arrays import Floats
-from mhlab.compiler.routine import Pointer
 from mhlab.errors import InputError
+from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
-from mhlab.proposals.base import Kernel, Method
+from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, proposes
 from mhlab.proposals.distributions import Distribution, as_distribution
 
 
@@ -26,7 +25,7 @@ class RandomWalk(Method):
     step: Any
 
     def kernel(self, support: Support) -> Kernel:
-        return _WalkKernel(support, as_step(self.step, support.dimension))
+        return _WalkKernel(support, as_step(self.step, support.free_dimension))
 
 
 def as_step(given: Any, dimension: int) -> Distribution:
@@ -47,26 +46,30 @@ def log_hastings(logpdf: Callable[[Floats], Floats], steps: Floats) -> Floats:
     return np.where(ratio < np.inf, ratio, -np.inf)
 
 
-def _move(
-    rows: int, x: Pointer, noise: Pointer, settings: Pointer, out: Pointer, _: Pointer
-) -> None:
-    d, lopsided = int(settings[0]), int(settings[1])
-    states, steps = carray(x, (rows, d)), carray(noise, (rows, d + lopsided))
-    candidates = carray(out, (rows, d + 1))
-    for row in range(rows):
-        candidates[row, 0] = states[row, 0] + steps[row, 0]
-        candidates[row, d] = steps[row, d] if lopsided else 0.0
-    if d > 1:  # Apart, so that one parameter pays for no inner loop.
-        for row in range(rows):
-            for i in range(d):
-                candidates[row, i] = states[row, i] + steps[row, i]
+class Step(NamedTuple):
+    """A row of noise is the step, and then its Hastings term if it is lopsided."""
+
+    lopsided: bool
 
 
-class _WalkKernel(Kernel):
+@proposes(Step)
+def _propose(move: Step, target: Evaluator, current: Draw, noise: Floats, offer: Offer) -> None:
+    candidate, d = offer.candidate.at, target.free_dimension
+    for chain in range(noise.shape[0]):
+        for i in range(d):
+            candidate.state[chain, i] = current.at.state[chain, i] + noise[chain, i]
+        if move.lopsided:
+            offer.log_correction[chain] = noise[chain, d]
+    evaluate(target, candidate)
+
+
+class _WalkKernel(Fixed):
     def __init__(self, support: Support, step: Distribution) -> None:
-        lopsided = not step.symmetric
-        super().__init__(support, step.dimension + lopsided, _move, [lopsided])
-        self._step = step
+        super().__init__(support)
+        self._step, self.noise_width = step, step.dimension + (not step.symmetric)
+
+    def move(self, chains: int) -> Step:
+        return Step(lopsided=not self._step.symmetric)
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
         steps = self._step.draw(rng, updates)

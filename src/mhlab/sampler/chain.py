@@ -1,20 +1,31 @@
 """A group of Markov chains: their random numbers, their burn-in and their blocks of draws."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from mhlab.arrays import Floats
+from mhlab.compiler.native import callee
 from mhlab.errors import InputError
-from mhlab.proposals.base import Start, Tuner
+from mhlab.model.evaluation import Positions, Spent
+from mhlab.model.surface import Surface
+from mhlab.proposals.base import Adaptive, Draw, Fixed, Offer, Start, Trail, Tuned
 from mhlab.sampler import loop
+from mhlab.sampler.audit import Witness
+from mhlab.sampler.report import ChainReport
 from mhlab.sampler.setup import Setup
 
-_NO_TRAIL = np.empty((0, 0, 0))
-_BLOCK_LENGTHS = (10_000, 2_000, 400, 80, 16, 1)
+_BLOCK_LENGTHS = (2_000, 400, 80, 16, 1)
+_SCALAR_BLOCK = 10_000  # With one parameter a step is so cheap that a block must be long.
 _NUMBERS_PER_BLOCK = 25_000  # Small enough to stay in the processor's cache.
+_PLAIN_STRIDE = 200  # Steps between two updates of the progress bar, for a model in Python.
+_NO_TRAIL = Trail(*np.empty((3, 0, 0)), *np.empty((2, 0)))
+
+Watcher = Callable[[Floats], None]
 
 
 class StoppedError(Exception):
@@ -35,6 +46,22 @@ class Control:
     steps: Floats
 
 
+@dataclass
+class Bookmark:
+    """All that a group of chains needs to go on. It can cross from one process to another."""
+
+    tuned: Tuned | None
+    current: Draw
+    spent: Spent
+    accepted: Floats
+    divergences: Floats
+    walls: Floats
+    left_start: Any
+    steps: int  # Since burn-in.
+    streams: list[Any]  # Each generator's state before it drew the present block of noise,
+    used: int  # and how much of that block is used up.
+
+
 class Chains:
     """The chains move in step for speed alone. They share nothing."""
 
@@ -44,124 +71,185 @@ class Chains:
         starts: Sequence[Start],
         generators: Sequence[np.random.Generator],
         control: Control,
+        bookmark: Bookmark | None = None,
     ) -> None:
-        self._target, self._kernel = target, kernel = setup.target, setup.kernel
-        self._starts, self._generators, self._control = starts, generators, control
-        self._workspace, self._move = target.workspace(len(starts)), kernel.move.for_loop()
-        self._states = np.array([start.state for start in starts])
-        self._points = np.array([start.point for start in starts])
-        self._candidates = np.empty((len(starts), self._states.shape[1] + 1))
-        self._accepted = np.zeros(len(starts), dtype=np.int64)
-        self._tallies = np.array([(target.start_value(start), 0.0, 1.0) for start in starts])
+        self._target, self._starts, self._generators = setup.target, starts, generators
+        self._setup, self._control = setup, control
+        self._evaluator = setup.target.evaluator(len(starts))
+        self._mark = mark = self._begin() if bookmark is None else deepcopy(bookmark)
+        self._evaluator = self._evaluator._replace(spent=mark.spent)
+        self.witness = Witness.at(mark.current.at.point[0], self._evaluator.zeros)
+        kernel = setup.kernel if mark.tuned is None else mark.tuned.kernel
+        if isinstance(kernel, Fixed):
+            self._use(kernel)
+            if mark.streams:
+                for rng, state in zip(generators, mark.streams, strict=True):
+                    rng.bit_generator.state = state
+                self._draw_noise(self._block_length, used=mark.used)
 
+    def _begin(self) -> Bookmark:
+        count = len(self._starts)
+        at = self._positions(np.array([start.state for start in self._starts]))
+        at.point[:] = [start.point for start in self._starts]  # To the last digit.
+        log_proposals = np.array([start.log_proposal for start in self._starts])
+        current = Draw(at, log_proposals, np.empty((count, 0)))
+        accepted, divergences, walls = np.zeros((3, count))
+        left_start, spent = np.ones(count, dtype=bool), self._evaluator.spent
+        return Bookmark(None, current, spent, accepted, divergences, walls, left_start, 0, [], 0)
+
+    def _positions(self, states: Floats) -> Positions:
+        return self._target.positions(states, self._evaluator)
+
+    def _use(self, kernel: Fixed) -> None:
+        mark, support = self._mark, self._target.support
+        count, free = mark.current.at.state.shape
+        if kernel.needs_gradient and not self._evaluator.gradient.address:
+            self._evaluator = self._evaluator._replace(gradient=callee(self._target.gradient))
+        width = (free + 1) * kernel.needs_gradient
+        if mark.current.gradient.shape[1] != width:
+            mark.current = mark.current._replace(gradient=np.full((count, width), np.nan))
+        at = Positions.empty(count, free, support.dimension)
+        candidate = Draw(at, np.full(count, np.nan), np.zeros((count, width)))
+        offer = Offer(candidate, np.zeros(count), mark.divergences, mark.walls)
+        self._kernel, self._move = kernel, kernel.move(count)
+        self._group = loop.Group(mark.current, offer, mark.accepted, self._control.stop)
         # The length depends on the proposal alone, so a longer run extends a shorter one.
         numbers = kernel.noise_width * kernel.updates_per_step
-        length = next(n for n in _BLOCK_LENGTHS if n * numbers <= _NUMBERS_PER_BLOCK or n == 1)
-        self._noise = np.empty((length, kernel.updates_per_step, len(starts), kernel.noise_width))
-        self._thresholds = np.empty((len(starts), length, kernel.updates_per_step))
-        self._used = length
-        self._steps_counted = 0
-        self._stride = length if target.code.compiled else 200  # So that progress shows.
+        lengths = (_SCALAR_BLOCK, *_BLOCK_LENGTHS)[free > 1 :]
+        self._block_length = next(n for n in lengths if n * numbers <= _NUMBERS_PER_BLOCK or n == 1)
+        self._random = loop.Randomness(np.empty((count, 0, 0, 0)), np.empty((count, 0, 0)), 0, 0)
 
-    @property
-    def evaluations(self) -> Floats:
-        return self._tallies[:, loop.EVALUATIONS]
+    def _draw_noise(self, steps: int, used: int = 0) -> None:
+        kernel, (noise, thresholds, _, _) = self._kernel, self._random
+        if noise.shape[1] != steps:
+            noise = np.empty((len(noise), steps, kernel.updates_per_step, kernel.noise_width))
+            thresholds = np.empty(noise.shape[:-1])
+        self._mark.streams = [rng.bit_generator.state for rng in self._generators]
+        for chain, rng in enumerate(self._generators):
+            noise[chain] = kernel.draw_noise(rng, thresholds[0].size).reshape(noise.shape[1:])
+            rng.standard_exponential(out=thresholds[chain])
+        self._random = loop.Randomness(noise, thresholds, used, used)
 
-    @property
-    def acceptance_rate(self) -> Floats:
-        """Over the updates since burn-in."""
-        return self._tallies[:, loop.ACCEPTED] / (
-            self._steps_counted * self._kernel.updates_per_step
-        )
+    def burn_in(self, steps: int, watch: Watcher = lambda block: None) -> None:
+        """`watch` sees the draws in blocks. A proposal that adapts is tuned, and then frozen."""
+        mark, kernel = self._mark, self._setup.kernel
+        if isinstance(kernel, Adaptive):
+            mark.tuned = kernel.tune(_Pilot(self, steps, watch))
+            mark.current.log_proposal[:], mark.streams = np.nan, []
+            self._use(mark.tuned.kernel)
+        else:
+            for block in self.blocks(steps):
+                watch(block)
+        mark.left_start = (mark.accepted > 0) | (steps == 0)
+        mark.accepted[:] = mark.divergences[:] = mark.walls[:] = mark.steps = 0
 
-    def burn_in(self, steps: int) -> Iterator[Floats]:
-        """The first draws, in blocks. A proposal that adapts is tuned on them, and then frozen."""
-        tuners = self._kernel.tuners(self._target, self._starts, self._control.stop)
-        yield from self._tune(tuners, steps) if tuners else self.blocks(steps)
-        self.left_start = (self._tallies[:, loop.ACCEPTED] > 0) | (steps == 0)
-        self._tallies[:, loop.ACCEPTED] = self._steps_counted = 0
-
-    def blocks(self, steps: int) -> Iterator[Floats]:
+    def blocks(self, steps: int, thin: int = 1) -> Iterator[Floats]:
         """The next draws, as (chain, step, parameter), in memory that `steps` does not grow."""
-        for done in range(0, steps, len(self._noise)):
-            block = self._room_for(min(len(self._noise), steps - done))
-            self.fill(block)
-            yield block
+        return (points for points, _ in self._thinned(steps, thin))
 
-    def fill(self, draws: Floats, trail: Floats = _NO_TRAIL) -> list[Floats]:
-        """Take a step for each column of `draws`. With a trail, returns the noise that was used."""
-        chains = (self._states, self._points, self._candidates, self._tallies, self._accepted)
-        several = self._points.shape[1] > 1 or None
-        used_noise, done = [], 0
-        while done < draws.shape[1]:
-            if self._used == len(self._noise):
-                self._draw_block()
-            steps = min(draws.shape[1] - done, len(self._noise) - self._used, self._stride)
-            noise = self._noise[self._used :][:steps]
-            thresholds = np.ascontiguousarray(self._thresholds[:, self._used :][:, :steps])
+    def fill(self, points: Floats, log_densities: Floats, steps: int, thin: int = 1) -> None:
+        """Take so many steps, keeping each whose number since burn-in is a multiple of `thin`."""
+        if thin == 1 and steps:
+            return self._advance(points, log_densities)
+        done = 0
+        for block, values in self._thinned(steps, thin):
+            columns = slice(done, done := done + values.shape[1])
+            points[:, columns], log_densities[:, columns] = block, values
+        return None
+
+    def _thinned(self, steps: int, thin: int) -> Iterator[tuple[Floats, Floats]]:
+        for done in range(0, steps, self._block_length):
+            kept = slice(-(self._mark.steps + 1) % thin, None, thin)
+            points, log_densities = self._room_for(min(self._block_length, steps - done))
+            self._advance(points, log_densities)
+            if log_densities[:, kept].size:
+                yield points[:, kept], log_densities[:, kept]
+
+    def _room_for(self, steps: int) -> tuple[Floats, Floats]:
+        count, dimension = self._mark.current.at.point.shape
+        return np.empty((count, steps, dimension)), np.empty((count, steps))
+
+    def _advance(self, points: Floats, log_densities: Floats, trail: Trail = _NO_TRAIL) -> None:
+        several = points.shape[2] > 1 or None
+        stride = points.shape[1] if self._target.code.compiled else _PLAIN_STRIDE
+        done = 0
+        while done < points.shape[1]:
+            if self._random.last == self._random.noise.shape[1]:
+                self._draw_noise(self._block_length)
+            noise, thresholds, _, first = self._random
+            steps = min(points.shape[1] - done, noise.shape[1] - first, stride)
+            self._random = loop.Randomness(noise, thresholds, first, first + steps)
+            record = loop.Record(points, log_densities, done, trail)
             outcome = loop.advance(
-                self._workspace,
-                self._move,
-                chains,
-                noise,
-                thresholds,
-                draws,
-                done,
-                trail,
-                self._control.stop,
-                several,
+                self._evaluator, self._move, self._group, self._random, record, several
             )
             if outcome != loop.FINISHED:
                 raise StoppedError if outcome == loop.STOPPED else self._fault(outcome)
-            if trail.size:
-                used_noise.append(noise[:, 0].copy())
             done += steps
-            self._used += steps
-            self._steps_counted += steps
-            self._control.steps[0] += steps * len(draws)
-        return used_noise
+            self._mark.steps += steps
+            self._control.steps[0] += steps * len(points)
+        self.witness.see(points, self._group.offer.candidate.at.state)
 
-    def _room_for(self, steps: int) -> Floats:
-        return np.empty((len(self._points), steps, self._points.shape[1]))
+    def bookmark(self) -> Bookmark:
+        return replace(self._mark, used=self._random.last)
 
-    def _draw_block(self) -> None:
-        length, updates, _, width = self._noise.shape
-        row = np.dtype((np.void, 8 * width))  # Whole rows copy much faster than their numbers.
-        rows = self._noise.view(row).reshape(length * updates, -1)
-        for chain, rng in enumerate(self._generators):
-            noise = self._kernel.draw_noise(rng, length * updates)
-            rows[:, chain] = np.ascontiguousarray(noise).view(row).ravel()
-            rng.standard_exponential(out=self._thresholds[chain])
-        self._used = 0
-
-    def _tune(self, tuners: Sequence[Tuner], steps: int) -> Iterator[Floats]:
-        def adopt_settings() -> None:
-            settings = [
-                tuner.settings(state) for tuner, state in zip(tuners, self._states, strict=True)
-            ]
-            self._move = self._kernel.move.for_loop(np.concatenate(settings))
-
-        self._tallies[:, loop.EVALUATIONS] += [tuner.evaluations for tuner in tuners]
-        adopt_settings()
-        for length, last in tuners[0].windows(steps):
-            before, block = self._states.copy(), self._room_for(length)
-            trail = np.empty((len(tuners), length, before.shape[1] + 2))
-            noise = np.concatenate(self.fill(block, trail))
-            for chain, tuner in enumerate(tuners):
-                tuner.learn(before[chain], noise[:, chain], trail[chain], last)
-            adopt_settings()
-            yield block
+    def reports(self) -> list[ChainReport]:
+        mark, spent = self._mark, self._mark.spent
+        rates = mark.accepted / max(mark.steps * self._kernel.updates_per_step, 1)
+        counts = [spent.densities + spent.gradients, spent.cost(), mark.divergences, mark.walls]
+        tuned = mark.tuned or Tuned(self._kernel, "")
+        return [
+            ChainReport(rate, *whole, left, tuned.choice, tuned.reason, tuned.modes)
+            for rate, whole, left in zip(
+                rates.tolist(),
+                np.array(counts, dtype=np.int64).T.tolist(),
+                mark.left_start.tolist(),
+                strict=True,
+            )
+        ]
 
     def _fault(self, chain: int) -> BaseException:
-        kept = self._kernel.move.plain.errors + self._target.code.plain.errors
-        candidate = self._candidates[chain : chain + 1, : self._points.shape[1]]
-        if not np.isnan(candidate).any() and (fault := self._target.fault(candidate[0])):
+        candidate = self._group.offer.candidate.at.state[chain]
+        if not np.isnan(candidate).any() and (fault := self._target.fault(candidate)):
             return fault
-        if kept and not isinstance(kept[0], Exception):
-            return kept[0]
-        cause = f"{type(kept[0]).__name__}: {kept[0]}" if kept else "the proposal gave NaN or +inf."
-        error = InputError(
-            f"The step from {self._target.support.describe(self._points[chain])} failed: {cause}"
-        )
-        error.__cause__ = kept[0] if kept else None
+        raised = self._kernel.failure()
+        if raised is not None and not isinstance(raised, Exception):
+            return raised
+        cause = f"{type(raised).__name__}: {raised}" if raised else "the proposal gave NaN or +inf."
+        where = self._target.support.describe(self._mark.current.at.point[chain])
+        error = InputError(f"The step from {where} failed: {cause}")
+        error.__cause__ = raised
         return error
+
+
+class _Pilot:
+    """See `proposals.base.Pilot`."""
+
+    def __init__(self, chains: Chains, steps: int, watch: Watcher) -> None:
+        (self.start,), (self.rng,) = chains._starts, chains._generators
+        self.surface = Surface(chains._target, chains._evaluator, chains._control.stop)
+        self._chains, self._watch, self.steps_left = chains, watch, steps
+
+    @property
+    def state(self) -> Floats:
+        return self._chains._mark.current.at.state[0].copy()
+
+    def go_to(self, state: Floats) -> None:
+        mark = self._chains._mark
+        at = self._chains._positions(state[None])
+        if np.isfinite(at.log_target[0]):
+            mark.current = Draw(at, np.full(1, np.nan), np.empty((1, 0)))
+
+    def run(self, kernel: Fixed, steps: int) -> tuple[Trail, Floats]:
+        chains, free = self._chains, self.start.state.size
+        chains._mark.current.log_proposal[:] = np.nan
+        chains._use(kernel)
+        chains._draw_noise(steps)
+        states, candidates = np.empty((2, steps, free))
+        gradients = np.empty((steps, free * kernel.needs_gradient))
+        trail = Trail(states, gradients, candidates, *np.empty((2, steps)))
+        points, log_densities = chains._room_for(steps)
+        chains._advance(points, log_densities, trail)
+        self._watch(points)
+        self.steps_left -= steps
+        return trail, chains._random.noise[0, :, -1]

@@ -20,7 +20,8 @@ class Setup:
 
     def compile(self) -> bool:
         """Compile the density and the move. Returns whether both run without Python."""
-        return all([self.target.code.compiled, self.kernel.move.compiled])
+        self.target.support.placing  # noqa: B018
+        return all([self.target.code.compiled, self.kernel.compile()])
 
 
 def set_up(

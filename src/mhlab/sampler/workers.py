@@ -14,20 +14,24 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
+from mhlab.proposals.base import Adaptive
 from mhlab.sampler.chain import Control, StoppedError
 from mhlab.sampler.setup import Setup
 
 GROUP_SIZE = 16
 _POLL_SECONDS = 0.1
 _BRIEF_SECONDS = 0.5
+_PATIENCE = 2.0  # Seconds before a progress bar shows.
+
+T = TypeVar("T")
 
 
 def usable_cores() -> int:
@@ -44,7 +48,7 @@ class Workers:
         compiled, count = setup.compile(), min(cores, chains)
         if compiled and chains > 1:
             return cls("threads", count)
-        evaluations = chains * steps * setup.kernel.updates_per_step
+        evaluations = chains * steps * setup.kernel.evaluations_per_step
         brief = evaluations * setup.target.seconds_per_evaluation() < _BRIEF_SECONDS
         if compiled and brief:
             return cls("caller")  # Starting a thread would be a good part of the work.
@@ -53,7 +57,7 @@ class Workers:
             count > 1
             and not brief
             and may_fork
-            and setup.kernel.move.compiled
+            and setup.kernel.compile()
             and setup.target.is_pure()
         ):
             return cls("processes", count)
@@ -66,37 +70,43 @@ class Workers:
         size = math.prod(shape)
         return np.frombuffer(mmap.mmap(-1, 8 * max(size, 1)))[:size].reshape(shape)
 
+    def groups(self, setup: Setup, chains: int) -> list[range]:
+        """A chain that tunes itself may arrive at a move of its own, so it runs alone."""
+        alone = isinstance(setup.kernel, Adaptive)
+        size = 1 if alone else min(GROUP_SIZE, -(-chains // self.count))
+        return [range(chains)[first : first + size] for first in range(0, chains, size)]
+
     def run(
         self,
-        work: Callable[[range, Control], None],
-        chains: int,
+        work: Callable[[range, Control], T],
+        groups: Sequence[range],
         steps: int,
         label: str | None,
-        delay: float = 2.0,
-    ) -> None:
-        """Call `work(indices, control)` on groups of the chains.
-
-        After `delay` seconds it shows a progress bar, unless `label` is None.
-        """
+    ) -> list[T]:
+        """`work(indices, control)` for each group. A `label` asks for a progress bar."""
         control = Control(stop=self.empty((1,)), steps=self.empty((1,)))
         control.stop[0] = control.steps[0] = 0
-        size = min(GROUP_SIZE, -(-chains // self.count))
-        groups = [range(chains)[first : first + size] for first in range(0, chains, size)]
         forking = multiprocessing.get_context("fork") if self.kind == "processes" else None
-        failures: Any = forking.SimpleQueue() if forking else queue.SimpleQueue()
+        outbox: Any = forking.SimpleQueue() if forking else queue.SimpleQueue()
+        results: dict[range, T] = {}
 
         def serve(waiting: Iterable[range]) -> None:
             if forking:
                 signal.signal(signal.SIGINT, signal.SIG_IGN)
             try:
                 with np.errstate(all="ignore"):
-                    for group in waiting:
-                        work(group, control)
+                    outbox.put({group: work(group, control) for group in waiting})
             except StoppedError:
                 pass
             except BaseException as error:
                 control.stop[0] = 1
-                failures.put(error)
+                outbox.put(error)
+
+        def collect() -> None:
+            while not outbox.empty():
+                if isinstance(message := outbox.get(), BaseException):
+                    raise message
+                results.update(message)
 
         if self.kind == "caller":
             serve(groups)
@@ -108,16 +118,16 @@ class Workers:
                 else threading.Thread(target=serve, args=[shared], daemon=True)
                 for i in range(self.count)
             ]
-            _supervise(workers, control, _Progress(label, chains * steps, delay))
-        if not failures.empty():
-            raise failures.get()
-        if forking and any(worker.exitcode for worker in workers):
+            _supervise(workers, control, _Progress(label, groups[-1].stop * steps), collect)
+        collect()
+        if len(results) < len(groups):
             raise InputError("A worker process died. To run the model in this one, set threads=1.")
+        return [results[group] for group in groups]
 
 
 class _Progress:
-    def __init__(self, label: str | None, total: int, delay: float) -> None:
-        self._label, self._total, self._due = label, total, time.monotonic() + delay
+    def __init__(self, label: str | None, total: int) -> None:
+        self._label, self._total, self._due = label, total, time.monotonic() + _PATIENCE
         self._bar: Any = None
 
     def show(self, done: int) -> None:
@@ -135,7 +145,9 @@ class _Progress:
             self._bar.close()
 
 
-def _supervise(workers: list[Any], control: Control, progress: _Progress) -> None:
+def _supervise(
+    workers: list[Any], control: Control, progress: _Progress, collect: Callable[[], None]
+) -> None:
     try:
         # Python warns of a fork beside any thread, and the BLAS library always has idle ones.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -144,6 +156,7 @@ def _supervise(workers: list[Any], control: Control, progress: _Progress) -> Non
         for worker in workers:
             while worker.is_alive():
                 worker.join(_POLL_SECONDS)
+                collect()  # A process cannot end until its results are read.
                 progress.show(int(control.steps[0]))
     finally:
         control.stop[0] = 1

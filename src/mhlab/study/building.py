@@ -11,6 +11,7 @@ from mhlab.model.data import as_data
 from mhlab.model.support import make_support
 from mhlab.proposals.auto import Auto
 from mhlab.proposals.componentwise import Componentwise
+from mhlab.proposals.hamiltonian import Hamiltonian
 from mhlab.proposals.hit_and_run import HitAndRun
 from mhlab.proposals.independence import Independence
 from mhlab.proposals.round_steps import UniformBall, UniformSphere
@@ -22,6 +23,7 @@ from mhlab.study.user_code import blaming, load_member
 
 _PROPOSALS: dict[str, Any] = {
     "auto": Auto,
+    "hamiltonian": Hamiltonian,
     "random_walk": RandomWalk,
     "independence": Independence,
     "componentwise": Componentwise,

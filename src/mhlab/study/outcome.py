@@ -2,15 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from mhlab.analysis.posterior import Posterior
 from mhlab.arrays import Floats
+from mhlab.sampler.report import ChainReport
 from mhlab.study.spec import KEPT_SEEDS, Variant
 
-_PER_SEED = ("mean", "sd", "last", "acceptance", "evaluations", "stuck", "kept")
+_PER_SEED = (
+    "mean",
+    "sd",
+    "last",
+    "acceptance",
+    "evaluations",
+    "cost",
+    "divergences",
+    "stuck",
+    "kept",
+)
 
 
 @dataclass
@@ -23,10 +34,15 @@ class Outcome:
     last: Floats
     acceptance: Floats
     evaluations: Floats
+    cost: Floats
+    divergences: Floats
     stuck: Floats  # 1 if it was still at its start when burn-in ended, or never moved after.
     kept: Floats  # (start, seed, draw, quantity), for the first seeds alone.
     first_burn_in: Floats  # (start, step, parameter), of seed 0.
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
+    reports: list[ChainReport] = field(default_factory=list)  # Of the kept chains.
+    integers: tuple[str, ...] = ()  # The names of such parameters.
+    improper: str = ""  # Why the posterior is, if it is.
     posterior: Posterior | None = None  # By quadrature, if there is one parameter.
 
     @classmethod
@@ -35,7 +51,6 @@ class Outcome:
         variant: Variant,
         derived: Sequence[str],
         seeds: range,
-        notes: list[str],
         allocate: Callable[[tuple[int, ...]], Floats],
     ) -> "Outcome":
         quantities = (*variant.parameters, *derived)
@@ -45,12 +60,20 @@ class Outcome:
         )
         burn_in = variant.burn_in if seeds.start == 0 else 0
         mean, sd, last = allocate((3, *chains, len(quantities)))
-        acceptance, evaluations, stuck = allocate((3, *chains))
+        per_chain = np.empty((5, *chains))
         draws = allocate((chains[0], kept, variant.draws, len(quantities)))
         first_burn_in = allocate((chains[0], burn_in, len(variant.parameters)))
-        return cls(
-            quantities, mean, sd, last, acceptance, evaluations, stuck, draws, first_burn_in, notes
-        )
+        return cls(quantities, mean, sd, last, *per_chain, draws, first_burn_in)
+
+    def take(self, reports: Sequence[ChainReport], seeds: range) -> None:
+        """Fill in what the sampler reports of each chain, start by start."""
+        for (start, row), report in zip(np.ndindex(self.stuck.shape), reports, strict=True):
+            self.acceptance[start, row], self.cost[start, row] = report.acceptance_rate, report.cost
+            self.evaluations[start, row] = report.evaluations
+            self.divergences[start, row] = report.divergences
+            self.stuck[start, row] = not (report.left_start and self.sd[start, row].any())
+            if seeds[row] < KEPT_SEEDS:
+                self.reports.append(report)
 
     @classmethod
     def join(cls, parts: Sequence["Outcome"]) -> "Outcome":
@@ -58,7 +81,8 @@ class Outcome:
         joined = {
             key: np.concatenate([getattr(p, key) for p in parts], axis=1) for key in _PER_SEED
         }
-        return replace(parts[0], **joined)  # type: ignore[arg-type]
+        reports = [report for part in parts for report in part.reports]
+        return replace(parts[0], reports=reports, **joined)  # type: ignore[arg-type]
 
     @property
     def kept_chains(self) -> Floats:

@@ -7,59 +7,74 @@ from typing import Any
 import numpy as np
 
 from mhlab.analysis.moments import Moments
+from mhlab.analysis.propriety import find_improper
 from mhlab.analysis.quadrature import posterior
+from mhlab.arrays import Floats
 from mhlab.errors import SlowModelWarning
-from mhlab.sampler.chain import Chains, Control, generator
-from mhlab.sampler.workers import Workers
+from mhlab.sampler.chain import Chains
+from mhlab.sampler.driving import Allocate, Identity, drive
 from mhlab.study.building import build
 from mhlab.study.derived import Derived
 from mhlab.study.outcome import Outcome
 from mhlab.study.spec import KEPT_SEEDS, Variant
 
 
-def simulate(
-    variant: Variant, columns: Mapping[str, Any] | None, seeds: range, threads: int
-) -> Outcome:
-    with warnings.catch_warnings(record=True, action="always", category=SlowModelWarning) as caught:
-        setup = build(variant, columns)
-        derived = Derived(variant.model, setup.target)
-        chains = len(variant.starts) * len(seeds)
-        workers = Workers.choose(setup, chains, variant.steps, threads)
-        if derived.names and not derived.compiled.code.compiled and workers.kind == "threads":
-            workers = Workers()
-    notes = [str(note.message) for note in caught or () if note.category is SlowModelWarning]
-    outcome = Outcome.empty(variant, derived.names, seeds, notes, workers.empty)
-    start_names = list(variant.starts)
+class _Recorder:
+    def __init__(
+        self, variant: Variant, derived: Derived, seeds: range, allocate: Allocate
+    ) -> None:
+        self._variant, self._derived, self._seeds = variant, derived, seeds
+        self.outcome = Outcome.empty(variant, derived.names, seeds, allocate)
 
-    def run_group(indices: range, control: Control) -> None:
+    def record(self, indices: range, chains: Chains) -> None:
+        outcome, seeds = self.outcome, self._seeds
         starts, rows = np.divmod(indices, len(seeds))
-        pairs = [(start, seeds[row]) for start, row in zip(starts.tolist(), rows, strict=True)]
-        streams = [
-            generator(variant.base_seed, variant.name, start_names[s], seed) for s, seed in pairs
-        ]
-        group = Chains(setup, [setup.starts[start] for start, _ in pairs], streams, control)
-
+        kept = np.flatnonzero(seeds.start + rows < KEPT_SEEDS)
+        first = np.flatnonzero(seeds.start + rows == 0)
         done = 0
-        for block in group.burn_in(variant.burn_in):
-            for (start, seed), chain in zip(pairs, block, strict=True):
-                if seed == 0:
-                    outcome.first_burn_in[start, done:][: len(chain)] = chain
+
+        def keep_burn_in(block: Floats) -> None:
+            nonlocal done
+            outcome.first_burn_in[starts[first], done : done + block.shape[1]] = block[first]
             done += block.shape[1]
 
+        chains.burn_in(self._variant.burn_in, keep_burn_in if first.size else lambda block: None)
         moments, done = Moments(), 0
-        for block in map(derived.append_to, group.blocks(variant.draws)):
+        for block in map(self._derived.append_to, chains.blocks(self._variant.draws)):
             moments.add(block)
-            for (start, seed), chain in zip(pairs, block, strict=True):
-                if seed < KEPT_SEEDS:
-                    outcome.kept[start, seed - seeds.start, done:][: len(chain)] = chain
+            outcome.kept[starts[kept], rows[kept], done : done + block.shape[1]] = block[kept]
             done += block.shape[1]
         outcome.mean[starts, rows], outcome.sd[starts, rows] = moments.mean, moments.sd
         outcome.last[starts, rows] = block[:, -1]
-        outcome.acceptance[starts, rows] = group.acceptance_rate
-        outcome.stuck[starts, rows] = ~group.left_start | ~moments.sd.any(axis=1)
-        outcome.evaluations[starts, rows] = group.evaluations
 
-    workers.run(run_group, chains, variant.steps, variant.name, delay=10.0)
-    if seeds.start == 0 and len(variant.parameters) == 1:
-        outcome.posterior = posterior(setup.target, np.array(list(variant.starts.values())))
+
+def simulate(
+    variant: Variant, columns: Mapping[str, Any] | None, seeds: range, threads: int
+) -> Outcome:
+    identities = [
+        Identity(start, variant.base_seed, seed, variant.name, start_name)
+        for start, start_name in enumerate(variant.starts)
+        for seed in seeds
+    ]
+    with warnings.catch_warnings(record=True, action="always", category=SlowModelWarning) as caught:
+        setup = build(variant, columns)
+        derived = Derived(variant.model, setup.target)
+        if derived.names:
+            derived.compiled  # noqa: B018  Once, before any worker starts.
+        finished = drive(
+            setup,
+            identities,
+            variant.steps,
+            lambda allocate: _Recorder(variant, derived, seeds, allocate),
+            threads,
+        )
+    outcome, target = finished.recorder.outcome, finished.setup.target
+    outcome.notes = [str(n.message) for n in caught or () if n.category is SlowModelWarning]
+    outcome.take(finished.reports, seeds)
+    if seeds.start == 0:
+        names, whole = target.support.names, target.support.integers
+        outcome.integers = tuple(names[i] for i in np.flatnonzero(whole))
+        outcome.improper = find_improper(target, outcome.kept_chains[..., : len(names)])
+        if len(names) == 1 and not whole.any():
+            outcome.posterior = posterior(target, np.array([s.point for s in setup.starts]))
     return outcome

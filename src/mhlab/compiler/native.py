@@ -1,0 +1,116 @@
+"""Lets the package's own Numba code call routines, and keeps that code on disk."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+from mhlab.arrays import Floats
+from mhlab.compiler.routine import Code, Routine
+from mhlab.locations import PACKAGE
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# None of this code allocates, so reference counting (_nrt) would be pure cost.
+OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+@cache
+def _sources_digest() -> str:
+    """Numba's cache watches one file, but a function takes in code from others."""
+    folders = ("compiler", "model", "proposals", "sampler")
+    texts = (path.read_bytes() for name in folders for path in sorted(PACKAGE.glob(f"{name}/*.py")))
+    users = [text for text in texts if b"mhlab.compiler.native" in text]
+    return hashlib.sha256(b"".join(users)).hexdigest()[:12]
+
+
+def inlined(function: F) -> F:
+    """A function that only other machine code calls."""
+    return njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function)
+
+
+def machine_code(function: F) -> F:
+    """A function that Python calls. It is compiled on first use, and releases the GIL."""
+    function.__qualname__ += f"_{_sources_digest()}"
+    dispatcher = njit(nogil=True, **OPTIONS)(function)
+    with suppress(RuntimeError):  # No folder is writable, which costs time and nothing else.
+        dispatcher.enable_caching()
+        compile_unlocked = dispatcher.compile
+
+        def compile_locked(signature: Any) -> Any:
+            # Two processes that add to Numba's index at once can mix up their entries.
+            from filelock import FileLock
+
+            with FileLock(Path(dispatcher.stats.cache_path, f"{function.__name__}.lock")):
+                return compile_unlocked(signature)
+
+        dispatcher.compile = compile_locked
+    return dispatcher
+
+
+class Callee(NamedTuple):
+    """A routine as machine code calls it, with scratch memory of its own."""
+
+    address: int  # 0 if there is no such routine.
+    plain_address: int
+    constants: Floats
+    scratch: Floats
+
+
+def callee(code: Code | Routine | None) -> Callee:
+    if code is None:
+        return Callee(0, 0, np.empty(0), np.empty(0))
+    fast, plain = (code.fast, code.plain) if isinstance(code, Code) else (code, code)
+    constants = fast.constants if fast.constants.flags.writeable else fast.constants.copy()
+    return Callee(fast.address, plain.address, constants, np.empty(fast.scratch_size))
+
+
+@intrinsic
+def _call_address(_context: Any, address: Any, rows: Any, arrays: Any) -> Any:
+    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        values = [args[1]] + [
+            context.make_array(kind)(context, builder, builder.extract_value(args[2], i)).data
+            for i, kind in enumerate(arrays)
+        ]
+        function = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(builder.inttoptr(args[0], function.as_pointer()), values)
+
+    return types.void(types.int64, types.int64, arrays), lower
+
+
+@inlined
+def call(code: Callee, rows: int, x: Floats, noise: Floats, out: Floats) -> None:
+    """Run a routine. Any row whose number comes out as NaN or +inf is redone by plain NumPy."""
+    _call_address(code.address, rows, (x, noise, code.constants, out, code.scratch))
+    if code.plain_address != code.address:
+        for row in range(rows):
+            if not out[row, out.shape[1] - 1] < math.inf:
+                arrays = (x[row], noise[row], code.constants, out[row], code.scratch)
+                _call_address(code.plain_address, 1, arrays)
+
+
+@inlined
+def copy(source: Floats, destination: Floats) -> None:
+    for i in range(destination.size):
+        destination[i] = source[i]
+
+
+@njit(forceinline=True, no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **OPTIONS)
+def dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(left.size):
+        total += left[i] * right[i]
+    return total
+
+
+@machine_code
+def apply(code: Callee, rows: Floats, out: Floats) -> None:
+    call(code, rows.shape[0], rows, rows, out)

@@ -1,0 +1,115 @@
+"""The Hamiltonian proposal, and how it tunes itself. `leapfrog.py` has the move."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from mhlab.arrays import as_count
+from mhlab.errors import InputError
+from mhlab.model.support import Support
+from mhlab.proposals.base import Adaptive, Kernel, Method, Pilot, Tuned, longest_window
+from mhlab.proposals.leapfrog import MAX_LEAPFROGS, PACE, PathKernel
+from mhlab.proposals.metric import Metric, fit_metric
+
+ACCEPTANCE = 0.8
+_FIRST_WINDOW = 10
+_LAST_SHARE = 0.15  # Of the burn-in, in which the metric is left alone and the step settles.
+_EARLY_LEAPFROGS = 32  # Per ten steps so far. Long paths under a poor metric are wasted.
+
+
+@dataclass(frozen=True)
+class Hamiltonian(Method):
+    """Follows the gradient. Each chain finds its own step, path length and metric in its burn-in.
+
+    It always works on the unconstrained scale. `leapfrogs` fixes the number of steps in a path:
+    1 is the Langevin proposal. A higher `acceptance` gives a shorter step.
+    """
+
+    leapfrogs: int | None = None
+    acceptance: float = ACCEPTANCE
+
+    always_unconstrained = True
+
+    def kernel(self, support: Support) -> Kernel:
+        if support.integers.any():
+            name = support.names[support.integers.argmax()]
+            raise InputError(f"{name} is an integer, which has no gradient to follow. Use auto.")
+        if not (isinstance(self.acceptance, Real) and 0 < self.acceptance < 1):
+            raise InputError(f"acceptance must lie between 0 and 1, not {self.acceptance!r}.")
+        leapfrogs = 0 if self.leapfrogs is None else as_count(self.leapfrogs, "leapfrogs", 1)
+        return _HamiltonianKernel(support, leapfrogs, float(self.acceptance))
+
+
+class _HamiltonianKernel(Adaptive):
+    def __init__(self, support: Support, leapfrogs: int, acceptance: float) -> None:
+        super().__init__(support)
+        self._leapfrogs, self._acceptance = leapfrogs, acceptance
+
+    def tune(self, chain: Pilot) -> Tuned:
+        exact = chain.surface.use_gradient()
+        reason = "" if exact else "the model has no gradient, so it took differences"
+        kernel = tune_paths(chain, None, self._leapfrogs, self._acceptance)
+        return Tuned(kernel, "hamiltonian", reason)
+
+
+def _windows(steps: int, longest: int) -> Iterator[int]:
+    """Short at first, when every draw teaches much. The last is for the step alone."""
+    last = min(max(int(_LAST_SHARE * steps), min(20, steps)), longest)
+    done = 0
+    while (left := steps - last - done) > 0:
+        length = max(_FIRST_WINDOW, int(GROWTH * done))
+        length = min(left if left < 2 * length else length, longest)
+        yield length
+        done += length
+    if last:
+        yield last
+
+
+GROWTH = 0.6
+
+
+def tune_paths(
+    chain: Pilot, metric: Metric | None, leapfrogs: int = 0, acceptance: float = ACCEPTANCE
+) -> PathKernel:
+    """Spend the rest of the burn-in on it. `metric` is a first guess, if there is one."""
+    support = chain.surface.target.support
+    metric = _first_metric(chain) if metric is None else metric
+    pace = np.zeros(1, dtype=PACE)
+    pace["step"], pace["horizon"] = 0.5 * support.free_dimension**-0.25, math.pi
+    pace["acceptance"] = acceptance
+    states = gradients = np.empty((0, support.free_dimension))
+    turns, done = np.array([math.pi]), 0
+    windows = list(_windows(chain.steps_left, longest_window(support)))
+    for steps in windows:
+        pace["count"], pace["shortfall"], pace["anchor"] = 0, 0, np.log(pace["step"])
+        pace["longest"] = min(_EARLY_LEAPFROGS * (1 + done // 10), MAX_LEAPFROGS)
+        kernel = PathKernel(support, metric, pace, leapfrogs, turns=None)
+        trail, _ = chain.run(kernel, steps)
+        done += steps
+        pace["step"] = np.exp(pace["mean_log_step"])
+        if kernel.turns_seen.any():
+            turns = kernel.turns_seen[kernel.turns_seen > 0]
+        if chain.steps_left:
+            # The later half of the window before counts too. Earlier draws are on their way in.
+            moved, half = trail.accepted == 1, len(states) // 2
+            new_states, new_gradients = trail.states[moved], trail.gradients[moved]
+            metric = fit_metric(
+                np.vstack([states[half:], new_states]),
+                np.vstack([gradients[half:], new_gradients]),
+                metric,
+            )
+            states, gradients = new_states, new_gradients
+    pace["horizon"], pace["longest"] = 1.0, MAX_LEAPFROGS
+    return PathKernel(support, metric, pace, leapfrogs, turns)
+
+
+def _first_metric(chain: Pilot) -> Metric:
+    """A steep coordinate is a narrow one. A huge one needs a step that changes its last digits."""
+    scales = np.maximum(1.0, 1e-3 * np.abs(chain.state))
+    if chain.surface.has_gradient:
+        slopes = np.nan_to_num(chain.surface.gradients(chain.state[None])[0] * scales)
+        scales /= np.sqrt(np.maximum(np.abs(slopes), 1.0))
+    return Metric.diagonal(scales)

@@ -1,0 +1,99 @@
+"""Drives a run's chains, for the library and for studies alike."""
+
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from mhlab.arrays import Floats
+from mhlab.errors import SlowModelWarning
+from mhlab.sampler.audit import Witness, find_mismatch
+from mhlab.sampler.chain import Bookmark, Chains, Control, generator
+from mhlab.sampler.report import ChainReport
+from mhlab.sampler.setup import Setup
+from mhlab.sampler.workers import Workers
+
+Allocate = Callable[[tuple[int, ...]], Floats]
+
+
+class Identity(NamedTuple):
+    """One chain: which of the setup's starts it takes, and what seeds its random numbers."""
+
+    start: int
+    seed: int
+    index: int
+    variant: str = ""
+    start_name: str = ""
+
+
+class Recorder(Protocol):
+    def record(self, indices: range, chains: Chains) -> None:
+        """Run these chains, and keep what is wanted, in arrays that `allocate` gave.
+
+        It is called on several threads or processes at once.
+        """
+
+
+R = TypeVar("R", bound=Recorder)
+
+
+@dataclass(frozen=True)
+class Finished(Generic[R]):
+    recorder: R
+    setup: Setup  # In the form that the audit passed.
+    reports: list[ChainReport]
+    bookmarks: dict[range, Bookmark]
+    corrections: tuple[str, ...]  # What the audit found. Each was also given as a warning.
+
+
+class _Ended(NamedTuple):
+    reports: list[ChainReport]
+    bookmark: Bookmark
+    witness: Witness
+
+
+def drive(
+    setup: Setup,
+    identities: Sequence[Identity],
+    steps: int,
+    make_recorder: Callable[[Allocate], R],
+    threads: int,
+    label: str | None = None,
+    bookmarks: dict[range, Bookmark] | None = None,
+) -> Finished[R]:
+    """Run the chains for about `steps` steps, then audit them. `label` names a progress bar.
+
+    If the audit fails, they are run again in the model's next form. With `bookmarks` they go on
+    from where they were, so after a correction the caller must redo the earlier draws as well.
+    """
+    corrections: list[str] = []
+    while True:
+        workers = Workers.choose(setup, len(identities), steps, threads)
+        recorder = make_recorder(workers.empty)
+        groups = list(bookmarks or workers.groups(setup, len(identities)))
+
+        def run_group(
+            indices: range, control: Control, setup: Setup = setup, recorder: R = recorder
+        ) -> _Ended:
+            own = [identities[index] for index in indices]
+            starts = [setup.starts[chain.start] for chain in own]
+            streams = [generator(c.seed, c.variant, c.start_name, c.index) for c in own]
+            chains = Chains(setup, starts, streams, control, (bookmarks or {}).get(indices))
+            recorder.record(indices, chains)
+            return _Ended(chains.reports(), chains.bookmark(), chains.witness)
+
+        began = time.perf_counter()
+        ends = workers.run(run_group, groups, steps, label)
+        seconds = time.perf_counter() - began
+        mismatch = find_mismatch(setup.target, [end.witness for end in ends], seconds)
+        if mismatch is None:
+            reports = [report for end in ends for report in end.reports]
+            marks = {group: end.bookmark for group, end in zip(groups, ends, strict=True)}
+            return Finished(recorder, setup, reports, marks, tuple(corrections))
+        corrections.append(
+            f"The run was redone in a slower form, because {mismatch}. Its draws are sound. "
+            "Unless the model has side effects, this is a fault in mhlab's compiler."
+        )
+        warnings.warn(corrections[-1], SlowModelWarning, stacklevel=3)
+        setup = replace(setup, target=setup.target.demoted())

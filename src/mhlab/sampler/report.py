@@ -1,0 +1,20 @@
+"""What a chain says of itself once it has run."""
+
+from dataclasses import dataclass
+
+from mhlab.proposals.mode import Mode
+
+
+@dataclass(frozen=True)
+class ChainReport:
+    """The costs include burn-in and tuning. The rest is about the steps after it."""
+
+    acceptance_rate: float
+    evaluations: int  # Of the density, alone or with its gradient.
+    cost: int  # Every candidate, feasible or not, and GRADIENT_COST for each gradient.
+    divergences: int  # Paths whose energy blew up or overflowed.
+    walls: int  # Paths that met zero density.
+    left_start: bool  # By the end of burn-in.
+    choice: str  # The move that a self-tuning proposal arrived at.
+    reason: str
+    modes: tuple[Mode, ...]
