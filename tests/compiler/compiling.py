@@ -36,7 +36,7 @@ def in_python(model, points=POINTS, data=DATA):
     def value(point):
         try:
             return np.asarray(model(point.copy(), data), dtype=float).item()
-        except (ArithmeticError, ValueError, LookupError, TypeError):
+        except (ArithmeticError, ValueError, LookupError, NameError, TypeError):
             return np.nan
 
     with np.errstate(all="ignore"):

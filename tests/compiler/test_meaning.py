@@ -3,8 +3,12 @@
 import contextlib
 import copy
 import enum
+import functools
+import itertools
 import math
 import numbers
+import operator
+from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -22,6 +26,8 @@ SMALL = np.array([200, 100], dtype=np.uint8)
 SINGLE = np.array([0.1, 0.7], dtype=np.float32)
 OUTSIDE, LOG, SETTINGS = np.zeros(3), [], {"calls": 0}
 MISSING = object()
+ORDERED_SETTINGS = OrderedDict(k=2)
+cached = functools.cache(lambda n: np.arange(n).sum())
 COUNTER = iter(range(10**9))
 
 
@@ -265,6 +271,9 @@ EXACT = {
     "exact powers": lambda x, d: np.floor(10.0 ** np.floor(3 * np.tanh(x[0]))) % 7,
     "negative exponent": lambda x, d: 2 ** int(np.floor(3 * np.tanh(x[0]))),
     "integer division": lambda x, d: (k := int(9 * np.tanh(x[0]))) // 2 + k % -3 + k / 2,
+    "integer zero": lambda x, d: np.arctan2(-np.tanh(x).astype(int), -1).sum(),
+    "look-ups": lambda x, d: x[0] * ORDERED_SETTINGS.get("k") + cached(3) + (Link(1) is Link.LOG),
+    "plumbing": lambda x, d: functools.reduce(operator.mul, itertools.chain(x[:2], [2])),
     "rounding": lambda x, d: round(2.5 * np.tanh(99 * x[0])) + math.ceil(np.tanh(x[1])),
     "max with NaN": lambda x, d: max(x[1], np.sqrt(x[0])) + np.isnan(max(np.sqrt(x[0]), x[1])),
     "and, or": lambda x, d: (x[0] > 0 and x[1]) + (x[2] or 5) + (not x[3]) + (0 < x[0] < 1),
@@ -285,7 +294,7 @@ ASKS_PYTHON = {
     "index past the end": lambda x, d: x[9] if x[0] > 2 else x[1],
     "NaN in a Series": lambda x, d: np.log(ORDERED + x[0]).sum(),
     "empty selection": lambda x, d: np.arctan(d.y[d.y > x[0]].max()),
-    **named(caught, caught_factorisation, caught_index, message_with_a_value),
+    **named(caught, caught_factorisation, caught_index, message_with_a_value, unbound),
 }
 REFUSED = {
     "aligned Series": lambda x, d: (SHUFFLED * x[0] * ORDERED).sum(),
@@ -301,7 +310,7 @@ REFUSED = {
     "shallow copy": lambda x, d: copy.copy(x)[0],
     "loop of varying length": lambda x, d: sum(range(int(x[0]))),
     **named(bare_except, caught_type_error, swallowed_by_finally, suppressed, raising_numpy),
-    **named(matched, unbound, edited_after_reshaping),
+    **named(matched, edited_after_reshaping),
 }
 SIDE_EFFECTS = {
     "random": lambda x, d: x[0] + np.random.normal(),  # noqa: NPY002
@@ -329,7 +338,7 @@ def test_where_python_may_differ_it_is_asked(name):
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_what_cannot_be_kept_is_refused(name):
-    with pytest.raises((Untraceable, TypeError, NameError)):
+    with pytest.raises((Untraceable, TypeError)):
         traced(REFUSED[name])
 
 

@@ -64,7 +64,6 @@ for _name in (
     "atan atan2 sinh cosh tanh asinh acosh atanh degrees radians isnan isinf isfinite"
 ).split():
     replaces(getattr(math, _name))(like_math(getattr(np, _name)))
-for _name in ("floor", "ceil", "trunc"):
-    replaces(getattr(math, _name))(
-        lambda v, step=getattr(np, _name): _python_number(INT, like_math(step)(v))
-    )
+replaces(math.floor)(lambda v: _python_number(INT, np.floor(v * 1.0)))
+replaces(math.ceil)(lambda v: _python_number(INT, np.ceil(v * 1.0)))
+replaces(math.trunc)(partial(_python_number, INT))

@@ -53,7 +53,7 @@ class Fixed(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Element (i, j, ...) lies at `offset + i * strides[0] + j * strides[1] ...`, plus any index."""
+    """Element (i, j, ...) lies at `offset + i * strides[0] + j * strides[1] ...`, plus an index."""
 
     offset: int
     strides: Shape

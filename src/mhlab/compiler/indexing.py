@@ -57,7 +57,7 @@ def _get(array: Any, key: Any) -> Symbol:
     return _gather(symbol, entries)
 
 
-def _rows_chosen(symbol: Symbol, entry: Any) -> Symbol | None:
+def _rows_chosen(symbol: Symbol, entry: Any) -> Any:
     """Which rows `[entry]` keeps, if it is a traced mask or a slice with a traced end."""
     if isinstance(entry, Symbol) and entry.dtype == BOOL:
         if entry.node.shape != symbol.node.shape[:1]:
@@ -105,8 +105,8 @@ def _gather(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol:
     before, after, taken = others[:first], others[first:], np.shape(position)
     shape = (*(source.shape[a] for a in before), *taken, *(source.shape[a] for a in after))
     steps = (*(strides[a] for a in before), *[0] * len(taken), *(strides[a] for a in after))
-    index = lift(np.reshape(position, taken + (1,) * len(after))).node
-    return Symbol(graph.gather(source, Place(0, steps), shape, index))
+    offsets = lift(np.reshape(position, taken + (1,) * len(after))).node
+    return Symbol(graph.gather(source, Place(0, steps), shape, offsets))
 
 
 def _within(index: Any, length: int) -> Any:

@@ -107,12 +107,12 @@ def _norm(value: Any, ord: Any = None, axis: Any = None, keepdims: bool = False)
 
 
 @replaces(np.convolve)
-def _convolve(first: Any, second: Any, mode: str = "full") -> Any:
+def _convolve(first: Any, second: Any, mode: Any = "full") -> Any:
     short, long = sorted(map(_operand, (first, second)), key=len)
     width = len(short)
     skipped = {"full": 0, "same": (width - 1) // 2, "valid": width - 1}[mode]
     count = len(np.convolve(long.example(), short.example(), mode))
-    padded = np.pad(long, width - 1)[skipped : skipped + count + width - 1]
+    padded = lift(np.pad(long, width - 1))[skipped : skipped + count + width - 1]
     return padded.viewed(np.lib.stride_tricks.sliding_window_view, width) @ short[::-1]
 
 
@@ -189,7 +189,7 @@ def inverse(value: Any) -> Any:
 
 
 def _running(function: np.ufunc, value: Any, axis: Any = None) -> Any:
-    symbol = np.ravel(lift(value)) if axis is None else np.moveaxis(lift(value), axis, -1)
+    symbol: Any = np.ravel(lift(value)) if axis is None else np.moveaxis(lift(value), axis, -1)
     length, dtype = symbol.node.shape[-1], FLOAT if symbol.dtype == FLOAT else INT
     whole = {np.add: whole_arrays.running_sum, np.multiply: whole_arrays.running_product}
     if length <= SHORT or function not in whole:
@@ -268,7 +268,7 @@ def less_peak(value: Any, axis: Any) -> tuple[Any, Any]:
 def log_sum_exp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
     value = _operand(a)
     if b is not None:
-        value = np.where(array_of(b) == 0, -np.inf, value)
+        value = lift(np.where(array_of(b) == 0, -np.inf, value))
     shifted, peak = less_peak(value, axis)
     terms = np.exp(shifted) if b is None else array_of(b) * np.exp(shifted)
     total = np.sum(terms, axis, keepdims=keepdims)

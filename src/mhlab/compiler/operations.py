@@ -24,6 +24,7 @@ from mhlab.compiler.symbol import (
     elementwise,
     is_series,
     is_traced,
+    kind_of,
     lift,
     replaces,
 )
@@ -48,18 +49,17 @@ def array_of(value: Any) -> Any:
 
 @replaces(np.power)
 def _power(base: Any, exponent: Any) -> Any:
-    result = elementwise(np.power, base, exponent)
-    if is_traced(exponent) or np.ndim(exponent) or not exponent:
-        return result
-    base, size = cast(base, result.dtype), abs(float(exponent))
+    if kind_of(exponent) is Kind.ARRAY or is_traced(exponent) or lift(base).dtype != FLOAT:
+        return elementwise(np.power, base, exponent)
+    base, size = cast(base, FLOAT), abs(float(exponent))
     if size == 0.5:
         product = np.sqrt(base)
-    elif size % 1 == 0 and size <= _LARGEST_MULTIPLIED_POWER:
+    elif size % 1 == 0 and 0 < size <= _LARGEST_MULTIPLIED_POWER:
         product = base
         for digit in f"{int(size):b}"[1:]:
             product = np.square(product) * base if digit == "1" else np.square(product)
     else:
-        return result
+        return elementwise(np.power, base, exponent)
     return product if exponent > 0 else 1.0 / product
 
 
@@ -215,9 +215,11 @@ _REDUCERS = {
     np.logical_or: ("any",),
     np.logical_and: ("all",),
 }
-for _ufunc, _names in _REDUCERS.items():
-    named(*_names)(partial(reduced, _ufunc))
-    replaces(_ufunc.reduce)(lambda v, axis=0, f=_ufunc, **options: reduced(f, v, axis, **options))
+for _reducer, _names in _REDUCERS.items():
+    named(*_names)(partial(reduced, _reducer))
+    replaces(_reducer.reduce)(
+        lambda v, axis=0, f=_reducer, **options: reduced(f, v, axis, **options)
+    )
 named("std")(lambda *args, **options: np.sqrt(_variance(*args, **options)))
 named("argmax")(partial(_position_of, np.maximum))
 named("argmin")(partial(_position_of, np.minimum))
@@ -318,7 +320,8 @@ def _as_array(value: Any, dtype: Any = None) -> Symbol:
 
 
 @replaces(np.ndarray.item)
-def _item(value: Symbol) -> Symbol:
+def _item(value: Symbol, *index: int) -> Symbol:
+    value = value[index] if index else value
     if value.node.size != 1:
         raise ValueError("can only convert an array of size 1 to a Python scalar")
     return Symbol(graph.reshape(value.node, ()), Kind.PYTHON_SCALAR)

@@ -11,7 +11,7 @@ from mhlab.compiler.graph import Node, Op, Untraceable
 from mhlab.compiler.memory import Memory
 
 # A stand-in can cause these where a real number would not. Other exceptions are the user's own.
-PROXY_ERRORS = (Untraceable, TypeError, AttributeError, NameError, RecursionError, MemoryError)
+PROXY_ERRORS = (Untraceable, TypeError, AttributeError, RecursionError, MemoryError)
 
 
 @dataclass

@@ -10,11 +10,11 @@ import dis
 import itertools
 import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import nullcontext
-from enum import Enum
-from functools import lru_cache, partial
-from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace
+from enum import Enum, EnumType
+from functools import lru_cache, partial, reduce
+from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace, new_class
 from typing import Any
 
 import numpy as np
@@ -36,17 +36,19 @@ from mhlab.compiler.symbol import (
 )
 
 _FOREIGN_PACKAGES = {"numpy", "scipy", "pandas", "numba", *sys.stdlib_module_names}
-_PURE_PACKAGES = {"numpy", "scipy", "pandas", "math", "_operator", "itertools", "_functools"}
+_PURE_PACKAGES = {"numpy", "scipy", "pandas", "math"}
 _IMPURE_NAMES = {
     *"rvs resample sample random shuffle save savez savetxt tofile dump memmap seterr".split(),
-    *"set_printoptions set_option pop insert update plot to_csv to_pickle to_excel now".split(),
+    *"errstate setflags set_printoptions set_option pop insert update plot to_csv to_pickle to_excel now".split(),
 }
-_IMMUTABLE = (int, float, complex, str, bytes, slice, range, frozenset, Enum, np.generic, np.dtype)
+_IMMUTABLE = {bool, int, float, complex, str, bytes, slice, range, type(None), type(Ellipsis)}
+_LOOK_UPS = ("get", "items", "keys", "values", "index", "_asdict")
 # These touch their arguments only through operators, which the stand-ins define.
-_TRANSPARENT = "abs bool dict divmod enumerate filter format frozenset getattr iter list map next"
+_TRANSPARENT = "abs bool dict divmod enumerate filter format frozenset iter list map next"
 _TRANSPARENT += " object pow repr reversed round set slice sorted str tuple zip"
-_INSPECTING = (isinstance, issubclass, type, hasattr, callable)
-_COMPUTING = (all, any, float, int, len, max, min, range, sum)
+_PLUMBING = set(map(id, (partial, reduce, SimpleNamespace)))
+_INSPECTING = set(map(id, (isinstance, issubclass, type, hasattr, callable)))
+_COMPUTING = set(map(id, (all, any, float, int, len, max, min, range, sum)))
 
 
 def _code_objects(code: CodeType) -> Iterator[CodeType]:
@@ -136,7 +138,7 @@ def is_pure(body: Rule, parts: tuple[Any, ...], points: Floats) -> bool:
 
 def freeze(value: Any) -> Any:
     """The stand-in for something from outside the function: always the same one, for `is`."""
-    if value is None or value is Ellipsis or isinstance(value, (*_IMMUTABLE, Proxy)):
+    if type(value) in _IMMUTABLE or isinstance(value, Proxy | np.generic | np.dtype):
         return value
     if id(value) in _BUILTINS_BY_ID:
         return _BUILTINS_BY_ID[id(value)]
@@ -152,7 +154,7 @@ def _stand_in(value: Any) -> Any:
     if type(value) in (list, tuple):
         return (_FrozenList if type(value) is list else tuple)(map(freeze, value))
     if type(value) is dict:
-        return _FrozenDict({key: freeze(item) for key, item in value.items()})
+        return _FrozenDict({freeze(key): freeze(item) for key, item in value.items()})
     if isinstance(value, type) and issubclass(value, BaseException):
         return value
     return _Held(value)
@@ -166,10 +168,10 @@ def _adopt(result: Any) -> Any:
         return type(result)(map(_adopt, result))
     if isinstance(result, Iterator):
         return map(_adopt, result)
-    return result if isinstance(result, nullcontext) else freeze(result)
+    return freeze(result)
 
 
-def _refuse_change(*_: Any) -> Any:
+def _refuse_change(*_: Any, **__: Any) -> Any:
     raise Uncompilable("it changes an object outside the function")
 
 
@@ -189,16 +191,16 @@ class _Held(Proxy):
     So it can meet a symbol in any way, as in `data.y[k]` or `np.zeros(n)[0] = x[0]`.
     """
 
-    __slots__ = ("_held", "_sandboxed")
+    __slots__ = ("_proxy_target", "_proxy_copy")
     __array_ufunc__ = None  # NumPy's scalars then leave their operators to us.
     __setattr__ = __delattr__ = __delitem__ = _refuse_change
 
     def __init__(self, value: Any) -> None:
-        object.__setattr__(self, "_held", value)
-        object.__setattr__(self, "_sandboxed", None)
+        object.__setattr__(self, "_proxy_target", value)
+        object.__setattr__(self, "_proxy_copy", None)
 
-    def unwrapped(self) -> Any:
-        value = self._held
+    def _proxy_unwrapped(self) -> Any:
+        value = self._proxy_target
         if isinstance(value, np.ndarray):
             overwritten = current_path().overwritten
             if overwritten and (memory := overwritten.get(id(owner_of(value)))):
@@ -207,49 +209,51 @@ class _Held(Proxy):
             return self  # As a callback, it must stay in the sandbox.
         return value
 
-    def operate(self, python_operator: Rule, ufunc: np.ufunc, *operands: Any) -> Any:
+    def _proxy_operate(self, python_operator: Rule, ufunc: np.ufunc, *operands: Any) -> Any:
         if is_traced(*(operands := unwrap(operands))):
-            return super().operate(python_operator, ufunc, *operands)
-        operands = tuple(v._held if isinstance(v, _Held) else v for v in operands)
-        if python_operator not in (operator.eq, operator.ne) and not isinstance(self._held, type):
-            if _package(type(self._held)) not in (*_PURE_PACKAGES, "types"):
-                raise Untraceable(f"it applies an operator to a {type(self._held).__name__}")
+            return super()._proxy_operate(python_operator, ufunc, *operands)
+        operands = tuple(v._proxy_target if isinstance(v, _Held) else v for v in operands)
+        method = getattr(
+            type(self._proxy_target), f"__{python_operator.__name__.rstrip('_')}__", None
+        )
+        if is_users_function(method) and python_operator is not operator.eq:
+            raise Untraceable(f"it applies an operator to a {type(self._proxy_target).__name__}")
         return _adopt(python_operator(*operands))
 
-    def update(self, in_place: Rule, python_operator: Rule, ufunc: np.ufunc, other: Any) -> Any:
-        target, other = self._changeable(), unwrap(other)
+    def _proxy_update(
+        self, in_place: Rule, python_operator: Rule, ufunc: np.ufunc, other: Any
+    ) -> Any:
+        target, other = self._proxy_changeable(), unwrap(other)
         if is_traced(target, other):
-            editable(target).update(in_place, python_operator, ufunc, other)
+            editable(target)._proxy_update(in_place, python_operator, ufunc, other)
         else:
             in_place(target, other)
         return self
 
-    def _changeable(self) -> Any:
-        if not (isinstance(self._held, np.ndarray) and self._held.flags.writeable):
+    def _proxy_changeable(self) -> Any:
+        if not (isinstance(self._proxy_target, np.ndarray) and self._proxy_target.flags.writeable):
             _refuse_change()
-        return self.unwrapped()
+        return self._proxy_unwrapped()
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        call(operator.setitem, self._changeable(), key, value)
+        call(operator.setitem, self._proxy_changeable(), key, value)
 
     def __getitem__(self, key: Any) -> Any:
-        value = self.unwrapped()
+        value = self._proxy_value()
         if isinstance(value, np.ndarray | Symbol):
             return _adopt(call(operator.getitem, value, key))
-        if value is np.r_ and is_traced(key := unwrap(key)):
+        if is_traced(key := unwrap(key)) and value is np.r_:
             return call(np.hstack, key)
-        if is_traced(unwrap(key)) and not isinstance(value, tuple):
+        if is_traced(key) and not isinstance(value, tuple):
             raise Untraceable(f"it indexes a {type(value).__name__} by the parameters")
-        if value is np.r_ or value is np.c_:
-            return _adopt(value[unwrap(key)])
-        return freeze(value[unwrap(key)])
+        return (_adopt if value is np.r_ or value is np.c_ else freeze)(value[key])
 
     def __getattr__(self, name: str) -> Any:
-        value = self._held
+        value = self._proxy_target
         if isinstance(value, np.ndarray):
             if name.startswith("__array"):
                 raise AttributeError(name)
-            attribute = getattr(self.unwrapped(), name)
+            attribute = getattr(self._proxy_unwrapped(), name)
             return attribute if isinstance(attribute, partial) else _adopt(attribute)
         descriptor = getattr(type(value), name, None)
         if isinstance(descriptor, property) and is_users_function(descriptor.fget):
@@ -257,59 +261,85 @@ class _Held(Proxy):
         return freeze(getattr(value, name))
 
     def __iter__(self) -> Iterator[Any]:
-        if isinstance(self._held, np.ndarray):
-            return map(self.__getitem__, range(len(self._held)))
-        if isinstance(self._held, Iterator):
+        if isinstance(self._proxy_target, np.ndarray):
+            return map(self.__getitem__, range(len(self._proxy_target)))
+        if isinstance(self._proxy_target, Iterator):
             _refuse_change()
-        return map(freeze, self._held)
+        return map(freeze, self._proxy_target)
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        value = getattr(self._held, "py_func", self._held)  # Already jitted.
-        if is_users_function(value):
-            if self._sandboxed is None:
-                object.__setattr__(self, "_sandboxed", _sandboxed(value))
-            return self._sandboxed(*args, **options)
-        if any(value is function for function in _INSPECTING):
-            return freeze(_real(value(*map(_real, args))))
-        if isinstance(value, partial):
-            options = {**freeze(value.keywords), **options}
-            return freeze(value.func)(*freeze(value.args), *args, **options)
-        if not is_compilers(getattr(value, "__self__", value)):
-            if isinstance(value, MethodType) and is_users_function(value.__func__):
-                return freeze(value.__func__)(freeze(value.__self__), *args, **options)
-            if is_users_function(type(value).__call__):
-                return freeze(type(value).__call__)(self, *args, **options)
-            if isinstance(value, type) and _package(value) not in _FOREIGN_PACKAGES:
-                return _twin(value)(*args, **options)
-            if value is SimpleNamespace:
-                return value(*args, **options)
-            _check_library_call(value, unwrap(args), options)
-        return nullcontext() if value is np.errstate else _adopt(call(value, *args, **options))
+        value = self._proxy_target
+        if self._proxy_copy is None:
+            if (copy := _sandboxed_callable(self, value)) is None:
+                return _call_library(value, args, options)
+            object.__setattr__(self, "_proxy_copy", copy)
+        return self._proxy_copy(*args, **options)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        return np.array(self.unwrapped(), dtype, copy=copy)
+        return np.array(self._proxy_unwrapped(), dtype, copy=copy)
 
     def __contains__(self, item: Any) -> bool:
-        return unwrap(item) in self._value()
+        return unwrap(item) in self._proxy_value()
 
-    def _value(self) -> Any:
-        return self.unwrapped() if isinstance(self._held, np.ndarray) else self._held
+    def _proxy_value(self) -> Any:
+        return (
+            self._proxy_unwrapped()
+            if isinstance(self._proxy_target, np.ndarray)
+            else self._proxy_target
+        )
 
 
 for _function in (len, bool, hash, float, int, str, repr, operator.index):
-    setattr(_Held, f"__{_function.__name__}__", lambda self, f=_function: f(self._value()))
+    setattr(_Held, f"__{_function.__name__}__", lambda self, f=_function: f(self._proxy_value()))
 
 
-def _check_library_call(function: Any, args: Any, options: dict[str, Any]) -> None:
-    name = getattr(function, "__name__", type(function).__name__)
+def _sandboxed_callable(held: _Held, value: Any) -> Any:
+    """The user's own code, made to run in the sandbox. None for a library's."""
+    if _package(type(value)) == "numba":
+        return freeze(getattr(value, "py_func", None))
+    if hasattr(value, "cache_info"):
+        return freeze(value.__wrapped__)
+    if isinstance(value, partial):
+        return partial(freeze(value.func), *freeze(value.args), **freeze(value.keywords))
+    if is_users_function(value):
+        return _sandboxed(value)
+    if is_compilers(getattr(value, "__self__", value)):
+        return None
+    if isinstance(value, MethodType) and is_users_function(value.__func__):
+        return partial(freeze(value.__func__), freeze(value.__self__))
+    if is_users_function(type(value).__call__):
+        return partial(freeze(type(value).__call__), held)
+    users_class = isinstance(value, type) and _package(value) not in _FOREIGN_PACKAGES
+    return _twin(value) if users_class and not issubclass(value, Enum) else None
+
+
+def _call_library(function: Any, args: Any, options: dict[str, Any]) -> Any:
+    owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "an object")
+    if id(function) in _INSPECTING:
+        return freeze(_real(function(*map(_real, args))))
+    if id(function) in _PLUMBING or _package(function) in ("itertools", "_operator"):
+        return function(*args, **options)
+    if isinstance(function, EnumType) or (isinstance(owner, Collection) and name in _LOOK_UPS):
+        return freeze(function(*unwrap(args)))
+    if function is np.errstate and not set(options.values()) - {"ignore", "warn"}:
+        return nullcontext()
     if function is range and is_traced(*args):
         raise Untraceable("the length of a loop depends on the parameters")
-    if function is np.errstate and set(options.values()) - {"ignore", "warn"}:
-        raise Uncompilable("it makes NumPy raise on floating-point errors")
     if options.get("inplace"):
         _refuse_change()
-    if not (is_pure_library(function) or any(function is f for f in _COMPUTING)):
+    if not (id(function) in _COMPUTING or is_compilers(owner) or is_pure_library(function)):
         raise Uncompilable(f"it calls {name} from {_package(function)}")
+    try:
+        return _adopt(call(function, *args, **options))
+    except ValueError as error:
+        if "read-only" in str(error):
+            _refuse_change()
+        raise
+
+
+def _getattr(value: Any, name: str, *default: Any) -> Any:
+    absent = default and isinstance(value, Symbol) and not hasattr(value.example(), name)
+    return default[0] if absent else getattr(value, name, *default)
 
 
 def _real(value: Any) -> Any:
@@ -317,7 +347,7 @@ def _real(value: Any) -> Any:
     if isinstance(value, Symbol):
         return value.example()
     if isinstance(value, _Held):
-        return value._held
+        return value._proxy_target
     if type(value) is tuple:
         return tuple(map(_real, value))
     if value is _FrozenList or value is _FrozenDict:
@@ -330,7 +360,11 @@ def _real(value: Any) -> Any:
 
 
 def _sandboxed(function: FunctionType) -> FunctionType:
-    copy, habits = rebuild(function, freeze, __builtins__=_BUILTINS), _habits(function.__code__)
+    habits = _habits(function.__code__)
+    try:
+        copy = rebuild(function, freeze, __builtins__=_BUILTINS)
+    except ValueError as error:
+        raise Untraceable("it refers to an outer variable that has no value") from error
     if "matches" in habits:
         raise Untraceable("it looks at classes, with `match` or `__class__`")
     if "catches" in habits:
@@ -362,12 +396,11 @@ def _twin(cls: type) -> type:
             else name[0] != "_"
         )
 
-    if issubclass(cls, Enum):
-        return cls
     users = [base for base in reversed(cls.__mro__) if _package(base) not in _FOREIGN_PACKAGES]
     members = {name: member for base in users for name, member in vars(base).items()}
     namespace = {n: sandboxed(member) for n, member in members.items() if is_written(n, member)}
-    return type(cls)(cls.__name__, (cls,), {**namespace, "_twin_of": cls})
+    namespace |= {"__module__": cls.__module__, "_twin_of": cls}
+    return new_class(cls.__name__, (cls,), exec_body=lambda body: body.update(namespace))
 
 
 _BUILTINS: dict[str, Any] = {
@@ -380,4 +413,4 @@ _BUILTINS: dict[str, Any] = {
 }
 _BUILTINS_BY_ID = {id(getattr(builtins, name)): value for name, value in _BUILTINS.items()}
 _BUILTINS["__import__"] = lambda *args, **options: freeze(builtins.__import__(*args, **options))
-_BUILTINS |= {"Ellipsis": Ellipsis, "NotImplemented": NotImplemented}
+_BUILTINS |= {"getattr": _getattr, "Ellipsis": Ellipsis, "NotImplemented": NotImplemented}

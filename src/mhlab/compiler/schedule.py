@@ -98,7 +98,8 @@ def _is_call(node: Node) -> bool:
 
 def _choose_stored(order: list[Node]) -> tuple[set[Node], set[Node]]:
     """The nodes that must be stored, and those among the rest that are costly to compute twice."""
-    stored, costly = {order[-1]}, set()
+    stored = {order[-1]}
+    costly: set[Node] = set()
     depths: dict[Node, int] = {}
     for node in order:
         if node.op is Op.GATHER or _is_call(node):
@@ -111,20 +112,18 @@ def _choose_stored(order: list[Node]) -> tuple[set[Node], set[Node]]:
                     stored.add(operand)
         inline = [operand for operand in node.operands if operand not in stored]
         depths[node] = 1 + max((depths[operand] for operand in inline), default=0)
-        if node.op is Op.REDUCE:
-            count = node.operands[0].size // node.size
-            if count > SHORT or count > max(node.size, LANES - 1):
-                stored.add(node)
-        if (
-            node.op is Op.ASSEMBLE
-            or _is_call(node)
-            or (depths[node] > _LONGEST_CHAIN and node.op is not Op.SCATTER)
-        ):
+        too_deep = depths[node] > _LONGEST_CHAIN and node.op is not Op.SCATTER
+        if too_deep or node.op is Op.ASSEMBLE or _is_call(node) or _is_long_reduction(node):
             stored.add(node)
-        elif node not in stored and node.size > 1:
-            if _costs_much(node) or any(o in costly for o in inline):
-                costly.add(node)
+        elif node.size > 1 and (_costs_much(node) or not costly.isdisjoint(inline)):
+            costly.add(node)
     return stored, costly
+
+
+def _is_long_reduction(node: Node) -> bool:
+    """A short one is unrolled where it is used, as in a product with a few columns."""
+    terms = node.operands[0].size // node.size if node.op is Op.REDUCE else 0
+    return terms > min(SHORT, max(node.size, LANES - 1))
 
 
 def _costs_much(node: Node) -> bool:

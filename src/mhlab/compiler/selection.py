@@ -19,9 +19,11 @@ from mhlab.compiler.traced import MANY_NODES, compile_traced
 from mhlab.compiler.tracing import Body
 from mhlab.errors import SlowModelWarning
 
-# Sums are added in another order. An error this small in a log density moves no posterior.
 RELATIVE_TOLERANCE = 1e-9
-ABSOLUTE_TOLERANCE = 1e-7
+# Sums are added in another order, which shows where large terms cancel. The number is a
+# logarithm, so the most that this can do is to change a chance of acceptance by 0.002%.
+NUMBER_TOLERANCE = 1e-5
+VECTOR_TOLERANCE = 1e-8
 _already_shown: dict[Any, Any] = {}
 
 
@@ -88,7 +90,8 @@ def agree(fast: Floats, plain: Floats) -> NDArray[np.bool_]:
     density, it may give -inf.
     """
     with np.errstate(all="ignore"):
-        allowed = ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * np.minimum(np.abs(fast), np.abs(plain))
+        allowed = VECTOR_TOLERANCE + RELATIVE_TOLERANCE * np.minimum(np.abs(fast), np.abs(plain))
+        allowed[:, -1] += NUMBER_TOLERANCE
         same = (
             (np.abs(fast - plain) <= allowed) | (fast == plain) | np.isnan(fast) & np.isnan(plain)
         )

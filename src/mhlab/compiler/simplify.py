@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import BOOL, FLOAT, Fixed, Node, Op, Place, apply, constant
+from mhlab.compiler.graph import BOOL, FLOAT, INT, Fixed, Node, Op, Place, apply, constant
 from mhlab.compiler.interpreter import interpret
 from mhlab.compiler.primitives import Formula, Primitive, mended_power
 from mhlab.compiler.symbol import Symbol, cast, lift
@@ -85,11 +85,13 @@ def _elementwise(node: Node) -> Node | None:
         return lift(node.op.code.expand(*(cast(Symbol(o), FLOAT) for o in operands))).node
     a, b = operands[0], operands[-1]
     match node.function, *map(_number, operands):
+        case (np.add, _, 0) if node.dtype == INT:  # It turns -0.0 into 0.0.
+            return None
         case (np.add, 0, _) | (np.multiply, 1, _):
             return b
         case (np.add | np.subtract, _, 0) | (np.multiply | np.divide, _, 1):
             return a
-        case (np.subtract, 0, _) | (np.multiply, -1, _):
+        case (np.multiply, -1, _):
             return apply(np.negative, b)
         case (np.multiply, _, -1):
             return apply(np.negative, a)
@@ -99,8 +101,8 @@ def _elementwise(node: Node) -> Node | None:
                 return apply(np.where, condition, *sides)
         case (np.negative, _) if a.function is np.negative:
             return a.operands[0]
-        case (np.absolute, _) if a.function is np.negative:
-            return apply(np.absolute, a.operands[0])
+        case (np.absolute, _) if a.function is np.subtract and _number(a.operands[0]) == 0:
+            return apply(np.absolute, a.operands[1])
         case (np.divide, _, _) if node.size >= max(2 * b.size, _WORTH_A_LOOP):
             return apply(np.multiply, a, apply(np.divide, constant(1.0), b))
         case (np.where, float(known), _, _):
@@ -133,9 +135,9 @@ def _log_of_scaled_data(scale: Node, data: Node) -> Node | None:
 
 def _moved(node: Node) -> Node | None:
     source = node.operands[0]
-    if source.op is Op.BROADCAST and source.operands[0].size == 1:
-        if node.op is not Op.REDUCE or node.detail is not np.multiply:
-            return graph.reshape(source.operands[0], ())
+    uniform = source.op is Op.BROADCAST and source.operands[0].size == 1
+    if uniform and node.detail is not np.multiply:
+        return graph.reshape(source.operands[0], ())
     if node.op is Op.REARRANGE and source.op is Op.STACK and isinstance(node.detail[0], Fixed):
         part = source.operands[node.detail[0].position]
         return graph.make(Op.REARRANGE, (part,), node.shape, node.dtype, node.detail[1:])
@@ -192,9 +194,13 @@ def _sum(node: Node) -> Node | None:
         apart = steady(term) or term.op is Op.CONSTANT or term.function in (np.log, np.log1p)
         apart |= term.function is np.where and steady(term.operands[0])
         groups[factors, term if apart else None].append((sign, term))
-    if len(groups) == 1 and not any(factors for factors, _ in groups):
-        if len(only := next(iter(groups.values()))) > 1 or only[0][1] is summand:
-            return None
+    (factors, _), first = next(iter(groups.items()))
+    if len(groups) == 1 and not factors and (len(first) > 1 or first[0][1] is summand):
+        return None
+    # Beside SciPy's functions there is little to gain, and their large values often cancel.
+    plain = [term for (_, apart), group in groups.items() if not apart for _, term in group]
+    if len(groups) > 1 and any(map(_calls_scipy, plain)):
+        return None
     totals = []
     for (factors, _), ((sign, group), *others) in groups.items():
         for other_sign, term in others:
@@ -202,6 +208,10 @@ def _sum(node: Node) -> Node | None:
         scale = (*factors, constant(float(sign)))
         totals.append(reduce(partial(apply, np.multiply), scale, total(group)))
     return reduce(partial(apply, np.add), totals)
+
+
+def _calls_scipy(node: Node) -> bool:
+    return isinstance(node.op, Primitive) and bool(getattr(node.op.code, "address", None))
 
 
 def _spread_scatters(node: Node) -> Node | None:

@@ -1,13 +1,13 @@
 """A stand-in for a value that depends on the parameters: it records instead of computing."""
 
-import importlib.util
+import importlib
 import math
 import operator
 import sys
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,7 +24,7 @@ _LOADED_ON_DEMAND = {
     "scipy.linalg": ("scipy_arrays",),
     "scipy.stats": ("statistics",),
 }
-_GIVE_ARRAYS_WITHOUT_AXES = (np.where, np.array, np.asarray, np.asanyarray, np.squeeze, np.copy)
+_GIVE_ARRAYS_WITHOUT_AXES = ("where", "array", "asarray", "asanyarray", "squeeze", "reshape")
 _LARGEST_LIST_INDEX = 8  # A list indexed by a parameter is traced once for each position.
 
 
@@ -36,33 +36,47 @@ class Kind(Enum):
     PYTHON_SCALAR = auto()
 
 
-class Proxy:
-    """Anything that the user's function is handed in place of the real thing."""
+# To the type checker a proxy may be anything, as it is to the user's function.
+if TYPE_CHECKING:
+    _Anything = Any
+else:
+    _Anything = object
+
+
+class Proxy(_Anything):  # type: ignore[misc]
+    """Anything that the user's function is handed in place of the real thing.
+
+    Its own members have a prefix, so that they hide none of the real thing's.
+    """
 
     __slots__ = ()
     __pandas_priority__ = 10_000  # Makes `series + proxy` ask the proxy.
 
-    def unwrapped(self) -> Any:
+    def _proxy_unwrapped(self) -> Any:
         """A symbol, or the real value."""
         return self
 
-    def operate(self, python_operator: Rule, ufunc: np.ufunc, *operands: Any) -> Any:
+    def _proxy_operate(self, python_operator: Rule, ufunc: np.ufunc, *operands: Any) -> Any:
         return _operate(ufunc, *map(unwrap, operands))
 
-    def update(self, _in_place: Rule, python_operator: Rule, ufunc: np.ufunc, other: Any) -> Any:
+    def _proxy_update(
+        self, _in_place: Rule, python_operator: Rule, ufunc: np.ufunc, other: Any
+    ) -> Any:
         """`self += other` and its like."""
-        result = self.operate(python_operator, ufunc, self, other)
-        return result if kind_of(self.unwrapped()) is not Kind.ARRAY else _store(self, result)
+        result = self._proxy_operate(python_operator, ufunc, self, other)
+        return (
+            result if kind_of(self._proxy_unwrapped()) is not Kind.ARRAY else _store(self, result)
+        )
 
 
 def _define_operators() -> None:
     def define(name: str, ufunc: np.ufunc, reflected: bool) -> None:
         plain = getattr(operator, f"__{name}__")
-        setattr(Proxy, f"__{name}__", lambda a, *b: a.operate(plain, ufunc, a, *b))
+        setattr(Proxy, f"__{name}__", lambda a, *b: a._proxy_operate(plain, ufunc, a, *b))
         if reflected:
             in_place = getattr(operator, f"__i{name}__")
-            setattr(Proxy, f"__r{name}__", lambda a, b: a.operate(plain, ufunc, b, a))
-            setattr(Proxy, f"__i{name}__", lambda a, b: a.update(in_place, plain, ufunc, b))
+            setattr(Proxy, f"__r{name}__", lambda a, b: a._proxy_operate(plain, ufunc, b, a))
+            setattr(Proxy, f"__i{name}__", lambda a, b: a._proxy_update(in_place, plain, ufunc, b))
 
     binary = "add:add sub:subtract mul:multiply truediv:divide floordiv:floor_divide pow:power"
     binary += " mod:remainder matmul:matmul and:bitwise_and or:bitwise_or xor:bitwise_xor"
@@ -228,7 +242,7 @@ def replaces(*functions: Any) -> Callable[[Rule], Rule]:
 def unwrap(value: Any) -> Any:
     """`value` with only symbols and real values in it."""
     if isinstance(value, Proxy):
-        return value.unwrapped()
+        return value._proxy_unwrapped()
     if isinstance(value, list):
         return list(map(unwrap, value))
     if type(value) is tuple:
@@ -273,8 +287,9 @@ def call(function: Any, /, *args: Any, **options: Any) -> Any:
     rule = function if own else _rule_for(function)
     if rule is None:
         raise Untraceable(f"it applies {name} to the parameters")
-    if own or str(getattr(function, "__module__", "")).startswith("scipy.stats"):
-        args = tuple(map(as_array, args))
+    statistical = own or str(getattr(function, "__module__", "")).startswith("scipy.stats")
+    if statistical:
+        args, options = tuple(map(as_array, args)), {k: as_array(v) for k, v in options.items()}
     out = options.pop("out", None)
     path = current_path()
     path.in_library += 1
@@ -289,9 +304,10 @@ def call(function: Any, /, *args: Any, **options: Any) -> Any:
         path.in_library -= 1
     if out is not None:
         return _store(out[0] if isinstance(out, tuple) else out, result)
-    if isinstance(result, Symbol) and result.kind is Kind.ARRAY and not result.full_shape:
-        if function not in _GIVE_ARRAYS_WITHOUT_AXES and name not in ("reshape", "squeeze"):
-            result = Symbol(result.node)
+    if isinstance(result, Symbol) and result.kind is Kind.ARRAY:
+        scalar = not result.full_shape and name not in _GIVE_ARRAYS_WITHOUT_AXES
+        if scalar or statistical:  # Neither is ever a view.
+            result = cast(result, result.dtype)
     return _settled(result)
 
 
@@ -300,8 +316,7 @@ def _rule_for(function: Any) -> Rule | None:
         return rule
     for library, modules in _LOADED_ON_DEMAND.items():
         for module in modules if library in sys.modules else ():
-            if importlib.util.find_spec(f"{__package__}.{module}"):
-                importlib.import_module(f"{__package__}.{module}")
+            importlib.import_module(f"{__package__}.{module}")
     return _known_rule(function)
 
 
@@ -395,8 +410,13 @@ def cast(value: Any, dtype: Any, kind: Kind | None = None) -> Symbol:
         truncated = dtype == INT and node.dtype.kind == "f"
         node = graph.apply(np.trunc if truncated else np.positive, node, dtype=dtype)
         if truncated:
+            node = _without_negative_zero(node)
             _doubt_large(Symbol(node, rows=symbol.rows))
     return Symbol(node, kind, rows=symbol.rows)
+
+
+def _without_negative_zero(integers: Node) -> Node:
+    return graph.apply(np.add, integers, graph.constant(0), dtype=INT)
 
 
 def _doubt_large(integers: Symbol) -> None:
@@ -423,6 +443,16 @@ _ON_BOOLEANS: dict[Any, Any] = {
     np.bitwise_xor: np.logical_xor,
     np.invert: np.logical_not,
 }
+# On integers these may wrap round, raise, or divide by zero and give zero.
+_UNLIKE_FLOATS = (
+    np.negative,
+    np.multiply,
+    np.square,
+    np.power,
+    np.floor_divide,
+    np.remainder,
+    np.fmod,
+)
 _BITWISE = (np.bitwise_or, np.bitwise_and, np.bitwise_xor)
 
 
@@ -472,25 +502,20 @@ def elementwise(function: Any, *inputs: Any) -> Symbol:
     if function not in PRIMITIVES or len(inputs) != len(PRIMITIVES[function].slopes):
         raise Untraceable(f"it applies {function.__name__} to {dtype} values of the parameters")
     nodes = [symbol.memory.read(symbol.window) for symbol in symbols]
-    result = Symbol(graph.apply(function, *nodes, dtype=dtype), rows=rows)
-    if dtype is INT:  # Where integers wrap round, raise or divide by zero, unlike floats.
-        if function in (np.multiply, np.square, np.power, np.floor_divide, np.remainder, np.fmod):
-            _doubt_large(result)
-        if function is np.power:
-            defer_if(np.less(inputs[1], 0))
-    return result
+    node = graph.apply(function, *nodes, dtype=dtype)
+    if dtype is INT and function in _UNLIKE_FLOATS:
+        node = _without_negative_zero(node)
+        _doubt_large(Symbol(node, rows=rows))
+        defer_if(function is np.power and np.less(inputs[1], 0))
+    return Symbol(node, rows=rows)
 
 
 def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
     """An operator such as `+`. Between Python's own numbers it is not quite NumPy's ufunc."""
     kinds = set(map(kind_of, operands))
-    if (
-        Kind.ARRAY in kinds
-        and len(kinds) > 1
-        and any(isinstance(v, list | tuple) for v in operands)
-    ):
-        if Kind.PYTHON_SCALAR in kinds or ufunc is np.multiply:
-            raise Untraceable("it applies an operator to a parameter and a list")
+    repeats = Kind.PYTHON_SCALAR in kinds or (Kind.NUMPY_SCALAR in kinds and ufunc is np.multiply)
+    if repeats and any(isinstance(operand, list | tuple) for operand in operands):
+        raise Untraceable("it applies an operator to a parameter and a list")
     if kinds != {Kind.PYTHON_SCALAR}:
         if ufunc in REPLACEMENTS:
             return call(ufunc, *operands)
