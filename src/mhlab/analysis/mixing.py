@@ -124,20 +124,31 @@ def _score_table(size: int) -> Floats:
     return np.asarray(ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4)))
 
 
-def _normal_scores(halves: Floats) -> tuple[Floats, Floats]:
-    """Of the ranks, which ties share; and the median."""
-    rows = halves.reshape(len(halves), -1)
-    size = rows.shape[1]
-    order = (rows.argsort() + np.arange(0, rows.size, size)[:, None]).ravel()
-    ordered = rows.ravel()[order]
-    fresh = np.append(True, ordered[1:] != ordered[:-1])
+def _scores(ordered: Floats, places: NDArray[np.intp]) -> Floats:
+    """The normal scores of the ranks in sorted rows, which ties share, each put in its place."""
+    size, values = ordered.shape[1], ordered.ravel()
+    fresh = np.append(True, values[1:] != values[:-1])
     fresh[::size] = True
     firsts = np.flatnonzero(fresh)
-    ties = np.diff(firsts, append=rows.size)
-    scores = np.empty(rows.size)
-    scores[order] = np.repeat(_score_table(size)[2 * (firsts % size) + ties - 1], ties)
-    median = (ordered[size // 2 - 1 :: size] + ordered[size // 2 :: size]) / 2
-    return scores.reshape(halves.shape), median[:, None, None]
+    ties = np.diff(firsts, append=values.size)
+    scores = np.empty(values.size)
+    scores[places.ravel()] = np.repeat(_score_table(size)[2 * (firsts % size) + ties - 1], ties)
+    return scores
+
+
+def _normal_scores(halves: Floats) -> tuple[Floats, Floats]:
+    """Of the values, and of their distances from the median."""
+    middle = halves[0].size // 2
+    row_starts = np.arange(0, halves.size, 2 * middle)[:, None]
+    places = halves.reshape(len(halves), -1).argsort() + row_starts
+    ordered = halves.take(places)
+    median = (ordered[:, middle - 1, None] + ordered[:, middle, None]) / 2
+    # Read outwards, the distances are two sorted runs, which a stable sort just merges.
+    outwards = np.r_[middle - 1 : -1 : -1, middle : 2 * middle]
+    distances = np.abs(ordered - median)
+    merged = outwards[distances.take(outwards, axis=1).argsort(kind="stable")] + row_starts
+    folded = _scores(distances.take(merged), places.take(merged))
+    return _scores(ordered, places).reshape(halves.shape), folded.reshape(halves.shape)
 
 
 def _measurable(values: Floats) -> Flags:
@@ -160,9 +171,9 @@ def measure(values: Floats) -> Mixing:
     if known.any():
         values = values[known]
         halves = _halves(values)
-        scores, median = _normal_scores(halves)
+        scores, folded = _normal_scores(halves)
         # Two values at one distance from the median have no folded R-hat.
-        r_hat[known] = np.fmax(_r_hat(scores), _r_hat(_normal_scores(np.abs(halves - median))[0]))
+        r_hat[known] = np.fmax(_r_hat(scores), _r_hat(folded))
         ess_bulk[known] = _ess(scores)
         cuts = quantiles(values, _TAILS).T[..., None, None]
         ess_tail[known] = np.minimum(*(_ess((halves <= cut).astype(float)) for cut in cuts))
