@@ -11,6 +11,7 @@ import mhlab
 from mhlab.analysis import mixing
 from mhlab.analysis.diagnostics import summarise
 from mhlab.analysis.verdict import Sampling, judge
+from mhlab.proposals.mode import Mode
 
 
 def autoregressive(iat, shape=(4, 9_000, 1), seed=0):
@@ -44,8 +45,21 @@ def test_each_fault_is_named_and_the_table_agrees(reason):
     assert (verdict.reason, verdict.converged) == (reason, not reason)
     assert issubclass(verdict.warning, mhlab.errors.ConvergenceWarning)
     table = summarise(np.dstack([draws, draws[..., :1] ** 2]), ["a", "b", "a2"], verdict=verdict)
-    only_b = reason not in ("divergences", "improper")
+    only_b = reason not in ("divergences", "improper", "different modes")
     assert table["converged"].tolist() == [only_b, not reason, not reason]
+
+
+@pytest.mark.parametrize(
+    ("shares", "missing"), [((3, 3, 3, 3), 0), ((3, 3, 3, 0), 1), ((0, 0, 0, 0), 4)]
+)
+def test_every_chain_must_visit_a_mode_that_any_has_found(shares, missing):
+    away = np.random.default_rng(1).random(GOOD.shape) < per_chain(*shares) / 100
+    draws, found = GOOD + 20 * away, (Mode((0.0,), (1.0,), 0.97), Mode((20.0,), (1.0,), 0.03))
+    assert judge(draws, ["x"]).converged
+    verdict = judge(draws, ["x"], Sampling(modes=(found, (), (), ())))
+    assert verdict.converged == (not missing)
+    assert summarise(draws, ["x"], verdict=verdict)["converged"].item() == verdict.converged
+    assert verdict.finding.startswith(f"{missing} of 4 chains hardly visit" if missing else "")
 
 
 def test_slow_chains_of_one_law_are_not_said_to_disagree():

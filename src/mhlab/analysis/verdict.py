@@ -1,5 +1,6 @@
 """Whether a run has converged; and if not, why, and what to try. Nothing else says so."""
 
+import statistics
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,8 @@ from mhlab.analysis.mixing import Flags
 from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
 from mhlab.arrays import Floats
 from mhlab.errors import ConvergenceWarning, StuckChainWarning
+from mhlab.proposals.mode import Mode
+from mhlab.sampler.report import ChainReport
 
 IMPROPER, STUCK, DIVERGENCES = "improper", "stuck", "divergences"
 MODES, DISAGREEMENT, FEW_DRAWS = "different modes", "chains disagree", "too few effective draws"
@@ -19,6 +22,8 @@ _BEYOND_CHANCE = 3.0  # Four chains that agree pass this once in 250 runs.
 _WANTED_ESS = 5 * MIN_ESS  # At the bare minimum, R-hat is above its limit half of the time.
 _MAX_GROWTH = 20  # Of the steps. A run that needs more is better mended than lengthened.
 _HARMLESS_DIVERGENCES = 0.1  # Times the root of the number of steps.
+# A chain that samples such a mode rightly has 20 of its thinned draws there, and never under 2.
+_WEIGHTY, _DRAWS_FOR_MODES, _SEARCHES_CHECKED = 0.02, 1_000, 4
 _RASH, _TIMID = 0.1, 0.8  # Acceptance rates at which a walk has lost half of its efficiency.
 _AUTO = "mhlab.Auto() (in a study, proposal: auto)"
 
@@ -34,6 +39,22 @@ class Sampling:
     acceptance: float = np.nan
     divergences: int = 0  # After burn-in, over all the chains.
     improper: str = ""  # From `propriety.find_improper`.
+    modes: tuple[tuple[Mode, ...], ...] = ()  # What each chain's search found.
+
+    @classmethod
+    def of(
+        cls, reports: Sequence[ChainReport], proposal: str, steps: int, burn_in: int, improper: str
+    ) -> "Sampling":
+        return cls(
+            proposal,
+            statistics.mode(report.choice for report in reports),
+            steps,
+            burn_in,
+            statistics.fmean(report.acceptance_rate for report in reports),
+            sum(report.divergences for report in reports),
+            improper,
+            tuple(report.modes for report in reports),
+        )
 
     @property
     def tunes_itself(self) -> bool:
@@ -63,10 +84,11 @@ class Verdict:
         return StuckChainWarning if self.reason == STUCK else ConvergenceWarning
 
     def by_quantity(self, mixed: Flags) -> Flags:
-        """From whether each has mixed, parameters first. All hold just if the run has converged."""
+        """From whether each has mixed, parameters first. A fault of the whole run fails all."""
         flags = np.full(len(mixed), self.converged)
-        if self.reason in (STUCK, MODES, DISAGREEMENT, FEW_DRAWS):
-            flags[: len(self.stuck)] = mixed[: len(self.stuck)] & ~self.stuck
+        own = mixed[: len(self.stuck)] & ~self.stuck
+        if self.reason in (STUCK, DISAGREEMENT, FEW_DRAWS) and not own.all():
+            flags[: len(own)] = own
         return flags
 
 
@@ -105,6 +127,8 @@ def judge(
         finding = f"{sampling.divergences:,} of {paths:,} paths diverged"
         return failed(DIVERGENCES, f"{finding}, so part of the posterior may have been missed")
     with np.errstate(all="ignore"):
+        if finding := _neglected_mode(draws, names, sampling.modes):
+            return failed(MODES, finding)
         for index in _suspects(draws, settled):
             values, _ = mixing.standardised(draws[None, :, :, index])
             if not (measured := mixing.measure(values)).enough[0]:
@@ -118,6 +142,25 @@ def _unmoved(draws: Floats) -> Flags:
     for chain, index in np.argwhere(unmoved):
         unmoved[chain, index] = not np.ptp(draws[chain, :, index])
     return unmoved
+
+
+def _neglected_mode(draws: Floats, names: Sequence[str], found: Sequence[Sequence[Mode]]) -> str:
+    """R-hat overlooks a light mode that only some chains visit, and a heavy one that none does."""
+    thinned = draws[:, :: 1 + draws.shape[1] // _DRAWS_FOR_MODES]
+    for modes in sorted(filter(None, found), key=len)[-_SEARCHES_CHECKED:]:
+        distances = [np.square((thinned - mode.point) / mode.sd).sum(axis=2) for mode in modes]
+        nearest = np.argmin(distances, axis=0)
+        for index, mode in enumerate(modes):
+            shares = (nearest == index).mean(axis=1)
+            weight = shares.max() or mode.weight  # Visits tell more than the search's estimate.
+            if weight > _WEIGHTY and (missing := (shares < weight / 10).sum()):
+                other = modes[index == 0]
+                main = (np.abs(np.subtract(mode.point, other.point)) / mode.sd).argmax()
+                return (
+                    f"{missing} of {len(draws)} chains hardly visit the mode at {names[main]} = "
+                    f"{mode.point[main]:.4g}, which holds about {weight:.0%} of the posterior"
+                )
+    return ""
 
 
 def _suspects(draws: Floats, settled: Flags) -> list[int]:

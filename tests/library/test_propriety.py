@@ -1,0 +1,134 @@
+"""The search for infinite mass, from draws that stay on the peak as a chain's may."""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import mhlab
+from mhlab.analysis.propriety import find_improper
+from mhlab.model.support import Block, make_support
+from mhlab.sampler.setup import set_up
+
+FREE, POSITIVE, UNIT = (None, None), (0, None), (0, 1)
+NOISE = np.random.default_rng(0).normal(size=(2, 500, 3))
+DOSES = np.array([-2.0, -1.2, -0.5, 0.3, 0.9, 1.5, 2.2, 3.0])
+COUNTS = np.array([0.0, 0, 1, 1, 2, 2, 2, 3, 4, 4, 5, 6, 7, 9, 11])  # Each out of 20.
+
+CENTRED, ABOVE_ZERO, IN_UNIT = NOISE[..., :1], np.exp(NOISE[..., :1]), special.expit(NOISE[..., :1])
+ALONG_RIDGE = NOISE[..., :2] @ np.array([[1.0, 1.7], [0.1, -0.2]])
+SHAPES = np.exp(np.array([0.2, 1.7]) + NOISE[..., :2] @ np.array([[0.45, 0.45], [0.12, -0.12]]))
+
+
+def found(density, draws, bounds=None, **options):
+    support = make_support(draws.shape[2], bounds, **options)
+    return find_improper(set_up(density, None, mhlab.Auto(), support, draws[0, :1]).target, draws)
+
+
+def ridge(along):
+    return lambda x: along(x[0]) - 0.5 * ((x[1] - 1.7 * x[0]) / 0.37) ** 2
+
+
+def beta_binomial(power):
+    """With the prior (a + b) ** power, which Gelman et al. show needs a power below -2."""
+
+    def density(x):
+        terms = special.betaln(x[0] + COUNTS, x[1] + 20 - COUNTS) - special.betaln(x[0], x[1])
+        return terms.sum() + power * np.log(x[0] + x[1])
+
+    return density
+
+
+def naive_logistic(outcomes, prior_sd=np.inf):
+    def density(x):
+        score = x[0] + x[1] * DOSES
+        return np.sum(outcomes * score - np.log(1 + np.exp(score))) - 0.5 * x @ x / prior_sd**2
+
+    return density
+
+
+SEPARATED = np.exp(0.5 * NOISE[..., :1]) * 60 * (np.array([-0.6, 1]) + NOISE[..., 1:] * [0.05, 0])
+IMPROPER = {
+    "flat": (lambda x: 0.0, CENTRED, FREE, "goes to inf"),
+    "tail of 1 / x": (lambda x: -0.5 * np.log1p(x[0] ** 2), CENTRED, FREE, "goes to inf"),
+    "1 / (x log x)": (
+        lambda x: -np.log((2 + x[0]) * np.log(2 + x[0])),
+        ABOVE_ZERO,
+        POSITIVE,
+        "inf",
+    ),
+    "one flat side": (lambda x: -np.logaddexp(0, x[0]), CENTRED, FREE, "goes to -inf"),
+    "low plain": (lambda x: np.logaddexp(-0.5 * x[0] ** 2, -200), CENTRED, FREE, "goes to inf"),
+    "pole at 0": (lambda x: -np.log(x[0]) - x[0], ABOVE_ZERO, POSITIVE, "goes to 0"),
+    "steep pole": (lambda x: -2 * np.log(x[0]) - x[0], ABOVE_ZERO, POSITIVE, "goes to 0"),
+    "pole at 1": (lambda x: 9 * np.log(x[0]) - np.log(1 - x[0]), IN_UNIT, UNIT, "goes to 1"),
+    "pole at 50": (lambda x: -np.log(x[0] - 50) - x[0], 50 + ABOVE_ZERO, (50, None), "goes to 50"),
+    "flat ridge": (ridge(lambda u: 0.0), ALONG_RIDGE, FREE, "and x[1] goes to"),
+    "ridge of 1 / x": (ridge(lambda u: -0.5 * np.log1p(u**2)), ALONG_RIDGE, FREE, "and"),
+    "low ridge": (ridge(lambda u: np.logaddexp(-0.5 * u**2, -15)), ALONG_RIDGE, FREE, "and"),
+    "flat shapes": (beta_binomial(0), SHAPES, POSITIVE, "x[0] goes to inf and x[1] goes to inf"),
+    "log-flat shapes": (beta_binomial(-2), SHAPES, POSITIVE, "x[0] goes to inf and"),
+    "separation, to an overflow": (
+        naive_logistic(DOSES > 0.6),
+        SEPARATED,
+        FREE,
+        "x[1] goes to inf",
+    ),
+}
+PROPER = {
+    "Cauchy": (lambda x: -np.log1p(x[0] ** 2), CENTRED, FREE),
+    "t(0.1)": (lambda x: -0.55 * np.log1p(x[0] ** 2 / 0.1), CENTRED, FREE),
+    "joint Cauchy": (lambda x: -2 * np.log1p(x @ x), NOISE, FREE),
+    "vague normal": (lambda x: -0.5 * (x[0] / 1e20) ** 2, CENTRED, FREE),
+    "uniform by a test": (lambda x: 0.0 if abs(x[0]) < 1e9 else -np.inf, CENTRED, FREE),
+    "log-uniform": (lambda x: -np.log(x[0]), ABOVE_ZERO, (1e-20, 1e20)),
+    "poles": (lambda x: -0.95 * np.log(x[0] * (1 - x[0])), IN_UNIT, UNIT),
+    "guarded": (lambda x: np.log(np.exp(-0.5 * x[0] ** 2) + 1e-300), CENTRED, FREE),
+    "overflow": (lambda x: -np.exp(x[0]) - 0.5 * (x[0] / 1e6) ** 2, 1e6 * (IN_UNIT - 1), FREE),
+    "Cauchy ridge": (ridge(lambda u: -np.log1p(u**2)), ALONG_RIDGE, FREE),
+    "funnel": (
+        lambda x: -(x[0] ** 2) / 18 - x[0] - 0.5 * x[1:] @ x[1:] / np.exp(x[0]),
+        NOISE,
+        FREE,
+    ),
+    "shapes": (beta_binomial(-2.5), SHAPES, POSITIVE),
+    "separation with a prior": (naive_logistic(DOSES > 0.6, 30), SEPARATED / 2, FREE),
+}
+
+
+@pytest.mark.parametrize("name", IMPROPER)
+def test_infinite_mass_is_found_and_placed(name):
+    density, draws, bounds, place = IMPROPER[name]
+    assert place in found(density, draws, [bounds] * draws.shape[2])
+
+
+@pytest.mark.parametrize("name", PROPER)
+def test_a_proper_posterior_is_not_condemned(name):
+    density, draws, bounds = PROPER[name]
+    assert found(density, draws, [bounds] * draws.shape[2]) == ""
+
+
+@pytest.mark.parametrize(("prior", "improper"), [(0.0, True), (0.25, False)])
+def test_a_simplex_with_an_empty_category(prior, improper):
+    powers = np.array([9.0, 4, 0]) + prior - 1
+    draws = stats.dirichlet([9, 4, 1]).rvs((2, 500), random_state=0)
+    finding = found(lambda x: powers @ np.log(x), draws, blocks=[Block("simplex", 0, 3)])
+    assert ("x[2] goes to" in finding) == improper
+
+
+@pytest.mark.parametrize(("power", "improper"), [(-1, True), (-2, False)])
+def test_a_count_with_no_upper_bound(power, improper):
+    draws, whole = np.ceil(3 * ABOVE_ZERO), [Block("integer", 0, 1)]
+    assert bool(found(lambda x: power * np.log(x[0]), draws, [(1, None)], blocks=whole)) == improper
+
+
+@pytest.mark.filterwarnings("ignore::mhlab.errors.SlowModelWarning")
+def test_a_slow_model_is_asked_little_and_not_far_out():
+    asked = []
+
+    def density(x):
+        asked.append(x.copy())
+        return -0.5 * x @ x
+
+    assert found(density, NOISE) == ""
+    assert np.abs(asked).max() < 20
+    assert len(asked) < 200
