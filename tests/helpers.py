@@ -28,9 +28,12 @@ def worst_error(draws, marginal):
     return max(errors_off(values.mean(axis=1), expected).max() for values, expected in checks)
 
 
+def words_for(module, *words):
+    return [sys.executable, "-m", module, *map(str, words)]
+
+
 def command(module, *words, **options):
-    words = [sys.executable, "-m", module, *map(str, words)]
-    done = subprocess.run(words, capture_output=True, text=True, **options)
+    done = subprocess.run(words_for(module, *words), capture_output=True, text=True, **options)
     done.output = done.stderr + done.stdout
     return done
 

@@ -17,7 +17,7 @@ def _rows(path: Path) -> list[list[str]]:
         return list(csv.reader(file))
 
 
-def differences(expected: Path, found: Path, tolerance: float) -> list[str]:
+def differences(expected: Path, found: Path, tolerance: float = 0) -> list[str]:
     """A line for each table that is missing or reshaped, and for each cell that differs."""
     lines = []
     for name in sorted(

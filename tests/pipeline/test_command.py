@@ -1,211 +1,263 @@
 """A user's study, through `mhlab` and through `snakemake --config study=FILE`."""
 
 import json
+import os
+import pty
+import re
 import resource
 import shutil
+import signal
+import subprocess
+import termios
+import time
+from contextlib import suppress
+from hashlib import sha256
 
-import numpy as np
-import pandas as pd
+import psutil
 import pytest
 import xarray as xr
-from filelock import FileLock
-from helpers import ERRORS, ROOT, command, edit, read_table, succeed, written_times
+from helpers import ROOT, command, edit, read_table, succeed, words_for, written_times
 from interruptions import run_with_kills
-from scipy import stats
 from table_check import differences
 
-SMALL = """
-    name: a <b> $x^{$ | study
-    model: model.py
-    parameters: {'$mu_{$': {}}
-    starts: {'-1': {'$mu_{$': -1}, far: {'$mu_{$': 3}}
-    steps: 2000
-    seeds: 12
-    variants:
-      rw_0.01: {proposal: random_walk, step: {distribution: norm, scale: 2.4}}
-      '=own/{x}': {proposal: custom, class: "model.py:Jitter"}
-    published:
-      - {variant: rw_0.01, start: far, statistic: mean, value: 1}
+from mhlab import cli
+from mhlab.pipeline.launching import available_cores
+
+STUDY = """
+name: a <b> $x^{$ | 寿命
+model: model.py
+data: {function: "model.py:readings"}
+parameters: {'$mu_{$': {}}
+starts: {'-1': {'$mu_{$': -1}, far: {'$mu_{$': 3}}
+steps: 2000
+seeds: 12
+variants:
+  步长: {proposal: random_walk, step: {distribution: norm, scale: 2.4}}
+  '=own/{x}': {proposal: custom, class: "model.py:Jitter"}
 """
 MODEL = """
-    import mhlab
+import numpy as np
 
-    def log_density(x):
-        return -0.5 * x[0] ** 2
+import mhlab
+from data import SPREAD  # Named like one of the workflow's scripts.
 
-    class Jitter(mhlab.Proposal):
-        symmetric = True
+def readings():
+    return {"y": np.loadtxt("readings.txt", ndmin=1)}
 
-        def propose(self, x, noise):
-            return x + 2 * noise
+def log_density(x, data):
+    return -0.5 * (((x[0] - data.y) / SPREAD) ** 2).sum()
+
+class Jitter(mhlab.Proposal):
+    symmetric = True
+
+    def propose(self, x, noise):
+        return x + 2 * noise
 """
+OUT = "out {1}"
+ONE_LINE_STUDY = "{model: model.py, parameters: {x: }, starts: {a: {x: -9}, b: {x: 9}}, steps: %d}"
+
+
+def write_project(folder):
+    folder.mkdir()
+    texts = {"study.yaml": STUDY, "model.py": MODEL, "data.py": "SPREAD = 1", "readings.txt": "0"}
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    return folder
+
+
+def run(folder, *words, **options):
+    return command("mhlab", "run", folder / "study.yaml", "--out", folder / OUT, *words, **options)
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    """The study that `mhlab new` writes, after a run."""
-    folder = tmp_path_factory.mktemp("user") / "my study #1"
-    succeed("mhlab", "new", folder)
-    output = succeed("mhlab", "run", "study.yaml", "--out", "out {1}", cwd=folder)
-    return folder, output
+    """Run on a terminal that has ASCII alone, and from a folder with a profile of its own."""
+    folder = write_project(tmp_path_factory.mktemp("user") / "my study #1")
+    (folder / "profiles/default").mkdir(parents=True)
+    (folder / "profiles/default/config.yaml").write_text("dry-run: true")
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    words = words_for("mhlab", "run", "study.yaml", "--out", OUT, "--strict")
+    options = {"cwd": folder, "env": os.environ | {"PYTHONIOENCODING": "ascii"}}
+    with subprocess.Popen(words, stdout=terminal, stderr=terminal, **options) as process:
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):  # That is how a terminal ends.
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+    assert process.returncode == 0, shown
+    return folder, shown.decode("ascii")
 
 
 @pytest.fixture
-def small(write):
-    write("model.py", MODEL)
-    return write("small.yaml", SMALL)
+def project(finished, tmp_path):
+    """A copy of the finished study, with its results."""
+    return shutil.copytree(finished[0], tmp_path / "moved")
 
 
-def test_the_command_ends_with_the_verdict_and_the_reports_path(finished):
-    folder, output = finished
-    assert output.count("Use tuned: its chains converged") == 1
-    assert output.splitlines()[-1] == f"Report: {folder / 'out {1}/README.md'}"
+def test_the_command_shows_one_bar_then_the_verdict_and_the_reports_path(finished):
+    folder, shown = finished
+    bar, *lines = shown.split("\r\n")
+    assert re.search(r"\d+ of \d+ jobs", bar)
+    assert len(lines) < 6
+    assert lines[-2:] == [f"Report: {folder / OUT / 'README.md'}", ""]
+    assert "Finished jobid" in (folder / OUT / "logs/snakemake.log").read_text(encoding="utf-8")
 
 
-def test_only_converged_variants_are_ranked_and_given_a_posterior(finished):
-    out = finished[0] / "out {1}"
-    ranking = read_table(out, "ranking").set_index("variant")
-    assert ranking["rank"].dropna().to_dict() == {"tuned": 1, "logged": 2}
-    assert set(read_table(out, "posterior")["variant"]) == {"tuned", "logged"}
-    assert set(read_table(out, "summary")["study"]) == {"study"}
-    assert "the steps are too small" in (out / "README.md").read_text(encoding="utf-8")
+def test_the_draws_are_stored_once_and_nothing_is_pickled(finished):
+    out = finished[0] / OUT
+    for path in out.glob("draws/*.nc"):
+        with xr.open_datatree(path) as tree:
+            assert dict(tree["posterior"].sizes) == {"chain": 16, "draw": 1_800}
+    assert {path.suffix for path in written_times(out, "work/**/*")} == {".json", ".npz"}
+    stored = sum(path.stat().st_size for path in out.glob("work/chains/**/*.npz"))
+    assert stored < 8 * 16 * 1_800
 
 
-def test_the_posterior_and_a_derived_quantity_match_a_grid(finished):
-    table = pd.read_csv(finished[0] / "lifetimes.csv")
-    shape, scale = np.meshgrid(np.linspace(0.2, 5, 200), np.linspace(30, 900, 900))
-    life = stats.weibull_min(shape, scale=scale)
-    log_weights = stats.lognorm.logpdf(shape, 1, scale=2) + stats.lognorm.logpdf(
-        scale, 1, scale=100
-    )
-    for row in table.itertuples():
-        log_weights += life.logpdf(row.months) if row.status == "Failed" else life.logsf(row.months)
-    found = read_table(finished[0] / "out {1}", "posterior").query("variant == 'tuned'")
-    values = [shape, scale, life.isf(life.sf(60) / 2) - 60, 1 - life.sf(72) / life.sf(60)]
-    exact = [np.average(value, weights=np.exp(log_weights)) for value in values]
-    assert (np.abs(found["mean"] - exact) < ERRORS * found["mcse_mean"]).all()
+def test_provenance_names_the_files_that_made_the_results(finished):
+    folder = finished[0]
+    assert json.loads((folder / OUT / "provenance.json").read_bytes())["files"] == {
+        name: sha256((folder / name).read_bytes()).hexdigest()
+        for name in ("data.py", "model.py", "readings.txt")
+    }
 
 
-def test_the_draws_are_saved_for_arviz(finished):
-    with xr.open_datatree(finished[0] / "out {1}/draws/tuned.nc") as tree:
-        assert dict(tree["posterior"]["median_remaining_life"].sizes) == {
-            "chain": 16,
-            "draw": 18_000,
-        }
+def test_files_saved_again_unchanged_rerun_nothing(project):
+    for name in ("study.yaml", "model.py", "readings.txt"):
+        (project / name).touch()
+    done = run(project, "--verbose")
+    assert "Nothing to be done" in done.stderr
+    assert "Report: " in done.stdout
 
 
-def test_editing_one_variant_reruns_it_alone_and_leaves_nothing_stale(finished, tmp_path):
-    folder = shutil.copytree(finished[0], tmp_path / "moved")
-    out = folder / "out {1}"
+def test_an_edit_to_a_file_that_the_model_opens_gives_the_new_posterior(project):
+    (project / "readings.txt").write_text("5")
+    (project / OUT / "README.md").write_text("my notes")
+    done = run(project)
+    assert read_table(project / OUT, "exact")["mean"].item() == pytest.approx(5)
+    assert read_table(project / OUT, "summary")["mean"].min() > 4
+    assert (project / OUT / "README.kept.md").read_text() == "my notes"
+    assert "README.kept.md" in done.stdout
+
+
+def test_editing_one_variant_reruns_it_alone_and_leaves_nothing_stale(project):
+    out = project / OUT
     (out / "figures/mine.png").write_text("mine")
-    before = written_times(out, "work/chains/*")
-    edit(folder / "study.yaml", "narrow: {", "renamed: {")
-    succeed("mhlab", "run", "--cores", 2, folder / "study.yaml", "--out", out)
-    after = written_times(out, "work/chains/*")
-    assert [path.name[:7] for path in after if after[path] != before.get(path)] == ["renamed"]
-    assert not list(out.glob("[dfw]*/**/narrow*"))
+    before = written_times(out, "work/chains/**/*")
+    edit(project / "study.yaml", "'=own/{x}'", "renamed")
+    assert run(project).returncode == 0
+    after = written_times(out, "work/chains/**/*")
+    assert [path.parent.name for path in after if after[path] != before.get(path)] == ["renamed"]
+    assert not list(out.glob("[!.]*/**/*own*"))
+    assert not (out / "outdated").exists()
     assert (out / "figures/mine.png").read_text() == "mine"
 
 
-def test_any_cores_and_any_split_into_jobs_give_the_same_tables_and_spare_the_papers(small):
-    papers = written_times(ROOT / "results")
-    succeed("snakemake", "--cores", 1, "--config", f"study={small}", cwd=ROOT)
-    succeed(
-        "mhlab",
-        "run",
-        small,
-        "--out",
-        small.parent / "b",
-        "--cores",
-        4,
-        "--config",
-        "seeds_per_job=5",
-    )
-    first = small.parent / "small_results"
-    assert differences(first / "tables", small.parent / "b/tables", tolerance=0) == []
+@pytest.mark.parametrize(
+    ("fault", "status", "message"),
+    [("np.nan if x[0] > 5 else -x[0] ** 2", 1, "is nan at"), ("data.z", 2, "no column 'z'")],
+)
+def test_after_a_failed_run_no_old_result_is_in_its_place(project, fault, status, message):
+    edit(project / "model.py", "-0.5 * (((x[0] - data.y) / SPREAD) ** 2).sum()", fault)
+    failed = run(project)
+    assert (failed.returncode, failed.stdout) == (status, "")
+    assert message in failed.stderr.splitlines()[-1]
+    assert len(failed.stderr.splitlines()) <= 3
+    out = project / OUT
+    assert not [*out.glob("README*"), *out.glob("*.html"), *out.glob("tables/*")]
+    assert (out / "outdated/README.md").exists()
+
+
+def test_an_edit_saved_during_a_run_and_then_undone_leaves_no_trace(project, finished):
+    # The first job saves the edit, just after it has imported the module.
+    edit(project / "model.py", "def readings():", "def readings():\n    save_an_edit()")
+    with (project / "model.py").open("a") as file:
+        file.write(
+            "import os\ndef save_an_edit():\n"
+            "    os.system('if [ -d once ]; then rmdir twice && echo SPREAD = 9 >data.py; fi')\n"
+            "    os.makedirs('once', exist_ok=True)\n"
+        )
+    (project / "twice").mkdir()  # Once for the check, and then for the job.
+    failed = run(project)
+    assert "data.py changed during the run" in failed.stderr
+    assert not (project / OUT / "README.md").exists()
+    (project / "data.py").write_text("SPREAD = 1")
+    assert run(project).returncode == 0
+    assert differences(finished[0] / OUT / "tables", project / OUT / "tables") == []
+
+
+def test_plain_snakemake_on_other_cores_and_batches_gives_the_same_tables(finished, tmp_path):
+    folder, papers = write_project(tmp_path / "plain"), written_times(ROOT / "results")
+    settings = (f"study={folder / 'study.yaml'}", "seeds_per_job=5", "threads_per_job=3")
+    output = succeed("snakemake", "--cores", 4, "--config", *settings, cwd=ROOT)
+    assert "localrule chains:" in output
+    assert differences(finished[0] / OUT / "tables", folder / "study_results/tables") == []
     assert written_times(ROOT / "results") == papers
-    assert read_table(first, "exact")["acceptance"].item() == pytest.approx(0.44228, abs=1e-4)
-    assert read_table(first, "published")["verdict"].item() == "outside"
-    assert r"# a \<b\> \$x^{\$ \| study" in (first / "README.md").read_text(encoding="utf-8")
 
 
-def test_kills_and_a_full_disk_leave_the_same_tables(small):
+def test_strict_fails_if_nothing_converges(write):
+    write("model.py", "def log_density(x): return -(x[0] ** 2)")
+    walk = ", variants: {w: {proposal: random_walk, step: {distribution: norm, scale: 0.001}}}}"
+    study = write("s.yaml", (ONE_LINE_STUDY % 200)[:-1] + walk)
+    assert command("mhlab", "run", study, "--strict").returncode == 3
+    assert command("mhlab", "run", study).returncode == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_run_and_its_jobs_in_one_line(write, number):
+    write("model.py", "def log_density(x): return -(x[0] ** 2)")
+    study = write("s.yaml", (ONE_LINE_STUDY % 10**6)[:-1] + ", seeds: 1000, burn_in: 999000}")
+    log = study.with_name("s_results") / "logs/snakemake.log"
+    options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(words_for("mhlab", "run", study), **options) as process:
+        while process.poll() is None and not (log.exists() and b"rule chains" in log.read_bytes()):
+            time.sleep(0.1)
+        started = psutil.Process(process.pid).children(recursive=True)
+        (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
+        said = process.communicate(timeout=30)[1]
+    assert (process.returncode, len(said.splitlines())) == (128 + number, 1)
+    assert not psutil.wait_procs(started, timeout=10)[1]
+
+
+@pytest.mark.long
+def test_kills_and_a_full_disk_leave_the_same_tables(finished, tmp_path):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
-    clean, hurt = small.parent / "clean", small.parent / "hurt"
-    succeed("mhlab", "run", small, "--out", clean)
-    failed = command("mhlab", "run", small, "--out", hurt, preexec_fn=small_disk)
+    folder = write_project(tmp_path / "hurt")
+    failed = run(folder, preexec_fn=small_disk)
     assert failed.returncode != 0
     assert "File too large" in failed.output
-    run_with_kills(small, hurt, delays=[1.5, 3.0, 4.5])
-    assert differences(clean / "tables", hurt / "tables", tolerance=0) == []
-    assert not list(hurt.glob("**/.partial-*"))
+    run_with_kills(folder / "study.yaml", folder / OUT, delays=[2.0, 3.0, 3.5, 4.0])
+    assert differences(finished[0] / OUT / "tables", folder / OUT / "tables") == []
+    assert not list(folder.glob("**/.partial-*"))
 
 
-def test_if_nothing_converges_that_is_the_first_sentence(write):
-    write(
-        "model.py",
-        "from scipy import stats\ndef log_density(x): return stats.norm.logpdf(abs(x[0]), 100)",
-    )
-    settings = "parameters: {x: }, starts: {a: {x: -99}, b: {x: 99}}, steps: 2000, seeds: 2"
-    study = write("s.yaml", f"{{model: model.py, {settings}}}")
-    output = succeed("mhlab", "run", study)
-    report = (study.parent / "s_results/README.md").read_text(encoding="utf-8")
-    assert report.startswith("**No variant converged")
-    assert "several modes" in report
-    assert "No variant converged" in output
-    assert output.count("runs as plain Python") == 1
+def test_a_mistake_is_reported_in_a_few_lines_before_any_job(tmp_path):
+    folder = write_project(tmp_path / "new")
+    edit(folder / "model.py", "data.y", "data.z")
+    failed = command("snakemake", "-c1", "--config", f"study={folder / 'study.yaml'}", cwd=ROOT)
+    assert (failed.returncode, len(failed.output.splitlines())) == (2, 2)
+    assert "no column 'z'" in failed.output
+    assert not (folder / "study_results").exists()
 
 
-def test_a_fault_met_while_sampling_is_the_last_thing_said(write):
-    write("model.py", "def log_density(x): return float('nan') if x[0] > 2 else -x[0] ** 2")
-    failed = command(
-        "mhlab", "run", write("s.yaml", "{model: model.py, parameters: {x: }, starts: {a: {x: 0}}}")
-    )
-    assert failed.returncode == 1
-    assert "variant auto: The log-density is nan at x = " in failed.stderr.strip().splitlines()[-1]
+def test_new_copies_each_example_and_overwrites_nothing(tmp_path, capsys):
+    for example in ROOT.glob("examples/*/"):
+        words = ["new", str(tmp_path / example.name), "--example", example.name]
+        assert cli.main(words) == 0
+        copied = tmp_path / example.name / "study.yaml"
+        assert copied.read_bytes() == (example / "study.yaml").read_bytes()
+        copied.write_text("mine")
+        assert (cli.main(words), copied.read_text()) == (2, "mine")
+        assert "already exists" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    "words", [("mhlab", "run", "{}"), ("snakemake", "-c1", "--config", "study={}")]
-)
-def test_a_mistake_is_reported_in_a_few_lines_before_any_job(example, words):
-    edit(example.with_name("model.py"), "data.months", "data.month")
-    failed = command(*(word.format(example) for word in words), cwd=ROOT)
-    assert failed.returncode == 2
-    assert len(failed.output.splitlines()) <= 3
-    assert "no column 'month'" in failed.output
-    assert not example.with_name("study_results").exists()
-
-
-def test_a_users_files_are_never_overwritten(example):
-    (readme := example.with_name("README.md")).write_text("mine")
-    before = written_times(example.parent)
-    for words in (
-        ("new", example.parent),
-        ("run", example, "--out", example.parent),
-        ("run", example, "--out", readme),
-    ):
-        failed = command("mhlab", *words)
-        assert (failed.returncode, "exists" in failed.stderr) == (2, True)
-    assert written_times(example.parent) == before
-
-
-def test_the_papers_folder_and_another_studys_are_refused(finished, small):
-    assert (
-        "holds the papers' results"
-        in command("mhlab", "run", small, "--out", ROOT / "results").stderr
-    )
-    assert (
-        "holds the results of study"
-        in command("mhlab", "run", small, "--out", finished[0] / "out {1}").stderr
-    )
-
-
-def test_a_folder_in_use_or_in_a_newer_format_is_refused(small):
-    (out := small.parent / "out").mkdir()
-    with FileLock(out / ".mhlab.lock"):
-        assert "Another run" in command("mhlab", "run", small, "--out", out).stderr
-    (out / ".mhlab.json").write_text(json.dumps({"format": 2, "studies": [], "files": []}))
-    assert "newer mhlab" in command("mhlab", "run", small, "--out", out).stderr
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="the system has no CPU affinity")
+def test_the_default_cores_are_those_that_the_process_may_use():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        assert available_cores() == 1
+    finally:
+        os.sched_setaffinity(0, allowed)

@@ -26,6 +26,10 @@ CONCLUSIONS = (*REPORT, "provenance.json", "tables/", "figures/")
 _COMMITTED = re.compile(r"README\.md|tables/[^/]+\.csv|figures/[^/]+\.png")
 _ALWAYS_WRITTEN = (*REPORT, "provenance.json", *(f"tables/{name}.csv" for name in CHAIN_TABLES))
 _INTERMEDIATE = ("work/", "logs/", f"{OUTDATED}/")
+_LOGS_OF_FORMAT_1 = re.compile(
+    r"logs/((chains|data|exact|experiment|summarise|(\w+\.)?figures)\..+"
+    r"|claims|exact_tables|provenance|report|tables)\.log"
+)
 _UNKNOWN = Fingerprint("unknown")
 
 
@@ -46,10 +50,6 @@ class Folder:
         self._refuse_strangers(_ALWAYS_WRITTEN)
 
     @property
-    def is_locked(self) -> bool:
-        return self._lock.is_locked
-
-    @property
     def holds_our_results(self) -> bool:
         return self._is_surely_ours and (self.path / MANIFEST).is_file()
 
@@ -60,8 +60,8 @@ class Folder:
         self._names, self._is_surely_ours = names, True
 
     def lock(self) -> None:
-        """Until this process ends. Unlike Snakemake's lock, a kill cannot leave this one behind."""
-        if self.is_locked:
+        """Unlike Snakemake's lock, this one ends with its process, so a kill leaves none."""
+        if self._lock.is_locked:
             return
         self.path.mkdir(parents=True, exist_ok=True)
         try:
@@ -76,6 +76,9 @@ class Folder:
         for folder in {(self.path / name).parent for name in self._files}:
             for partial in folder.glob(".partial-*"):  # Left by a kill.
                 partial.unlink(missing_ok=True)
+
+    def unlock(self) -> None:
+        self._lock.release()
 
     def claim(self, paths: Iterable[str | Path], rewritten: Iterable[str | Path] = ()) -> None:
         """List these files as ours. Those that will be rewritten must lose nobody's edits."""
@@ -173,8 +176,10 @@ class Folder:
             raise self._taken_by(place)
 
     def _migrated(self, old: dict[str, Any]) -> dict[str, Any]:
-        """Format 1 recorded neither the files' contents nor where the study was."""
+        """Format 1 recorded neither its logs, nor the files' contents, nor where the study was."""
         files: dict[str, Any] = dict.fromkeys(old["files"])
+        logs = (f"logs/{path.name}" for path in self.path.glob("logs/*.log"))
+        files |= dict.fromkeys(filter(_LOGS_OF_FORMAT_1.fullmatch, logs))
         work = [name for name in files if name.startswith("work/")]
         # Whatever is newer than the run's last work file has been edited. The report may have been.
         times = [(self.path / path).stat().st_mtime for path in work if (self.path / path).exists()]

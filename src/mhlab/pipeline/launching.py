@@ -84,7 +84,7 @@ def _errors_into(log: Path) -> Iterator[TextIO]:
             os.dup2(terminal.fileno(), STDERR)
 
 
-def _available_cores() -> int:
+def available_cores() -> int:
     process = psutil.Process()
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 
@@ -104,7 +104,7 @@ def _parse(request: Request, folder: Path) -> tuple[Any, Any]:
             raise
         raise InputError(said.getvalue().rpartition("error: ")[2].strip()) from None
     if args.cores is None and args.executor in (None, "local"):
-        args.cores = args.jobs or _available_cores()
+        args.cores = args.jobs or available_cores()
     return parser, args
 
 
@@ -157,6 +157,7 @@ def _run(request: Request, server: Server, signals: _Signals) -> int:
     log = None if request.verbose or args.dryrun else folder / SNAKEMAKE_LOG
     began = time.time() - _CLOCK_SLACK
     with chdir(Path.cwd()), ExitStack() as undo:
+        undo.callback(run.folder.unlock)
         if log:
             run.terminal = undo.enter_context(_errors_into(log))
 

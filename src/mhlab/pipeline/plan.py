@@ -217,8 +217,8 @@ class Plan:
         job = self.job(rule, wildcards)
         return self.receipts.hold(job.receipt, job.digest)
 
-    def computing_receipts(self) -> list[Path]:
-        """Those of the jobs that may run a study's or a paper's own code."""
+    def computing_receipts(self) -> dict[Path, str]:
+        """Of each job that may run a study's or a paper's own code, with the digest it needs."""
         jobs: dict[str, Iterable[Wildcards]] = {
             "data": self.sources(self.all_studies),
             "chains": self.batches(self.variants(self.all_studies)),
@@ -227,9 +227,8 @@ class Plan:
             "experiment": self.experiments(),
             "claims": [{"paper": name} for name in self.catalogue.having("claims")],
         }
-        return [
-            self.job(rule, one).receipt for rule, wildcards in jobs.items() for one in wildcards
-        ]
+        found = [self.job(rule, one) for rule, wildcards in jobs.items() for one in wildcards]
+        return {job.receipt: job.digest for job in found}
 
     def _settings(self, wildcards: Wildcards) -> Any:
         if "source" in wildcards:

@@ -1,7 +1,7 @@
 """What made the results. It varies between machines, so it is never committed."""
 
 import platform
-from collections.abc import Iterable
+from collections.abc import Mapping
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -12,19 +12,26 @@ from mhlab.pipeline.watching import CHANGED_WHILE_READ
 from mhlab.study.catalogue import Catalogue
 
 
-def _files_read(receipts: Iterable[Path]) -> dict[str, str]:
+def _changed(what: str) -> InputError:
+    return InputError(f"{what} changed during the run. Run the same command again.")
+
+
+def _files_read(receipts: Mapping[Path, str]) -> dict[str, str]:
     """Each file's SHA-256, as the jobs found it. Jobs that saw different files do not add up."""
     files: dict[str, str] = {}
-    for receipt in filter(None, map(Receipt.read, receipts)):
+    for path, digest in receipts.items():
+        receipt = Receipt.read(path)
+        if not receipt or receipt.digest != digest:  # A cluster job reads the study file anew.
+            raise _changed("The study")
         for name, found in receipt.files.items():
             if not found.sha256 or Path(receipt.folder, name).is_dir():
                 continue
             if found == CHANGED_WHILE_READ or files.setdefault(name, found.sha256) != found.sha256:
-                raise InputError(f"{name} changed during the run. Run the same command again.")
+                raise _changed(name)
     return dict(sorted(files.items()))
 
 
-def provenance(catalogue: Catalogue, receipts: Iterable[Path]) -> dict[str, Any]:
+def provenance(catalogue: Catalogue, receipts: Mapping[Path, str]) -> dict[str, Any]:
     return {
         "python": platform.python_version(),
         "platform": platform.platform(),

@@ -20,7 +20,7 @@ def blaming(path: Path) -> Iterator[None]:
         raise InputError(
             f"{error.filename or path}, line {error.lineno or 1}: {error.msg}"
         ) from error
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         text = describe(error, str(path))
         raise InputError(text if str(path) in text else f"{path}: {text}") from error
 
