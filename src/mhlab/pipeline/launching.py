@@ -76,7 +76,8 @@ class _Progress(logging.Handler):
 def _errors_into(log: Path) -> Iterator[TextIO]:
     """Send standard error, ours and the jobs', to a log. Yields the terminal."""
     log.parent.mkdir(exist_ok=True)
-    with log.open("wb") as file, os.fdopen(os.dup(STDERR), "w") as terminal:
+    like_ours: Any = {"encoding": sys.stderr.encoding, "errors": "backslashreplace"}
+    with log.open("wb") as file, os.fdopen(os.dup(STDERR), "w", **like_ours) as terminal:
         os.dup2(file.fileno(), STDERR)
         try:
             yield terminal
