@@ -22,6 +22,7 @@ from table_check import differences
 
 from mhlab import cli
 from mhlab.pipeline.launching import available_cores
+from mhlab.study.storage import load
 
 STUDY = """
 name: a <b> $x^{$ | 寿命
@@ -110,8 +111,7 @@ def test_the_draws_are_stored_once_and_nothing_is_pickled(finished):
         with xr.open_datatree(path) as tree:
             assert dict(tree["posterior"].sizes) == {"chain": 16, "draw": 1_800}
     assert {path.suffix for path in written_times(out, "work/**/*")} == {".json", ".npz"}
-    stored = sum(path.stat().st_size for path in out.glob("work/chains/**/*.npz"))
-    assert stored < 8 * 16 * 1_800
+    assert [load(path).kept.size for path in out.glob("work/chains/**/*.npz")] == [0, 0]
 
 
 def test_provenance_names_the_files_that_made_the_results(finished):

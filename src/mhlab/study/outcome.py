@@ -1,7 +1,6 @@
 """What running a variant leaves behind."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -40,7 +39,7 @@ class Outcome:
     kept: Floats  # (start, seed, draw, quantity), for the first seeds alone.
     first_burn_in: Floats  # (start, step, parameter), of seed 0.
     notes: list[str] = field(default_factory=list)
-    reports: list[ChainReport] = field(default_factory=list)  # Of the kept chains.
+    reports: list[ChainReport] = field(default_factory=list)  # In the order of `kept_chains`.
     integers: tuple[str, ...] = ()  # The names of such parameters.
     improper: str = ""  # Why the posterior is, if it is.
     posterior: Posterior | None = None  # By quadrature, if there is one parameter.
@@ -81,8 +80,11 @@ class Outcome:
         joined = {
             key: np.concatenate([getattr(p, key) for p in parts], axis=1) for key in _PER_SEED
         }
-        reports = [report for part in parts for report in part.reports]
-        return replace(parts[0], reports=reports, **joined)  # type: ignore[arg-type]
+        starts = len(parts[0].mean)
+        by_start = (np.array(part.reports, object).reshape(starts, -1) for part in parts)
+        reports = list(np.hstack(list(by_start)).ravel())
+        notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+        return replace(parts[0], reports=reports, notes=notes, **joined)  # type: ignore[arg-type]
 
     @property
     def kept_chains(self) -> Floats:
@@ -93,15 +95,3 @@ class Outcome:
         """(step, parameter) of seed 0, with its burn-in."""
         parameters = self.first_burn_in.shape[2]
         return np.vstack([self.first_burn_in[start], self.kept[start, 0, :, :parameters]])
-
-
-def gather(jobs: Iterable[Mapping[tuple[str, str], Outcome]]) -> dict[str, dict[str, Outcome]]:
-    """Join what the chains jobs wrote, in the order of their seeds, by study and variant."""
-    parts = defaultdict(list)
-    for outcomes in jobs:
-        for key, outcome in outcomes.items():
-            parts[key].append(outcome)
-    studies: dict[str, dict[str, Outcome]] = defaultdict(dict)
-    for study, variant in list(parts):
-        studies[study][variant] = Outcome.join(parts.pop((study, variant)))
-    return dict(studies)

@@ -74,7 +74,8 @@ def simulate(
     if seeds.start == 0:
         names, whole = target.support.names, target.support.integers
         outcome.integers = tuple(names[i] for i in np.flatnonzero(whole))
-        outcome.improper = find_improper(target, outcome.kept_chains[..., : len(names)])
+        # From seed 0 alone, so that the split into jobs cannot change the answer.
+        outcome.improper = find_improper(target, outcome.kept[:, 0, :, : len(names)])
         if len(names) == 1 and not whole.any():
             outcome.posterior = posterior(target, np.array([s.point for s in setup.starts]))
     return outcome
