@@ -178,6 +178,10 @@ MODELS = {
         d.y[:6] @ linalg.cho_solve(linalg.cho_factor(covariance(x)), d.y[:6])
         + linalg.solve_triangular(covariance(x), d.design[:6], trans="T").sum()
     ),
+    "large matrices": lambda x, d: (
+        np.linalg.solve(f := np.linalg.cholesky(covariance(x, 200)), np.sin(np.arange(200))).sum()
+        + np.linalg.slogdet(f @ f.T)[1]
+    ),
     "untaken side": lambda x, d: np.sum(np.where(x[0] > d.y, np.sqrt(x[0] - d.y), x[1])),
     "branches": lambda x, d: np.sum(np.exp(d.y * (np.sqrt(x[0]) if x[0] > 0 else x[1]))),
     "builtins": lambda x, d: sum(v**2 for v in x) + max(x) + min(x[0], 0.5) + sum(x) + len(x),

@@ -171,6 +171,7 @@ class Builder:
 
     def pad(self, value: Value, used: int, lanes: int, filler: float) -> Value:
         """`used` lanes of `value`, and then `filler`."""
+        value = self.number(value)
         if used == lanes:
             return self.spread(value, lanes)
         wide = self.spread(value, max(used, 2))

@@ -1,11 +1,13 @@
 """The record of what a function computes: immutable nodes, each with a shape and a type."""
 
 import math
+import struct
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +36,7 @@ class TooLong(Untraceable):
     """The function loops over rows, and tracing would unroll the loop."""
 
 
-class Op(Enum):
+class Op(IntEnum):
     """The nodes that move numbers about. Those that compute have a Primitive instead."""
 
     ARGUMENT = auto()  # detail: its name.
@@ -59,6 +61,7 @@ class Place(NamedTuple):
     strides: Shape
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def contiguous(cls, shape: Shape, offset: int = 0) -> "Place":
         strides = (math.prod(shape[axis + 1 :]) * (n > 1) for axis, n in enumerate(shape))
         return cls(offset, tuple(strides))
@@ -102,6 +105,7 @@ class Graph:
 
 
 _graph: ContextVar[Graph] = ContextVar("graph")
+current_graph = _graph.get
 
 
 @contextmanager
@@ -120,7 +124,7 @@ def make(
 ) -> Node:
     if 0 in shape:
         op, operands, detail = Op.CONSTANT, (), b""
-    graph, key = _graph.get(), (op, operands, shape, dtype, detail)
+    graph, key = current_graph(), (op, operands, shape, dtype, detail)
     if (node := graph.nodes.get(key)) is None:
         if len(graph.nodes) >= graph.limit:
             raise TooLong("it is too long to unroll")
@@ -150,6 +154,8 @@ def _order(shape: Shape) -> Any:
 
 
 def constant(value: Any) -> Node:
+    if type(value) is float:  # By far the most common.
+        return make(Op.CONSTANT, (), (), FLOAT, struct.pack("d", value))
     array = np.asanyarray(value)
     if array.dtype.kind not in "biuf" or type(array) not in (np.ndarray, np.memmap):
         raise Untraceable(f"it mixes the parameters with {type(value).__name__} values")
@@ -161,8 +167,10 @@ def constant(value: Any) -> Node:
 
 def apply(function: Any, *operands: Node, dtype: Any = FLOAT) -> Node:
     """An elementwise primitive. The operands broadcast as in NumPy."""
-    shapes = {operand.shape for operand in operands} - {()}
-    shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+    shape: Shape = ()
+    for operand in operands:
+        if operand.shape not in ((), shape):
+            shape = np.broadcast_shapes(shape, operand.shape) if shape else operand.shape
     return make(PRIMITIVES[function], operands, shape, dtype)
 
 
@@ -191,7 +199,11 @@ def reduce(function: Any, node: Node, shape: Shape, dtype: Any = FLOAT) -> Node:
 
 
 def reshape(node: Node, shape: Shape) -> Node:
-    return node if node.shape == shape else view(node, Place.contiguous(shape), shape)
+    if node.shape == shape:
+        return node
+    if not shape and node.op is Op.REDUCE:  # A total, which is common enough for a short cut.
+        return make(Op.REARRANGE, (node,), (), node.dtype, (Fixed(0),) * len(node.shape))
+    return view(node, Place.contiguous(shape), shape)
 
 
 def view(node: Node, place: Place, shape: Shape) -> Node:

@@ -37,7 +37,10 @@ def _matmul(left: Any, right: Any) -> Any:
         raise Untraceable("it multiplies matrices that pandas would align, or numbers")
     if b.rows is not None or a.full_shape[-1] != b.full_shape[-min(b.ndim, 2)]:
         raise ValueError(f"shapes {a.full_shape} and {b.full_shape} do not match")
-    if b.ndim == 1:
+    if a.ndim == b.ndim == 2 and min(*a.full_shape, *b.shape) > whole_arrays.LARGE // 2:
+        product = on_whole(whole_arrays.large_product, (len(a), b.shape[1]), a, b)
+        product = cast(product, np.result_type(a.dtype, b.dtype))
+    elif b.ndim == 1:
         product = _sum_of_products(a, b, -1)
     elif a.ndim == 1:
         product = _sum_of_products(a[:, None], b, -2)
@@ -153,7 +156,7 @@ def solved(function: Any, value: Any, right: Any) -> Any:
 def solve_triangle(value: Any, right: Any, lower: bool) -> Any:
     if lower:
         return solved(whole_arrays.solve_lower, value, right)
-    return solved(whole_arrays.solve_lower, square(value)[::-1, ::-1], _operand(right)[::-1])[::-1]
+    return solved(whole_arrays.solve_transposed, square(value).T, right)
 
 
 @replaces(np.linalg.solve)

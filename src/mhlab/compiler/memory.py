@@ -33,7 +33,7 @@ class Memory:
         return self._cells
 
     def _place(self, window: Array) -> Place:
-        start, origin = (array.__array_interface__["data"][0] for array in (window, self.cells))
+        start, origin = window.ctypes.data, self.cells.ctypes.data
         unit = self.cells.itemsize
         if window.dtype != self.cells.dtype:
             raise Untraceable("it views an array as another type")

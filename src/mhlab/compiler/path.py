@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from sys import gettrace, settrace
 from typing import Any
 
-from mhlab.compiler.graph import Node, Op, Untraceable
+from mhlab.compiler.graph import Node, Op, TooLong, Untraceable, current_graph
 from mhlab.compiler.memory import Memory
 
 # A stand-in can cause these where a real number would not. Other exceptions are the user's own.
 PROXY_ERRORS = (Untraceable, TypeError, AttributeError, RecursionError, MemoryError)
+_ROWS_SAMPLED = 8
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Path:
     # Real arrays that have been given traced contents, and the sandbox's copies, by `id`.
     overwritten: dict[int, Memory] = field(default_factory=dict)
     frozen: dict[int, Any] = field(default_factory=dict)
+    loop_starts: dict[int, int] = field(default_factory=dict)
     real_booleans: bool = False  # The function asks `is True`, which no stand-in can answer.
     in_library: int = 0
     refusal: BaseException | None = None
@@ -34,6 +36,16 @@ class Path:
         position = len(self.decisions)
         answer = self.planned[position] if position < len(self.planned) else True
         return self.decisions.setdefault(condition, answer)
+
+    def note_row(self, array: Any, row: int) -> None:
+        """Give up early on a loop over the rows of `array` that will outgrow the graph."""
+        nodes = current_graph()
+        if row == 1:
+            self.loop_starts[id(array)] = len(nodes.nodes)
+        elif row == 1 + _ROWS_SAMPLED and id(array) in self.loop_starts:
+            growth = len(nodes.nodes) - self.loop_starts.pop(id(array))
+            if growth * len(array) > nodes.limit * _ROWS_SAMPLED:
+                raise TooLong("it is too long to unroll")
 
     def watch_handlers(self, is_watched: Callable[[Any], bool]) -> None:
         """From now on, note any error of a stand-in before an `except` can hide it."""

@@ -40,9 +40,10 @@ class Formula:
 
 @dataclass(frozen=True)
 class WholeArrays:
-    """A Numba routine on whole matrices, for what is not elementwise. See `whole_arrays`."""
+    """For what is not elementwise: a Numba routine, as `whole_arrays` describes."""
 
-    routine: Callable[..., None]
+    routine: Callable[..., None] | None
+    largest: float = math.inf  # For a first operand with more rows, NumPy itself is called.
 
 
 Implementation = Instructions | CFunction | Formula | WholeArrays

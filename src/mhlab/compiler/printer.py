@@ -14,9 +14,9 @@ from mhlab.arrays import Floats
 from mhlab.compiler.assembly import Builder, Value, integer
 from mhlab.compiler.graph import Fixed, Node, Op, Place, Untraceable, in_order
 from mhlab.compiler.primitives import IDENTITIES, PRIMITIVES, CFunction, Instructions, Primitive
-from mhlab.compiler.routine import address_of
 from mhlab.compiler.schedule import LANES, Step, Write
 from mhlab.compiler.vector_math import vector_twin
+from mhlab.compiler.whole_arrays import address_for
 
 _LARGEST_ACROSS_ROWS = 6  # With no array larger than this, a vector holds rows instead.
 _LONG_LOOP = 64  # From here on two registers are filled at a time, which hides their latency.
@@ -147,6 +147,17 @@ class _Printer:
         address = code.address() if callable(code.address) else code.address
         return self.code.foreign(self.slot(code, address, "ptr"), *values)
 
+    def factors(self, combine: Any, node: Node, index: Index) -> list[Value]:
+        """A term of a reduction; or in a sum of products its factors, to be added in one go."""
+        if combine is np.add and node.function is np.multiply and node not in self.written:
+            return [self.element(operand, _narrowed(index, operand)) for operand in node.operands]
+        return [self.element(node, index)]
+
+    def combine(self, function: Any, total: Value, factors: list[Value]) -> Value:
+        if len(factors) == 2:
+            return self.code.intrinsic("fmuladd", *factors, total)
+        return self.code.number(self.apply(function, total, *factors))
+
     def _compute(self, node: Node, index: Index) -> Value:
         if node.op is Op.CONSTANT and node.size == 1:
             return self.slot(node, node.value.item())
@@ -166,9 +177,10 @@ class _Printer:
             case Op.REDUCE:
                 axes = zip(index, node.shape, first.shape, strict=True)
                 choices = [range(length) if n == 1 else [entry] for entry, n, length in axes]
-                total, *terms = [self.element(first, at) for at in itertools.product(*choices)]
-                for term in terms:
-                    total = self.apply(node.detail, total, term)
+                start, *others = itertools.product(*choices)
+                total = self.element(first, start)
+                for at in others:
+                    total = self.combine(node.detail, total, self.factors(node.detail, first, at))
                 return total
         return self.apply(node.op, *[self.element(o, _narrowed(index, o)) for o in node.operands])
 
@@ -243,11 +255,15 @@ class _Accumulator:
     def _filled(self, number: float) -> Value:
         return self.code.spread(self.code.number(number), self.lanes)
 
-    def add(self, term: Value, used: int) -> None:
-        code = self.code
-        term = code.pad(code.number(term), used, self.lanes, IDENTITIES[self.combine])
-        total = self.printer.apply(self.combine, code.reload(self.total, self.lanes), term)
-        code.store(code.number(total), self.total)
+    def add(self, terms: Node, index: Index, used: int) -> None:
+        factors = self.printer.factors(self.combine, terms, index)
+        self._include(
+            [self.code.pad(f, used, self.lanes, IDENTITIES[self.combine]) for f in factors]
+        )
+
+    def _include(self, factors: list[Value]) -> None:
+        total = self.code.reload(self.total, self.lanes)
+        self.code.store(self.printer.combine(self.combine, total, factors), self.total)
 
     def result(self) -> Value:
         total = self.code.reload(self.total, self.lanes)
@@ -265,14 +281,16 @@ class _SumOfLogs(_Accumulator):
 
     def __init__(self, printer: _Printer, log: Any, lanes: int) -> None:
         super().__init__(printer, np.add, lanes)
-        self.log, self.neutral, self.least = (
-            (log, 1.0, 1e-290) if log is np.log else (log, 0.0, -0.99)
-        )
+        self.log = log
+        self.neutral, self.least = (1.0, 1e-290) if log is np.log else (0.0, -0.99)
         self.product = self.code.variable(self._filled(self.neutral))
 
-    def add(self, term: Value, used: int) -> None:
-        code, earlier = self.code, self.code.reload(self.product, self.lanes)
-        factor = code.pad(code.number(term), used, self.lanes, self.neutral)
+    def add(self, terms: Node, index: Index, used: int) -> None:
+        code = self.code
+        factor = code.pad(
+            self.printer.element(terms.operands[0], index), used, self.lanes, self.neutral
+        )
+        earlier = code.reload(self.product, self.lanes)
         if self.log is np.log:
             product = code.arithmetic("fmul", earlier, factor)
         else:
@@ -283,12 +301,12 @@ class _SumOfLogs(_Accumulator):
         low, high = code.compare("ult", product, self.least), code.compare("ugt", product, 1e290)
         with code.rarely(code.logic("or", low, high)) as here:
             for part in (earlier, factor):
-                super().add(self.printer.apply(self.log, here(part)), self.lanes)
+                self._include([self.printer.apply(self.log, here(part))])
             code.store(self._filled(self.neutral), self.product)
 
     def result(self) -> Value:
         product = self.code.reload(self.product, self.lanes)
-        super().add(self.printer.apply(self.log, product), self.lanes)
+        self._include([self.printer.apply(self.log, product)])
         return super().result()
 
 
@@ -352,14 +370,14 @@ class _AlongAxes(_Printer):
         return [code.load(cell, 1, "i32") for cell in cells]
 
     def read(self, source: Node, place: Place, index: Index, offsets: Node | None) -> Value:
-        wide = [axis for axis, entry in enumerate(index) if isinstance(entry, _Counter)]
+        depths = {axis: at.value.depth for axis, at in enumerate(index) if isinstance(at, _Counter)}
+        whole = not offsets and place == Place.contiguous(source.shape)
         last_axis = None
-        if source.op is Op.CONSTANT and not offsets and len(index) == len(source.shape) > 1:
-            if wide and place == Place.contiguous(source.shape):
-                last_axis = max(wide, key=lambda axis: index[axis].value.depth)  # type: ignore[union-attr]
-                order = [*(axis for axis in range(len(index)) if axis != last_axis), last_axis]
-                place = Place.contiguous(tuple(source.shape[axis] for axis in order))
-                index = tuple(index[axis] for axis in order)
+        if source.op is Op.CONSTANT and whole and depths and len(index) > 1:
+            last_axis = max(depths, key=depths.__getitem__)
+            order = [*(axis for axis in range(len(index)) if axis != last_axis), last_axis]
+            place = Place.contiguous(tuple(source.shape[axis] for axis in order))
+            index = tuple(index[axis] for axis in order)
         addresses, lanes = self._addresses(self._pointer(source, last_axis), place, index, offsets)
         return self.code.pack([self.code.load(address, lanes) for address in addresses])
 
@@ -367,11 +385,10 @@ class _AlongAxes(_Printer):
         first, last = node.operands[0], node.operands[-1]
         self.arrays[node] = np.array([*first.shape, *last.shape], dtype=np.float64)
         self._buffers[node] = self._allocate(node.size)
-        routine = node.op.code.routine  # type: ignore[union-attr]
         arguments = [self._pointer(first), self._pointer(last)]
         arguments += [self.slot(node, self.arrays[node].ctypes.data, "ptr"), self._buffers[node]]
         arguments.append(self._allocate(first.size))
-        function = self.slot(routine, address_of(routine), "ptr")
+        function = self.slot(address := address_for(node), address, "ptr")
         self.code.effect(f"call void {function.name}(i64 1, {', '.join(map(str, arguments))})")
         self.written.add(node)
 
@@ -451,10 +468,7 @@ class _AlongAxes(_Printer):
         for write in writes:
             for position, index in enumerate(self._indices(write, counters)):
                 if write in accumulators:
-                    register = accumulators[write][position]
-                    logs = isinstance(register, _SumOfLogs)
-                    terms = write.values.operands[0] if logs else write.values
-                    register.add(self.element(terms, index), counters[-1].lanes)
+                    accumulators[write][position].add(write.values, index, counters[-1].lanes)
                 else:
                     self._put(write, index, self.element(write.values, index))
 

@@ -21,7 +21,7 @@ from numba.core.caching import FunctionCache
 from mhlab.arrays import Floats
 
 SIGNATURE = types.void(types.int64, *[types.CPointer(types.float64)] * 5)
-_C_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * 5)
+C_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * 5)
 NOTHING = np.empty(0)
 
 Form = Literal["traced", "numba", "python"]
@@ -53,7 +53,7 @@ class Routine:
             out,
             scratch,
         )
-        _C_SIGNATURE(self.address)(len(x), *(array.ctypes.data for array in arrays))
+        C_SIGNATURE(self.address)(len(x), *(array.ctypes.data for array in arrays))
         return out
 
 
@@ -63,7 +63,7 @@ class Code:
 
     fast: Routine
     plain: Routine
-    form: Form = "numba"
+    form: Form
     next_form: Callable[[], "Code"] | None = None
 
     @property
@@ -73,11 +73,6 @@ class Code:
     def demoted(self) -> "Code":
         """The same function in the next form that agrees with NumPy at the check points."""
         return self.next_form() if self.next_form else Code(self.plain, self.plain, "python")
-
-    def for_loop(self, constants: Floats | None = None) -> tuple[int, int, Floats, Floats]:
-        """As the loop takes it, with scratch memory of its own."""
-        constants = self.fast.constants if constants is None else constants
-        return self.fast.address, self.plain.address, constants, np.empty(self.fast.scratch_size)
 
 
 @cache
@@ -95,13 +90,6 @@ def _machine_code(function: Callable[..., None]) -> Any:
 def address_of(function: Callable[..., None]) -> int:
     """Of a routine written for Numba. It is compiled on first use, and cached on disk."""
     return _machine_code(function).address
-
-
-def built_in(function: Callable[..., None], constants: Any) -> Code:
-    """One of the package's own routines. It is compiled on first use, and cached on disk."""
-    code = _machine_code(function)
-    routine = Routine(code.address, np.array(constants, dtype=np.float64), 0, code)
-    return Code(routine, routine)
 
 
 def interpreted(function: Function, sizes: Sizes) -> Routine:
@@ -128,5 +116,5 @@ def interpreted(function: Function, sizes: Sizes) -> Routine:
                 errors[:] = [error]
                 np.frombuffer(result)[:] = math.nan
 
-    code = _C_SIGNATURE(callback)
+    code = C_SIGNATURE(callback)
     return Routine(ctypes.cast(code, ctypes.c_void_p).value or 0, NOTHING, 0, code, errors)

@@ -138,7 +138,7 @@ def is_pure(body: Rule, parts: tuple[Any, ...], points: Floats) -> bool:
 
 def freeze(value: Any) -> Any:
     """The stand-in for something from outside the function: always the same one, for `is`."""
-    if type(value) in _IMMUTABLE or isinstance(value, Proxy | np.generic | np.dtype):
+    if type(value) in _IMMUTABLE or isinstance(value, (Proxy, np.generic, np.dtype)):
         return value
     if id(value) in _BUILTINS_BY_ID:
         return _BUILTINS_BY_ID[id(value)]
@@ -241,6 +241,8 @@ class _Held(Proxy):
     def __getitem__(self, key: Any) -> Any:
         value = self._proxy_value()
         if isinstance(value, np.ndarray | Symbol):
+            if type(key) is int:
+                current_path().note_row(self._proxy_target, key)
             return _adopt(call(operator.getitem, value, key))
         if is_traced(key := unwrap(key)) and value is np.r_:
             return call(np.hstack, key)
@@ -268,11 +270,12 @@ class _Held(Proxy):
         return map(freeze, self._proxy_target)
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        value = self._proxy_target
         if self._proxy_copy is None:
-            if (copy := _sandboxed_callable(self, value)) is None:
-                return _call_library(value, args, options)
-            object.__setattr__(self, "_proxy_copy", copy)
+            value = self._proxy_target
+            copy = None if type(value) is np.ufunc else _users_callable(self, value)
+            object.__setattr__(
+                self, "_proxy_copy", _library_callable(value) if copy is None else copy
+            )
         return self._proxy_copy(*args, **options)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
@@ -293,7 +296,7 @@ for _function in (len, bool, hash, float, int, str, repr, operator.index):
     setattr(_Held, f"__{_function.__name__}__", lambda self, f=_function: f(self._proxy_value()))
 
 
-def _sandboxed_callable(held: _Held, value: Any) -> Any:
+def _users_callable(held: _Held, value: Any) -> Any:
     """The user's own code, made to run in the sandbox. None for a library's."""
     if _package(type(value)) == "numba":
         return freeze(getattr(value, "py_func", None))
@@ -313,22 +316,32 @@ def _sandboxed_callable(held: _Held, value: Any) -> Any:
     return _twin(value) if users_class and not issubclass(value, Enum) else None
 
 
-def _call_library(function: Any, args: Any, options: dict[str, Any]) -> Any:
+def _library_callable(function: Any) -> Any:
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "an object")
     if id(function) in _INSPECTING:
-        return freeze(_real(function(*map(_real, args))))
+        return lambda *args: freeze(_real(function(*map(_real, args))))
     if id(function) in _PLUMBING or _package(function) in ("itertools", "_operator"):
-        return function(*args, **options)
-    if isinstance(function, EnumType) or (isinstance(owner, Collection) and name in _LOOK_UPS):
-        return freeze(function(*unwrap(args)))
-    if function is np.errstate and not set(options.values()) - {"ignore", "warn"}:
-        return nullcontext()
+        return function
+    if isinstance(function, EnumType) or (name in _LOOK_UPS and isinstance(owner, Collection)):
+        return lambda *args: freeze(function(*unwrap(args)))
+    if function is np.errstate:
+        return _error_state
+    if not (id(function) in _COMPUTING or is_compilers(owner) or is_pure_library(function)):
+        raise Uncompilable(f"it calls {name} from {_package(function)}")
+    return partial(_call_library, function)
+
+
+def _error_state(**handling: str) -> Any:
+    if set(handling.values()) - {"ignore", "warn"}:
+        raise Uncompilable("it makes NumPy raise on floating-point errors")
+    return nullcontext()
+
+
+def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
     if function is range and is_traced(*args):
         raise Untraceable("the length of a loop depends on the parameters")
     if options.get("inplace"):
         _refuse_change()
-    if not (id(function) in _COMPUTING or is_compilers(owner) or is_pure_library(function)):
-        raise Uncompilable(f"it calls {name} from {_package(function)}")
     try:
         return _adopt(call(function, *args, **options))
     except ValueError as error:

@@ -39,10 +39,10 @@ class Write:
     def looped_axes(self) -> tuple[int, ...]:
         """Outermost first. The last is vectorised, and the other axes are unrolled."""
         shape = self.values.shape
-        looped = [axis for axis, n in enumerate(shape) if n > SHORT]
-        for axis in sorted(set(range(len(shape))) - set(looped), key=lambda a: (-shape[a], -a)):
-            unrolled = self.values.size // math.prod(shape[a] for a in looped)
-            if unrolled > _MOST_UNROLLED or (not looped and shape[axis] >= LANES):
+        least = SHORT + 1 if max(shape, default=0) > SHORT else LANES
+        looped = [axis for axis, n in enumerate(shape) if n >= least]
+        for axis in sorted(set(range(len(shape))) - set(looped), key=lambda a: -shape[a]):
+            if self.values.size // math.prod(shape[a] for a in looped) > _MOST_UNROLLED:
                 looped.insert(0, axis)
         return tuple(looped)
 

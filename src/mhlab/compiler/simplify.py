@@ -171,16 +171,17 @@ def _sum(node: Node) -> Node | None:
         elif function is np.multiply and any(map(steady, operands)):
             rest, factor = sorted(operands, key=steady)
             yield from terms(rest, (*factors, factor), sign, depth + 1)
-        elif function in (np.add, np.subtract) and not all(map(is_given, operands)):
+        elif function in (np.add, np.subtract) and not is_residual(*operands):
             yield from terms(operands[0], factors, sign, depth + 1)
             other_sign = sign if function is np.add else -sign
             yield from terms(operands[1], factors, other_sign, depth + 1)
         else:
             yield factors, sign, term
 
-    def is_given(term: Node) -> bool:
-        """A difference of two such is exact term by term, and might not be as two sums."""
-        return not term.operands or steady(term)
+    def is_residual(a: Node, b: Node) -> bool:
+        """Data less their mean, say: exact term by term, but not as two large sums."""
+        given = [not term.operands or steady(term) for term in (a, b)]
+        return all(given) or (given[0] and not steady(a))
 
     if summand.op is Op.BROADCAST:
         return total(summand.operands[0])

@@ -5,8 +5,9 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import cache, partial
+from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,10 +26,11 @@ _LOADED_ON_DEMAND = {
     "scipy.stats": ("statistics",),
 }
 _GIVE_ARRAYS_WITHOUT_AXES = ("where", "array", "asarray", "asanyarray", "squeeze", "reshape")
+_SEQUENCES = (list, tuple)
 _LARGEST_LIST_INDEX = 8  # A list indexed by a parameter is traced once for each position.
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     """Which of Python's types a symbol stands for. They differ in arithmetic and in aliasing."""
 
     ARRAY = auto()
@@ -241,6 +243,8 @@ def replaces(*functions: Any) -> Callable[[Rule], Rule]:
 
 def unwrap(value: Any) -> Any:
     """`value` with only symbols and real values in it."""
+    if type(value) in (Symbol, float, int, np.ndarray):
+        return value
     if isinstance(value, Proxy):
         return value._proxy_unwrapped()
     if isinstance(value, list):
@@ -255,11 +259,13 @@ def unwrap(value: Any) -> Any:
 def is_traced(*values: Any) -> bool:
     """Whether there is a symbol among the values, or in their lists, tuples, dicts and slices."""
     for value in values:
+        if type(value) is Symbol:
+            return True
         if isinstance(value, dict):
             value = tuple(value.values())
         elif type(value) is slice:
             value = (value.start, value.stop, value.step)
-        if isinstance(value, Symbol) or (isinstance(value, list | tuple) and is_traced(*value)):
+        if isinstance(value, _SEQUENCES) and is_traced(*value):
             return True
     return False
 
@@ -280,9 +286,12 @@ def is_compilers(value: Any) -> bool:
 def call(function: Any, /, *args: Any, **options: Any) -> Any:
     """Call a library's function: really, if its arguments are constant, or else on record."""
     args, options = unwrap(args), options and unwrap(options)
-    own = is_compilers(getattr(function, "__self__", None))
-    if not (own or is_traced(*args, options)):
+    own = type(function) is MethodType and is_compilers(function.__self__)
+    if not (own or is_traced(*args, *options.values())):
         return function(*args, **options)
+    if type(function) is np.ufunc and len(args) == function.nin and not options:
+        if (result := _on_floats(function, args)) is not None:
+            return result
     name = getattr(function, "__name__", type(function).__name__)
     rule = function if own else _rule_for(function)
     if rule is None:
@@ -493,10 +502,8 @@ def _common_rows(symbols: list[Symbol]) -> Any:
 def elementwise(function: Any, *inputs: Any) -> Symbol:
     """Apply a primitive, with NumPy's rules for types."""
     symbols = [lift(value) for value in inputs]
-    dtype, rows = (
-        _result_type(function, tuple(map(_type_for_numpy, symbols))),
-        _common_rows(symbols),
-    )
+    dtype = _result_type(function, tuple(map(_type_for_numpy, symbols)))
+    rows = _common_rows(symbols)
     if dtype is BOOL:
         function = _ON_BOOLEANS.get(function, function)
     if function not in PRIMITIVES or len(inputs) != len(PRIMITIVES[function].slopes):
@@ -510,8 +517,37 @@ def elementwise(function: Any, *inputs: Any) -> Symbol:
     return Symbol(node, rows=rows)
 
 
+def _on_floats(function: Any, inputs: tuple[Any, ...]) -> Symbol | None:
+    """A short cut for most of tracing: NumPy's floats, to which no rule about types applies."""
+    if not _keeps_floats(function):
+        return None
+    nodes = []
+    for value in inputs:
+        if type(value) is Symbol:
+            if value.memory.dtype is not FLOAT or value.kind is Kind.PYTHON_SCALAR:
+                return None
+            if value.rows is not None:
+                return None
+            nodes.append(value.memory.read(value.window))
+        elif type(value) in (float, int, np.float64):
+            nodes.append(graph.constant(float(value)))
+        elif type(value) is np.ndarray and value.dtype is FLOAT:
+            nodes.append(graph.constant(value))
+        else:
+            return None
+    return Symbol(graph.apply(function, *nodes))
+
+
+@cache
+def _keeps_floats(function: np.ufunc) -> bool:
+    is_primitive = function in PRIMITIVES and function not in REPLACEMENTS
+    return is_primitive and "d" * function.nin + "->d" in function.types
+
+
 def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
     """An operator such as `+`. Between Python's own numbers it is not quite NumPy's ufunc."""
+    if (result := _on_floats(ufunc, operands)) is not None:
+        return result
     kinds = set(map(kind_of, operands))
     repeats = Kind.PYTHON_SCALAR in kinds or (Kind.NUMPY_SCALAR in kinds and ufunc is np.multiply)
     if repeats and any(isinstance(operand, list | tuple) for operand in operands):
