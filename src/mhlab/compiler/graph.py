@@ -136,15 +136,16 @@ def in_order(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
     """All that `roots` need, short of what is `known`. Each node comes after its operands."""
     order: list[Node] = []
     seen: set[Node] = set()
-    stack = [(root, False) for root in roots][::-1]
+    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
     while stack:
-        node, expanded = stack.pop()
-        if expanded:
-            order.append(node)
-        elif node not in seen and node not in known:
-            seen.add(node)
-            stack.append((node, True))
-            stack.extend([(operand, False) for operand in node.operands[::-1]])
+        for node in stack[-1][1]:
+            if node not in seen and node not in known:
+                seen.add(node)
+                stack.append((node, iter(node.operands)))
+                break
+        else:
+            if finished := stack.pop()[0]:
+                order.append(finished)
     return order
 
 

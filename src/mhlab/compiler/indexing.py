@@ -34,10 +34,6 @@ def _get(array: Any, key: Any) -> Symbol:
     symbol, entries = lift(array), _entries(key)
     if symbol.kind is Kind.PYTHON_SCALAR or isinstance(array, list | tuple):
         raise Untraceable("it indexes a list or a number by the parameters")
-    if type(key) is int and symbol.window is None and symbol.memory.table is None:
-        node = symbol.node  # The common x[0], without the cost of a window.
-        if len(node.shape) == 1 and 0 <= key < node.size > 1:
-            return Symbol(graph.gather(node, Place(key, ()), ()))
     if is_traced(*entries):
         if (rows := _rows_chosen(symbol, entries[0])) is not None:
             rest = _get(symbol, (slice(None), *entries[1:]))

@@ -177,12 +177,18 @@ class _Printer:
             case Op.REDUCE:
                 axes = zip(index, node.shape, first.shape, strict=True)
                 choices = [range(length) if n == 1 else [entry] for entry, n, length in axes]
-                start, *others = itertools.product(*choices)
-                total = self.element(first, start)
-                for at in others:
-                    total = self.combine(node.detail, total, self.factors(node.detail, first, at))
-                return total
+                return self._reduced(node.detail, first, list(itertools.product(*choices)))
         return self.apply(node.op, *[self.element(o, _narrowed(index, o)) for o in node.operands])
+
+    def _reduced(self, function: Any, terms: Node, indices: list[Index]) -> Value:
+        """By halves, since one long chain would leave the processor waiting."""
+        if len(indices) == 1:
+            return self.element(terms, indices[0])
+        split = -1 if len(indices) <= 3 else len(indices) // 2
+        total = self._reduced(function, terms, indices[:split])
+        if split == -1:
+            return self.combine(function, total, self.factors(function, terms, indices[-1]))
+        return self.combine(function, total, [self._reduced(function, terms, indices[split:])])
 
     def _stacked(self, node: Node, layer: int | _Counter, index: Index) -> Value:
         if isinstance(layer, int):
@@ -240,7 +246,7 @@ class _AcrossRows(_Printer):
 
     def finish(self) -> None:
         for position in range(self.output.size):
-            value = self.code.number(self._cells[self.output, position])
+            value = self.code.number(self._cells.get((self.output, position), 0.0))
             for lane, address in enumerate(self._addresses("out", self.output.size, position)):
                 self.code.store(self.code.lane(value, lane), address)
 
@@ -315,7 +321,7 @@ class _AlongAxes(_Printer):
 
     def __init__(self, output: Node) -> None:
         super().__init__(output)
-        self._buffers = {output: self._row_of("out", output.size)}
+        self._buffers: dict[Node, Value] = {}
 
     def _row_of(self, name: str, width: int) -> Value:
         start = self.code.binary("mul", Value("%row", "i64"), integer(width))
@@ -397,7 +403,10 @@ class _AlongAxes(_Printer):
             if write.target not in self._buffers:
                 if write.target.size >= 2**31:
                     raise Untraceable("it builds a very large array")
-                self._buffers[write.target] = self._allocate(write.target.size)
+                size, is_output = write.target.size, write.target is self.output
+                self._buffers[write.target] = (
+                    self._row_of("out", size) if is_output else self._allocate(size)
+                )
                 if write.combine:
                     self._fill(write.target, IDENTITIES[write.combine])
         lengths = writes[0].lengths

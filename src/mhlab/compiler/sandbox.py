@@ -110,7 +110,11 @@ def _package(value: Any) -> str:
 
 
 def is_users_function(value: Any) -> bool:
-    return isinstance(value, FunctionType) and _package(value) not in _FOREIGN_PACKAGES
+    if not isinstance(value, FunctionType):
+        return False
+    return (
+        _package(value) == "builtins" or _package(value) not in _FOREIGN_PACKAGES
+    )  # As by `exec`.
 
 
 def is_pure_library(function: Any) -> bool:

@@ -165,6 +165,11 @@ class Symbol(Proxy):
         return array[()] if self.kind is Kind.NUMPY_SCALAR else array.item()
 
     def __getitem__(self, key: Any) -> Any:
+        memory = self.memory
+        whole = self.window is None and self.rows is None and memory.table is None
+        if whole and type(key) is int and len(memory.shape) == 1 and 0 <= key < memory.shape[0]:
+            # The common x[0], without the cost of a window.
+            return _settled(Symbol(graph.gather(memory.parts[0], graph.Place(key, ()), ())))
         return call(operator.getitem, self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -410,9 +415,9 @@ def _store(target: Any, result: Any) -> Any:
 
 def cast(value: Any, dtype: Any, kind: Kind | None = None) -> Symbol:
     symbol, dtype = lift(value), np.dtype(dtype)
-    if dtype not in (BOOL, INT, FLOAT):
+    if dtype not in (FLOAT, INT, BOOL):
         raise Untraceable(f"it converts the parameters to {dtype}")
-    node = symbol.all_rows().node
+    node = symbol.memory.read(symbol.window)
     if node.dtype != dtype == BOOL:
         node = graph.apply(np.not_equal, node, graph.constant(0.0), dtype=BOOL)
     elif node.dtype != dtype:
@@ -519,6 +524,8 @@ def elementwise(function: Any, *inputs: Any) -> Symbol:
 
 def _on_floats(function: Any, inputs: tuple[Any, ...]) -> Symbol | None:
     """A short cut for most of tracing: NumPy's floats, to which no rule about types applies."""
+    if function is np.power and type(inputs[1]) is int and inputs[1] == 2:
+        function, inputs = np.square, inputs[:1]
     if not _keeps_floats(function):
         return None
     nodes = []

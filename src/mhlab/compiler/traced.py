@@ -64,6 +64,13 @@ def _row(outputs: Outputs) -> Node:
     """The vector and then the number, as a row of `out`."""
     shape = (outputs.vector.size + 1,)
     pieces = [graph.scatter(outputs.number, Place(outputs.vector.size, ()), shape)]
+    if outputs.vector.op is Op.ASSEMBLE:  # Its pieces can go straight there.
+        pieces += [
+            graph.scatter(v, p.detail, shape, *index)
+            for p in outputs.vector.operands
+            for v, *index in [p.operands]
+        ]
+        return graph.assemble(pieces, tiled=outputs.vector.detail)
     if outputs.vector.size:
         pieces.append(graph.scatter(outputs.vector, Place.contiguous(outputs.vector.shape), shape))
     return graph.assemble(pieces, tiled=True)

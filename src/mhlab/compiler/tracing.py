@@ -64,7 +64,7 @@ def _run(body: Body, parts: tuple[Any, ...], sizes: Sizes, path: Path) -> Output
         symbol.memory.locked = ValueError("assignment destination is read-only")
     number, vector = map(unwrap, freeze(body)(*map(freeze, parts), *inputs))
     number = cast(number, FLOAT).node
-    vector = cast(as_array(vector) if sizes.vector else np.empty(0), FLOAT).node
+    vector = cast(as_array(vector), FLOAT).node if sizes.vector else argument("nothing", 0)
     if number.size != 1 or vector.size != sizes.vector:
         raise ValueError("the result has the wrong size")
     number = graph.reshape(number, ())
