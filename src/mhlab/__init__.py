@@ -9,9 +9,11 @@ if TYPE_CHECKING:
     from mhlab.errors import InputError as InputError
     from mhlab.errors import SlowModelWarning as SlowModelWarning
     from mhlab.errors import StuckChainWarning as StuckChainWarning
+    from mhlab.library.comparing import compare as compare
     from mhlab.library.rejection import rejection_sample as rejection_sample
     from mhlab.library.run import Run as Run
     from mhlab.library.sampling import sample as sample
+    from mhlab.model.definition import Model as Model
     from mhlab.proposals.auto import Auto as Auto
     from mhlab.proposals.componentwise import Componentwise as Componentwise
     from mhlab.proposals.custom import Proposal as Proposal
@@ -33,6 +35,7 @@ _HOMES = {
     "HitAndRun": "proposals.hit_and_run",
     "Independence": "proposals.independence",
     "InputError": "errors",
+    "Model": "model.definition",
     "Proposal": "proposals.custom",
     "RandomWalk": "proposals.walk",
     "Run": "library.run",
@@ -40,6 +43,7 @@ _HOMES = {
     "StuckChainWarning": "errors",
     "UniformBall": "proposals.round_steps",
     "UniformSphere": "proposals.round_steps",
+    "compare": "library.comparing",
     "exact_analysis": "analysis.exact",
     "rejection_sample": "library.rejection",
     "sample": "library.sampling",

@@ -1,42 +1,149 @@
 """Draws in ArviZ's layout."""
 
-import re
-from collections.abc import Mapping, Sequence
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
 from mhlab.arrays import Floats
+from mhlab.errors import SlowModelWarning
 from mhlab.files import replacing
+from mhlab.model.data import arrays_of
+from mhlab.model.parameters import Variable, names_of, variables_of
+
+if TYPE_CHECKING:
+    from mhlab.model.binding import BoundModel
+
+_DRAWS = ("chain", "draw")
+_MOST_POINTWISE_VALUES = 2**25  # 268 MB in each group that has a value per draw and observation.
 
 
 def to_datatree(
     draws: Floats, names: Sequence[str], chain_labels: Mapping[str, Sequence[Any]] | None = None
 ) -> xr.DataTree:
-    """The columns z[0], z[1], ... become one vector variable z."""
-    columns: dict[str, list[int]] = {}
-    for index, name in enumerate(names):
-        element = re.fullmatch(r"(.+)\[(\d+)\]", name)
-        in_order = element and int(element[2]) == len(columns.get(element[1], []))
-        joins = element and in_order and element[1] not in names
-        columns.setdefault(element[1] if element and joins else name, []).append(index)
-    coordinates: dict[str, Any] = {
-        "chain": np.arange(len(draws)),
-        "draw": np.arange(draws.shape[1]),
+    """Columns z[a], z[b], ... become one vector z. Flattened in order, it gives `draws` back."""
+    variables = variables_of(names)
+    if names_of(variables) != tuple(names):
+        variables = tuple(Variable(name, [column]) for column, name in enumerate(names))
+    return xr.DataTree.from_dict({"posterior": _posterior(draws, variables, chain_labels)})
+
+
+def run_to_datatree(
+    draws: Floats,
+    variables: Sequence[Variable],
+    log_density: Floats,
+    model: "BoundModel | None",
+    seed: int,
+) -> xr.DataTree:
+    """With every group that the model allows."""
+    groups = {
+        "posterior": _posterior(draws, variables),
+        "sample_stats": _group({"lp": log_density}, _coordinates(log_density)),
     }
+    if model is not None:
+        groups |= _data_groups(model, draws[..., : model.support.dimension], seed)
+    return xr.DataTree.from_dict(groups)
+
+
+def _posterior(
+    draws: Floats,
+    variables: Sequence[Variable],
+    chain_labels: Mapping[str, Sequence[Any]] | None = None,
+) -> xr.Dataset:
+    coordinates = _coordinates(draws)
     coordinates |= {key: ("chain", list(values)) for key, values in (chain_labels or {}).items()}
-    variables: dict[str, Any] = {}
-    for name, indices in columns.items():
-        # netCDF reserves the slash, and a variable cannot share a coordinate's name.
-        key = name.replace("/", "_") + "_" * (name in coordinates)
-        if name in names:
-            variables[key] = (("chain", "draw"), draws[..., indices[0]])
-        else:
-            variables[key] = (("chain", "draw", f"{key}_dim_0"), draws[..., indices])
-    posterior = xr.Dataset(variables, coordinates, {"inference_library": "mhlab"})
-    return xr.DataTree.from_dict({"posterior": posterior})
+    keys = _keys([variable.name for variable in variables], coordinates)
+    shared = {variable.axis: None for variable in variables if variable.axis}
+    axis_keys = _keys(shared, [*coordinates, *keys.values()])
+    arrays = {}
+    for variable in variables:
+        key = keys[variable.name]
+        axes = [axis_keys[variable.axis]] if variable.axis else _axes(key, variable.shape)
+        for axis, size in zip(axes, variable.shape, strict=True):
+            coordinates[axis] = list(variable.labels or range(size))
+        attributes = {} if key == variable.name else {"long_name": variable.name}
+        arrays[key] = ((*_DRAWS, *axes), variable.take(draws), attributes)
+    return xr.Dataset(arrays, coordinates, {"inference_library": "mhlab"})
+
+
+def _data_groups(model: "BoundModel", draws: Floats, seed: int) -> dict[str, xr.Dataset]:
+    """observed_data, constant_data, log_likelihood and posterior_predictive."""
+    point = draws[0, 0]
+    likelihood, replicates = model.term("log_likelihood", point), model.replicates(point)
+    arrays = arrays_of(model.data)
+    read = model.density_call.columns_read(point)
+    columns = {n: arrays[n] for n in read if n in arrays and arrays[n].dtype.kind in "biuf"}
+    observed = replicates.observed if replicates else columns
+    constant = {name: column for name, column in columns.items() if name not in observed}
+    groups = {"constant_data": constant, "observed_data": observed}
+    widths = (likelihood.width if likelihood else 0, sum(map(np.size, observed.values())))
+    width = max(widths) if replicates else widths[0]
+    stride = max(1, math.ceil(draws[..., 0].size * width / _MOST_POINTWISE_VALUES))
+    kept = draws[:, ::stride]
+    rows = kept.reshape(-1, draws.shape[2])
+    if likelihood and likelihood.width > 1:
+        alike = [name for name, column in observed.items() if column.size == likelihood.width]
+        name = alike[0] if len(alike) == 1 else "observations"
+        shape = observed[name].shape if name in observed else (likelihood.width,)
+        with warnings.catch_warnings(action="ignore", category=SlowModelWarning):
+            groups["log_likelihood"] = {name: likelihood(rows).reshape(*kept.shape[:2], *shape)}
+    if replicates:
+        rng = np.random.default_rng(seed)
+        simulated = {name: np.empty((*kept.shape[:2], *c.shape)) for name, c in observed.items()}
+        for place, row in zip(np.ndindex(kept.shape[:2]), rows, strict=True):
+            for name, values in replicates(row, rng).items():
+                simulated[name][place] = values
+        # ArviZ draws whole numbers as bars and others as curves, and wants both sides alike.
+        kinds = {name: _kind(observed[name], values) for name, values in simulated.items()}
+        groups["observed_data"] = {n: observed[n].astype(kinds[n]) for n in kinds}
+        groups["posterior_predictive"] = {
+            n: simulated[n].astype(kinds[n], copy=False) for n in kinds
+        }
+    by_draw = _coordinates(draws, stride)
+    return {
+        group: _group(parts, {} if group.endswith("_data") else by_draw)
+        for group, parts in groups.items()
+        if parts
+    }
+
+
+def _group(arrays: Mapping[str, Any], by_draw: dict[str, Any]) -> xr.Dataset:
+    variables, coordinates = {}, dict(by_draw)
+    for name, key in _keys(arrays, _DRAWS).items():
+        shape = arrays[name].shape[len(by_draw) :]
+        axes = _axes(key, shape)
+        coordinates |= zip(axes, map(np.arange, shape), strict=True)
+        variables[key] = ((*by_draw, *axes), arrays[name])
+    return xr.Dataset(variables, coordinates)
+
+
+def _kind(observed: Any, simulated: Floats) -> type:
+    with np.errstate(all="ignore"):
+        return np.int64 if observed.dtype.kind != "f" and not (simulated % 1).any() else np.float64
+
+
+def _coordinates(draws: Floats, stride: int = 1) -> dict[str, Any]:
+    return {"chain": np.arange(len(draws)), "draw": np.arange(0, draws.shape[1], stride)}
+
+
+def _axes(key: str, shape: Sequence[int]) -> list[str]:
+    return [f"{key}_dim_{i}" for i in range(len(shape))]
+
+
+def _keys(names: Iterable[str], reserved: Iterable[str]) -> dict[str, str]:
+    """Distinct names that netCDF allows: it reserves the slash. A name that is allowed is kept."""
+    keys, taken = dict.fromkeys(names, ""), set(reserved)
+    for name in sorted(keys, key=lambda name: "/" in name or name in taken):
+        key = name.replace("/", "_")
+        while key in taken or key in ("", "."):
+            key += "_"
+        taken.add(key)
+        keys[name] = key
+    return keys
 
 
 def save(tree: xr.DataTree, path: str | Path) -> None:

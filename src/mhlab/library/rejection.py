@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 
 from mhlab import limits
+from mhlab.analysis.verdict import judge
 from mhlab.arrays import as_count, as_seed
 from mhlab.errors import InputError
 from mhlab.library.run import Run
-from mhlab.model.data import as_data
+from mhlab.model.binding import bind_function
+from mhlab.model.starts import check_start
 from mhlab.model.support import make_support
 from mhlab.model.target import Target
 from mhlab.proposals.distributions import as_distribution
 from mhlab.proposals.independence import check_coverage
 from mhlab.sampler.chain import generator
+from mhlab.sampler.report import ChainReport
 
 _BLOCK = 2_000
 _LEAST_ACCEPTANCE = 1e-6
@@ -49,12 +52,13 @@ def rejection_sample(
     dimension = len(lists[0]) if lists else getattr(envelope, "dim", 1)
     limits.check_run(size, 1, dimension, 8 * size * dimension)
     support = make_support(dimension, bounds, constraints, names=names)
+    model = bind_function(log_density, data, support)
     candidate = as_distribution(envelope, dimension)
     check_coverage(candidate, support)
 
     rng = generator(seed)
     target: Target | None = None
-    draws = np.empty((size, dimension))
+    draws, values = np.empty((size, dimension)), np.empty(size)
     kept = tried = evaluations = 0
     while kept < size:
         if tried * _LEAST_ACCEPTANCE > kept + 3:
@@ -67,8 +71,8 @@ def rejection_sample(
             if not (feasible := [point for point in points if not support.objection(point)]):
                 tried += _BLOCK
                 continue
-            columns = None if data is None else as_data(data)
-            target = Target(log_density, columns, support, feasible[:4], zero_allowed=True)
+            check_start(model.density_call, feasible[0])
+            target = Target(log_density, model.data, support, feasible[:4], zero_allowed=True)
         log_targets, _, count = target.probe(points)
         for point in points[~(log_targets < np.inf)]:
             raise target.fault(point) or InputError("The log-density is not repeatable.")
@@ -82,11 +86,22 @@ def rejection_sample(
             )
         accepted = np.flatnonzero(log_ratios >= -thresholds)[: size - kept]
         draws[kept:][: accepted.size] = points[accepted]
+        values[kept:][: accepted.size] = log_targets[accepted]
         kept += accepted.size
         tried += _BLOCK if kept < size else int(accepted[-1]) + 1
         evaluations += count
     assert target is not None
-    rate = np.array([size / tried])
+    report = ChainReport(size / tried, evaluations, tried, 0, 0, True, "", "", ())
+    verdict = judge(draws[None], support.names)
+    compiled, steps = target.code.compiled, range(1, size + 1)
     return Run(
-        draws[None], rate, np.array([evaluations]), support.names, seed, target.code.compiled
+        draws[None],
+        values[None],
+        support.names,
+        seed,
+        compiled,
+        verdict,
+        [report],
+        steps,
+        _model=model,
     )

@@ -1,27 +1,30 @@
 """`mhlab.sample`: the library's way in."""
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from mhlab import limits
 from mhlab.arrays import Floats, as_count, as_floats, as_seed
-from mhlab.errors import InputError, StuckChainWarning
-from mhlab.library.run import Run
-from mhlab.model.data import as_data
+from mhlab.errors import InputError
+from mhlab.library.job import Job
+from mhlab.library.run import Run, finish
+from mhlab.model.binding import HOW_TO_PASS_DATA, BoundModel, bind_function
+from mhlab.model.definition import Model
+from mhlab.model.starts import check_start
 from mhlab.model.support import make_support
 from mhlab.proposals.auto import Auto
 from mhlab.proposals.base import Method
-from mhlab.sampler.chain import Chains
-from mhlab.sampler.driving import Allocate, Identity, drive
+from mhlab.sampler.chain import generator
 from mhlab.sampler.setup import set_up
 from mhlab.sampler.workers import usable_cores
 
+_CHAINS = 4
+
 
 def sample(
-    log_density: Callable[..., Any],
+    log_density: Model | Callable[..., Any],
     proposal: Method | None = None,
     start: Any = None,
     *,
@@ -31,97 +34,115 @@ def sample(
     space: str = "natural",
     steps: int = 10_000,
     burn_in: int | None = None,
+    thin: int = 1,
     chains: int | None = None,
     seed: int | None = None,
     names: Sequence[str] | None = None,
     threads: int | None = None,
     progress: bool = True,
+    **unknown: Any,
 ) -> Run:
-    """Draw from a density by Metropolis-Hastings.
+    """Draw from a posterior by Metropolis-Hastings.
 
     Args:
-        log_density: `log_density(x)`, or `log_density(x, data)` if `data` is given, up to a
-            constant. `x` is a read-only 1-D float64 array on the natural scale.
+        log_density: A `Model`. Or `log_density(x)`, or `log_density(x, data)` if `data` is given,
+            up to a constant. `x` is a read-only 1-D float64 array on the natural scale.
         proposal: How candidates are made. `Auto()` by default.
-        start: One point, or a row per chain.
+        start: One point, or one per chain. A point is a list, or a dict by name. Whatever is left
+            out is drawn at random, if a Model, `bounds` or `names` says what the parameters are.
         data: A mapping or a DataFrame. The model gets its columns as attributes.
         bounds: An inclusive `(lower, upper)` per parameter, with None for no bound.
-            A candidate outside is rejected without being evaluated.
+            A candidate outside is rejected without being evaluated. A Model has its own.
         constraints: `(A, b)`, for `A @ x <= b`. Treated as the bounds are.
         space: "unconstrained" proposes on the log or logit scale, with the Jacobian.
         steps: Steps per chain, burn-in included.
         burn_in: Steps to drop; a tenth of `steps` by default.
-        chains: By default one per row of `start`, or 4 for a single point.
+        thin: Keep one draw in so many steps.
+        chains: By default one per start, or 4 for a single one.
         seed: The same seed gives the same draws. By default a fresh one, kept in `Run.seed`.
-        names: A name per parameter.
+        names: A name per parameter. A Model has its own.
         threads: By default every core. It never changes the draws.
         progress: Show a bar once a run has taken two seconds.
 
     Raises:
         InputError: A ValueError that names what is wrong with the input or the model.
+
+    Warns:
+        ConvergenceWarning: If the run has not converged, with what to try.
     """
-    steps = as_count(steps, "steps", 1)
+    for key in unknown:
+        if key in ("args", "kwargs"):
+            raise InputError(f"mhlab.sample takes no {key}. {HOW_TO_PASS_DATA}")
+        raise TypeError(f"sample() got an unexpected keyword argument {key!r}")
+    steps, thin = as_count(steps, "steps", 1), as_count(thin, "thin", 1)
     burn_in = steps // 10 if burn_in is None else as_count(burn_in, "burn_in", 0)
     limits.check_burn_in(burn_in, steps)
+    if thin > steps - burn_in:
+        raise InputError(f"thin ({thin:,}) would keep none of {steps - burn_in:,} steps.")
     seed = as_seed(seed)
     threads = usable_cores() if threads is None else as_count(threads, "threads", 1)
-    points, chains = _starts(start, chains)
-    dimension = points.shape[1]
-    limits.check_run(steps, chains, dimension, 8 * chains * (steps - burn_in) * dimension)
+    given, chains = _starts(start, chains)
 
-    support = make_support(dimension, bounds, constraints, space, names)
-    columns = None if data is None else as_data(data)
-    setup = set_up(log_density, columns, Auto() if proposal is None else proposal, support, points)
-    identities = [Identity(index % len(points), seed, index) for index in range(chains)]
-    finished = drive(
-        setup,
-        identities,
-        steps,
-        lambda allocate: _Recorder(chains, burn_in, steps - burn_in, dimension, allocate),
-        threads,
-        "sampling" if progress else None,
-    )
-    acceptance = np.array([report.acceptance_rate for report in finished.reports])
-    counts = np.array([report.evaluations for report in finished.reports])
-    compiled = finished.setup.target.code.compiled
-    run = Run(finished.recorder.draws, acceptance, counts, support.names, seed, compiled)
-    if stuck := int(run.stuck.sum()):
-        warnings.warn(
-            f"{stuck} of {chains} chains never moved after burn-in, so their draws say nothing "
-            "about the target. Try mhlab.Auto(), a smaller step or another start.",
-            StuckChainWarning,
-            stacklevel=2,
+    if isinstance(log_density, Model):
+        if bounds is not None or names is not None:
+            raise InputError("A Model has its own bounds and names: give them in its parameters.")
+        model = log_density.bind(data, constraints, space)
+    else:
+        dimension = _dimension(given, bounds, names)
+        limits.check_run(
+            steps, chains, dimension, 8 * chains * (steps - burn_in) // thin * dimension
         )
-    return run
+        support = make_support(dimension, bounds, constraints, space, names)
+        model = bind_function(log_density, data, support)
+    job = Job(model, steps, burn_in, thin, chains, seed, threads, progress)
+    job.check_size()
+    points = _points(model, given, chains, seed)
+    proposal = Auto() if proposal is None else proposal
+    setup = set_up(model.log_density, model.data, proposal, model.support, points)
+    return finish(job.begin(setup, proposal))
 
 
-def _starts(start: Any, chains: Any) -> tuple[Floats, int]:
-    if start is None:
-        raise InputError("start is required: one point such as [0.0], or a row per chain.")
-    points = as_floats(start, "start")
-    if points.ndim > 2 or points.size == 0:
-        raise InputError(
-            f"start must be one point or a row per chain, but has shape {points.shape}."
-        )
+def _starts(start: Any, chains: Any) -> tuple[Floats | list[Mapping[str, Any]], int]:
+    """Rows of numbers, or else dicts by name; and how many chains there are."""
+    given: Floats | list[Mapping[str, Any]]
+    if start is None or isinstance(start, Mapping):
+        given, per_chain = [start or {}], False
+    elif isinstance(start, list | tuple) and start and all(isinstance(s, Mapping) for s in start):
+        given, per_chain = list(start), True
+    else:
+        points = as_floats(start, "start")
+        if points.ndim > 2 or points.size == 0:
+            raise InputError(
+                f"start must be one point or a row per chain, but has shape {points.shape}."
+            )
+        given, per_chain = np.atleast_2d(points), points.ndim == 2
     if chains is None:
-        chains = len(points) if points.ndim == 2 else 4
-    points, count = np.atleast_2d(points), as_count(chains, "chains", 1)
-    if len(points) not in (1, count):
-        raise InputError(f"start has {len(points)} rows, but there are {count} chains.")
-    return points, count
+        chains = len(given) if per_chain else _CHAINS
+    if len(given) not in (1, count := as_count(chains, "chains", 1)):
+        raise InputError(f"start has {len(given)} rows, but there are {count} chains.")
+    return given, count
 
 
-class _Recorder:
-    def __init__(
-        self, chains: int, burn_in: int, steps: int, dimension: int, allocate: Allocate
-    ) -> None:
-        self._burn_in, self._steps = burn_in, steps
-        self.draws, self.log_density = (
-            allocate((chains, steps, dimension)),
-            allocate((chains, steps)),
+def _dimension(given: Any, bounds: Any, names: Any) -> int:
+    if isinstance(given, np.ndarray):
+        return int(given.shape[1])
+    for listed in (names, bounds):
+        if listed is not None and hasattr(listed, "__len__") and len(listed):
+            return 1 if isinstance(listed, str) else len(listed)
+    raise InputError(
+        "start is required, unless bounds or names say how many parameters there are: give one "
+        "point such as [0.0], or a row per chain."
+    )
+
+
+def _points(model: BoundModel, given: Any, chains: int, seed: int) -> Floats:
+    if not isinstance(given, np.ndarray):
+        rngs = (generator(seed, start="found", index=index) for index in range(chains))
+        return np.array([model.start(given[i % len(given)], rng) for i, rng in enumerate(rngs)])
+    if given.shape[1] != model.support.dimension:
+        raise InputError(
+            f"start has {given.shape[1]} values, but the model has {model.support.dimension}. "
+            "You may give it by name, as a dict, or leave it out."
         )
-
-    def record(self, indices: range, chains: Chains) -> None:
-        rows = slice(indices.start, indices.stop)
-        chains.burn_in(self._burn_in)
-        chains.fill(self.draws[rows], self.log_density[rows], self._steps)
+    check_start(model.density_call, given[0])
+    return given

@@ -1,24 +1,28 @@
 """The `data` argument of a model: read-only columns, as attributes."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mhlab import limits
 from mhlab.arrays import read_only
 from mhlab.errors import InputError, suggestion
+
+_COPIED_BYTES = 10**6
 
 
 class MissingColumnError(InputError, AttributeError):
     """Also an AttributeError, so that `hasattr(data, name)` works."""
 
 
+@dataclass(frozen=True)
 class Unreadable:
     """Stands in for a column that would be misread. It is harmless until a model reads it."""
 
-    def __init__(self, reason: str) -> None:
-        self.reason = reason
+    reason: str
 
 
 class Data:
@@ -34,12 +38,7 @@ class Data:
         return self[name]
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self._columns:
-            raise MissingColumnError(
-                f"there is no column {name!r} in {self._source}, which has "
-                f"{', '.join(map(repr, self._columns))}.{suggestion(str(name), self._columns)}"
-            )
-        column = self._columns[name]
+        column = self._columns[spelling(self, name)]
         if isinstance(column, Unreadable):
             raise InputError(column.reason)
         return column
@@ -49,6 +48,39 @@ class Data:
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise InputError("data is read-only.")
+
+
+def spelling(data: Data, name: str) -> str:
+    """The column called `name`, or else the only one that differs from it by letter case."""
+    if name in data._columns:
+        return name
+    alike = [key for key in data if key.casefold() == str(name).casefold()]
+    if len(alike) != 1:
+        raise MissingColumnError(
+            f"there is no column {name!r} in {data._source}, which has "
+            f"{', '.join(map(repr, data))}.{suggestion(str(name), data)}"
+        )
+    return alike[0]
+
+
+def arrays_of(data: Data | None) -> dict[str, NDArray[Any]]:
+    columns = {} if data is None else data._columns
+    return {name: column for name, column in columns.items() if isinstance(column, np.ndarray)}
+
+
+def changed(data: Data, columns: Mapping[str, Any]) -> Data:
+    return Data(data._columns | {k: as_column(v) for k, v in columns.items()}, data._source)
+
+
+class Watched(Data):
+    """Notes in `_read` the columns that a function reads."""
+
+    def __init__(self, data: Data) -> None:
+        vars(self).update(_columns=data._columns, _source=data._source, _read={})
+
+    def __getitem__(self, name: str) -> Any:
+        self._read[spelling(self, name)] = None
+        return super().__getitem__(name)
 
 
 def as_column(value: Any) -> Any:
@@ -63,7 +95,8 @@ def as_column(value: Any) -> Any:
         return tuple(as_column(group) for group in value)
     if array.dtype == object and all(isinstance(cell, str) for cell in array.flat):
         array = array.astype(str)
-    return read_only(array)
+    # A Run reads its data again later, by when the caller may have reused the array.
+    return read_only(array.copy(order="K") if array.nbytes <= _COPIED_BYTES else array)
 
 
 def as_data(table: Any, source: str = "the data") -> Data:

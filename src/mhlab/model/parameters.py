@@ -77,6 +77,8 @@ def _regrouped(name: str, members: dict[Any, int]) -> Variable:
 
 def declare(parameters: Any) -> tuple[Parameter, ...]:
     """From `{name: settings}`, as in a study file, or from a list of names."""
+    if isinstance(parameters, tuple) and parameters and isinstance(parameters[0], Parameter):
+        return parameters
     if isinstance(parameters, list | tuple) and all(isinstance(p, str) for p in parameters):
         _refuse_repeats(parameters, "parameters")
         parameters = dict.fromkeys(parameters)

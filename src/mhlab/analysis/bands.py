@@ -1,0 +1,109 @@
+"""Credible bands of a model's curves, and the data to draw under them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mhlab.arrays import Floats, as_floats
+from mhlab.errors import InputError, located
+from mhlab.model.binding import BoundModel
+from mhlab.model.curves import Curve, Curves
+from mhlab.model.data import arrays_of
+from mhlab.model.over_draws import as_mapping
+from mhlab.model.parameters import Variable
+
+LEVELS = {"q2.5": 0.025, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q97.5": 0.975}
+_HELD_VALUES = 2**24  # 128 MB of curves at once.
+_FEWEST_DRAWS = 100
+_MOST_POINTS = 5_000  # Of data under one curve. More would hide it.
+
+
+class Bands(NamedTuple):
+    curves: pd.DataFrame
+    points: pd.DataFrame
+
+
+def band(values: Floats) -> dict[str, Any]:
+    """Over the first axis. Each is one of the values, so that an infinite one does no harm."""
+    quantiles = np.quantile(values, list(LEVELS.values()), axis=0, method="inverted_cdf")
+    return dict(zip(LEVELS, quantiles, strict=True))
+
+
+def curve_bands(model: BoundModel, rows: Floats, rng: np.random.Generator) -> Bands:
+    if (call := model.call("curves")) is None:
+        return Bands(pd.DataFrame(), pd.DataFrame())
+    curves = Curves(call, rows[0], rows[-1])
+    first = curves(rows[0], rng)
+    size = sum(curve.y.size for curve in first.values())
+    if size * _FEWEST_DRAWS > _HELD_VALUES:
+        raise InputError(
+            f"curves returns {size:,} values, past the limit of {_HELD_VALUES // _FEWEST_DRAWS:,}. "
+            "Use a coarser grid, or fewer units."
+        )
+    rows = rows[:: -(-len(rows) * size // _HELD_VALUES) or 1]
+    values = {name: np.empty((len(rows), curve.y.size)) for name, curve in first.items()}
+    for i, row in enumerate(rows):
+        found = curves(row, rng)
+        for name, curve in first.items():
+            if name not in found or not _same_grid(curve, found[name]):
+                raise InputError(
+                    f"curves: {name!r} must have the same grid at every draw. Make the grid from "
+                    "the data or from fixed numbers, and give it before the values."
+                )
+            values[name][i] = found[name].y.ravel()
+    bands, points = [pd.DataFrame()], [_no_points()]
+    for name, curve in first.items():
+        units = _units(model, len(curve.y))
+        groups = np.array(units.labels if units else range(len(curve.y))).astype(str)
+        groups = groups if len(curve.y) > 1 else np.array([""])
+        labels = dict(zip(("x_label", "y_label"), curve.labels, strict=True))
+        grid = {"curve": name, "group": np.repeat(groups, curve.x.size), **labels}
+        bands.append(pd.DataFrame(grid | {"x": np.tile(curve.x, len(groups))} | band(values[name])))
+        with located(f"curves: {name!r}"):
+            points.append(_points(model, name, curve, groups, units))
+    return Bands(*(pd.concat(tables, ignore_index=True) for tables in (bands, points)))
+
+
+def _same_grid(one: Curve, other: Curve) -> bool:
+    return one.y.shape == other.y.shape and np.array_equal(one.x, other.x)
+
+
+def _units(model: BoundModel, count: int) -> Variable | None:
+    """The labelled parameter with an entry for each of a curve's rows, unless rivals have too."""
+    matches = {v.labels: v for v in model.variables if v.labels and v.shape == (count,)}
+    return matches.popitem()[1] if len(matches) == 1 else None
+
+
+def _no_points() -> pd.DataFrame:
+    kinds = {"curve": str, "group": str, "x": float, "y": float}
+    return pd.DataFrame(columns=list(kinds)).astype(kinds)
+
+
+def _points(
+    model: BoundModel, name: str, curve: Curve, groups: Any, units: Variable | None
+) -> pd.DataFrame:
+    data, given = model.data, curve.observed
+    if given is None:
+        columns = {key.casefold(): column for key, column in arrays_of(data).items()}
+        given = [columns.get(axis.casefold()) for axis in curve.axes]
+        if any(column is None for column in given) or given[0].shape[-1:] != given[1].shape[-1:]:
+            return _no_points()
+    parts = list((as_mapping(given) or dict(enumerate(given))).values())
+    arrays = [data[part] if data and isinstance(part, str) else part for part in parts]
+    try:
+        x, y = np.broadcast_arrays(*(as_floats(array, "observed") for array in arrays))
+    except ValueError as error:
+        raise InputError("observed must be a pair (xs, ys) of one length.") from error
+    if len(groups) == 1:
+        group = np.full(y.size, groups[0])
+    elif y.ndim == 2 and len(y) == len(groups):
+        group = np.repeat(groups, y.shape[1])
+    elif data and units and units.axis and np.shape(data[units.axis]) == y.shape:
+        group = groups[data[f"{units.axis}_index"]]
+    elif curve.observed is None:
+        return _no_points()
+    else:
+        raise InputError("observed needs a row per unit, or units labelled by a data column.")
+    table = pd.DataFrame({"curve": name, "group": group, "x": x.ravel(), "y": y.ravel()}).dropna()
+    return table.sample(min(len(table), _MOST_POINTS), random_state=0).sort_index()

@@ -1,0 +1,96 @@
+"""A user's vector-valued function, applied to many draws in bounded memory."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from mhlab.arrays import Floats
+from mhlab.errors import InputError
+from mhlab.model.calls import Call
+from mhlab.model.row_function import RowFunction
+
+_EXTREMES = 8  # Of this many parameters, the extreme draws are where compiled code must agree.
+_BLOCK_VALUES = 2**19  # 4 MB: enough to hide the cost of a call.
+
+Path = tuple[tuple[Any, bool], ...]  # Into a result: each key, and whether it is an attribute.
+
+
+def as_mapping(result: Any) -> Mapping[Any, Any] | None:
+    """Of anything with named parts: a dict, a DataFrame, a Series, a named tuple or a dataclass."""
+    if is_dataclass(result):
+        return {field.name: getattr(result, field.name) for field in fields(result)}
+    if hasattr(result, "_asdict"):
+        return result._asdict()
+    return dict(result.items()) if hasattr(result, "items") else None
+
+
+def path_to(result: Any, key: Any) -> Path:
+    return ((key, not hasattr(result, "items")),)
+
+
+def _joined(result: Any, paths: tuple[Path, ...]) -> Any:
+    parts = []
+    for path in paths:
+        part = result
+        for key, is_attribute in path:
+            part = getattr(part, key) if is_attribute else part[key]
+        parts.append(np.ravel(part))
+    return np.hstack(parts) * 1.0
+
+
+def _parts(function: Any, data: Any, paths: tuple[Path, ...], x: Any, _noise: Any) -> Any:
+    return 0.0, _joined(function(x, data, None), paths)
+
+
+def _whole(function: Any, data: Any, x: Any, _noise: Any) -> Any:
+    return 0.0, np.ravel(np.asarray(function(x, data, None)))
+
+
+class OverDraws:
+    """The numbers that `paths` lead to in the function's result, or else the result itself."""
+
+    def __init__(self, call: Call, width: int, paths: tuple[Path, ...] = ((),)) -> None:
+        self.call, self.width, self._paths = call, width, paths
+        self._compiled: RowFunction | None = None
+
+    def plain(self, point: Floats, rng: np.random.Generator | None = None) -> Floats:
+        result = self.call(point, rng)
+        try:
+            return np.asarray(_joined(result, self._paths).reshape(self.width))
+        except (LookupError, AttributeError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{self.call.role} must return numbers with the same names and sizes at every "
+                f"draw, and at {self.call.support.describe(point)} it does not."
+            ) from error
+
+    def compile(self, rows: Floats) -> RowFunction:
+        """On first use. It is checked against Python at the extremes of `rows`."""
+        if self._compiled is None:
+            some = rows[:, :: math.ceil(rows.shape[1] / _EXTREMES)]
+            checks = rows[np.union1d(some.argmin(axis=0), some.argmax(axis=0))]
+            parts = (self.call.function, self.call.data)
+            if self._paths == ((),):
+                self._compiled = RowFunction(_whole, parts, checks, self.width)
+            else:
+                self._compiled = RowFunction(_parts, (*parts, self._paths), checks, self.width)
+        return self._compiled
+
+    def blocks(self, rows: Floats) -> Iterator[Floats]:
+        compiled, step = self.compile(rows), math.ceil(_BLOCK_VALUES / self.width)
+        for first in range(0, len(rows), step):
+            values = compiled(rows[first : first + step])
+            for row in np.flatnonzero(~np.isfinite(values).all(axis=1)):
+                values[row] = self.plain(rows[first + row])  # Python has the last word.
+            yield values
+
+    def __call__(self, rows: Floats, columns: Any = slice(None)) -> Floats:
+        out, done = np.empty((len(rows), np.arange(self.width)[columns].size)), 0
+        for block in self.blocks(rows):
+            out[done : (done := done + len(block))] = block[:, columns]
+        return out
+
+    def totals(self, rows: Floats) -> Floats:
+        return np.concatenate([block.sum(axis=1) for block in self.blocks(rows)])

@@ -1,0 +1,130 @@
+"""Starts by name, and a random search for those that are left out."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from mhlab.arrays import Floats, as_floats
+from mhlab.errors import InputError, suggestion
+from mhlab.model.calls import Call
+from mhlab.model.data import arrays_of
+from mhlab.model.gaps import check_gaps
+from mhlab.model.parameters import Variable
+
+_RADIUS = 2.0  # On the unconstrained scale, as in Stan.
+_WIDER = (0.5, 2.0, 5.0, 10.0, 16.0)  # Natural logs of how far a search goes past a wall.
+_BATCH = 16
+_COMPARED = 4  # Taking the best of a few avoids absurd starts, and leaves them far apart.
+_MOST_TRIES = 4_000
+_MOST_CELLS = 2e8  # Of data, over all the tries: a few seconds' work.
+
+
+def find_start(
+    density: Call, variables: Sequence[Variable], given: Mapping[str, Any], rng: np.random.Generator
+) -> Floats:
+    fixed = _by_name(given, variables)
+    if not np.isnan(fixed).any():
+        check_start(density, fixed)
+        return fixed
+    cells = sum(column.size for column in arrays_of(density.data).values())
+    tries = int(np.clip(_MOST_CELLS / (cells + 1), 4 * _BATCH, _MOST_TRIES))
+    found: list[tuple[float, Floats]] = []
+    errors: list[InputError] = []
+    for tried, drawn in zip(range(tries), _candidates(density, variables, rng), strict=False):
+        point = np.where(np.isnan(fixed), drawn, fixed)
+        if not (objection := density.support.objection(point)):
+            try:
+                value = _value(density, point, look_for_gaps=tried < _BATCH and not found)
+            except _Raised as raised:
+                errors.append(raised.error)
+                value = math.nan
+            if math.isfinite(value):
+                found.append((value, point))
+        if len(found) == _COMPARED or len(errors) == tried + 1 == 4 * _BATCH:
+            break
+    if found:
+        return max(found, key=lambda pair: pair[0])[1]
+    if errors:
+        raise errors[0]
+    last = objection or f"has a log-density of {value}"
+    raise InputError(
+        f"None of {tries:,} random starts has any density. The last, "
+        f"{density.support.describe(point)}, {last}. Declare bounds, or give a start."
+    )
+
+
+def check_start(density: Call, point: Floats) -> None:
+    """Explains a fault in the user's function, or a gap in the data."""
+    if not density.support.objection(point):
+        try:
+            _value(density, point, look_for_gaps=True)
+        except _Raised as raised:
+            raise raised.error from raised.error.__cause__
+
+
+class _Raised(Exception):  # noqa: N818
+    """The density raised at one point, which does not rule out another."""
+
+    def __init__(self, error: InputError) -> None:
+        self.error = error
+
+
+def _value(density: Call, point: Floats, look_for_gaps: bool) -> float:
+    try:
+        value = density(point)
+    except InputError as error:
+        if look_for_gaps:
+            check_gaps(density, point, is_finite=False)
+        raise _Raised(error) from error
+    if isinstance(value, tuple):
+        raise InputError(
+            "The log-density must return one number, but it returned a tuple. To keep further "
+            "values for each draw, as emcee's blobs do, return them from a function of their own: "
+            "mhlab.Model(parameters, log_density=..., derived=...)."
+        )
+    if np.size(value) != 1 or np.asarray(value).dtype.kind not in "iuf":
+        found = f"an array of shape {np.shape(value)}" if np.ndim(value) else repr(value)
+        raise InputError(f"The log-density must return one number, but it returned {found}.")
+    number = float(np.asarray(value).item())
+    if look_for_gaps:
+        check_gaps(density, point, math.isfinite(number))
+    return number
+
+
+def _by_name(given: Mapping[str, Any], variables: Sequence[Variable]) -> Floats:
+    """NaN where no value is given."""
+    named = {variable.name: variable for variable in variables}
+    point = np.full(sum(len(variable.columns) for variable in variables), np.nan)
+    for name, value in given.items():
+        if name not in named:
+            raise InputError(
+                f"The start has the unknown parameter {name!r}.{suggestion(str(name), named)} "
+                f"Allowed: {', '.join(named)}."
+            )
+        numbers, size = as_floats(value, f"The start of {name}"), len(named[name].columns)
+        if numbers.shape not in ((), (size,)) or not np.isfinite(numbers).all():
+            raise InputError(f"The start of {name} needs one finite number, or a list of {size}.")
+        point[named[name].columns] = numbers
+    return point
+
+
+def _candidates(
+    density: Call, variables: Sequence[Variable], rng: np.random.Generator
+) -> Iterator[Floats]:
+    support = density.support.on_scale(unconstrained=True)
+    shape = (_BATCH, support.free_dimension)
+    yield from support.to_points(rng.uniform(-_RADIUS, _RADIUS, shape))
+
+    # Behind a wall, a vector's entries move together: apart, one of them is always outside.
+    owner = np.empty(support.dimension, dtype=int)
+    for i, variable in enumerate(variables):
+        owner[variable.columns] = i
+    ends = [block.first + block.size - 1 for block in support.blocks if block.kind == "simplex"]
+    owner = np.delete(owner, ends)
+    while True:
+        size = (_BATCH, len(variables))
+        centres = (rng.choice(_WIDER, size) * rng.uniform(-1, 1, size))[:, owner]
+        states = centres + rng.choice([0.01, 0.1, 1.0], (_BATCH, 1)) * rng.uniform(-1, 1, shape)
+        yield from support.to_points(np.where(support.logarithmic, states, np.sinh(states)))
