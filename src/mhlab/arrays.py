@@ -20,6 +20,11 @@ def as_floats(value: Any, what: str) -> Floats:
         raise InputError(f"{what} must be numbers in a regular array, not {value!r}.") from error
 
 
+def as_number(value: Any) -> Any:
+    """An array of one element as that element. Anything else stays as it is."""
+    return value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+
+
 def as_count(value: Any, what: str, least: int) -> int:
     """A whole number; 1e4 counts as one."""
     if isinstance(value, bool) or not isinstance(value, Real) or value % 1 != 0 or value < least:

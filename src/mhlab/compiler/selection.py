@@ -37,21 +37,20 @@ def compile_function(
     sizes: Sizes,
     check_points: Floats,
     check_noise: Floats | None = None,
-    second_choice: Callable[[], Routine] | None = None,
 ) -> Code:
     """Compile `body(*parts, x, noise)`, whose parts are the user's, with their function first."""
     plain = interpreted(partial(body, *parts), sizes)
     check = (check_points, NOTHING if check_noise is None else check_noise, sizes.vector)
     obstacles: list[BaseException] = []
-    attempts: list[tuple[Form, Callable[[], Routine] | None]] = [
+    attempts: list[tuple[Form, Callable[[], Routine]]] = [
         ("traced", partial(compile_traced, body, parts, sizes)),
-        ("numba", second_choice),
+        ("numba", partial(_compile_as_written, body, parts, sizes, *check[:2])),
         ("traced", partial(compile_traced, body, parts, sizes, most_nodes=MANY_NODES)),
     ]
 
     def first_that_agrees(remaining: list[Any]) -> Code:
         for position, (form, attempt) in enumerate(remaining):
-            if attempt is None or any(isinstance(found, Uncompilable) for found in obstacles):
+            if any(isinstance(found, Uncompilable) for found in obstacles):
                 continue
             if attempt is attempts[-1][1] and not (obstacles and isinstance(obstacles[0], TooLong)):
                 continue
@@ -73,6 +72,12 @@ def compile_function(
         return Code(plain, plain, "python")
 
     return first_that_agrees(attempts)
+
+
+def _compile_as_written(*args: Any) -> Routine:
+    from mhlab.compiler.as_written import compile_as_written  # Most models never need it.
+
+    return compile_as_written(*args)
 
 
 def compile_gradient(body: Body, parts: tuple[Any, ...], sizes: Sizes) -> Routine | None:

@@ -200,5 +200,6 @@ for _name in ("gamma", "erf", "erfc"):
 
 @replaces(sp.multigammaln)
 def _multigammaln(a: Any, d: int) -> Any:
-    defer_if(lift(a) <= 0.5 * (d - 1))
-    return d * (d - 1) / 4 * math.log(math.pi) + sum(sp.gammaln(lift(a) - j / 2) for j in range(d))
+    a = lift(a)
+    defer_if(a <= 0.5 * (d - 1))
+    return d * (d - 1) / 4 * math.log(math.pi) + sum(sp.gammaln(a - j / 2) for j in range(d))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -33,8 +34,8 @@ def _numbers(value: Any) -> Any:
 
 def _family(scipys: Any, method: str) -> Family:
     """From the table, or else from the hooks that SciPy's own class defines, if those trace."""
-    standard = getattr(stats, scipys.name, None)
-    if type(scipys) is not type(standard) or (scipys.a, scipys.b) != (standard.a, standard.b):
+    standard: Any = getattr(stats, scipys.name, None)
+    if scipys.__class__ != standard.__class__ or (scipys.a, scipys.b) != (standard.a, standard.b):
         raise Untraceable(f"it applies the custom distribution {scipys.name} to the parameters")
     family = FAMILIES.get(scipys.name)
     if family and (family.tail or method not in _TAILS):
@@ -148,7 +149,7 @@ class _Frozen:
         if method not in (*_TAILS, "logpdf", "pdf", "logpmf", "pmf", "ppf", "isf"):
             raise Untraceable(f"it asks a distribution of the parameters for its {method}")
         function = getattr(self._scipys, method)
-        return lambda value: call(function, value, *self._args, **self._options)
+        return MethodType(lambda _, v: call(function, v, *self._args, **self._options), self)
 
 
 def _register_univariate(base: type, methods: list[str]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mhlab.arrays import Floats, read_only
+from mhlab.arrays import Floats, as_number, read_only
 from mhlab.compiler.native import callee
 from mhlab.compiler.routine import Code, Routine, Sizes
 from mhlab.compiler.sandbox import is_pure
@@ -27,10 +27,7 @@ _NEARBY_DISTANCES = np.array([0.1, -1.0])[:, None, None]
 
 
 def _density(function: Any, data: Any, x: Any, _noise: Any) -> tuple[Any, None]:
-    value = function(x) if data is None else function(x, data)
-    if isinstance(value, np.ndarray) and value.size == 1:
-        value = value.item()
-    return value, None
+    return as_number(function(x) if data is None else function(x, data)), None
 
 
 def _log_target(function: Any, data: Any, layout: Layout, z: Any, _noise: Any) -> tuple[Any, None]:
@@ -123,13 +120,7 @@ class Target:
     @cached_property
     def code(self) -> Code:
         size, parts = self.support.dimension, (self.function, self.data)
-
-        def as_written() -> Routine:
-            from mhlab.compiler.as_written import compile_as_written
-
-            return compile_as_written(*parts, size)
-
-        return compile_function(_density, parts, Sizes(size), self.check_points, None, as_written)
+        return compile_function(_density, parts, Sizes(size), self.check_points)
 
     @cached_property
     def gradient(self) -> Routine | None:
