@@ -1,0 +1,1 @@
+"""The replications: a folder for each paper, and the code that they share."""

@@ -1,0 +1,127 @@
+"""The article: one frame, and a section from each folder."""
+
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from mdit_py_plugins.anchors.index import slugify
+
+from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
+from mhlab.reports.rendering import environment
+from mhlab.reports.tables.published import CENTRAL_SHARE
+from mhlab.study.results import Report, Results, only, select
+from mhlab.study.spec import KEPT_SEEDS
+from papers import judging
+from papers.estimates import ERRORS, in_row
+from papers.published import by_number
+
+_TALLIES = {  # Each verdict, for one claim and for several.
+    "holds": ("holds", "hold"),
+    "partly": ("holds in part", "hold in part"),
+    "fails": ("fails", "fail"),
+    "undecided": ("is undecided", "are undecided"),
+}
+
+
+def listed(words: Any, last: str = "and") -> str:
+    *others, final = list(words)
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def _numbers(results: Results) -> pd.DataFrame:
+    """Every published number, with what its paper's folder says of it."""
+    table = results.tables["published"]
+    if (reviewed := results.tables.get("published_numbers")) is not None:
+        table = pd.concat([reviewed, table[~table["study"].isin(reviewed["study"])]])
+    table = table.reindex(columns=table.columns.union(["fitted", "could_move"], sort=False))
+    return by_number(table.fillna({"fitted": "", "could_move": False}))
+
+
+def _claims(results: Results) -> pd.DataFrame:
+    """A row per claim. One with a verdict per reading counts once."""
+    rows = []
+    for _, cases in results.tables["claims"].groupby("claim", sort=False):
+        row, verdicts = cases.iloc[0].to_dict(), cases["verdict"]
+        shown = [
+            f"**{case.verdict}**" + (f" ({case.case})" if case.case else "")
+            for case in cases.itertuples()
+        ]
+        heading = f"{row['claim']}. {row['title']}"
+        rows.append(
+            row
+            | {"verdict": verdicts.iloc[0] if verdicts.nunique() == 1 else "partly"}
+            | {"shown": "; ".join(shown), "heading": heading}
+            | {"link": f"[{row['claim']}](#{slugify(heading)})"}
+        )
+    return pd.DataFrame(rows)
+
+
+def _tally(claims: pd.DataFrame, basis: str, description: str) -> str:
+    counts = Counter(v for v in select(claims, basis=basis)["verdict"] if v in _TALLIES)
+    found = [f"{counts[v]} {words[counts[v] > 1]}" for v, words in _TALLIES.items() if counts[v]]
+    return f"Of the {counts.total()} claims that {description}, {listed(found)}."
+
+
+def _headline(numbers: pd.DataFrame, claims: pd.DataFrame) -> str:
+    free = select(numbers, fitted="")
+    return " ".join(
+        [
+            f"We fitted our data and starts to {len(numbers) - len(free)} of the {len(numbers)} "
+            f"published numbers, so those are no test. Of the other {len(free)}, "
+            f"{free['consistent'].sum()} are consistent with our replication.",
+            _tally(claims, judging.RUN, "rest on the papers' own experiments"),
+            _tally(
+                claims, judging.STATED, "the papers only state, and that we put to tests of ours"
+            ),
+        ]
+    )
+
+
+def _section(results: Results, name: str, folder: Path, shared: dict[str, Any]) -> Any:
+    """As a Jinja module: its text, and any of the macros summary, unchecked and references."""
+    jinja = environment(Path(__file__).parent)
+    jinja.filters["listed"] = listed
+    module = import_module(f"papers.{name}.figures") if any(folder.glob("figures*")) else None
+    drawings, plain = module.figures(results) if module else {}, jinja.globals["figure"]
+    jinja.globals.update(
+        shared,
+        name=name,
+        labels=getattr(module, "LABELS", {}),
+        drawings=list(drawings),
+        figure=lambda drawing: plain(drawing, drawings[drawing].caption),
+    )
+    return jinja.select_template([f"{name}/section.md.jinja", "section.md.jinja"]).module
+
+
+def report(results: Results) -> Report:
+    numbers, claims = _numbers(results), _claims(results)
+    headline = _headline(numbers, claims)
+    shared = {
+        "results": results,
+        "tables": results.tables,
+        "claims": claims,
+        "select": select,
+        "only": only,
+        "in_row": in_row,
+        "by_number": by_number,
+        "judging": judging,
+        "errors": ERRORS,
+        "central": f"{CENTRAL_SHARE:.0%}",
+    }
+    # The papers come first, and then the folders that hold studies of our own.
+    folders = sorted(results.papers.items(), key=lambda item: item[0] not in results.studies)
+    markdown = (
+        environment(Path(__file__).parent)
+        .get_template("article.md.jinja")
+        .render(
+            shared,
+            headline=headline,
+            sections=[_section(results, *folder, shared) for folder in folders],
+            kept_seeds=KEPT_SEEDS,
+            max_r_hat=MAX_R_HAT,
+            min_ess=MIN_ESS,
+        )
+    )
+    return Report(markdown, headline, converged=bool(results.tables["ranking"]["converged"].any()))

@@ -1,1 +1,0 @@
-"""The papers' claims, each with the rule that judges it."""
