@@ -15,17 +15,80 @@ def digests(path):
     return {name: variant.digest for name, variant in load_study(path).variants.items()}
 
 
-def test_exponents_are_numbers(example):
-    before = digests(example)
-    edit(example, "scale: 0.01", "scale: 1e-2")
-    edit(example, "steps: 20000", "steps: 2e4")
-    assert digests(example) == before
+PLAIN = """title: Durée de vie
+model: m.py
+parameters:
+  rate: {lower: 0}
+steps: 20000
+variants:
+  walk: {proposal: random_walk, step: {distribution: norm, scale: 0.01}}
+"""
 
 
-def test_a_byte_order_mark_and_windows_line_ends_change_nothing(example):
-    before = digests(example)
-    example.write_bytes(b"\xef\xbb\xbf" + example.read_bytes().replace(b"\n", b"\r\n"))
-    assert digests(example) == before
+@pytest.fixture
+def load(write, tmp_path):
+    write("m.py", "def log_density(x): return -x @ x")
+
+    def load_text(text, encoding="utf-8"):
+        (tmp_path / "s.yaml").write_bytes(text.encode(encoding))
+        return load_study(tmp_path / "s.yaml")
+
+    return load_text
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("0.01", "1e-2"),
+        ("0.01", "'0.01'"),
+        ("20000", "2e4"),
+        ("20000", "20,000"),
+        ("20000", "20 000"),
+        ("random_walk", "Random Walk"),
+        ("steps", "Steps"),
+        ("lower: 0", "lower: 0, upper: inf"),
+        ("lower: 0", "lower: 0.0, upper: Infinity"),
+        (": ", ":\xa0"),
+        ("é", "e\u0301"),
+        ("\n", "\r\n"),
+        ("steps", "one_job: yes\nsteps"),
+    ],
+)
+def test_another_way_to_type_it_gives_the_same_study(load, old, new):
+    assert load(PLAIN.replace(old, new)).variants == load(PLAIN).variants
+    assert load(PLAIN.replace(old, new)).title == "Durée de vie"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_another_encoding_gives_the_same_study(load, encoding):
+    assert load(PLAIN, encoding) == load(PLAIN)
+
+
+@pytest.mark.parametrize("title", ["2024", "1.10", "2024-01-31", "true"])
+def test_a_title_stays_as_typed(load, title):
+    assert load(PLAIN.replace("Durée de vie", title)).title == title
+
+
+def test_labels_stay_as_typed(load):
+    study = load(PLAIN.replace("lower: 0", "labels: [01, 1, 1.10, no], kind: Simplex"))
+    (rate,) = study.variants["walk"].declared
+    assert (rate.labels, rate.kind) == (("01", "1", "1.10", "no"), "simplex")
+
+
+def test_a_rival_model_is_a_posterior_of_its_own_and_shares_the_starts_that_fit(load, write):
+    write("rival.py", "")
+    rival = "  rival: {model: rival.py, parameters: [rate, shape]}\n  other: {parameters: [mu]}\n"
+    study = load(PLAIN + rival + "starts: {low: {rate: 1}}")
+    assert [v.starts["low"] for v in study.variants.values()] == [{"rate": 1}, {"rate": 1}, {}]
+    assert len(study.posteriors) == 3
+
+
+def test_derived_quantities_count_towards_the_limit_on_memory(load, write):
+    derived = "def derived(x): return {'many': x[0] * np.arange(200_000)}"
+    write("m.py", f"import numpy as np\ndef log_density(x): return -x @ x\n{derived}")
+    study = load(PLAIN.replace("20000", "200,000") + "starts: {low: {rate: 1}}")
+    with pytest.raises(ValueError, match=r"walk: The run would need .* GB of memory"):
+        check_study(study)
 
 
 def test_names_stay_as_typed_and_vectors_expand(write):
@@ -37,8 +100,7 @@ def test_names_stay_as_typed_and_vectors_expand(write):
     """
     (variant,) = load_study(write("s.yaml", study)).variants.values()
     assert (variant.name, variant.parameters) == ("auto", ("z[0]", "z[1]", "no"))
-    assert variant.starts == {"0.10": (0, 0, 1), "true": (1, 2, 3)}
-    assert variant.bounds == ((-1, None), (-1, None), (None, None))
+    assert variant.starts == {"0.10": {"z": 0, "no": 1}, "true": {"z": [1, 2], "no": 3}}
 
 
 @pytest.mark.parametrize(
@@ -47,8 +109,8 @@ def test_names_stay_as_typed_and_vectors_expand(write):
         (
             "study.yaml",
             "burn_in:",
-            "burnin:",
-            r"study.yaml: unknown key 'burnin'. Did you mean 'burn_in'\? Allowed: ",
+            "burn_im:",
+            r"study.yaml: unknown key 'burn_im'. Did you mean 'burn_in'\? Allowed: ",
         ),
         ("study.yaml", "{lower: 0}", "{lowr: 0}", "parameters.s.*unknown key 'lowr'"),
         ("study.yaml", "proposal: auto", "proposal: atuo", "tuned.proposal.*Allowed: auto, "),
@@ -62,21 +124,22 @@ def test_names_stay_as_typed_and_vectors_expand(write):
         ),
         ("study.yaml", "scale: 0.01", "sd: 0.01", "no parameter 'sd'. Allowed: loc, scale"),
         ("study.yaml", "s: 2, ", "", "lognorm takes s, loc, scale"),
-        ("study.yaml", "scale: 0.01", "scale: 0,01", "narrow.step"),
+        ("study.yaml", "scale: 0.01", "scale: 0,01", r"line \d+: in braces, the comma of 0,01"),
         ("study.yaml", "loc: -0.2", "loc: 0", r"covers \[0, 0.4\]"),
-        ("study.yaml", "steps: 20000", "steps: 20,000", "steps: must be a whole number"),
+        ("study.yaml", "steps: 20000", "steps: 20k", "steps: must be a whole number"),
+        ("study.yaml", "steps: 20000", "steps: 20000\nthin: 19000", "would keep none"),
+        ("study.yaml", "steps: 20000", "steps:20000", "line .*space after it"),
+        ("study.yaml", "{lower: 0}", "{lower:0}", "line .*space after it"),
+        ("study.yaml", "{lower: 0}", "\n    upper: 1,000", "line .*no thousands mark"),
+        ("study.yaml", "{lower: 0}", "{kind: simple}", "Did you mean 'simplex'"),
+        ("study.yaml", "{lower: 0}", "{size: 1e9}", "past the limit"),
+        ("study.yaml", "title: ", "title: Pumps: ", "line 1: .*colon in it needs quotes"),
         ("study.yaml", "steps: 20000", "steps: 20.000", "line 13: steps: 20.000 is ambiguous"),
         ("study.yaml", "steps: 20000", "steps: 200", "less than steps"),
         ("study.yaml", "steps: 20000", "steps: 1e12", "past the limit.*GB"),
         ("study.yaml", "seeds: 8", "seeds: 1e9", "past the limit.*GB"),
         ("study.yaml", "seeds: 8", "seeds: 8\nseeds: 9", 'duplicate key "seeds"'),
         ("study.yaml", "  shape:", "\tshape:", "not tabs"),
-        (
-            "study.yaml",
-            "shape: 1, scale: 50",
-            "shape: 1",
-            "starts.low: there is no value for scale",
-        ),
         ("study.yaml", "shape: 1,", "shape: -1,", "outside the bounds of shape"),
         ("study.yaml", "shape: 1,", "shape: 0,", "on a bound of shape"),
         ("study.yaml", "lifetimes.csv", "lives.csv", "there is no file .*lives.csv"),
@@ -94,20 +157,16 @@ def test_a_mistake_is_named(example, file, old, new, message):
 
 
 def test_an_edit_changes_the_digests_of_just_what_depends_on_it(example):
-    helper = example.with_name("constants.py")
-    helper.write_text("A = 1\n")
-    edit(example.with_name("model.py"), "import numpy", "import constants\nimport numpy")
-    for file, old, new, changed in [
-        (example, "scale: 0.01", "scale: 0.02", {"narrow"}),
-        (example, "title: Remaining", "title: The remaining", set()),
-        (helper, "1", "2", {"tuned", "narrow", "logged", "wide"}),
-        (example.with_name("lifetimes.csv"), "B01", "C01", {"tuned", "narrow", "logged", "wide"}),
+    every = set(digests(example))
+    for old, new, changed in [
+        ("scale: 0.01", "scale: 0.02", {"narrow"}),
+        ("title: ", "title: The ", set()),
+        ("seeds:", "thin: 2\nseeds:", every),
+        ("seeds:", "sheet: Lives\nseeds:", every),
     ]:
         before = digests(example)
-        edit(file, old, new)
-        assert {
-            name for name, digest in digests(example).items() if digest != before[name]
-        } == changed
+        edit(example, old, new)
+        assert {n for n, digest in digests(example).items() if digest != before[n]} == changed
 
 
 def test_a_chain_depends_on_its_identity_and_not_on_the_batch(example):

@@ -13,17 +13,20 @@ properties:
     properties:
       function: {type: string}
       arguments: {type: object}
-  raw_columns: {type: array, items: {type: [string, number]}}
-  parameters: &parameters
-    type: object
-    minProperties: 1
+  sheet: &text {type: [string, "null"]}
+  encoding: *text
+  decimal: &decimal {enum: [point, comma, ., ","]}
+  raw_columns: &columns {type: [array, string], items: {type: string}}
+  parameters: &parameters # Only the types. `mhlab.Model` holds the rules.
+    type: [object, array]
+    items: {type: string}
     additionalProperties:
-      type: [object, "null"]
-      additionalProperties: false
       properties:
         lower: {type: [number, "null"]}
         upper: {type: [number, "null"]}
-        size: &count {type: integer, minimum: 1}
+        size: {type: integer}
+        kind: {type: string}
+        labels: {type: [string, array], items: {type: string}}
   constraints: &constraints
     type: [object, "null"]
     additionalProperties: false
@@ -32,24 +35,24 @@ properties:
       A: {type: array, items: &numbers {type: array, items: {type: number}}}
       b: *numbers
   starts: &starts
-    type: object
-    minProperties: 1
+    type: [object, "null"]
     additionalProperties:
-      type: object
+      type: [object, "null"]
       additionalProperties: {type: [number, array], items: {type: number}}
-  steps: *count
+  steps: &count {type: integer, minimum: 1}
+  thin: *count
   burn_in: &whole {type: integer, minimum: 0}
   seeds: *count
   base_seed: *whole
-  one_job: {type: boolean}
+  one_job: {type: boolean} # Has no effect. Older study files have it.
   variants:
     type: [object, "null"]
     additionalProperties:
-      type: object
+      type: [object, "null"]
       additionalProperties: false
-      required: [proposal]
       properties:
-        proposal: {enum: [auto, random_walk, independence, componentwise, hit_and_run, custom]}
+        proposal:
+          enum: [auto, hamiltonian, random_walk, independence, componentwise, hit_and_run, custom]
         step: {$ref: "#/$defs/distributions"}
         candidate: {$ref: "#/$defs/distributions"}
         space: {enum: [natural, unconstrained]}
@@ -57,10 +60,15 @@ properties:
         arguments: {type: object}
         model: *model
         data: *data
+        sheet: *text
+        encoding: *text
+        decimal: *decimal
+        raw_columns: *columns
         parameters: *parameters
         constraints: *constraints
         starts: *starts
         steps: *count
+        thin: *count
         burn_in: *whole
         seeds: *count
   published:
@@ -70,9 +78,9 @@ properties:
       additionalProperties: false
       required: [variant, start, statistic, value]
       properties:
-        figure: {type: [string, number]}
-        variant: {type: [string, number]}
-        start: {type: [string, number]}
+        figure: {type: string}
+        variant: {type: string}
+        start: {type: string}
         parameter: {type: string}
         statistic: {enum: [mean, sd, acceptance]}
         value: {type: number}
@@ -93,5 +101,5 @@ $defs:
     required: [distribution]
     properties:
       distribution: {type: string}
-    additionalProperties: {type: [number, array]}
+    additionalProperties: {type: [number, array], items: {type: [number, array]}}
     items: {$ref: "#/$defs/distributions"}

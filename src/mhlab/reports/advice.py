@@ -75,15 +75,7 @@ def disagreements(summary: StudySummary) -> list[str]:
     table, variants = summary.tables["posterior"], summary.study.variants
     found = []
     for a, b in combinations(dict.fromkeys(table["variant"]), 2):
-        if (
-            len(
-                {
-                    (v.posterior_digest, v.bounds, str(v.constraints))
-                    for v in (variants[a], variants[b])
-                }
-            )
-            > 1
-        ):
+        if len({v.posterior_digest for v in (variants[a], variants[b])}) > 1:
             continue
         first, second = (
             select(table, variant=name, kind="parameter").set_index("parameter") for name in (a, b)

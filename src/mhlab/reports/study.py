@@ -29,7 +29,7 @@ def _verdict(summary: StudySummary) -> list[str]:
         f"{best['ess_per_evaluation']:.3g} effective draws per density evaluation.",
         f"{len(trusted)} of {len(ranking)} variants converged." if len(ranking) > 1 else "",
     ]
-    if len(set(summary.study.variants[best["variant"]].starts.values())) == 1:
+    if len(set(map(str, summary.study.variants[best["variant"]].starts.values()))) == 1:
         sentences.append(
             "All chains began at one point, so a second mode would go unseen. Add a distant start."
         )

@@ -57,8 +57,14 @@ def build(variant: Variant, columns: Mapping[str, Any] | None) -> Setup:
     """`Setup.starts` is in the order of `variant.starts`."""
     space = variant.proposal.get("space", "natural")
     names = variant.parameters
-    support = make_support(len(names), variant.bounds, variant.constraints, space, names)
+    bounds = [(p.lower, p.upper) for p in variant.declared for _ in range(p.size or 1)]
+    support = make_support(len(names), bounds, variant.constraints, space, names)
     data = as_data(columns, variant.data.path.name) if variant.data else None
     log_density = load_member(variant.model, "log_density")
-    points = np.array(list(variant.starts.values()))
+    points = np.array(
+        [
+            np.hstack([np.full(p.size or 1, start[p.name], float) for p in variant.declared])
+            for start in variant.starts.values()
+        ]
+    )
     return set_up(log_density, data, _proposal(variant.proposal), support, points)

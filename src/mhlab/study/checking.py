@@ -6,6 +6,7 @@ from mhlab.errors import located
 from mhlab.study.building import build
 from mhlab.study.dataset import load_dataset
 from mhlab.study.derived import Derived
+from mhlab.study.loading import member
 from mhlab.study.spec import Study
 
 
@@ -16,4 +17,10 @@ def check_study(study: Study) -> None:
             prepared[variant.data.digest] = load_dataset(variant.data).columns
         with located(f"{study.path}: variants.{variant.name}"):
             setup = build(variant, prepared[variant.data_digest])
-            Derived(variant.model, setup.target)
+            names = setup.target.support.names
+            derived = Derived(variant.model, setup.target).names
+            variant.check_size(len(names), len(derived))
+        with located(f"{study.path}: published"):
+            for entry in study.published:
+                if entry.variant == variant.name:
+                    member(entry.parameter, names, "parameter")

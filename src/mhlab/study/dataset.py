@@ -1,76 +1,89 @@
 """A study's data: read or generated, and then prepared by the model file."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mhlab.errors import InputError
+from mhlab.errors import InputError, located
 from mhlab.model.data import Unreadable, as_column
-from mhlab.study.csv_file import Doubt, read_csv
+from mhlab.study.reading import Reading
 from mhlab.study.spec import DataSource
+from mhlab.study.table_file import TableFile, read_table
 from mhlab.study.user_code import blaming, load_member, load_module
+from mhlab.study.vocabulary import read_vocabulary
 
 
 @dataclass(frozen=True)
 class Dataset:
     table: pd.DataFrame
     columns: dict[str, Any]  # What the model gets.
+    reading: Reading | None = None  # None if a function made the table.
 
 
 def load_dataset(source: DataSource) -> Dataset:
-    doubts: dict[str, Doubt] = {}
-    if source.function is None:
-        table, doubts = read_csv(source.path)
-    else:
+    model = load_module(source.model)  # First, so that a broken file is not blamed on the data.
+    if source.function is not None:
         generate = load_member(source.path, source.function)
         with blaming(source.path):
             table = pd.DataFrame(generate(**source.arguments))
-    doubts = {name: doubt for name, doubt in doubts.items() if name not in source.raw_columns}
-    load_module(source.model)  # So that a broken file is not blamed on the data.
+        return Dataset(table, _prepare(source, table))
+
+    with located(source.path):
+        file = read_table(source, read_vocabulary(model, source.label_columns))
     try:
-        columns = _prepare(source.model, table)
+        columns = _prepare(source, file.table)
     except InputError as error:
-        cured = [
-            d for name, d in doubts.items() if _repaired(source.model, table, name, d.repairs[0])
-        ]
-        found = f" The columns of {source.path} are: {', '.join(map(str, table.columns))}."
-        raise InputError(cured[0].reason if cured else f"{error}.{found}") from error
+        for reason, table in _trials(file):
+            if _try_prepare(source, table) is not None:
+                raise InputError(f"{source.path}{reason}") from error
+        if file.dressed and file.reading.separator == ",":  # It may parse "1,234.5" itself.
+            return load_dataset(replace(source, raw_columns=source.raw_columns + file.dressed))
+        raise
 
     # Whatever changes when a doubtful cell is changed depends on it, and must not be read.
-    unreadable = {}
-    for name, doubt in doubts.items():
+    unreadable: dict[str, Unreadable] = {}
+    for reason, table in _trials(file):
+        other = _try_prepare(source, table)
+        if other is None and table.shape[1] < file.table.shape[1]:
+            raise InputError(f"{source.path}{reason}")
+        for key in columns if other is not None else ():
+            if not _same(columns[key], (other or {}).get(key)):
+                unreadable.setdefault(key, Unreadable(f"{source.path}{reason}"))
+    return Dataset(file.table, columns | unreadable, file.reading)
+
+
+def _trials(file: TableFile) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each doubt, with tables that differ from the file's in the doubtful cells alone."""
+    if file.summary_rows:
+        yield f": {file.summary_reason}", file.table.drop(index=file.summary_rows)
+    for name, doubt in file.doubts:
         advice = f" If the model deals with this itself, list {name!r} under raw_columns."
-        for repair in doubt.repairs:
-            other = _repaired(source.model, table, name, repair)
-            if other is None and repair is None:
-                raise InputError(doubt.reason + advice)
-            for key, value in columns.items():
-                if other and not _same(value, other.get(key)):
-                    unreadable[key] = Unreadable(doubt.reason + advice)
-    return Dataset(table, columns | unreadable)
+        for trial in doubt.trials:
+            table = file.table.drop(columns=name) if trial is None else file.table.copy(deep=False)
+            if trial is not None:
+                table[name] = trial
+            yield f", column {name!r}, {doubt.reason}{advice}", table.drop(index=file.summary_rows)
 
 
-def _prepare(model: Path, table: pd.DataFrame) -> dict[str, Any]:
-    prepare = getattr(load_module(model), "prepare", lambda table: table)
-    with blaming(model):
-        prepared = prepare(table.copy())
+def _prepare(source: DataSource, table: pd.DataFrame) -> dict[str, Any]:
+    prepare = getattr(load_module(source.model), "prepare", None)
+    try:
+        with blaming(source.model):
+            prepared = prepare(table.copy()) if prepare else table
+    except InputError as error:
+        names = ", ".join(map(str, table.columns))
+        raise InputError(f"{error}. The columns of {source.path} are: {names}.") from error
     if not isinstance(prepared, Mapping | pd.DataFrame):
-        raise InputError(f"{model}: prepare must return a mapping or a DataFrame")
+        raise InputError(f"{source.model}: prepare must return a mapping or a DataFrame.")
     return {str(name): as_column(value) for name, value in prepared.items()}
 
 
-def _repaired(
-    model: Path, table: pd.DataFrame, name: str, repair: pd.Series | None
-) -> dict[str, Any] | None:
-    changed = table.drop(columns=name) if repair is None else table.copy()
-    if repair is not None:
-        changed[name] = repair.reset_index(drop=True)
+def _try_prepare(source: DataSource, table: pd.DataFrame) -> dict[str, Any] | None:
     try:
-        return _prepare(model, changed)
+        return _prepare(source, table)
     except InputError:
         return None
 

@@ -9,7 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mhlab import limits
+from mhlab.model.parameters import Parameter
+
 KEPT_SEEDS = 8
+_WORKING_COPIES = 4  # Of the kept draws, while the diagnostics are computed.
+_ROWS_PER_CHAIN = 20  # What the table of seeds takes for a chain, in numbers per quantity.
 
 
 def digest(*parts: Any) -> str:
@@ -24,11 +29,15 @@ def slug(name: str) -> str:
 @dataclass(frozen=True)
 class DataSource:
     path: Path
-    function: str | None  # In `path`; None for a CSV file.
+    function: str | None  # In `path`; None for a data file.
     arguments: dict[str, Any]
     raw_columns: tuple[str, ...]
     model: Path  # For its `prepare`.
     digest: str
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None  # "." or ",", if the study says which.
+    label_columns: tuple[str, ...] = ()  # Those that label a parameter.
 
     @property
     def name(self) -> str:
@@ -41,12 +50,12 @@ class Variant:
     name: str
     model: Path
     data: DataSource | None
-    parameters: tuple[str, ...]
-    bounds: tuple[tuple[float | None, float | None], ...]
+    declared: tuple[Parameter, ...]
     constraints: tuple[Any, Any] | None
-    starts: dict[str, tuple[float, ...]]
+    starts: dict[str, dict[str, Any]]  # Values by parameter. Those left out are found later.
     steps: int
     burn_in: int
+    thin: int
     seeds: int
     base_seed: int
     proposal: dict[str, Any]
@@ -59,13 +68,47 @@ class Variant:
 
     @property
     def draws(self) -> int:
-        return self.steps - self.burn_in
+        """Those that a chain keeps."""
+        return (self.steps - self.burn_in) // self.thin
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """The elements' names, as far as the study file gives them. A bound model has them all."""
+        return tuple(
+            name if p.size is None else f"{name}[{label}]"
+            for p in self.declared
+            for name in [p.name]
+            for label in (p.size and p.labels) or range(p.size or 1)
+        )
+
+    @property
+    def is_scalar(self) -> bool:
+        """Whether the posterior is that of one real number, which allows exact analysis."""
+        first = self.declared[0]
+        return (
+            self.least_dimension == 1 and first.kind == "real" and not isinstance(first.labels, str)
+        )
+
+    @property
+    def least_dimension(self) -> int:
+        """A vector that the data will size counts as one."""
+        return sum(parameter.size or 1 for parameter in self.declared)
 
     @property
     def kept_bytes(self) -> int:
+        """At least: see `least_dimension`. Derived quantities come on top."""
+        return self.bytes_for(self.least_dimension)
+
+    def bytes_for(self, quantities: int) -> int:
         """Of the draws that are kept: those of the first seeds, and one burn-in per start."""
         rows = min(self.seeds, KEPT_SEEDS) * self.draws + self.burn_in
-        return 8 * len(self.starts) * len(self.parameters) * rows
+        return 8 * len(self.starts) * quantities * rows
+
+    def check_size(self, dimension: int, derived: int = 0) -> None:
+        quantities, chains = dimension + derived, self.seeds * len(self.starts)
+        tables = 8 * _ROWS_PER_CHAIN * chains * quantities
+        needed = _WORKING_COPIES * self.bytes_for(quantities) + tables
+        limits.check_run(self.steps, self.seeds, dimension, needed)
 
 
 @dataclass(frozen=True)

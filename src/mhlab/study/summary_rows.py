@@ -1,0 +1,84 @@
+"""Finds the totals and means that people put under their data."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mhlab.study.columns import Text
+
+_TOTAL = (
+    r"(grand|sub-?)?(total[es]?|sum)|(gesamt|zwischen)?summe|(ins)?gesamt(ergebnis)?|somme|suma|soma"
+    r"|totaal|summa|razem|итого|всего|[合总總小][计計]|总和|합계|총계"
+)
+_MEAN = r"mean|average|avg|mittelwert|durchschnitt|moyenne|promedio|среднее|平均[值値]?|均值|평균"
+_STATISTICS: dict[str, Any] = {
+    rf"({_TOTAL}).*|.*total": np.sum,
+    rf"({_MEAN}).*|m[eé]dia": np.mean,
+    r"sd|s\.d|std?\.?(dev|ev)?|standard(deviation|abweichung)|标准差": lambda v: np.std(v, ddof=1),
+    r"median": np.median,
+    r"min(imum)?": np.min,
+    r"max(imum)?": np.max,
+    r"count": len,
+}
+_LAST_ROWS = 12  # More than any block of statistics.
+_LEAST_SUMMED = 5  # Fewer small counts add up to the next one by chance.
+
+
+class _Suspect(NamedTuple):
+    rows: Any
+    label: str
+    plain: str
+
+
+def find_summary_rows(table: pd.DataFrame, texts: dict[str, Text]) -> dict[int, str]:
+    """The position of each, and what it is.
+
+    SD is also a state and Max a name, so a word needs its row's numbers or gaps to bear it out.
+    """
+    numbers = table.select_dtypes("number").to_numpy(float)
+    gaps = np.array([text.missing[text.codes] for text in texts.values()]).T
+    is_gappy: Any = gaps[:, ~gaps[: max(1, len(gaps) - _LAST_ROWS)].any(axis=0)].any(axis=1)
+    suspects = [s for name in table.select_dtypes("str") for s in _suspects(texts[name])]
+    is_odd = is_gappy.copy()
+    is_odd[[suspect.rows[0] for suspect in suspects]] = True
+
+    found: dict[int, str] = {}
+    for rows, label, plain in suspects:
+        row = rows[0]
+        statistic = next(f for word, f in _STATISTICS.items() if re.fullmatch(word, plain))
+        is_right = _equals(numbers, row, statistic, 2)
+        is_footer = len(rows) == 1 and is_odd[row:].all()
+        is_sure = bool(re.fullmatch(f"{_TOTAL}|{_MEAN}", plain))
+        if (is_right and statistic is np.sum) or (
+            is_footer and (is_right or is_sure or is_gappy[row])
+        ):
+            found |= dict.fromkeys(rows.tolist(), f"a {label!r} row")
+    last = len(table) - 1
+    if _equals(numbers, last, np.sum, 2 if is_gappy[last] else _LEAST_SUMMED):
+        found.setdefault(last, "the sum of the rows above it")
+    return found
+
+
+def _suspects(text: Text) -> Iterator[_Suspect]:
+    joined = "\n".join(text.plain_forms)
+    for match in deque(re.finditer(rf"(?m)^({'|'.join(_STATISTICS)}):?$", joined), _LAST_ROWS):
+        code = joined.count("\n", 0, match.start())
+        yield _Suspect(
+            np.flatnonzero(text.codes == code), text.spellings[code], match[1].rstrip(":")
+        )
+
+
+def _equals(numbers: Any, row: int, statistic: Any, least: int) -> bool:
+    """Whether each number in the row is that statistic of at least so many numbers above it."""
+    tolerance = 1e-9 if statistic is np.sum else 0.02  # A mean is shown rounded.
+    columns = [
+        column[np.isfinite(column)] for column in numbers[: row + 1].T if np.isfinite(column[-1])
+    ]
+    return any(np.count_nonzero(column[:-1]) >= least for column in columns) and all(
+        len(column) > 2 and np.isclose(column[-1], statistic(column[:-1]), tolerance, 0)
+        for column in columns
+    )
