@@ -181,3 +181,11 @@ def test_a_chain_depends_on_its_identity_and_not_on_the_batch(example):
         np.testing.assert_array_equal(getattr(whole, name), getattr(pieces, name))
     assert np.unique(whole.mean[..., 0]).size == 22
     np.testing.assert_allclose(whole.mean[:, :8], whole.kept.mean(axis=2), rtol=1e-11)
+
+
+def test_thin_keeps_every_nth_draw_of_the_same_chain(load):
+    def kept(settings):
+        study = load(PLAIN + f"starts: {{a: {{rate: 1}}}}\n{settings}")
+        return simulate(study.variants["walk"], None, range(1), threads=1).kept
+
+    np.testing.assert_array_equal(kept("thin: 7"), kept("")[:, :, 6::7])

@@ -56,6 +56,8 @@ properties:
         step: {$ref: "#/$defs/distributions"}
         candidate: {$ref: "#/$defs/distributions"}
         space: {enum: [natural, unconstrained]}
+        leapfrogs: *count
+        acceptance: {type: number}
         class: {type: string}
         arguments: {type: object}
         model: *model

@@ -24,7 +24,7 @@ _OVERRIDES = (
 # For each proposal: the keys that it needs, and those that it also takes.
 _PROPOSAL_KEYS = {
     "auto": ((), ()),
-    "hamiltonian": ((), ()),
+    "hamiltonian": ((), ("leapfrogs", "acceptance")),
     "random_walk": (("step",), ("space",)),
     "independence": (("candidate",), ("space",)),
     "componentwise": (("step",), ("space",)),

@@ -40,7 +40,8 @@ class _Recorder:
 
         chains.burn_in(self._variant.burn_in, keep_burn_in if first.size else lambda block: None)
         moments, done = Moments(), 0
-        for block in map(self._derived.append_to, chains.blocks(self._variant.draws)):
+        blocks = chains.blocks(self._variant.steps - self._variant.burn_in, self._variant.thin)
+        for block in map(self._derived.append_to, blocks):
             moments.add(block)
             outcome.kept[starts[kept], rows[kept], done : done + block.shape[1]] = block[kept]
             done += block.shape[1]
