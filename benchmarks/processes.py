@@ -1,7 +1,6 @@
-"""What needs a fresh process: the first call, memory, the cold pipeline and scaling."""
+"""What needs a fresh process: the first call, memory and scaling."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +16,6 @@ from targets import TARGETS, Target, regression
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
-_SOURCES = ("Snakefile", "environment.yml", "config", "profiles", "scripts", "src", "workflow")
 _CALL = "from samplers import *; from targets import *; SAMPLERS[{!r}](TARGETS[{!r}], {}, {})[0](0)"
 # A child's peak memory starts from its parent's, so a small process stands in between.
 _WATCH = (
@@ -74,61 +72,6 @@ def memory() -> pd.DataFrame:
             for sampler in ("mhlab", "BlackJAX")
         }
         for name in "ABC"
-    )
-
-
-def _cold_snakemake(folder: Path, *targets: str, papers_only: bool = False) -> tuple[float, float]:
-    """In a copy of the checkout with no results and no compiled code."""
-    folder.mkdir()
-    for name in _SOURCES:
-        if (ROOT / name).is_dir():
-            shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("*.nb[ic]"))
-        else:
-            shutil.copy(ROOT / name, folder / name)
-    for path in folder.glob("config/*.yaml") if papers_only else ():
-        path.write_text(re.sub(r"  auto:.*\n(    .*\n)+", "", path.read_text()))
-    return measure(
-        "-m",
-        "snakemake",
-        *targets,
-        "--cores",
-        4,
-        cwd=folder,
-        PYTHONPATH=folder / "src",
-        MHLAB_CACHE=folder / "cache",
-    )
-
-
-def pipeline() -> pd.DataFrame:
-    summary = "results/tables/summary.csv"
-    replication = [
-        summary,
-        "results/tables/comparison.csv",
-        "figures_replicas",
-        "figures_overviews",
-    ]
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        rows = {
-            "the 12 variants and summary.csv: BlackJAX + ArviZ": measure(
-                "papers_in_blackjax.py", scratch / "peer.csv"
-            ),
-            "the 12 variants and summary.csv: Snakemake": _cold_snakemake(
-                scratch / "a", summary, papers_only=True
-            ),
-            "the replication: also auto, exact values and figures": _cold_snakemake(
-                scratch / "b", *replication
-            ),
-            "everything: also the claims and the report": _cold_snakemake(scratch / "c"),
-        }
-        peer, ours = pd.read_csv(scratch / "peer.csv"), pd.read_csv(scratch / "a" / summary)
-    errors = (peer["mean"] - ours["mean"]).abs() / np.hypot(
-        peer["mean_spread"], ours["mean_spread"]
-    )
-    if errors.max() * np.sqrt(1_000) > 4.5:
-        raise AssertionError("the two summary tables disagree")
-    return pd.DataFrame(
-        [(work, *pair) for work, pair in rows.items()], columns=["work", "seconds", "peak MB"]
     )
 
 

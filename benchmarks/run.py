@@ -8,6 +8,7 @@ import sys
 from importlib.metadata import version
 
 import pandas as pd
+import pipeline
 import processes
 import throughput
 from llvmlite import binding
@@ -61,7 +62,7 @@ SECTIONS = {
     "machine": machine,
     "first call": processes.first_call,
     "memory": processes.memory,
-    "pipeline": processes.pipeline,
+    "pipeline": pipeline.side_by_side,
     "scaling": processes.scaling,
     "uncompiled": throughput.uncompiled,  # Before JAX starts its threads, since this forks.
     "proposals": throughput.proposals,

@@ -17,3 +17,4 @@ jobs:
           cache: pip
           cache-dependency-path: requirements.lock
       - run: bash .ci/run
+      - run: bash .ci/lowest

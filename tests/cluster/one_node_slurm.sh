@@ -9,6 +9,8 @@ root=$(cd "$(dirname "$0")/../.." && pwd)
 # The executor plugin drops SLURM_CONF, so the file must be at Slurm's default path.
 conf=/etc/slurm/slurm.conf
 node=$(hostname -s)
+mhlab=("$root/run" mhlab)
+if command -v mhlab >/dev/null; then mhlab=(mhlab); fi
 
 fail() {
     echo "$1" >&2
@@ -50,7 +52,7 @@ SchedulerParameters=batch_sched_delay=0
 SlurmdParameters=config_overrides
 MinJobAge=3600
 NodeName=$node CPUs=4 RealMemory=8000
-PartitionName=main Nodes=ALL Default=YES State=UP
+PartitionName=named Nodes=ALL State=UP
 CONF
 
 mungekey --create --keyfile "$work/munge.key"
@@ -68,12 +70,14 @@ for _ in {1..30}; do
 done
 [[ $(sinfo --noheader --format %T) == idle ]] || fail "Slurm did not start: $(tail "$work"/*.log)"
 
-"$root/run" mhlab run "$@" --out "$work/local"
+"${mhlab[@]}" run "$@" --out "$work/local"
+# There is no default partition, so sbatch fails unless the name reaches it.
 # This Slurm keeps no accounts, so the plugin must ask squeue.
-timeout 3600 "$root/run" mhlab run "$@" --out "$work/cluster" --slurm \
+timeout 3600 "${mhlab[@]}" run "$@" --out "$work/cluster" --slurm \
+    --default-resources slurm_partition=named \
     --slurm-status-command squeue --slurm-no-account \
     --slurm-init-seconds-before-status-checks 2 --seconds-between-status-checks 2 \
     --config seeds_per_job="${SEEDS_PER_JOB:-600}"
 
 diff -r "$work/local/tables" "$work/cluster/tables"
-echo "Identical tables, from $(squeue --noheader --states COMPLETED | wc -l) Slurm jobs."
+echo "Identical tables, from $(squeue --noheader --states COMPLETED --partition named | wc -l) Slurm jobs."

@@ -14,7 +14,6 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from typing import Any, NoReturn
 
@@ -22,23 +21,10 @@ import psutil
 
 from mhlab.errors import InputError
 from mhlab.files import write_text
+from mhlab.pipeline.warming import warm_for_reporting, warm_for_sampling
 
 STDERR = 2
-# In the order in which a run needs them. The server takes jobs between two imports.
-_FOR_EVERY_JOB = ("mhlab.study.checking", "mhlab.study.simulation", "mhlab.pipeline.job")
-_FOR_LATER_JOBS = (
-    "snakemake.iocontainers",
-    "snakemake.logging",
-    "xarray",
-    "h5netcdf",
-    "mhlab.analysis.export",
-    "matplotlib.figure",
-    "matplotlib.backends.backend_agg",
-    "matplotlib.backends.backend_pdf",
-    "mhlab.reports.steps",
-    "mhlab.reports.rendering",
-    "mhlab.reports.figures.saving",
-)
+RARELY = 200_000  # For the garbage collector: importing makes many objects, and no garbage.
 # As Snakemake sets them for a job of one thread. Sums then cannot depend on the number of cores.
 _THREAD_LIMITS = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")]
 
@@ -161,21 +147,18 @@ def _work(connection: Connection, errors: int) -> NoReturn:
 
 def _serve(requests: socket.socket) -> NoReturn:
     signal.signal(signal.SIGTERM, _shut_down)
-    gc.disable()
-    for name in _FOR_EVERY_JOB:
-        import_module(name)
-    later = list(_FOR_LATER_JOBS)
+    gc.set_threshold(RARELY)
+    warm_for_sampling()
+    later = warm_for_reporting()
     while True:
-        if later and not wait([requests], timeout=0):
-            import_module(later.pop(0))
-            continue
+        while not wait([requests], timeout=0) and next(later, False):
+            pass
         message, descriptors, *_ = socket.recv_fds(requests, 1, 2)
         if not message:
             _shut_down()
         _reap(os.WNOHANG)
         gc.freeze()
         if not os.fork():
-            gc.enable()
             requests.close()
             _work(Connection(descriptors[0]), errors=descriptors[1])
         for descriptor in descriptors:

@@ -1,6 +1,5 @@
 """What every script shares: its inputs, its working folder, its log and its receipt."""
 
-import gc
 import os
 import sys
 import traceback
@@ -19,9 +18,6 @@ from mhlab.pipeline.receipts import Receipt
 from mhlab.pipeline.watching import Watch
 from mhlab.study.results import Results
 from mhlab.study.spec import Study
-
-# Importing the libraries makes many objects and no garbage. Collect rarely.
-gc.set_threshold(200_000)
 
 
 @dataclass(frozen=True)
@@ -69,7 +65,6 @@ def job(script_globals: dict[str, Any]) -> Iterator[Rule]:
         sys.stderr.write(message)
         log.write_text(message, encoding="utf-8", errors="backslashreplace")
         sys.exit(1)
-    gc.freeze()  # Spares the interpreter a slow sweep of the libraries' objects as it exits.
 
 
 def import_hooks(name: str) -> ModuleType:

@@ -1,5 +1,6 @@
 """Runs the workflow for the `mhlab` command, with the results folder as its working directory."""
 
+import gc
 import io
 import logging
 import os
@@ -16,7 +17,7 @@ import psutil
 
 from mhlab.errors import InputError
 from mhlab.locations import WORKFLOW_ROOT
-from mhlab.pipeline.forking import STDERR, Server
+from mhlab.pipeline.forking import RARELY, STDERR, Server
 
 NOT_CONVERGED = 3  # The exit status under --strict. 1 is a failed job, and 2 a mistake.
 SNAKEMAKE_LOG = "logs/snakemake.log"
@@ -126,6 +127,9 @@ def launch(request: Request) -> int:
         for number in (signal.SIGINT, signal.SIGTERM):
             undo.callback(signal.signal, number, signal.getsignal(number))
         undo.callback(server.stop)
+        undo.callback(gc.freeze)  # Spares the interpreter a slow sweep as it exits.
+        undo.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(RARELY)
         signals.listen()
         server.start()  # It imports its libraries while we import Snakemake.
         return _run(request, server, signals)

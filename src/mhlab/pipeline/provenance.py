@@ -32,10 +32,11 @@ def _files_read(receipts: Mapping[Path, str]) -> dict[str, str]:
 
 
 def provenance(catalogue: Catalogue, receipts: Mapping[Path, str]) -> dict[str, Any]:
+    packages = [about for found in distributions() if "Name" in (about := found.metadata)]
     return {
         "python": platform.python_version(),
         "platform": platform.platform(),
-        "packages": dict(sorted((str(found.name), found.version) for found in distributions())),
+        "packages": dict(sorted((about["Name"], about["Version"]) for about in packages)),
         "random_numbers": "SFC64, seeded by a hash of (base_seed, variant, start, seed index)",
         "files": _files_read(receipts),
         "studies": {

@@ -1,0 +1,45 @@
+"""What jobs would otherwise each do for themselves, done once in the process that forks them."""
+
+import io
+from collections.abc import Iterator
+from importlib import import_module
+
+
+def warm_for_sampling() -> None:
+    from numba.core.registry import cpu_target
+
+    for name in (
+        "scipy.stats",
+        "snakemake.io",
+        "snakemake.iocontainers",
+        "snakemake.logging",
+        "mhlab.pipeline.job",
+        "mhlab.study.checking",
+        "mhlab.study.simulation",
+    ):
+        import_module(name)
+    cpu_target.target_context.refresh()  # Numba does so before it loads any cached code.
+
+
+def warm_for_reporting() -> Iterator[bool]:
+    """In steps, in the order in which a run needs them, so that a job waits for one at most."""
+    import numpy as np
+
+    from mhlab.analysis.export import to_datatree
+
+    to_datatree(np.zeros((1, 1, 1)), ["x"]).to_netcdf(engine="h5netcdf")
+    yield True
+    from matplotlib.figure import Figure
+
+    yield True
+    from mhlab.reports.figures.style import styled
+
+    for name in ("steps", "rendering", "figures.saving"):
+        import_module(f"mhlab.reports.{name}")
+    yield True
+    with styled():  # Finds the fonts, and loads what writes each format.
+        figure = Figure(figsize=(1, 1))
+        figure.text(0, 0, "x")
+        for kind in ("png", "pdf"):
+            figure.savefig(io.BytesIO(), format=kind)
+    yield True
