@@ -9,6 +9,7 @@ def warm_for_sampling() -> None:
     from numba.core.registry import cpu_target
 
     for name in (
+        "filelock",
         "scipy.stats",
         "snakemake.io",
         "snakemake.iocontainers",
