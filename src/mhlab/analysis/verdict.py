@@ -155,7 +155,7 @@ def _neglected_mode(draws: Floats, names: Sequence[str], found: Sequence[Sequenc
             weight = shares.max() or mode.weight  # Visits tell more than the search's estimate.
             if weight > _WEIGHTY and (missing := (shares < weight / 10).sum()):
                 other = modes[index == 0]
-                main = (np.abs(np.subtract(mode.point, other.point)) / mode.sd).argmax()
+                main = int((np.abs(np.subtract(mode.point, other.point)) / mode.sd).argmax())
                 return (
                     f"{missing} of {len(draws)} chains hardly visit the mode at {names[main]} = "
                     f"{mode.point[main]:.4g}, which holds about {weight:.0%} of the posterior"

@@ -1,0 +1,189 @@
+"""How often the default settings are both converged and wrong, on targets with known answers.
+
+python benchmarks/hard_targets.py [--seeds N] [--only NAME...] [--publish]
+"""
+
+import argparse
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from publishing import publish
+from scipy import special
+
+import mhlab
+from mhlab.analysis.diagnostics import summarise
+
+ERRORS = 4.5
+FREE, POSITIVE, UNIT = (None, None), (0, None), (0, 1)
+# Rubin (1981).
+EFFECTS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
+NOISES = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
+DOSES = np.array([-2.0, -1.2, -0.5, 0.3, 0.9, 1.5, 2.2, 3.0])
+
+
+@dataclass(frozen=True)
+class Hard:
+    log_density: Callable[[Any], Any]
+    start: Any
+    means: Any = None  # Of `observed`. None if the target is improper, so that no answer is right.
+    bounds: Any = None
+    observed: Callable[[Any], Any] = np.asarray  # Of the draws; by default the parameters.
+
+
+def funnel(dimension: int, sd: float) -> Hard:
+    """Neal (2003). The mean of its first coordinate shows whether the neck was reached."""
+
+    def log_density(x):
+        return -0.5 * ((x[0] / sd) ** 2 + (dimension - 1) * x[0] + x[1:] @ x[1:] * np.exp(-x[0]))
+
+    return Hard(log_density, np.ones(dimension), np.zeros(dimension))
+
+
+def centred_schools(noises: Any, proper: bool = True) -> Hard:
+    def log_density(x):
+        mu, tau, effects = x[0], x[1], x[2:]
+        prior = -0.5 * (mu / 5) ** 2 - (np.log1p((tau / 5) ** 2) if proper else np.log(tau))
+        misfits = ((effects - mu) / tau) ** 2 + ((EFFECTS - effects) / noises) ** 2
+        return prior - 8 * np.log(tau) - 0.5 * misfits.sum()
+
+    # Given tau, all else is normal.
+    taus = np.geomspace(1e-8, 1e4, 4_000)[:, None]
+    precisions = 1 / (noises**2 + taus**2)
+    total = precisions.sum(axis=1, keepdims=True) + 1 / 25
+    mus = precisions @ EFFECTS[:, None] / total
+    fit = (np.log(precisions) - precisions * EFFECTS**2).sum(axis=1, keepdims=True)
+    log_weights = np.log(taus / (1 + (taus / 5) ** 2)) + (fit + total * mus**2 - np.log(total)) / 2
+    given_tau = np.hstack([mus, taus, mus + taus**2 * precisions * (EFFECTS - mus)])
+    means = (special.softmax(log_weights) * given_tau).sum(axis=0) if proper else None
+    return Hard(log_density, np.ones(10), means, [FREE, POSITIVE] + [FREE] * 8)
+
+
+def banana(bend: float, dimension: int = 2) -> Hard:
+    def log_density(x):
+        return -0.5 * (x[0] ** 2 + np.sum((x[1:] - bend * (x[0] ** 2 - 1)) ** 2))
+
+    return Hard(log_density, np.ones(dimension), np.zeros(dimension))
+
+
+def student(freedom: float, dimension: int) -> Hard:
+    """Independent coordinates. Without a variance, the share beyond 3 stands in for the mean."""
+
+    def log_density(x):
+        return -(freedom + 1) / 2 * np.log1p(x**2 / freedom).sum()
+
+    if freedom > 2:
+        return Hard(log_density, np.ones(dimension), np.zeros(dimension))
+    beyond = np.full(dimension, 2 * special.stdtr(freedom, -3))
+    return Hard(log_density, np.ones(dimension), beyond, observed=lambda x: np.abs(x) > 3)
+
+
+def two_modes(dimension: int, gap: float, weight: float, sd: float) -> Hard:
+    """All chains start in a standard normal. The other mode has this weight and sd."""
+    centre = np.full(dimension, gap / np.sqrt(dimension))
+
+    def log_density(x):
+        far = np.log(weight) - dimension * np.log(sd) - 0.5 * np.sum(((x - centre) / sd) ** 2)
+        return np.logaddexp(np.log1p(-weight) - 0.5 * x @ x, far)
+
+    return Hard(log_density, np.zeros(dimension), weight * centre)
+
+
+def marginal_schools(x):
+    variances = NOISES**2 + x[1] ** 2
+    return -0.5 * np.sum((EFFECTS - x[0]) ** 2 / variances + np.log(variances)) - np.log(x[1])
+
+
+def logistic(signs: Any, design: Any) -> Hard:
+    """With flat priors."""
+    return Hard(lambda x: -np.logaddexp(0, -signs * (design @ x)).sum(), np.zeros(design.shape[1]))
+
+
+def _ridge(along: Callable[[Any], Any]) -> Hard:
+    return Hard(lambda x: along(x[0] + 0.3 * x[1]) - 0.5 * (x[1] - 1.7 * x[0]) ** 2, [0.0, 0.0])
+
+
+TARGETS = {
+    "funnel, 2": funnel(2, 3.0),
+    "funnel, 10": funnel(10, 3.0),
+    "mild funnel, 5": funnel(5, 1.5),
+    "mild funnel, 30": funnel(30, 1.0),
+    "centred schools": centred_schools(NOISES),
+    "centred schools, half the noise": centred_schools(NOISES / 2),
+    "centred schools, a third": centred_schools(NOISES / 3),
+    "banana": banana(1.0),
+    "sharp banana": banana(5.0),
+    "banana, 8": banana(1.0, 8),
+    "ring": Hard(lambda x: -8 * (np.sqrt(x @ x) - 4) ** 2, [4.0, 0.0], [0, 0]),
+    "Cauchy": student(1, 1),
+    "Cauchy, 5": student(1, 5),
+    "t(3), 10": student(3, 10),
+    "lognormal": Hard(
+        lambda x: -np.log(x[0]) * (1 + np.log(x[0]) / 4), [1.0], [np.e], bounds=[POSITIVE]
+    ),
+    "heavier far mode": two_modes(1, 15, 0.9, 1.0),
+    "light wide mode, 2": two_modes(2, 30, 0.1, 3.0),
+    "narrow mode, 2": two_modes(2, 8, 0.5, 0.3),
+    "two modes, 10": two_modes(10, 12, 0.7, 1.0),
+    "improper scale": Hard(marginal_schools, [0.0, 5.0], bounds=[FREE, POSITIVE]),
+    "improper hierarchy": centred_schools(NOISES / 3, proper=False),
+    "tail of 1 / x": Hard(lambda x: -0.5 * np.log1p(x[0] ** 2) - 0.5 * x[1] ** 2, [0.0, 0.0]),
+    "pole": Hard(lambda x: 9 * np.log(x[0]) - np.log1p(-x[0]), [0.5], bounds=[UNIT]),
+    "low plain": Hard(lambda x: np.logaddexp(-0.5 * x @ x, -25.0), [0.0, 0.0]),
+    "flat ridge": _ridge(lambda u: 0.0),
+    "ridge of 1 / x": _ridge(lambda u: -0.5 * np.log1p(u**2)),
+    "low ridge": _ridge(lambda u: np.logaddexp(-0.5 * u**2, -15.0)),
+    "separation": logistic(np.sign(DOSES - 0.5), np.column_stack([DOSES**0, DOSES])),
+    "separation in one group": logistic(
+        np.array([1, -1, 1, -1, -1, 1, 1, 1]), np.column_stack([DOSES**0, DOSES > 1])
+    ),
+}
+
+
+def outcome(target: Hard, seed: int, **options: Any) -> str:
+    """If the run has converged, whether it is "right" or "wrong". If not, the reason."""
+    with warnings.catch_warnings(action="ignore"):
+        run = mhlab.sample(
+            target.log_density,
+            start=target.start,
+            bounds=target.bounds,
+            seed=seed,
+            progress=False,
+            **options,
+        )
+    if not run.converged:
+        return run.verdict.reason
+    if target.means is None:
+        return "wrong"
+    values = target.observed(run.draws).astype(float)
+    table = summarise(values, list(map(str, range(values.shape[2]))), threads=1)
+    right = (table["mean"] - target.means).abs() <= ERRORS * table["mcse_mean"]
+    return "right" if right.all() else "wrong"
+
+
+def tally(name: str, seeds: int) -> dict[str, Any]:
+    counts = Counter(outcome(TARGETS[name], seed) for seed in range(seeds))
+    row = {"target": name, "right": counts.pop("right", 0), "wrong": counts.pop("wrong", 0)}
+    row["not converged"] = ", ".join(f"{reason} {count}" for reason, count in counts.most_common())
+    print(*row.values(), sep=" | ", flush=True)
+    return row
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--only", nargs="+", metavar="NAME", choices=TARGETS, default=TARGETS)
+    parser.add_argument("--publish", action="store_true", help="write into docs/performance.md")
+    arguments = parser.parse_args()
+    results = pd.DataFrame(tally(name, arguments.seeds) for name in arguments.only)
+    runs = len(results) * arguments.seeds
+    total = f"Of {runs:,} runs, {results['wrong'].sum()} were both converged and wrong."
+    if arguments.publish:
+        publish("hard targets", results)
+        publish("hard total", total)
+    else:
+        print(total)
