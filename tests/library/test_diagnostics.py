@@ -44,6 +44,13 @@ def test_a_printed_summary_shows_r_hat_and_ess():
     assert row.split()[-2] == f"{table['r_hat'].item():.3f}"
 
 
+def test_notes_are_shown_as_text():
+    table = summarise(DRAWS, ["x"])
+    table.attrs["notes"] = ["<b> is stuck."]
+    assert str(table).endswith("\n<b> is stuck.")
+    assert table._repr_html_().endswith("<p>&lt;b&gt; is stuck.</p>")
+
+
 @pytest.mark.parametrize("scale", [1e-18, 1e-200, 1e200])
 def test_scale_changes_neither_ess_nor_r_hat(scale):
     plain, scaled = (summarise(DRAWS * factor, ["x"]).iloc[0] for factor in (1, scale))

@@ -16,6 +16,7 @@ COUNTS = np.array([0.0, 0, 1, 1, 2, 2, 2, 3, 4, 4, 5, 6, 7, 9, 11])  # Each out 
 
 CENTRED, ABOVE_ZERO, IN_UNIT = NOISE[..., :1], np.exp(NOISE[..., :1]), special.expit(NOISE[..., :1])
 ALONG_RIDGE = NOISE[..., :2] @ np.array([[1.0, 1.7], [0.1, -0.2]])
+FAR_ALONG_RIDGE = NOISE[..., :2] @ np.array([[1e12, 1.7e12], [0.0, 0.37]])
 SHAPES = np.exp(np.array([0.2, 1.7]) + NOISE[..., :2] @ np.array([[0.45, 0.45], [0.12, -0.12]]))
 
 
@@ -46,6 +47,19 @@ def naive_logistic(outcomes, prior_sd=np.inf):
     return density
 
 
+def hierarchy(power):
+    """Centred, with three groups far apart, and the prior sd ** power."""
+
+    def density(x):
+        misfits = ((x[2:] - x[0]) / x[1]) ** 2 + (x[2:] - GROUPS) ** 2
+        return (power - 3) * np.log(x[1]) - 0.5 * misfits.sum() - x[1] / 10
+
+    return density
+
+
+GROUPS = np.array([-3.0, 0.5, 4.0])
+POOLED = np.random.default_rng(1).normal([0.5, 1.4, *GROUPS], [2, 0.4, 1, 1, 1], (2, 500, 5))
+POOLED[..., 1] = np.exp(POOLED[..., 1])
 SEPARATED = np.exp(0.5 * NOISE[..., :1]) * 60 * (np.array([-0.6, 1]) + NOISE[..., 1:] * [0.05, 0])
 IMPROPER = {
     "flat": (lambda x: 0.0, CENTRED, FREE, "goes to inf"),
@@ -61,8 +75,10 @@ IMPROPER = {
     "pole at 0": (lambda x: -np.log(x[0]) - x[0], ABOVE_ZERO, POSITIVE, "goes to 0"),
     "steep pole": (lambda x: -2 * np.log(x[0]) - x[0], ABOVE_ZERO, POSITIVE, "goes to 0"),
     "pole at 1": (lambda x: 9 * np.log(x[0]) - np.log(1 - x[0]), IN_UNIT, UNIT, "goes to 1"),
+    "piled on a pole": (lambda x: -2 * np.log1p(-x[0]), 1 - 1e-15 * (1 + IN_UNIT), UNIT, "to 1"),
     "pole at 50": (lambda x: -np.log(x[0] - 50) - x[0], 50 + ABOVE_ZERO, (50, None), "goes to 50"),
     "flat ridge": (ridge(lambda u: 0.0), ALONG_RIDGE, FREE, "and x[1] goes to"),
+    "far along it": (ridge(lambda u: 0.0), FAR_ALONG_RIDGE, FREE, "and x[1] goes to"),
     "ridge of 1 / x": (ridge(lambda u: -0.5 * np.log1p(u**2)), ALONG_RIDGE, FREE, "and"),
     "low ridge": (ridge(lambda u: np.logaddexp(-0.5 * u**2, -15)), ALONG_RIDGE, FREE, "and"),
     "flat shapes": (beta_binomial(0), SHAPES, POSITIVE, "x[0] goes to inf and x[1] goes to inf"),
@@ -84,6 +100,8 @@ PROPER = {
     "poles": (lambda x: -0.95 * np.log(x[0] * (1 - x[0])), IN_UNIT, UNIT),
     "guarded": (lambda x: np.log(np.exp(-0.5 * x[0] ** 2) + 1e-300), CENTRED, FREE),
     "overflow": (lambda x: -np.exp(x[0]) - 0.5 * (x[0] / 1e6) ** 2, 1e6 * (IN_UNIT - 1), FREE),
+    "one point": (lambda x: 0.0 if x[0] == 0.3 else -np.inf, 0.3 + 0 * CENTRED, FREE),
+    "close to a bound": (lambda x: -1e9 * (1 - x[0]), 1 - 1e-9 * IN_UNIT, UNIT),
     "Cauchy ridge": (ridge(lambda u: -np.log1p(u**2)), ALONG_RIDGE, FREE),
     "funnel": (
         lambda x: -(x[0] ** 2) / 18 - x[0] - 0.5 * x[1:] @ x[1:] / np.exp(x[0]),
@@ -105,6 +123,12 @@ def test_infinite_mass_is_found_and_placed(name):
 def test_a_proper_posterior_is_not_condemned(name):
     density, draws, bounds = PROPER[name]
     assert found(density, draws, [bounds] * draws.shape[2]) == ""
+
+
+@pytest.mark.parametrize(("power", "improper"), [(-1, True), (-0.5, False), (0, False)])
+def test_a_centred_hierarchy_whose_spread_may_vanish(power, improper):
+    finding = found(hierarchy(power), POOLED, [FREE, POSITIVE, FREE, FREE, FREE])
+    assert finding.endswith("x[1] goes to 0") == improper
 
 
 @pytest.mark.parametrize(("prior", "improper"), [(0.0, True), (0.25, False)])

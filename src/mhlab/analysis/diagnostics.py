@@ -1,5 +1,6 @@
 """Posterior summaries."""
 
+import html
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +20,10 @@ _FORMATS = {"r_hat": "{:.3f}", "ess_bulk": "{:.0f}", "ess_tail": "{:.0f}", "mcse
 
 
 class Summary(pd.DataFrame):  # type: ignore[misc]
-    """A DataFrame that prints its main columns whole, where pandas would hide R-hat and ESS."""
+    """A DataFrame that prints its main columns whole, where pandas would hide R-hat and ESS.
+
+    The lines in `attrs["notes"]` are shown below it.
+    """
 
     def __repr__(self) -> str:
         if not set(_PRINTED) <= set(self.columns):
@@ -31,7 +35,12 @@ class Summary(pd.DataFrame):  # type: ignore[misc]
             index_names=False,
         )
         others = ", ".join(str(name) for name in self.columns if name not in _PRINTED)
-        return f"{text}\nAlso: {others}"
+        return "\n".join([text, f"Also: {others}", *self.attrs.get("notes", ())])
+
+    def _repr_html_(self) -> str | None:
+        table = super()._repr_html_()
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.attrs.get("notes", ()))
+        return table and table + notes
 
 
 def ess_of_mean(chains: Floats) -> float:

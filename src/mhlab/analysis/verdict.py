@@ -115,12 +115,13 @@ def judge(
     if sampling.improper:
         return failed(IMPROPER, f"the posterior is improper, as {sampling.improper}")
     if runaway.any():
-        name = names[runaway.argmax()]
+        name = names[int(runaway.argmax())]
         return failed(IMPROPER, f"the posterior is improper, as {name} ran to a float's limits")
     if stuck.any() or sampling.acceptance == 0:
         stuck |= sampling.acceptance == 0
-        count = unmoved[:, stuck.argmax()].sum()
-        finding = f"{count} of {len(draws)} chains never moved in {names[stuck.argmax()]}"
+        index = int(stuck.argmax())
+        count = unmoved[:, index].sum() or len(draws)
+        finding = f"{count} of {len(draws)} chains never moved in {names[index]}"
         return failed(STUCK, f"{finding} after burn-in")
     paths = len(draws) * (sampling.steps - sampling.burn_in)
     if sampling.divergences > _HARMLESS_DIVERGENCES * np.sqrt(paths):
