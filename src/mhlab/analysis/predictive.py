@@ -36,8 +36,10 @@ class _Outcome:
             self.statistics |= {"sd": np.std, "smallest": np.min, "largest": np.max}
             if (self.values == 0).sum() > 1:
                 self.statistics["share of zeros"] = lambda values: np.mean(values == 0)
-        levels = np.linspace(0, 1, _GRID)
-        self.grid = np.unique(np.quantile(self.values, levels, method="inverted_cdf"))
+        # The data's own steps, and even ones between them, where only the replicates rise.
+        steps = np.quantile(self.values, np.linspace(0, 1, _GRID), method="inverted_cdf")
+        even = np.linspace(*np.nan_to_num(steps[[0, -1]]), _GRID)
+        self.grid = np.union1d(steps, even if (steps % 1).any() else even.round())
         self.some = np.unique(np.linspace(0, self.present.size - 1, _CALIBRATED_ROWS).astype(int))
         self.seen: dict[str, list[Any]] = defaultdict(list)
 
