@@ -119,7 +119,7 @@ class Calls:
         names = [
             argument.name
             for argument in _arguments(function)
-            if argument.kind in _POSITIONAL and argument.default is argument.empty
+            if argument.kind is not argument.VAR_POSITIONAL and argument.default is argument.empty
         ]
         if any(argument.kind is argument.VAR_KEYWORD for argument in _arguments(function)):
             return bool(names) and names[0] in self._vector

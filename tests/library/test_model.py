@@ -1,0 +1,317 @@
+"""`mhlab.Model`: parameters by name, their kinds and labels, starts, and gaps in the data."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import mhlab
+
+pytestmark = pytest.mark.filterwarnings("ignore::mhlab.ConvergenceWarning")
+
+POSITIVE = {"lower": 0}
+NORMAL = {"mu": {}, "sigma": POSITIVE}
+DATA = {"y": np.array([4.2, 5.1, 5.9, 4.7, 5.5])}
+WALK = mhlab.RandomWalk(stats.norm(0, 0.4))
+
+
+def log_prior(sigma):
+    return -sigma
+
+
+def log_likelihood(mu, sigma, data):
+    return -0.5 * ((data.y - mu) / sigma) ** 2 - np.log(sigma)
+
+
+def short(model, **options):
+    return mhlab.sample(model, WALK, **{"data": DATA, "steps": 60, "seed": 1} | options)
+
+
+def normal(**functions):
+    return mhlab.Model(NORMAL, log_prior, log_likelihood, **functions)
+
+
+def assert_means(run, expected, prefix=""):
+    summary = run.summary().filter(regex=f"^{prefix}", axis=0)
+    assert run.converged
+    assert (np.abs(summary["mean"] - expected) < 4.5 * summary["mcse_mean"]).all()
+    return summary
+
+
+def in_a_loop(mu, sigma, data):
+    logs, rest = 0.0, sigma
+    while rest > 1:
+        logs, rest = logs + math.log(2), rest / 2
+    return -0.5 * ((data.y - mu) / sigma) ** 2 - logs - math.log(rest)
+
+
+def with_a_side_effect(mu, sigma, data):
+    CALLS.append(mu)
+    return log_likelihood(mu, sigma, data)
+
+
+CALLS = []
+
+
+@pytest.mark.filterwarnings("ignore::mhlab.SlowModelWarning")
+@pytest.mark.parametrize(
+    ("likelihood", "form"),
+    [(log_likelihood, "traced"), (in_a_loop, "numba"), (with_a_side_effect, "python")],
+)
+def test_a_model_by_name_gives_the_chain_of_the_same_one_on_x(likelihood, form):
+    def on_x(x, data):
+        return log_prior(x[1]) + np.sum(log_likelihood(x[0], x[1], data))
+
+    named = short(mhlab.Model(NORMAL, log_prior, likelihood), start={"mu": 5, "sigma": 1})
+    plain = short(on_x, start=[5, 1], bounds=[(None, None), (0, None)])
+    assert named._progress.finished.setup.target.code.form == form
+    np.testing.assert_array_equal(named.draws, plain.draws)
+    np.testing.assert_allclose(named.log_density, plain.log_density)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "density"),
+    [
+        (["a", "b"], lambda b, a: -(a**2) - 2 * b**2),
+        (["a", "b"], lambda x: -(x[0] ** 2) - 2 * x[1] ** 2),
+        (["a", "b"], lambda theta: -(theta[0] ** 2) - 2 * theta[1] ** 2),
+        (["theta", "b"], lambda theta: -(theta[0] ** 2) - 2 * theta[1] ** 2),
+        (["a", "b"], lambda x, *, b, weight=2: -(x[0] ** 2) - weight * b**2),
+        (["a", "b"], lambda **p: -(p["a"] ** 2) - 2 * p["b"] ** 2),
+        (["x", "y"], lambda x, y: -(x**2) - 2 * y**2),
+        (["lambda", "\N{MICRO SIGN}"], lambda lambda_, μ: -(lambda_**2) - 2 * μ**2),
+        ({"v": {"size": 2}}, lambda v: -(v[0] ** 2) - 2 * v[1] ** 2),
+        (["a"], lambda a: -math.pow(a, 2) - 8),
+        (["a"], lambda a: -(a[0] ** 2) - 8),
+    ],
+)
+def test_arguments_are_found_however_they_are_written(parameters, density):
+    bound = mhlab.Model(parameters, log_density=density).bind()
+    assert bound.log_density(np.array([1.0, 2.0])[: len(bound.names)]) == -9
+
+
+def test_the_likelihood_is_not_asked_where_the_prior_is_zero():
+    model = mhlab.Model(
+        ["s"], lambda s: 0.0 if s > 0 else -np.inf, lambda s: np.array([math.log(s) - s, 0])
+    )
+    assert_means(mhlab.sample(model, seed=1), 2.0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"log_prior": lambda sigam: 0}, "'sigam', which is no parameter. Did you mean 'sigma'"),
+        ({"log_likelihood": lambda mu, y: 0}, r"read data\.y"),
+        ({"log_prior": lambda mu, rng: 0}, "cannot take rng"),
+        ({"log_density": lambda x: 0}, "not both"),
+        ({"log_prior": None, "log_likelihood": None}, "must define"),
+        ({"curves": 3}, "must be a function"),
+        ({"log_prior": lambda mu: mu.nothing}, r"test_model.py, line \d+: AttributeError"),
+        ({"derived": lambda mu: {"sigma": mu}}, "name of a parameter"),
+        ({"derived": lambda mu: {"word": "text"}}, "dict of numbers"),
+        ({"parameters": {"mu": (0, 1)}}, "parameters.mu: write settings"),
+        ({"parameters": {"mu": {"lowr": 0}}}, "Did you mean 'lower'"),
+        ({"parameters": {"mu": {"kind": "simplex"}}}, "size or its labels"),
+        ({"parameters": {"mu": {"size": 3, "labels": ["a", "b"]}}}, "2 labels for a size of 3"),
+        ({"parameters": {"mu": {"labels": ["a", "a"]}}}, "'a' comes 2 times"),
+        ({"parameters": {"mu": {"labels": "unit"}}}, "no column 'unit'"),
+        ({"parameters": {"mu": {"size": 10**9}}}, "past the limit"),
+    ],
+)
+def test_a_mistake_is_named(arguments, message):
+    right = {"parameters": NORMAL, "log_prior": log_prior, "log_likelihood": log_likelihood}
+    with pytest.raises(mhlab.InputError, match=message):
+        short(mhlab.Model(**right | arguments))
+
+
+def test_habits_from_emcee_are_shown_our_way():
+    with pytest.raises(mhlab.InputError, match=r"takes no args.*data=\{"):
+        mhlab.sample(lambda x, t, y: 0.0, start=[0], args=(1, 2))
+    with pytest.raises(mhlab.InputError, match=r"function of \(x\).*data=\{"):
+        mhlab.sample(lambda x, t, y: 0.0, start=[0])
+    with pytest.raises(mhlab.InputError, match=r"tuple.*derived="):
+        mhlab.sample(lambda x: (-(x[0] ** 2), x[0]), start=[0])
+
+
+def test_a_sparse_simplex_has_the_dirichlet_means():
+    counts = np.array([9, 4, 2, 0])
+    model = mhlab.Model(
+        {"p": {"kind": "simplex", "labels": list("abcd")}},
+        log_prior=lambda p: -0.75 * np.log(p).sum(),
+        log_likelihood=lambda p: counts * np.log(p),
+    )
+    run = mhlab.sample(model, seed=1)
+    summary = assert_means(run, (counts + 0.25) / 16)
+    assert list(summary.index) == ["p[a]", "p[b]", "p[c]", "p[d]"]
+    np.testing.assert_allclose(run["p"].sum(axis=2), 1)
+    without_jacobian = (counts[:3] - 0.75) / (counts[:3] - 0.75).sum()
+    assert abs(summary["mean"].iloc[0] - without_jacobian[0]) > 10 * summary["mcse_mean"].iloc[0]
+
+
+def test_an_ordered_vector_has_the_order_statistics():
+    model = mhlab.Model({"v": {"kind": "ordered", "size": 3}}, lambda v: -0.5 * v**2)
+    assert_means(mhlab.sample(model, seed=1), 1.5 / np.sqrt(np.pi) * np.array([-1, 0, 1]))
+
+
+def test_a_binomial_s_unknown_n_matches_the_exact_sum():
+    y, n = np.array([16, 18, 22, 25, 27]), np.arange(27, 201)
+    ways = np.log(special.comb(n[:, None], y)).sum(axis=1)
+    exact = special.softmax(ways + special.betaln(y.sum() + 4, 5 * n - y.sum() + 4))
+    model = mhlab.Model(
+        {"n": {"kind": "integer", "lower": 1, "upper": 200}, "p": {"lower": 0, "upper": 1}},
+        lambda p: stats.beta.logpdf(p, 4, 4),
+        lambda n, p, data: stats.binom.logpmf(data.y, n, p),
+    )
+    run = mhlab.sample(model, data={"y": y}, seed=1, steps=40_000)
+    assert_means(run, exact @ n, "n")
+    assert not (run["n"] % 1).any()
+
+
+def test_a_change_point_matches_the_exact_sum():
+    t = np.arange(40)
+    y, k = np.random.default_rng(0).poisson(np.where(t < 15, 4, 2)), t[1:]
+    before, after = np.cumsum(y)[:-1] + 1, y.sum() - np.cumsum(y)[:-1] + 1
+    evidence = special.gammaln([before, after]) - [before, after] * np.log([k + 1, 41 - k])
+    model = mhlab.Model(
+        {"k": {"kind": "integer", "lower": 1, "upper": 39}, "rate": {"lower": 0, "size": 2}},
+        lambda rate: -rate,
+        lambda k, rate, data: stats.poisson.logpmf(data.y, np.where(data.t < k, rate[0], rate[1])),
+    )
+    sweeps = mhlab.Componentwise([stats.norm(0, 15), stats.norm(0, 1.5), stats.norm(0, 1.5)])
+    run = mhlab.sample(model, sweeps, data={"t": t, "y": y}, seed=1, steps=20_000)
+    assert_means(run, special.softmax(evidence.sum(axis=0)) @ k, "k")
+
+
+@pytest.mark.parametrize(
+    ("units", "labels"),
+    [
+        (["west", "east", "west", "north"], ["west", "east", "north"]),
+        ([110, 101, 110, 106], [101, 106, 110]),
+        ([7, 3, 5, 4], [7, 3, 5, 4]),
+        (pd.Categorical(["b", "a", "b", "c"]), ["b", "a", "c"]),
+    ],
+)
+def test_a_column_labels_a_vector_and_what_is_derived_from_it(units, labels):
+    table = pd.DataFrame({"unit": units, "y": [10.0, 20, 10, 30]})
+    model = mhlab.Model(
+        {"level": {"labels": "unit"}},
+        log_likelihood=lambda level, data: -50 * (data.y - level[data.unit_index]) ** 2,
+        derived=lambda level: {"twice": 2 * level, "powers": level[0] ** np.arange(1, 4)},
+    )
+    run = mhlab.sample(model, data=table, seed=1, steps=1_000)
+    for unit, y in zip(units, table["y"], strict=True):
+        assert abs(run[f"twice[{unit}]"].mean() - 2 * y) < 0.2  # One posterior sd.
+    assert list(run.names) == [f"level[{label}]" for label in labels]
+    assert "powers[0]" in run.summary().index  # It is as long by chance alone.
+
+
+def test_indexing_by_the_labels_themselves_is_shown_the_index():
+    model = mhlab.Model({"a": {"labels": "unit"}}, log_likelihood=lambda a, data: a[data.unit])
+    with pytest.raises(mhlab.InputError, match=r"use data\.unit_index"):
+        mhlab.sample(model, data={"unit": ["p", "q"]})
+
+
+class Pair(NamedTuple):
+    ratio: float
+
+
+@pytest.mark.parametrize(
+    ("derived", "name"),
+    [
+        (lambda mu, sigma: {"ratio": mu / sigma}, "ratio"),
+        (lambda x: Pair(x[0] / x[1]), "ratio"),
+        ({"ratio": lambda mu, sigma: mu / sigma}, "ratio"),
+        (lambda mu, sigma: mu / sigma, "derived"),
+        (lambda mu, sigma: {"ratio": {"up": mu / sigma, "down": sigma / mu}}, "ratio[up]"),
+        (lambda x: {"table": np.outer(x, 1 / x)}, "table[1]"),
+    ],
+)
+def test_derived_may_take_any_usual_form(derived, name):
+    run = short(normal(derived=derived))
+    np.testing.assert_allclose(run[name], run["mu"] / run["sigma"])
+
+
+def test_derived_may_draw_from_a_seeded_generator():
+    model = normal(derived=lambda mu, rng: {"noise": rng.normal()})
+    first, again, other = (short(model, seed=seed)["noise"] for seed in (1, 1, 2))
+    np.testing.assert_array_equal(first, again)
+    assert np.unique([first, other]).size == 2 * first.size
+
+
+def test_a_derived_quantity_that_fails_does_not_lose_the_draws():
+    model = normal(derived=lambda mu: {"root": np.sqrt(mu - 5)})
+    with pytest.warns(RuntimeWarning, match="'root' is nan at mu = "):
+        run = short(model, start=[6, 1])
+    assert list(run) == ["mu", "sigma"]
+
+
+def test_starts_are_seeded_apart_and_may_be_given_in_part():
+    bound = normal().bind(DATA)
+    first, again, other = (bound.start({}, np.random.default_rng(seed)) for seed in (1, 1, 2))
+    assert (first == again).all()
+    assert (first != other).all()
+    assert bound.start({"mu": 70}, np.random.default_rng(1))[0] == 70
+    np.testing.assert_array_equal(short(normal(), chains=6).draws[:4], short(normal()).draws)
+    assert short(lambda x: -x @ x, data=None, names=["a", "b"])["b"].shape == (4, 54)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "allowed"),
+    [
+        ({"top": POSITIVE}, lambda top: top > 50_000),
+        ({"top": {}}, lambda top: 900 < top < 1_100),
+        ({"top": {"size": 60}}, lambda top: (top > 3).all()),
+        ({"top": {"size": 2}}, lambda top: math.log(top[0] - 10) < 9),
+    ],
+)
+def test_a_start_is_found_behind_a_wall(parameters, allowed):
+    bound = mhlab.Model(parameters, lambda top: 0.0 if allowed(top) else -np.inf).bind()
+    for seed in range(3):
+        assert bound.log_density(bound.start({}, np.random.default_rng(seed))) == 0
+
+
+def test_with_no_density_anywhere_a_start_is_asked_for():
+    with pytest.raises(mhlab.InputError, match=r"random starts.*give a start"):
+        mhlab.sample(mhlab.Model(["a"], lambda a: -np.inf))
+
+
+def regression(x, data):
+    return -0.5 * np.sum(np.where(data.use, data.y - x[0] * data.t, 0) ** 2)
+
+
+@pytest.mark.parametrize("start", [[0.5], None])
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("y", [1.0, 2.0, np.nan, 4.0]),
+        ("y", [1, 2, None, 4]),
+        ("t", pd.array([1, 2, None, 4], dtype="Int64")),
+        ("t", [1.0, 2.0, np.inf, 4.0]),
+        ("use", [1.0, 0.0, np.nan, 1.0]),  # NumPy takes NaN for true.
+    ],
+)
+def test_a_gap_in_the_data_is_named_with_its_row(name, column, start):
+    data = {"idle": [np.nan] * 4, "y": [1.0, 2, 3, 5], "t": [1, 2, 3, 4], "use": [True] * 4}
+    with pytest.raises(mhlab.InputError, match=f"column '{name}' has .* in row 2"):
+        short(regression, data=data | {name: column}, start=start, names=["slope"])
+
+
+def test_a_missing_label_is_not_taken_for_another():
+    table = pd.DataFrame({"status": ["Failed", None, "Running"]})
+    with pytest.raises(mhlab.InputError, match="'status' has no value in row 1"):
+        short(lambda x, data: -np.sum((x - (data.status == "Failed")) ** 2), data=table, start=[3])
+
+
+def test_a_model_may_handle_gaps_itself():
+    def density(x, data):
+        return -np.nansum((data.y - x[0]) ** 2)
+
+    gappy = short(density, data={"y": [1, np.nan, 3]}, start=[0])
+    np.testing.assert_array_equal(gappy.draws, short(density, data={"y": [1, 3]}, start=[0]).draws)
+
+
+def test_a_column_is_found_whatever_its_letter_case():
+    np.testing.assert_array_equal(short(normal(), data={"Y": DATA["y"]}).draws, short(normal()).draws)
