@@ -130,7 +130,7 @@ def test_a_population_is_not_taken_for_a_prior():
         lambda mu, rng: {"y": rng.normal(mu, 1, 30)},
         lambda mu, rng: {"y_rep": rng.normal(mu, 1, 30)},
         lambda mu, data, rng: rng.normal(mu + 1e-9 * data.z),
-        lambda mu, rng: list(rng.normal(mu, 1, 30)),
+        lambda mu, data, rng: list(rng.normal(mu + 1e-9 * data.z)),
         lambda mu, rng: pd.DataFrame({"Y": rng.normal(mu, 1, 30)}),
         {"y": lambda mu, rng: rng.normal(mu, 1, 30)},
     ],
@@ -140,7 +140,9 @@ def test_simulate_may_take_any_usual_form(simulate):
         return stats.norm.logpdf(data.y, mu + 1e-9 * data.z) * data.seen
 
     data = {"z": np.arange(30), "seen": np.ones(30)}
-    found = assessed("predictive", count=200, data=data, log_likelihood=likelihood, simulate=simulate)
+    found = assessed(
+        "predictive", count=200, data=data, log_likelihood=likelihood, simulate=simulate
+    )
     assert set(found.checks["outcome"]) == {"y"}
     assert found.checks["fits"].all()
 
@@ -183,7 +185,10 @@ def test_each_unit_s_curve_lies_over_its_own_data():
         },
     )
     found = assess(model.bind(data), np.full((1, 3, 2), [4.0, 5.0]), 1)
-    assert found.curves.query("x == 1")[["group", "q50"]].values.tolist()[:2] == [["q", 4], ["p", 5]]
+    assert found.curves.query("x == 1")[["group", "q50"]].values.tolist()[:2] == [
+        ["q", 4],
+        ["p", 5],
+    ]
     assert found.curve_data[["group", "y"]].values.tolist() == [
         ["q", 10],
         ["p", 20],

@@ -172,7 +172,7 @@ def test_a_binomial_s_unknown_n_matches_the_exact_sum():
 
 def test_a_change_point_matches_the_exact_sum():
     t = np.arange(40)
-    y, k = np.random.default_rng(0).poisson(np.where(t < 15, 4, 2)), t[1:]
+    y, k = np.random.default_rng(0).poisson(np.where(t < 15, 6, 2)), t[1:]
     before, after = np.cumsum(y)[:-1] + 1, y.sum() - np.cumsum(y)[:-1] + 1
     evidence = special.gammaln([before, after]) - [before, after] * np.log([k + 1, 41 - k])
     model = mhlab.Model(
@@ -180,8 +180,7 @@ def test_a_change_point_matches_the_exact_sum():
         lambda rate: -rate,
         lambda k, rate, data: stats.poisson.logpmf(data.y, np.where(data.t < k, rate[0], rate[1])),
     )
-    sweeps = mhlab.Componentwise([stats.norm(0, 15), stats.norm(0, 1.5), stats.norm(0, 1.5)])
-    run = mhlab.sample(model, sweeps, data={"t": t, "y": y}, seed=1, steps=20_000)
+    run = mhlab.sample(model, data={"t": t, "y": y}, seed=1, steps=20_000)
     assert_means(run, special.softmax(evidence.sum(axis=0)) @ k, "k")
 
 
@@ -314,4 +313,6 @@ def test_a_model_may_handle_gaps_itself():
 
 
 def test_a_column_is_found_whatever_its_letter_case():
-    np.testing.assert_array_equal(short(normal(), data={"Y": DATA["y"]}).draws, short(normal()).draws)
+    np.testing.assert_array_equal(
+        short(normal(), data={"Y": DATA["y"]}).draws, short(normal()).draws
+    )

@@ -59,7 +59,7 @@ class Model:
                 f"Give log_density or {terms[0]}, not both: log_density is the whole posterior."
             )
         if log_density is None and not terms:
-            raise InputError("A model must define log_likelihood and log_prior, or log_density.")
+            raise InputError("A model must define log_density, or log_prior and log_likelihood.")
 
     def bind(
         self, data: Any = None, constraints: Any = None, space: str = "natural"

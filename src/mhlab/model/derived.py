@@ -70,6 +70,10 @@ class Derived:
         with np.errstate(all="ignore"):
             return bool(0 < abs(after - before)[-1] >= np.nanmax(abs(after - before)))
 
+    def audit(self, rows: Floats) -> bool:
+        """Compiles the function if need be. If it is wrong at these points, it must be run anew."""
+        return self.is_random or not self.names or self.function.audit(rows)
+
     def append_to(self, draws: Floats, rngs: Sequence[np.random.Generator] = ()) -> Floats:
         """(chain, draw, parameter), with a further column for each derived quantity.
 

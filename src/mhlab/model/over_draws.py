@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mhlab.arrays import Floats
+from mhlab.compiler.selection import agree
 from mhlab.errors import InputError
 from mhlab.model.calls import Call
 from mhlab.model.row_function import RowFunction
@@ -49,6 +50,11 @@ def _whole(function: Any, data: Any, x: Any, _noise: Any) -> Any:
     return 0.0, np.ravel(np.asarray(function(x, data, None)))
 
 
+def _extremes(rows: Floats) -> Floats:
+    some = rows[:, :: math.ceil(rows.shape[1] / _EXTREMES)]
+    return rows[np.union1d(some.argmin(axis=0), some.argmax(axis=0))]
+
+
 class OverDraws:
     """The numbers that `paths` lead to in the function's result, or else the result itself."""
 
@@ -66,24 +72,32 @@ class OverDraws:
                 f"draw, and at {self.call.support.describe(point)} it does not."
             ) from error
 
-    def compile(self, rows: Floats) -> RowFunction:
+    def _compile(self, rows: Floats) -> RowFunction:
         """On first use. It is checked against Python at the extremes of `rows`."""
         if self._compiled is None:
-            some = rows[:, :: math.ceil(rows.shape[1] / _EXTREMES)]
-            checks = rows[np.union1d(some.argmin(axis=0), some.argmax(axis=0))]
-            parts = (self.call.function, self.call.data)
+            parts, checks = (self.call.function, self.call.data), _extremes(rows)
             if self._paths == ((),):
                 self._compiled = RowFunction(_whole, parts, checks, self.width)
             else:
                 self._compiled = RowFunction(_parts, (*parts, self._paths), checks, self.width)
         return self._compiled
 
+    def audit(self, rows: Floats) -> bool:
+        """Whether it agrees with Python at further rows. If not, it takes its next form."""
+        compiled, checks = self._compile(rows), _extremes(rows)
+        code = compiled.code
+        with np.errstate(all="ignore"):
+            found, right = (f(checks, vector_size=self.width) for f in (code.fast, code.plain))
+        if code.compiled and not agree(found, right).all():
+            compiled.code = code.demoted()
+        return compiled.code is code
+
     def blocks(self, rows: Floats) -> Iterator[Floats]:
-        compiled, step = self.compile(rows), math.ceil(_BLOCK_VALUES / self.width)
+        compiled, step = self._compile(rows), math.ceil(_BLOCK_VALUES / self.width)
         for first in range(0, len(rows), step):
-            values = compiled(rows[first : first + step])
+            values = compiled(block := rows[first : first + step])
             for row in np.flatnonzero(~np.isfinite(values).all(axis=1)):
-                values[row] = self.plain(rows[first + row])  # Python has the last word.
+                values[row] = self.plain(block[row])  # Python has the last word.
             yield values
 
     def __call__(self, rows: Floats, columns: Any = slice(None)) -> Floats:

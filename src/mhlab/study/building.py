@@ -1,14 +1,16 @@
 """Turns a variant into the library's objects."""
 
+import inspect
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mhlab.errors import InputError
+from mhlab.errors import InputError, located
+from mhlab.model.binding import BoundModel
 from mhlab.model.data import as_data
-from mhlab.model.support import make_support
+from mhlab.model.definition import ROLES, Model
 from mhlab.proposals.auto import Auto
 from mhlab.proposals.componentwise import Componentwise
 from mhlab.proposals.hamiltonian import Hamiltonian
@@ -17,9 +19,10 @@ from mhlab.proposals.independence import Independence
 from mhlab.proposals.round_steps import UniformBall, UniformSphere
 from mhlab.proposals.scipy_distributions import Named
 from mhlab.proposals.walk import RandomWalk
+from mhlab.sampler.chain import generator
 from mhlab.sampler.setup import Setup, set_up
 from mhlab.study.spec import Variant
-from mhlab.study.user_code import blaming, load_member
+from mhlab.study.user_code import blaming, load_member, load_module
 
 _PROPOSALS: dict[str, Any] = {
     "auto": Auto,
@@ -50,21 +53,43 @@ def _proposal(settings: Mapping[str, Any]) -> Any:
         with blaming(Path(settings["file"])):
             return make(**settings.get("arguments", {}))
     given = [_distribution(settings[key]) for key in ("step", "candidate") if key in settings]
-    return _PROPOSALS[settings["proposal"]](*given)
+    options = {key: settings[key] for key in ("leapfrogs", "acceptance") if key in settings}
+    return _PROPOSALS[settings["proposal"]](*given, **options)
+
+
+def bind(variant: Variant, columns: Mapping[str, Any] | None) -> BoundModel:
+    data = as_data(columns, variant.data.path.name) if variant.data else None
+    functions = _functions(variant)
+    with located(variant.model):
+        model = Model(variant.declared, **functions)
+    return model.bind(data, variant.constraints, variant.proposal.get("space", "natural"))
+
+
+def _functions(variant: Variant) -> dict[str, Any]:
+    module = vars(load_module(variant.model))
+    functions = {role: module[role] for role in ROLES if callable(module.get(role))}
+    if "log_density" not in functions:
+        return functions
+    # Beside log_density, a function with one of our other names may be a mere helper.
+    known = {"x", "data", "rng", *(parameter.name for parameter in variant.declared)}
+    chosen = {role: f for role, f in functions.items() if role in {"log_density", "derived"}}
+    for role in functions.keys() & {"simulate", "curves"}:
+        arguments = inspect.signature(functions[role]).parameters.values()
+        names = {a.name for a in arguments if a.default is a.empty or a.name in known}
+        if names <= known and names - {"rng"} and ("rng" in names or role == "curves"):
+            chosen[role] = functions[role]
+    return chosen
+
+
+def set_up_variant(variant: Variant, model: BoundModel) -> Setup:
+    """`Setup.starts` is in the order of `variant.starts`."""
+    points = []
+    for name, given in variant.starts.items():
+        with located(f"starts.{name}"):
+            points.append(model.start(given, generator(variant.base_seed, start=name)))
+    proposal = _proposal(variant.proposal)
+    return set_up(model.log_density, model.data, proposal, model.support, np.array(points))
 
 
 def build(variant: Variant, columns: Mapping[str, Any] | None) -> Setup:
-    """`Setup.starts` is in the order of `variant.starts`."""
-    space = variant.proposal.get("space", "natural")
-    names = variant.parameters
-    bounds = [(p.lower, p.upper) for p in variant.declared for _ in range(p.size or 1)]
-    support = make_support(len(names), bounds, variant.constraints, space, names)
-    data = as_data(columns, variant.data.path.name) if variant.data else None
-    log_density = load_member(variant.model, "log_density")
-    points = np.array(
-        [
-            np.hstack([np.full(p.size or 1, start[p.name], float) for p in variant.declared])
-            for start in variant.starts.values()
-        ]
-    )
-    return set_up(log_density, data, _proposal(variant.proposal), support, points)
+    return set_up_variant(variant, bind(variant, columns))

@@ -3,9 +3,8 @@
 from typing import Any
 
 from mhlab.errors import located
-from mhlab.study.building import build
+from mhlab.study.building import bind, set_up_variant
 from mhlab.study.dataset import load_dataset
-from mhlab.study.derived import Derived
 from mhlab.study.loading import member
 from mhlab.study.spec import Study
 
@@ -16,11 +15,11 @@ def check_study(study: Study) -> None:
         if variant.data and variant.data.digest not in prepared:
             prepared[variant.data.digest] = load_dataset(variant.data).columns
         with located(f"{study.path}: variants.{variant.name}"):
-            setup = build(variant, prepared[variant.data_digest])
-            names = setup.target.support.names
-            derived = Derived(variant.model, setup.target).names
-            variant.check_size(len(names), len(derived))
+            model = bind(variant, prepared[variant.data_digest])
+            variant.check_size(len(model.names), 0)
+            derived = model.check(set_up_variant(variant, model).starts[0].point)
+            variant.check_size(len(model.names), len(derived.names))
         with located(f"{study.path}: published"):
             for entry in study.published:
                 if entry.variant == variant.name:
-                    member(entry.parameter, names, "parameter")
+                    member(entry.parameter, model.names, "parameter")

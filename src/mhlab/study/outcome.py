@@ -48,11 +48,12 @@ class Outcome:
     def empty(
         cls,
         variant: Variant,
+        parameters: Sequence[str],
         derived: Sequence[str],
         seeds: range,
         allocate: Callable[[tuple[int, ...]], Floats],
     ) -> "Outcome":
-        quantities = (*variant.parameters, *derived)
+        quantities = (*parameters, *derived)
         chains, kept = (
             (len(variant.starts), len(seeds)),
             sum(s < KEPT_SEEDS for s in seeds[:KEPT_SEEDS]),
@@ -61,7 +62,7 @@ class Outcome:
         mean, sd, last = allocate((3, *chains, len(quantities)))
         per_chain = np.empty((5, *chains))
         draws = allocate((chains[0], kept, variant.draws, len(quantities)))
-        first_burn_in = allocate((chains[0], burn_in, len(variant.parameters)))
+        first_burn_in = allocate((chains[0], burn_in, len(parameters)))
         return cls(quantities, mean, sd, last, *per_chain, draws, first_burn_in)
 
     def take(self, reports: Sequence[ChainReport], seeds: range) -> None:
@@ -85,6 +86,10 @@ class Outcome:
         reports = list(np.hstack(list(by_start)).ravel())
         notes = list(dict.fromkeys(note for part in parts for note in part.notes))
         return replace(parts[0], reports=reports, notes=notes, **joined)  # type: ignore[arg-type]
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return self.quantities[: self.first_burn_in.shape[2]]
 
     @property
     def kept_chains(self) -> Floats:

@@ -1,7 +1,8 @@
 """Runs a range of a variant's seeds from every start, keeping summaries and a few draws."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,20 +12,27 @@ from mhlab.analysis.propriety import find_improper
 from mhlab.analysis.quadrature import posterior
 from mhlab.arrays import Floats
 from mhlab.errors import SlowModelWarning
-from mhlab.sampler.chain import Chains
+from mhlab.model.derived import Derived
+from mhlab.sampler.chain import Chains, generator
 from mhlab.sampler.driving import Allocate, Identity, drive
-from mhlab.study.building import build
-from mhlab.study.derived import Derived
+from mhlab.study.building import bind, set_up_variant
 from mhlab.study.outcome import Outcome
 from mhlab.study.spec import KEPT_SEEDS, Variant
+
+_AUDITED_DRAWS = 500  # Per kept chain. The extremes among them are compared with Python.
 
 
 class _Recorder:
     def __init__(
-        self, variant: Variant, derived: Derived, seeds: range, allocate: Allocate
+        self,
+        variant: Variant,
+        names: Sequence[str],
+        derived: Derived,
+        seeds: range,
+        allocate: Allocate,
     ) -> None:
         self._variant, self._derived, self._seeds = variant, derived, seeds
-        self.outcome = Outcome.empty(variant, derived.names, seeds, allocate)
+        self.outcome = Outcome.empty(variant, names, derived.names, seeds, allocate)
 
     def record(self, indices: range, chains: Chains) -> None:
         outcome, seeds = self.outcome, self._seeds
@@ -41,12 +49,29 @@ class _Recorder:
         chains.burn_in(self._variant.burn_in, keep_burn_in if first.size else lambda block: None)
         moments, done = Moments(), 0
         blocks = chains.blocks(self._variant.steps - self._variant.burn_in, self._variant.thin)
-        for block in map(self._derived.append_to, blocks):
+        rngs = self._generators(starts, rows) if self._derived.is_random else []
+        for points in blocks:
+            block = self._derived.append_to(points, rngs)
             moments.add(block)
             outcome.kept[starts[kept], rows[kept], done : done + block.shape[1]] = block[kept]
             done += block.shape[1]
         outcome.mean[starts, rows], outcome.sd[starts, rows] = moments.mean, moments.sd
         outcome.last[starts, rows] = block[:, -1]
+
+    def _generators(self, starts: Any, rows: Any) -> list[np.random.Generator]:
+        """For derived quantities, apart from the chains' own."""
+        variant, names = self._variant, list(self._variant.starts)
+        return [
+            generator(variant.base_seed, f"{variant.name}/derived", names[start], self._seeds[row])
+            for start, row in zip(starts, rows, strict=True)
+        ]
+
+
+def _visited(outcome: Outcome) -> Floats:
+    """Some of the points that the chains reached."""
+    kept = outcome.kept[:, :, :: 1 + outcome.kept.shape[2] // _AUDITED_DRAWS]
+    rows = [draws.reshape(-1, len(outcome.quantities)) for draws in (kept, outcome.last)]
+    return np.vstack(rows)[:, : len(outcome.parameters)]
 
 
 def simulate(
@@ -58,17 +83,14 @@ def simulate(
         for seed in seeds
     ]
     with warnings.catch_warnings(record=True, action="always", category=SlowModelWarning) as caught:
-        setup = build(variant, columns)
-        derived = Derived(variant.model, setup.target)
-        if derived.names:
-            derived.compiled  # noqa: B018  Once, before any worker starts.
-        finished = drive(
-            setup,
-            identities,
-            variant.steps,
-            lambda allocate: _Recorder(variant, derived, seeds, allocate),
-            threads,
-        )
+        model = bind(variant, columns)
+        setup = set_up_variant(variant, model)
+        derived = model.derived(setup.starts[0].point)
+        derived.audit(setup.target.check_points)  # Compiled once, before any worker starts.
+        recorder = partial(_Recorder, variant, model.names, derived, seeds)
+        finished = drive(setup, identities, variant.steps, recorder, threads)
+        while not derived.audit(_visited(finished.recorder.outcome)):
+            finished = drive(finished.setup, identities, variant.steps, recorder, threads)
     outcome, target = finished.recorder.outcome, finished.setup.target
     outcome.notes = [str(n.message) for n in caught or () if n.category is SlowModelWarning]
     outcome.take(finished.reports, seeds)
