@@ -22,7 +22,7 @@ _SEEDS_PER_JOB = 1_000
 _MAX_JOBS = 20_000
 _BASE_MB = 600
 # The parts of the package that a rule does not use, so that an edit to a plot reruns no chain.
-_TEXT = ("reports/figures", "reports/templates", "replication")
+_TEXT = ("reports/figures",)
 _UNUSED: dict[str, tuple[str, ...]] = dict.fromkeys(
     ("data", "chains", "draws"), ("reports", *_TEXT)
 )
