@@ -22,6 +22,7 @@ _ROOM = 11.0  # Three rungs.
 _DEPTH, _DEPTH_IF_COSTLY = 500.0, 30.0
 # In the power of a tail, beyond the 1 / x that has infinite mass.
 _NO_MARGIN, _THIN_MARGIN = 1e-4, 0.02
+_MARGIN_AT_A_BOUND = 0.08  # With less, over 5% of a pole is within a rounding error of its bound.
 _MATTERS = -10.0  # A tail with a thin margin holds most of the mass, unless it is lower than this.
 # These keep the cost to a few hundredths of a run's.
 _MAX_LINES, _MAX_NUMBERS, _MAX_AXES, _MAX_WALLS = 250, 500_000, 3, 4
@@ -113,7 +114,9 @@ def _endless_line(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
     before, margin = (-np.diff(ends) / np.diff(_RUNGS[last])).T
     # Rounding errors far out can look like anything but a steady power.
     steady = np.abs(margin - before) <= _THIN_MARGIN + 0.1 * np.abs(margin)
-    thin = margin < np.where(ends[:, -1] > _MATTERS, _THIN_MARGIN, _NO_MARGIN)
+    dwindling = (margin < _THIN_MARGIN) & (margin < 0.9 * before)  # As that of 1 / (x log x).
+    cut_short = (margin < _MARGIN_AT_A_BOUND) & (last[:, -1] < len(_RUNGS) - 1)
+    thin = (margin < _NO_MARGIN) | ((dwindling | cut_short) & (ends[:, -1] > _MATTERS))
     if (endless := steady & thin & (last[:, 0] >= 4)).any():
         return np.asarray(lines[alive[endless.argmax()]])
     falls = (heights <= -depth).argmax(axis=1)
@@ -133,7 +136,7 @@ def _log_targets(target: Target, states: Floats) -> Floats:
     return values.reshape(states.shape[:-1])
 
 
-def _ends_in_overflow(target: Target, inside: Floats, outside: Floats, top: float) -> bool:
+def _ends_in_overflow(target: Target, base: Floats, outside: Floats, top: float) -> bool:
     """Whether a high plain is cut short only by an overflow, as in log(1 + exp(710))."""
 
     def overflows(state: Floats) -> bool:
@@ -146,9 +149,11 @@ def _ends_in_overflow(target: Target, inside: Floats, outside: Floats, top: floa
 
     if not overflows(outside):
         return False
+    inside = base
     for _ in range(50):
         middle = (inside + outside) / 2
         if -np.inf < (height := target.probe(middle[None])[0][0]) <= top + _MATTERS:
             return False
         inside, outside = (middle, outside) if np.isfinite(height) else (inside, middle)
-    return overflows(outside) and not overflows(inside)
+    early, late = target.probe(np.array([(3 * base + inside) / 4, inside]))[0]
+    return late > early - 0.5 and overflows(outside) and not overflows(inside)

@@ -64,7 +64,7 @@ def endless_ridge(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
             before, fall = -np.diff(heights[:, -3:]).T
             reach = np.abs(places - base)[:, logarithmic].max(axis=1, initial=0)
             far = (reach > _LOG_REACH) | (taken == _STEPS)
-            steady = np.abs(fall - before) <= 0.1 * (1 + np.abs(fall))
+            steady = np.abs(fall - before) <= 0.3 * (1 + np.abs(fall))  # Rounding is not.
             endless |= far & steady & (fall < _LEVEL) & (heights[:, -1] > -_DEPTH)
             go_on &= ~far & ((fall < 0.5) | (fall < 0.8 * before))  # It may yet level off.
         if endless.any():
@@ -83,17 +83,17 @@ def _climb(target: Target, places: Floats, across: Floats) -> _Climb:
     offsets = [0 * across[:, :1], across, -across, across[:, first] + across[:, second]]
     states = places[:, None] + np.concatenate(offsets, axis=1)
     values = target.probe(states.reshape(-1, size))[0].reshape(count, -1)
-    here, known = values[:, 0], np.isfinite(values).all(axis=1)
-    rises = np.where(known[:, None], values - here[:, None], 0.0)
+    here, known = values[:, 0], np.isfinite(values.sum(axis=1, keepdims=True))
+    rises = np.where(known, values - here[:, None], 0.0)
     _, ahead, behind, diagonal = np.split(rises, [1, 1 + ways, 1 + 2 * ways], axis=1)
     curvature = -(ahead + behind)[..., None] * np.eye(ways)
     curvature[:, second, first] = ahead[:, first] + ahead[:, second] - diagonal
     bends, turns = np.linalg.eigh(np.clip(curvature, -1e100, 1e100))
     slopes = np.einsum("ij,ijk->ik", ahead - behind, turns) / 2
-    curved = bends > 1e-3
+    curved = bends > 1e-6
     shifts = np.where(curved, slopes / bends, 0.0)
     # Beside a wall the width is unknown, so it is taken to be much less.
-    widths = np.where(known[:, None], np.where(curved, np.minimum(bends**-0.5, 2), 1), 0.1)
+    widths = np.where(known, np.where(curved, np.minimum(bends**-0.5, 30), 1), 0.1)
     across = turns.transpose(0, 2, 1) @ across
     crests = places + np.einsum("ij,ijk->ik", shifts, across)
     return _Climb(

@@ -25,6 +25,7 @@ _HARMLESS_DIVERGENCES = 0.1  # Times the root of the number of steps.
 # A chain that samples such a mode rightly has 20 of its thinned draws there, and never under 2.
 _WEIGHTY, _DRAWS_FOR_MODES, _SEARCHES_CHECKED = 0.02, 1_000, 4
 _RASH, _TIMID = 0.1, 0.8  # Acceptance rates at which a walk has lost half of its efficiency.
+_IMPROPER_OR_NEARLY = "the posterior is improper, or so nearly so that floats cannot hold it"
 _AUTO = "mhlab.Auto() (in a study, proposal: auto)"
 
 
@@ -113,10 +114,10 @@ def judge(
         return Verdict(stuck, runaway, reason, finding, _advice(reason, sampling, ess))
 
     if sampling.improper:
-        return failed(IMPROPER, f"the posterior is improper, as {sampling.improper}")
+        return failed(IMPROPER, f"{_IMPROPER_OR_NEARLY}: {sampling.improper}")
     if runaway.any():
         name = names[int(runaway.argmax())]
-        return failed(IMPROPER, f"the posterior is improper, as {name} ran to a float's limits")
+        return failed(IMPROPER, f"{_IMPROPER_OR_NEARLY}: {name} ran to the limits of a float")
     if stuck.any() or sampling.acceptance == 0:
         stuck |= sampling.acceptance == 0
         index = int(stuck.argmax())
@@ -187,7 +188,9 @@ def _poor_mixing(values: Floats, measured: mixing.Mixing, name: str) -> tuple[st
 
 def _advice(reason: str, sampling: Sampling, ess: float) -> str:
     if reason == IMPROPER:
-        return "No sampler can mend that. Give each parameter a proper prior."
+        return (
+            "No sampler can mend that. Give each parameter a proper prior, with less in its tails."
+        )
     if reason == DIVERGENCES:
         return (
             "Write any hierarchy in non-centred form: sample z from N(0, 1), and use "
