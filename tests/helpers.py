@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 ROOT = Path(__file__).resolve().parents[1]
-EXAMPLE = ROOT / "examples/remaining_life"
+EXAMPLE = ROOT / "tests/plain_study"
 # In Monte Carlo errors. The suite makes about 1,000 such comparisons, each from 64 chains or more.
 ERRORS = 4.5
 

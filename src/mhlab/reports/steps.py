@@ -1,57 +1,64 @@
 """What the workflow's rules call. To add a table or a figure, add it here."""
 
-from typing import Any
-
 import pandas as pd
 
+from mhlab.analysis import assessment
 from mhlab.reports.figures.study import drawings
+from mhlab.reports.findings import Findings
 from mhlab.reports.study import write
+from mhlab.reports.tables import ranking
 from mhlab.reports.tables.comparison import comparison_tables
 from mhlab.reports.tables.exact_rows import exact_tables
-from mhlab.reports.tables.study_summary import StudySummary, combine
-from mhlab.reports.tables.summarising import summarise_study, summarise_variant
-from mhlab.study.outcome import Outcome
+from mhlab.reports.tables.ranking import rank, stack, study_tables
+from mhlab.reports.tables.summarising import summarise_variant
+from mhlab.study.building import bind
 from mhlab.study.results import Drawing, Report, Results
-from mhlab.study.spec import Study, Variant
+from mhlab.study.spec import Study
+
+summarise, seeds_table = summarise_variant, ranking.seeds_table
 
 
-def _summaries(results: Results) -> list[StudySummary]:
-    return [summarise_study(study, results) for study in results.studies.values()]
-
-
-def summarise(variant: Variant, outcome: Outcome, threads: int) -> Any:
-    return summarise_variant(variant, outcome, threads)
-
-
-def exact(study: Study, results: Results) -> Any:
+def exact(study: Study, results: Results) -> dict[str, pd.DataFrame]:
     fixed = [v for v in study.variants.values() if v.proposal["proposal"] != "auto"]
-    variants = [variant for variant in fixed if len(variant.parameters) == 1]
+    variants = [variant for variant in fixed if variant.is_scalar]
     data = {v.data_digest: results.data(study.name, v.name) for v in variants}
     return exact_tables(study.name, variants, {key: d and d.columns for key, d in data.items()})
 
 
-def assess(study: Study, posterior: str, results: Results) -> Any:
-    return None
+def assess(study: Study, posterior: str, results: Results) -> assessment.Assessment | None:
+    """From the draws of the best variant, if any has converged."""
+    best = rank(study, posterior, results).iloc[0]
+    if not best["converged"]:
+        return None
+    variant = study.variants[best["variant"]]
+    dataset = results.data(study.name, variant.name)
+    model = bind(variant, dataset.columns if dataset else None)
+    draws = results.outcome(study.name, variant.name).kept_chains
+    return assessment.assess(model, draws, variant.base_seed)
 
 
 def chain_tables(results: Results) -> dict[str, pd.DataFrame]:
-    summaries = _summaries(results)
-    return {name: combine(summaries, name) for name in summaries[0].tables}
-
-
-def seeds_table(study: Study, results: Results) -> pd.DataFrame:
-    return summarise_study(study, results).seeds
+    parts = {name: study_tables(study, results) for name, study in results.studies.items()}
+    return {
+        name: stack({study: part[name] for study, part in parts.items()}, "study")
+        for name in next(iter(parts.values()))
+    }
 
 
 def tables(results: Results) -> dict[str, pd.DataFrame]:
-    return comparison_tables(_summaries(results), list(map(results.exact, results.studies)))
+    found = comparison_tables(results.tables["summary"], list(map(results.exact, results.studies)))
+    if not results.papers:
+        findings = Findings(results)
+        own = {name: findings.stacked(name) for name in ("checks", "sensitivity", "curves")}
+        for name, table in {"models": findings.models, **own}.items():
+            if len(table):
+                found[name] = stack({findings.study.name: table}, "study")
+    return found
 
 
 def figures(results: Results) -> dict[str, Drawing]:
-    (summary,) = _summaries(results)
-    return {name: Drawing(draw, name.rpartition(".")[2]) for name, draw in drawings(summary)}
+    return drawings(Findings(results))
 
 
 def report(results: Results) -> Report:
-    (summary,) = _summaries(results)
-    return write(summary, results)
+    return write(Findings(results))

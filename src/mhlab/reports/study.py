@@ -1,69 +1,93 @@
 """The report on a user's study."""
 
+from pathlib import Path
+from typing import Any
+
 import pandas as pd
 
 from mhlab.analysis import thresholds
-from mhlab.reports.advice import diagnosis, disagreements
-from mhlab.reports.rendering import environment, settings_table
-from mhlab.reports.tables.study_summary import StudySummary
-from mhlab.study.results import Report, Results, select
-from mhlab.study.spec import KEPT_SEEDS, variant_slugs
+from mhlab.model.parameters import variables_of
+from mhlab.reports import answer
+from mhlab.reports.figures.study import drawings
+from mhlab.reports.findings import Findings
+from mhlab.reports.remarks import remarks
+from mhlab.reports.rendering import environment
+from mhlab.reports.tables.formats import number
+from mhlab.study.results import Report, select
+from mhlab.study.spec import KEPT_SEEDS, Variant
+
+MAX_ROWS = 60  # Of a table in the report: a page or so. The CSV file has them all.
+# A longer vector is left to its forest plot. A derived one is the answer, and gets more room.
+_LONGEST = {"derived": 40, "parameter": 6}
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 
 
-def _verdict(summary: StudySummary) -> list[str]:
-    ranking = summary.tables["ranking"]
-    trusted = ranking[ranking["converged"]]
-    if trusted.empty:
-        return [
-            "No variant converged, so do not trust any estimate from this run.",
-            "The report says what to try.",
-        ]
-    if conflicts := disagreements(summary):
-        return [
-            f"Do not trust this run yet: {conflicts[0]}.",
-            "The posterior may have several modes. Add more starts.",
-        ]
-    best = trusted.iloc[0]
-    sentences = [
-        f"Use {best['variant']}: its chains converged, and it gives "
-        f"{best['ess_per_evaluation']:.3g} effective draws per density evaluation.",
-        f"{len(trusted)} of {len(ranking)} variants converged." if len(ranking) > 1 else "",
-    ]
-    if len(set(map(str, summary.study.variants[best["variant"]].starts.values()))) == 1:
-        sentences.append(
-            "All chains began at one point, so a second mode would go unseen. Add a distant start."
-        )
-    return list(filter(None, sentences))
+def _estimates(findings: Findings, kind: str) -> pd.DataFrame:
+    """As text, with the models' rows for one quantity together."""
+    rows: dict[str, list[dict[str, Any]]] = {}
+    worse = set(select(findings.models, verdict="worse")["model"])
+    for model, fit in findings.fits.items():
+        table = select(fit.estimates, kind=kind)
+        variables = variables_of(list(table["parameter"]))
+        short = [c for v in variables if len(v.columns) <= _LONGEST[kind] for c in v.columns]
+        for row in table.iloc[short[: MAX_ROWS + 1]].to_dict("records"):
+            key = {"parameter": row["parameter"], "model": model + " (worse)" * (model in worse)}
+            rows.setdefault(row["parameter"], []).append(key | answer.figures_of(row))
+    return pd.DataFrame([row for group in rows.values() for row in group])
 
 
-def write(summary: StudySummary, results: Results) -> Report:
-    ranking, posterior = summary.tables["ranking"], summary.tables["posterior"]
-    problems = [
-        (row["variant"], *diagnosis(summary, row))
-        for _, row in ranking[~ranking["converged"]].iterrows()
-    ]
-    notes = list(
-        dict.fromkeys(note for glimpse in summary.glimpses.values() for note in glimpse.notes)
+def _distribution(given: Any) -> str:
+    if isinstance(given, list):
+        return ", ".join(map(_distribution, given))
+    values = (
+        f"{key}={value if isinstance(value, list) else number(value, 5)}"
+        for key, value in given.items()
+        if key != "distribution"
     )
-    verdict = _verdict(summary)
-    best = ranking["variant"][0]
-    report = (
-        environment()
+    return f"{given['distribution']}({', '.join(values)})"
+
+
+def _settings(variant: Variant) -> dict[str, Any]:
+    proposal = variant.proposal
+    words = [proposal.get("class") or proposal["proposal"].replace("_", " ")]
+    words += [_distribution(proposal[key]) for key in ("step", "candidate") if key in proposal]
+    words += ["unconstrained"] * (proposal.get("space") == "unconstrained")
+    chains = len(variant.starts) * variant.seeds
+    return vars(variant) | {"variant": variant.name, "proposal": ", ".join(words), "chains": chains}
+
+
+def write(findings: Findings) -> Report:
+    study, results = findings.study, findings.results
+    paragraphs = answer.paragraphs(findings)
+    notes = dict.fromkeys(note for summary in findings.summaries.values() for note in summary.notes)
+    datasets = [results.data(study.name, name) for name in study.variants]
+    readings = {repr(d.reading): d.reading for d in datasets if d and d.reading}
+    markdown = (
+        environment(Path(__file__).parent)
         .get_template("study.md.jinja")
         .render(
-            study=summary.study,
-            verdict=verdict,
-            best=best,
-            best_posterior=select(posterior, variant=best),
-            other_posteriors=posterior[posterior["variant"] != best],
-            problems=pd.DataFrame(problems, columns=["variant", "problem", "what to try"]),
-            notes=notes,
+            study=study,
+            findings=findings,
+            said=paragraphs,
+            estimates={kind: _estimates(findings, kind) for kind in _LONGEST},
+            drawings=drawings(findings),
             tables=results.tables,
-            settings=settings_table(summary.study.variants),
-            stems=variant_slugs(summary.study),
+            notes=notes,
+            remarks={
+                name: " ".join(remarks(study.variants[name], summary))
+                for name, summary in findings.summaries.items()
+            },
+            settings=pd.DataFrame(map(_settings, study.variants.values())),
+            readings=readings.values(),
+            separators=_SEPARATORS,
             thresholds=thresholds,
             kept_seeds=KEPT_SEEDS,
+            max_rows=MAX_ROWS,
+            listing=answer.listing,
+            frame=pd.DataFrame,
         )
     )
-    said = "\n".join([" ".join(verdict), *(f"Note: {note}" for note in notes)])
-    return Report(report, said, bool(ranking["converged"].any()))
+    lines = [" ".join(sentences) for topic, sentences in paragraphs.items() if topic != "estimates"]
+    lines[1:1] = paragraphs["estimates"]
+    lines += [f"Note: {note}" for note in notes]
+    return Report(markdown, "\n".join(filter(None, lines)), bool(findings.fits))

@@ -10,7 +10,7 @@ from mhlab.arrays import Floats
 from mhlab.reports.figures.sheet import log_axis
 from mhlab.reports.figures.style import BLUE, colour
 
-TRACED_CHAINS = 4
+_TRACED_CHAINS = 4
 _TRACE_POINTS = 400  # About one for each column of pixels.
 _PAIR_POINTS = 2_000
 _PAIR_CANDIDATES = 200
@@ -22,7 +22,7 @@ def trace(title: str, chains: Floats, steps: Floats, panel: Any) -> None:
     kept = slice(None, None, 1 + len(steps) // _TRACE_POINTS)
     order = np.argsort(np.median(chains[:, kept], axis=1))
     shown = order[
-        np.linspace(0, len(order) - 1, min(len(order), TRACED_CHAINS)).round().astype(int)
+        np.linspace(0, len(order) - 1, min(len(order), _TRACED_CHAINS)).round().astype(int)
     ]
     for index, chain in enumerate(np.clip(chains[shown, kept], -1e300, 1e300)):
         panel.plot(steps[kept], chain, color=colour(index), linewidth=0.5, alpha=0.85)
@@ -35,15 +35,13 @@ def autocorrelations(variants: Mapping[str, Floats], panel: Any) -> None:
     longest = 2
     for index, (name, chains) in enumerate(variants.items()):
         chains = chains[: 1 + _CORRELATED_DRAWS // chains.shape[1], :_CORRELATED_DRAWS]
-        lags = np.unique(np.geomspace(1, max(chains.shape[1] // 10, 1), 60).astype(int))
+        last = max(chains.shape[1] // 10, 1)
         if np.ptp(chains, axis=1).any():
-            (covariance,) = mixing.autocovariance(
-                mixing.standardised(chains[None])[0], lags[-1] + 1
-            )
-            panel.plot(
-                lags, covariance[lags] / covariance[0], color=colour(index), label=f" {name}"
-            )
-            longest = max(longest, lags[-1])
+            (covariance,) = mixing.autocovariance(mixing.standardised(chains[None])[0], last + 1)
+            lags = np.unique(np.geomspace(1, last, 60).astype(int))
+            shares = covariance[lags] / covariance[0]
+            panel.plot(lags, shares, color=colour(index), label=f" {name}")
+            longest = max(longest, last)
     log_axis(panel, 1, longest)
     panel.set(title="Autocorrelation", xlabel="lag", ylim=(-0.15, 1.05), yticks=[0, 0.5, 1])
 

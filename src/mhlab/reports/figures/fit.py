@@ -72,5 +72,6 @@ def predictive(models: Mapping[str, pd.DataFrame]) -> Block:
         for model, table in models.items()
         if len(table)
         for outcome, rows in table.groupby("outcome", sort=False)
+        if len(rows) > 2  # For a yes or no, the check of its mean says all.
     ]
     return Block(painters[:MAX_CHECKS], height=2.3)

@@ -3,21 +3,13 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+import pandas as pd
 
 from mhlab.analysis.posterior import Posterior
 from mhlab.arrays import Floats
-from mhlab.reports.figures.style import (
-    BLUE,
-    EXACT,
-    GREEN,
-    SHADE,
-    VERMILION,
-    legend_below,
-    new_figure,
-)
-from mhlab.reports.tables.published import CENTRAL_SHARE, values_over_seeds
-from mhlab.reports.tables.study_summary import StudySummary
+from mhlab.reports.figures.style import BLUE, EXACT, GREEN, SHADE, VERMILION
+from mhlab.reports.tables.published import values_over_seeds
+from mhlab.study.spec import Published
 
 
 def mark_burn_in(panel: Any, burn_in: int, steps: int) -> None:
@@ -45,41 +37,14 @@ def plotted_range(values: Floats, tail: float = 0.001) -> tuple[float, float]:
     return float(lower - margin), float(upper + margin)
 
 
-def published_figure(summary: StudySummary) -> Figure:
-    entries = summary.study.published
-    columns = min(len(entries), 4)
-    rows = -(-len(entries) // columns)
-    figure, panels = new_figure(rows, columns, 0.5 + 1.45 * rows)
-    for panel, entry, (_, row) in zip(
-        panels, entries, summary.tables["published"].iterrows(), strict=False
-    ):
-        values = values_over_seeds(summary.seeds, entry).to_numpy()
-        edges = np.linspace(*plotted_range(np.append(values, entry.value), tail=0), 36)
-        panel.axvspan(
-            row["lower"],
-            row["upper"],
-            color=SHADE,
-            linewidth=0,
-            label=f"central {CENTRAL_SHARE:.0%}",
-        )
-        draw_histogram(panel, values, edges, fill=True, color=BLUE, alpha=0.7, label="seeds")
-        colour, dashes = (GREEN, "-") if row["verdict"] == "consistent" else (VERMILION, "--")
-        panel.axvline(
-            entry.value,
-            color=colour,
-            linestyle=dashes,
-            linewidth=1.8,
-            label=f"published: {row['verdict']}",
-        )
-        source = f"Fig. {entry.figure}: " if entry.figure else ""
-        panel.set_title(
-            f"{source}{entry.variant}\nstart {entry.start}, percentile {row['percentile']:.1f}",
-            fontsize=7.5,
-        )
-        panel.set(xlabel=f"{entry.statistic} of {entry.parameter}", yticks=[])
-        panel.locator_params("x", nbins=3)
-        panel.spines["left"].set_visible(False)
-    for panel in panels[len(entries) :]:
-        panel.remove()
-    legend_below(figure)
-    return figure
+def draw_published(seeds: pd.DataFrame, entry: Published, row: Any, panel: Any) -> None:
+    """`row` is the entry's in the table of published numbers."""
+    values = values_over_seeds(seeds, entry).to_numpy()
+    edges = np.linspace(*plotted_range(np.append(values, entry.value), tail=0), 36)
+    panel.axvspan(row["lower"], row["upper"], color=SHADE, linewidth=0)
+    draw_histogram(panel, values, edges, fill=True, color=BLUE, alpha=0.7, label="seeds")
+    colour, dashes = (GREEN, "-") if row["verdict"] == "consistent" else (VERMILION, "--")
+    panel.axvline(entry.value, color=colour, linestyle=dashes, label=row["verdict"])
+    panel.set(title=f"{entry.variant}, start {entry.start}", yticks=[])
+    panel.set_xlabel(f"{entry.statistic} of {entry.parameter}")
+    panel.spines["left"].set_visible(False)

@@ -1,142 +1,136 @@
-"""The figures of a user's study."""
+"""Which figures a user's study gets, and their captions."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from mhlab.reports.figures import panels as shared
-from mhlab.reports.figures.style import BLUE, SHADE, colour, legend_below, new_figure
-from mhlab.reports.tables.study_summary import Glimpse, StudySummary
-from mhlab.study.spec import Variant, variant_slugs
+from mhlab.model.parameters import Variable, variables_of
+from mhlab.reports.figures import chains, estimates, fit
+from mhlab.reports.figures.panels import draw_published
+from mhlab.reports.figures.sheet import Block, compose
+from mhlab.reports.findings import Findings
+from mhlab.reports.tables.published import CENTRAL_SHARE
+from mhlab.reports.tables.ranking import seeds_table
+from mhlab.study.results import Drawing, select
+from mhlab.study.spec import slugs
 
-MAX_PANELS = 12
-MAX_PAIRED = 5
-_POINTS_PER_START = 700
-
-
-def drawings(summary: StudySummary) -> Iterator[tuple[str, Callable[[], Figure]]]:
-    yield "ranking", partial(_ranking, summary)
-    if summary.study.published:
-        yield "published", partial(shared.published_figure, summary)
-    for name, stem in variant_slugs(summary.study).items():
-        variant, glimpse = summary.study.variants[name], summary.glimpses[name]
-        own = summary.diagnostics[summary.diagnostics["variant"] == name].reset_index()
-        # With too many to show, those that mix worst are the ones to look at.
-        ess = own["ess_bulk"].fillna(0.0)
-        worst = list(ess[: len(variant.parameters)].sort_values(kind="stable").index)
-        shown = sorted(worst[:MAX_PANELS])
-        derived = list(own.index[len(variant.parameters) :][:MAX_PANELS])
-        yield f"{stem}.traces", partial(_traces, variant, glimpse, shown)
-        yield f"{stem}.histograms", partial(_histograms, variant, glimpse, shown + derived)
-        yield f"{stem}.autocorrelation", partial(_autocorrelation, variant, glimpse, shown)
-        if len(shown) > 1:
-            yield f"{stem}.pairs", partial(_pairs, variant, glimpse, sorted(worst[:MAX_PAIRED]))
+_MAX_FORESTS, _MAX_CURVES, _MAX_TRACES = 8, 8, 10
+_TRACES = 4  # Shared among the variants, though each gets one.
+_MARKS = "The dot is the median, and the bars are the central 50% and 95%."
+_BANDS = "the line is the median, and the bands are the central 50% and 95%."
 
 
-def _grid(variant: Variant, count: int, widest: int = 3) -> tuple[Figure, Any]:
-    columns = min(count, widest) if count != 4 else 2
-    rows = -(-count // columns)
-    figure, panels = new_figure(rows, columns, 0.9 + 1.45 * rows)
-    for panel in panels[count:]:
-        panel.remove()
-    figure.suptitle(variant.name, x=0.01, ha="left", fontweight="bold")
-    return figure, panels[:count]
+def drawings(findings: Findings) -> dict[str, Drawing]:
+    """Draws nothing yet. The part of a name before its first dot says what kind of figure it is."""
+    parts = (_estimates, _curves, _predictive, _chains, _published)
+    return {name: drawing for part in parts for name, drawing in part(findings)}
 
 
-def _starts(variant: Variant) -> list[tuple[int, dict[str, Any]]]:
-    return [
-        (i, {"color": colour(i), "label": f"start {name}"}) for i, name in enumerate(variant.starts)
-    ]
+Named = Iterator[tuple[str, Drawing]]
 
 
-def _ranking(summary: StudySummary) -> Figure:
-    table = summary.tables["ranking"]
-    figure, (panel,) = new_figure(1, 1, 0.8 + 0.3 * len(table))
-    values = table["ess_per_evaluation"].where(table["converged"], 0.0)
-    bars = panel.barh(range(len(table)), values, color=BLUE, height=0.6)
-    labels = [
-        f"{value:.3g}" if trusted else "not converged"
-        for value, trusted in zip(values, table["converged"], strict=True)
-    ]
-    panel.bar_label(bars, labels, padding=3)
-    panel.set_yticks(range(len(table)), table["variant"])
-    panel.set(
-        xlim=(0, 1.12 * values.max() or 1),
-        xlabel="effective draws per density evaluation, for the worst parameter",
-    )
-    panel.invert_yaxis()
-    return figure
+def _sheet(make: Callable[[], Block], caption: str) -> Drawing:
+    return Drawing(lambda: compose(make()), caption)
 
 
-def _traces(variant: Variant, glimpse: Glimpse, shown: list[int]) -> Figure:
-    figure, panels = _grid(variant, len(shown), widest=2 if len(shown) <= 6 else 3)
-    for panel, index in zip(panels, shown, strict=True):
-        shared.mark_burn_in(panel, variant.burn_in, variant.steps)
-        stride = 1 + len(glimpse.trace_steps) // 4_000
-        for start, style in _starts(variant):
-            trace = glimpse.traces[start, ::stride, index]
-            panel.plot(glimpse.trace_steps[::stride], trace, linewidth=0.4, alpha=0.8, **style)
-        # A distant start would flatten the rest, so the axis follows the draws after burn-in.
-        limits = shared.plotted_range(glimpse.draws[:, 0, :, index], tail=0)
-        panel.set(xlabel="step", ylabel=glimpse.quantities[index], ylim=limits)
-        panel.locator_params(nbins=4)
-    legend_below(figure)
-    return figure
+def _estimates(findings: Findings) -> Named:
+    kinds: dict[str, tuple[str, Variable]] = {}
+    for kind in ("derived", "parameter"):
+        for found in findings.fits.values():
+            for variable in variables_of(list(select(found.estimates, kind=kind)["parameter"])):
+                kinds.setdefault(variable.name, (kind, variable))
 
-
-def _histograms(variant: Variant, glimpse: Glimpse, shown: list[int]) -> Figure:
-    figure, panels = _grid(variant, len(shown))
-    for panel, index in zip(panels, shown, strict=True):
-        values = glimpse.draws[..., index]
-        lower, upper = shared.plotted_range(values)
-        edges = np.linspace(lower, upper, 50)
-        shared.draw_histogram(panel, values, edges, fill=True, color=SHADE, label="all starts")
-        for start, style in _starts(variant):
-            shared.draw_histogram(panel, values[start], edges, **style)
-        if glimpse.posterior and index == 0:
-            shared.draw_exact_density(panel, glimpse.posterior, lower, upper)
-        panel.set(xlabel=glimpse.quantities[index], yticks=[])
-        panel.spines["left"].set_visible(False)
-        panel.locator_params("x", nbins=4)
-    legend_below(figure)
-    return figure
-
-
-def _autocorrelation(variant: Variant, glimpse: Glimpse, shown: list[int]) -> Figure:
-    figure, panels = _grid(variant, len(shown))
-    for panel, index in zip(panels, shown, strict=True):
-        panel.axhline(0, color=SHADE)
-        for start, style in _starts(variant):
-            panel.plot(glimpse.autocorrelation[start, :, index], **style)
-        panel.set(
-            title=glimpse.quantities[index], xlabel="lag", ylim=(-0.2, 1.05), yticks=[0, 0.5, 1]
+    def samples(*names: str) -> list[list[estimates.Sample]]:
+        outcomes = {model: findings.outcome(fit.variant) for model, fit in findings.fits.items()}
+        every = estimates.by_variable(
+            {m: (o.kept_chains, o.quantities) for m, o in outcomes.items()}
         )
-    figure.supylabel("autocorrelation", fontsize="medium")
-    legend_below(figure)
-    return figure
+        return [group for name in names for group in every if group[0].variable.name == name]
+
+    def forests(name: str) -> Figure:
+        return compose(*map(estimates.forest, samples(name)))
+
+    vectors = [name for name, (_, variable) in kinds.items() if variable.shape][:_MAX_FORESTS]
+    if numbers := [name for name, (_, variable) in kinds.items() if not variable.shape]:
+        shown = numbers[: estimates.MAX_HISTOGRAMS]
+        which = "each quantity" if shown == numbers else f"the first {len(shown)} quantities"
+        caption = f"The posterior of {which}. {_MARKS}"
+        yield "estimates", _sheet(lambda: estimates.histograms(samples(*shown)), caption)
+    for name, stem in slugs(vectors).items():
+        caption = f"Each element of {name}. {_MARKS}"
+        yield f"{kinds[name][0]}.{stem}", Drawing(partial(forests, name), caption)
 
 
-def _pairs(variant: Variant, glimpse: Glimpse, shown: list[int]) -> Figure:
-    side = len(shown) - 1
-    figure, panels = new_figure(side, side, 2.6 + 1.0 * side, sharex="col", sharey="row")
-    figure.suptitle(variant.name, x=0.01, ha="left", fontweight="bold")
-    draws = glimpse.draws.reshape(len(variant.starts), -1, len(glimpse.quantities))
-    draws = draws[:, :: max(1, draws.shape[1] // _POINTS_PER_START)]
-    for (row, column), panel in np.ndenumerate(panels.reshape(side, side)):
-        if column > row:
-            panel.remove()
-            continue
-        across, up = shown[column], shown[row + 1]
-        for start, style in _starts(variant):
-            points = draws[start, :, across], draws[start, :, up]
-            panel.plot(
-                *points, ".", markersize=3, markeredgewidth=0, alpha=0.6, rasterized=True, **style
-            )
-        panel.set(xlabel=glimpse.quantities[across], ylabel=glimpse.quantities[up])
-        panel.locator_params(nbins=4)
-        panel.label_outer()
-    legend_below(figure)
-    return figure
+def _curves(findings: Findings) -> Named:
+    bands, every = findings.frames("curves"), findings.stacked("curves")
+    names = list(dict.fromkeys(every.get("curve", ())))[:_MAX_CURVES]
+    for name, stem in slugs(names).items():
+        rows = select(every, curve=name)
+        points = findings.fits[rows["model"].iloc[0]].assessment.curve_data
+        caption = f"{name}: {_BANDS}"
+        if (units := rows["group"].nunique()) > fit.MAX_UNITS:
+            caption += f" These are {fit.MAX_UNITS} of {units:,}, and tables/curves.csv has all."
+        yield f"curve.{stem}", _sheet(partial(fit.curve, name, bands, points), caption)
+
+
+def _predictive(findings: Findings) -> Named:
+    if findings.fits and (block := fit.predictive(findings.frames("predictive"))).painters:
+        caption = (
+            "The data's distribution, over those of data sets simulated from the fitted model. "
+            "Where the model fits, the black line keeps mostly within the outer, 95% band."
+        )
+        yield "predictive", Drawing(partial(compose, block), caption)
+
+
+def _chains(findings: Findings) -> Named:
+    ranking = findings.ranking.sort_values("converged", kind="stable")[:_MAX_TRACES].sort_index()
+    first = ranking.iloc[0]
+    rivals = list(select(ranking, model=first["model"])["variant"])
+
+    def worst_first(name: str) -> list[int]:
+        sizes = select(findings.summaries[name].estimates, kind="parameter")["ess_bulk"]
+        return list(sizes.sort_values(kind="stable", na_position="first").index)
+
+    def draw() -> Figure:
+        traces, worst = [], {}
+        for name in ranking["variant"]:
+            variant, outcome = findings.study.variants[name], findings.outcome(name)
+            draws, order = outcome.kept_chains, worst_first(name)
+            steps = np.linspace(variant.burn_in, variant.steps, draws.shape[1] + 1)[1:]
+            worst[name] = draws[..., order[0]]
+            for index in order[: max(_TRACES // len(ranking), 1)]:
+                title = f"{name}: " * (len(ranking) > 1) + outcome.quantities[index]
+                traces.append(partial(chains.trace, title, draws[..., index], steps))
+        others = []
+        if len(rivals) > 1:
+            others.append(partial(chains.autocorrelations, {name: worst[name] for name in rivals}))
+        if len(count := worst_first(first["variant"])) > 1:
+            outcome = findings.outcome(first["variant"])
+            draws = outcome.kept_chains[..., : len(count)]
+            others.append(partial(chains.closest_pair, draws, outcome.quantities))
+        return compose(Block(traces, height=1.5), Block(others, height=2.0))
+
+    caption = "A few chains of the parameters that mix worst. They should overlap."
+    if len(rivals) > 1:
+        caption += " The sooner a sampler's autocorrelation reaches zero, the better."
+    if len(worst_first(first["variant"])) > 1:
+        caption += (
+            f" Last, the most correlated parameters in {first['variant']}: "
+            "a narrow ridge slows a walk, and separate clouds are separate modes."
+        )
+    yield "chains", Drawing(draw, caption)
+
+
+def _published(findings: Findings) -> Named:
+    def block() -> Block:
+        seeds, table = seeds_table(findings.study, findings.results), findings.results.tables
+        pairs = zip(findings.study.published, table["published"].to_dict("records"), strict=True)
+        return Block([partial(draw_published, seeds, entry, row) for entry, row in pairs])
+
+    if findings.study.published:
+        caption = (
+            f"Each published number among the seeds. Their central {CENTRAL_SHARE:.0%} is grey."
+        )
+        yield "published", _sheet(block, caption)

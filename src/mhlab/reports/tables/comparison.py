@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from mhlab.reports.tables.study_summary import StudySummary, combine
-
 _COLUMNS = {
     "exact": "study variant mean sd acceptance iat moment_error acceptance_error iat_error cells",
     "approach": "study variant start steps distance error mean",
@@ -17,7 +15,7 @@ _COLUMNS = {
 
 
 def comparison_tables(
-    summaries: list[StudySummary], exact: Sequence[Mapping[str, pd.DataFrame]]
+    summary: pd.DataFrame, exact: Sequence[Mapping[str, pd.DataFrame]]
 ) -> dict[str, pd.DataFrame]:
     tables = {}
     for name in ("exact", "approach"):
@@ -30,6 +28,6 @@ def comparison_tables(
     theory = (
         tables["exact"].set_index(["study", "variant"])[["acceptance", "iat"]].add_prefix("exact_")
     )
-    simulated = combine(summaries, "summary").dropna(subset="exact_mean")
+    simulated = summary.dropna(subset="exact_mean")
     tables["comparison"] = simulated.join(theory.astype(float), on=["study", "variant"])
     return {name: table[_COLUMNS[name].split()] for name, table in tables.items()}

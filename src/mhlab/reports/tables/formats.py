@@ -67,6 +67,7 @@ class Column:
     error: str | None = None  # Another column, shown after a ±.
     labels: Mapping[Any, str] | None = None  # Words to show for values.
     markup: bool = False  # The cells are Markdown of our own, such as links.
+    digits: int = 4  # Significant ones, where there is no `format`.
 
 
 def _cell(name: str, column: Column, row: Mapping[str, Any]) -> str:
@@ -91,7 +92,7 @@ def _cell(name: str, column: Column, row: Mapping[str, Any]) -> str:
     spread = row.get("sd", 0)
     located = re.fullmatch(r"(exact_)?mean|q[\d.]+", name) and spread > 0 and value
     extra = int(np.log10(abs(value) / spread)) if located and np.isfinite(value / spread) else 0
-    return number(value, 4 + min(max(extra, 0), 10))
+    return number(value, column.digits + min(max(extra, 0), 10))
 
 
 def _rows(

@@ -22,7 +22,7 @@ def per_seed(variant: Variant, outcome: Outcome) -> pd.DataFrame:
     for name in ("acceptance", "evaluations", "stuck"):
         columns[name] = getattr(outcome, name).repeat(len(outcome.quantities))
     table = pd.DataFrame(columns, index).reset_index()
-    known = (table["parameter"] == variant.parameters[0]) & (outcome.posterior is not None)
+    known = (table["parameter"] == outcome.quantities[0]) & (outcome.posterior is not None)
     for moment in ("mean", "sd"):
         table[f"exact_{moment}"] = np.where(
             known, getattr(outcome.posterior, moment, np.nan), np.nan

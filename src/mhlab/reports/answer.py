@@ -1,0 +1,185 @@
+"""The findings in plain sentences, with which the report opens and the command ends."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pandas as pd
+
+from mhlab.model.parameters import variables_of
+from mhlab.reports.findings import Findings
+from mhlab.reports.remarks import modes_of
+from mhlab.reports.tables.formats import rounded
+from mhlab.study.results import select
+
+_QUOTED = 3  # Quantities and models, at most. The tables have the rest.
+_LISTED = 6
+
+
+def listing(words: Iterable[Any], most: int = _LISTED) -> str:
+    names = list(map(str, dict.fromkeys(words)))
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def figures_of(row: Any) -> dict[str, str]:
+    """A row of estimates as text, with as many digits as its interval warrants."""
+    if row["yes_or_no"]:
+        share = row["mean"]
+        text = f"{share:.0%}" if 0.02 < share < 0.98 or share in (0, 1) else f"{share:.2%}"
+        return {"median": f"{text} likely", "interval": "", "mean": "", "sd": ""}
+    lower, _, upper = values = row["q2.5"], row["q50"], row["q97.5"]
+    scale = upper / 4 - lower / 4
+
+    def shown(value: float) -> str:
+        # The low end of a long-tailed positive quantity would otherwise round to zero.
+        return rounded(value, min(scale, value) if lower > 0 else scale)
+
+    whole = all(value % 1 == 0 and abs(value) < 1e9 for value in values)
+    low, median, high = (f"{value:,.0f}" if whole else shown(value) for value in values)
+    return {
+        "median": median,
+        "interval": f"{low} to {high}",
+        "mean": shown(row["mean"]),
+        "sd": rounded(row["sd"], row["sd"]),
+    }
+
+
+def _estimate(row: Any, first: bool) -> str:
+    text = figures_of(row)
+    interval = f" ({'95% interval ' * first}{text['interval']})" if text["interval"] else ""
+    return text["median"] + interval
+
+
+def _describe(rows: pd.DataFrame, first: bool) -> str:
+    """One number, or the two ends of a vector."""
+    if len(rows) == 1:
+        return f"is {_estimate(rows.iloc[0], first)}"
+    order = rows["mean" if rows["yes_or_no"].all() else "q50"]
+    low, high = rows.loc[order.idxmin()], rows.loc[order.idxmax()]
+    labels = [row["parameter"].partition("[")[2][:-1] for row in (low, high)]
+    return (
+        f"runs from {_estimate(low, first)} for {labels[0]} "
+        f"to {_estimate(high, False)} for {labels[1]}"
+    )
+
+
+def estimates(findings: Findings) -> Iterator[str]:
+    """What the user derived, or else the parameters. A model that predicts worse is left out."""
+    worse = set(select(findings.models, verdict="worse")["model"])
+    quoted: dict[str, dict[str, pd.DataFrame]] = {}
+    for model in [model for model in findings.fits if model not in worse][:_QUOTED]:
+        table = findings.fits[model].estimates
+        table = derived if len(derived := select(table, kind="derived")) else table
+        for variable in variables_of(list(table["parameter"]))[:_QUOTED]:
+            quoted.setdefault(variable.name, {})[model] = table.iloc[list(variable.columns)]
+    several = len(findings.study.posteriors) > 1
+    for index, (name, models) in enumerate(list(quoted.items())[:_QUOTED]):
+        parts = [
+            _describe(rows, first=not index + place).removeprefix("is " * bool(place))
+            + f" under {model}" * several
+            for place, (model, rows) in enumerate(models.items())
+        ]
+        yield f"{name} {listing(parts)}."
+
+
+def comparison(findings: Findings) -> Iterator[str]:
+    models = findings.models
+    for _, group in models.groupby("comparison"):
+        good, worse = (select(group, verdict=v)["model"] for v in (["best", "tie"], "worse"))
+        if len(good) > 1:
+            yield f"{listing(good)} tie: the data cannot tell which predicts better."
+        elif len(good):
+            yield f"{listing(good)} predicts the data best."
+        if len(worse):
+            yield f"{listing(worse)} {'predicts' if len(worse) == 1 else 'predict'} worse."
+        if len(group) > 1 and group["unreliable"].sum():
+            yield "That comparison is rough, as a few observations weigh heavily on the fit."
+    if models["comparison"].nunique() > 1:
+        yield "Models of different observations are not compared."
+    if len(findings.fits) > 1 and len(plain := select(models, verdict="no log_likelihood")):
+        yield (
+            f"Nothing here says how well {listing(plain['model'])} "
+            f"{'predicts' if len(plain) == 1 else 'predict'} the data: that takes a log_likelihood."
+        )
+
+
+def _under(findings: Findings, models: Iterable[str]) -> str:
+    return f" under {listing(models)}" if len(findings.study.posteriors) > 1 else ""
+
+
+def fit(findings: Findings) -> Iterator[str]:
+    def simulated(*models: str) -> str:
+        return f"Data simulated{_under(findings, models) or ' from the model'}"
+
+    checks = {model: table for model, table in findings.frames("checks").items() if len(table)}
+    if passed := [model for model, table in checks.items() if table["fits"].all()]:
+        yield f"{simulated(*passed)} look like the real data."
+    for model, table in checks.items():
+        if len(failed := table[~table["fits"]]):
+            missed = (f"{row.outcome} ({row.statistic})" for row in failed.itertuples())
+            yield f"{simulated(model)} differ from the real data in {listing(missed)}."
+
+
+def prior(findings: Findings) -> Iterator[str]:
+    tables = {model: table for model, table in findings.frames("sensitivity").items() if len(table)}
+    leaning: dict[tuple[str, ...], list[str]] = {}
+    for model, table in tables.items():
+        if names := tuple(table.loc[table["leans_on_prior"], "parameter"]):
+            leaning.setdefault(names, []).append(model)
+    for names, models in leaning.items():
+        verb = "leans" if len(names) == 1 else "lean"
+        yield f"{listing(names)} {verb} on the prior{_under(findings, models)}."
+    if tables and not leaning:
+        whose = "" if len(tables) == len(findings.fits) else _under(findings, tables)
+        yield f"No result leans on the prior{whose}."
+
+
+def alarms(findings: Findings) -> Iterator[str]:
+    """Why a model gives no answer."""
+    if findings.converged.empty:
+        yield "No variant converged, so do not trust any estimate from this run."
+    for model, variants in findings.study.posteriors.items():
+        if conflict := findings.conflicts.get(model):
+            yield (
+                f"Do not trust this run yet: {conflict}. "
+                "The posterior may have several modes. Add more starts."
+            )
+        elif model not in findings.fits and len(findings.converged):
+            yield f"There is no answer under {model}, whose chains have not converged."
+        if model not in findings.fits and len(variants) == 1:
+            yield f"{variants[0].name}: {findings.summaries[variants[0].name].verdict.message}"
+        elif findings.converged.empty:
+            yield "The report says what to try."
+
+
+def chains(findings: Findings) -> Iterator[str]:
+    """Only samplers of one model are ever set against one another."""
+    if findings.fits:
+        yield "The chains behind these estimates converged."
+    for model, found in findings.fits.items():
+        if modes := modes_of(findings.summaries[found.variant]):
+            yield (
+                f"The posterior{_under(findings, [model])} has {len(modes)} modes, so an interval "
+                "may span values that are unlikely."
+            )
+        rivals = select(findings.ranking, model=model)
+        if len(rivals) > 1:
+            whose = f" to sample {model}" if len(findings.study.posteriors) > 1 else ""
+            yield (
+                f"Use {found.variant}{whose}: its chains converged, and of {len(rivals)} samplers "
+                "it gives the most effective draws for its cost."
+            )
+        variant = findings.study.variants[found.variant]
+        first, *others = variant.starts.values()
+        if variant.proposal["proposal"] != "auto" and first and all(s == first for s in others):
+            yield (
+                "All chains began at one point, so a second mode would go unseen. "
+                "Add a distant start."
+            )
+
+
+def paragraphs(findings: Findings) -> dict[str, list[str]]:
+    """By topic, in the order in which to read them. A topic with nothing to say is empty."""
+    topics = (alarms, estimates, comparison, fit, prior, chains)
+    return {topic.__name__: list(dict.fromkeys(topic(findings))) for topic in topics}
