@@ -10,7 +10,7 @@ from scipy import special, stats
 from scipy.linalg import solve_triangular
 from scipy.stats.distributions import rv_frozen
 
-from mhlab.compiler.families.table import FAMILIES, Family
+from mhlab.compiler.families.table import FAMILIES, Family, is_scipys_own
 from mhlab.compiler.families.terms import Tail, times
 from mhlab.compiler.families.univariate import Univariate
 from mhlab.compiler.graph import Untraceable
@@ -34,8 +34,7 @@ def _numbers(value: Any) -> Any:
 
 def _family(scipys: Any, method: str) -> Family:
     """From the table, or else from the hooks that SciPy's own class defines, if those trace."""
-    standard: Any = getattr(stats, scipys.name, None)
-    if scipys.__class__ != standard.__class__ or (scipys.a, scipys.b) != (standard.a, standard.b):
+    if not is_scipys_own(scipys):
         raise Untraceable(f"it applies the custom distribution {scipys.name} to the parameters")
     family = FAMILIES.get(scipys.name)
     if family and (family.tail or method not in _TAILS):

@@ -8,6 +8,7 @@ import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
+from mhlab.proposals.trial import Gap
 
 
 class Distribution(ABC):
@@ -16,6 +17,7 @@ class Distribution(ABC):
     label: str
     dimension: int
     symmetric = False  # Known to be symmetric about zero, so a step needs no Hastings term.
+    gaps: Sequence[Gap] = ()  # Within what it covers.
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
@@ -60,6 +62,9 @@ class Product(Separable):
         self.parts, self.dimension = parts, len(parts)
         self.label = f"[{', '.join(part.label for part in parts)}]"
         self.symmetric = all(part.symmetric for part in parts)
+        self.gaps = [
+            gap._replace(coordinate=i) for i, part in enumerate(parts) for gap in part.gaps
+        ]
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         return np.hstack([part.draw(rng, count) for part in self.parts])

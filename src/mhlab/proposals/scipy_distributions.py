@@ -4,133 +4,147 @@ The commonest families are drawn straight from NumPy's generator. That is severa
 than SciPy's `rvs` and `logpdf`, and spares a pipeline job the second that importing SciPy takes.
 """
 
-import math
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from mhlab.arrays import Floats, as_floats
+from mhlab.compiler.families.table import FAMILIES, is_scipys_own
+from mhlab.compiler.families.univariate import Univariate
+from mhlab.compiler.routine import Routine, Sizes
+from mhlab.compiler.traced import compile_traced
 from mhlab.errors import InputError, suggestion
 from mhlab.proposals.distributions import Distribution, Recipe, Separable
 from mhlab.proposals.normals import standard_normals
+from mhlab.proposals.trial import Trial
 
-_SYMMETRIC = {
-    "cauchy",
-    "dgamma",
-    "dweibull",
-    "gennorm",
-    "hypsecant",
-    "laplace",
-    "logistic",
-    "norm",
-    "t",
-}
+_SYMMETRIC = "cauchy dgamma dweibull gennorm hypsecant laplace logistic norm t".split()
+# The first shows a density that is off by a quarter. The second is for a distribution that SciPy
+# draws from by solving for each value, at milliseconds apiece.
+_TRIAL_DRAWS, _SLOW_TRIAL_DRAWS = 8_000, 400
 _MULTIVARIATE = ("multivariate_normal", "multivariate_t")
-
-
-@dataclass(frozen=True)
-class _Shortcut:
-    """A family at loc 0 and scale 1. All its shape parameters must be positive."""
-
-    shapes: tuple[str, ...]
-    covers: tuple[float, float]
-    draw: Callable[..., Any]
-    logpdf: Callable[..., Any]
 
 
 def _draw_beta(rng: np.random.Generator, size: Any, a: float, b: float) -> Any:
     return rng.random(size) if a == b == 1 else rng.beta(a, b, size)
 
 
-def _beta_logpdf(v: Floats, a: float, b: float) -> Any:
-    total = np.full(v.shape, math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b))
-    for power, base in ((a - 1, v), (b - 1, 1 - v)):
-        if power:
-            total += power * np.log(base)
-    return total
-
-
-_SHORTCUTS = {
-    "norm": _Shortcut(
-        (),
-        (-np.inf, np.inf),
-        standard_normals,
-        lambda v: -0.5 * v * v - 0.5 * math.log(2 * math.pi),
-    ),
-    "uniform": _Shortcut((), (0, 1), lambda rng, size: rng.random(size), np.zeros_like),
-    "beta": _Shortcut(("a", "b"), (0, 1), _draw_beta, _beta_logpdf),
+# At loc 0 and scale 1.
+_OWN_DRAWS: dict[str, Callable[..., Any]] = {
+    "norm": standard_normals,
+    "uniform": lambda rng, size: rng.random(size),
+    "beta": _draw_beta,
 }
 
 
-class _Family(Separable):
-    """A named univariate family on each coordinate. Parameters may be vectors."""
+class _Foreign(Separable):
+    """SciPy draws, and SciPy gives the density. Nothing but a trial says that the two agree."""
 
-    def __init__(
-        self, name: str, given: Mapping[str, Any], dimension: int, frozen: Any = None
-    ) -> None:
-        self.name, self.dimension, self._frozen = name, dimension, frozen
-        self._given = {key: as_floats(value, f"{name}'s {key}") for key, value in given.items()}
-        self.label = f"{name}({', '.join(f'{k}={v.tolist()}' for k, v in self._given.items())})"
-        if any(value.shape not in ((), (1,), (dimension,)) for value in self._given.values()):
-            raise InputError(f"{self.label} does not fit {dimension} parameters.")
-        shapes = dict(self._given)
-        self._loc, self._scale = (
-            shapes.pop("loc", np.float64(0)),
-            shapes.pop("scale", np.float64(1)),
+    def __init__(self, variable: Any, label: str, dimension: int, ends: Any) -> None:
+        self._variable, self.label, self.dimension = variable, label, dimension
+        self._batch = np.broadcast_shapes(*map(np.shape, ends))
+        if self._batch not in ((), (1,), (dimension,)):
+            raise InputError(f"{label} does not fit {dimension} parameters.")
+        if not np.less(*ends).all():
+            raise _invalid(label)
+        self._ends = tuple(np.broadcast_to(end, self._batch or 1) for end in ends)
+
+    @abstractmethod
+    def _draw(self, rng: np.random.Generator, size: tuple[int, int]) -> Any: ...
+
+    def tried(self, count: int = _TRIAL_DRAWS) -> Self:
+        width = len(self._ends[0])
+        with np.errstate(all="ignore"):
+            draws = self._draw(np.random.default_rng(0), (count, width))
+            trial = Trial(np.sort(draws, axis=0), self.logpdf_by_coordinate)
+            if objection := trial.objection():
+                raise InputError(f"{self.label} cannot serve as a proposal: {objection}.")
+            self._ends, self.gaps = trial.reach(*self._ends), trial.gaps(self.dimension)
+        return self
+
+    def covers(self) -> tuple[Floats, Floats]:
+        return np.full(self.dimension, self._ends[0]), np.full(self.dimension, self._ends[1])
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        return np.ascontiguousarray(self._draw(rng, (count, self.dimension)), dtype=float)
+
+    def logpdf_by_coordinate(self, values: Floats) -> Floats:
+        outside = (values < self._ends[0]) | (values > self._ends[1])
+        return np.where(outside, -np.inf, self._variable.logpdf(values))
+
+    def cdf(self, values: Floats) -> Floats:
+        return np.asarray(self._variable.cdf(values))
+
+
+class _Frozen(_Foreign):
+    """Such as `stats.t(3)`."""
+
+    def _draw(self, rng: np.random.Generator, size: tuple[int, int]) -> Any:
+        return self._variable.rvs(size=size, random_state=rng)
+
+    def sf(self, values: Floats) -> Floats:
+        return np.asarray(self._variable.sf(values))
+
+
+class _Circular(_Frozen):
+    """SciPy's von Mises density repeats for ever, but its draws lie within one turn."""
+
+    def cdf(self, values: Floats) -> Floats:
+        return super().cdf(np.clip(values, *self._ends)) - super().cdf(self._ends[0])
+
+    def sf(self, values: Floats) -> Floats:
+        return 1 - self.cdf(values)
+
+
+class _RandomVariable(_Foreign):
+    """SciPy's newer classes, such as `stats.Normal(mu=0, sigma=1)` and `stats.Mixture`."""
+
+    def _draw(self, rng: np.random.Generator, size: tuple[int, int]) -> Any:
+        shape = size[:1] if self._batch == size[1:] else size
+        return self._variable.sample(shape, rng=rng).reshape(size)
+
+
+class _Own(Separable):
+    """A family that is drawn here, with its density from the table that models use."""
+
+    def __init__(self, name: str, given: Mapping[str, Any], label: str, dimension: int) -> None:
+        self._name, self._given, self.label, self.dimension = name, given, label, dimension
+        shapes = tuple(float(given[shape]) for shape in FAMILIES[name].shapes.split())
+        self._law = Univariate(
+            FAMILIES[name], shapes, given.get("loc", 0.0), given.get("scale", 1.0)
         )
-        shortcut = _SHORTCUTS.get(name)
-        fits = shortcut and set(shapes) == set(shortcut.shapes)
-        usable = fits and all(v.ndim == 0 and 0 < v < np.inf for v in shapes.values())
-        self._shortcut = shortcut if usable else None
-        self._shapes = (
-            [float(shapes[key]) for key in self._shortcut.shapes] if self._shortcut else []
-        )
-        lower, upper = self.covers()
-        if not (np.isfinite(self._loc + self._scale) & (self._scale > 0) & (lower < upper)).all():
-            raise InputError(
-                f"{self.label} has invalid parameters: its scale must be positive, and its shapes "
-                "in range."
-            )
-        self._shifted = self._loc.any()
-        even = name in _SYMMETRIC and not self._shifted
-        self.symmetric = bool(even or (name == "uniform" and (lower == -upper).all()))
+        self._shifted = np.any(self._law.loc)
+        if not np.isfinite(self._law.nan_unless(self._law.scale > 0) + sum(shapes)).all():
+            raise _invalid(label)
 
     @cached_property
     def _scipy(self) -> Any:
-        return self._frozen or _freeze(self.name, self._given)
-
-    @cached_property
-    def _covers(self) -> tuple[Floats, Floats]:
-        if self._shortcut:
-            ends = [self._loc + self._scale * end for end in self._shortcut.covers]
-        else:
-            ends = self._scipy.support()
-        return np.full(self.dimension, ends[0]), np.full(self.dimension, ends[1])
+        return _freeze(self._name, self._given)
 
     def covers(self) -> tuple[Floats, Floats]:
-        return self._covers
+        law = self._law
+        lower, upper = (law.loc + law.scale * end for end in law.family.support(*law.shapes))
+        return np.full(self.dimension, lower, float), np.full(self.dimension, upper, float)
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        size = (count, self.dimension)
-        if not self._shortcut:
-            return np.ascontiguousarray(self._scipy.rvs(size=size, random_state=rng), dtype=float)
-        values: Floats = self._shortcut.draw(rng, size, *self._shapes)
-        values *= self._scale
+        values: Floats = _OWN_DRAWS[self._name](rng, (count, self.dimension), *self._law.shapes)
+        values *= self._law.scale
         if self._shifted:
-            values += self._loc
+            values += self._law.loc
         return values
 
+    @cached_property
+    def _log_density(self) -> Routine:
+        sizes = Sizes(self.dimension, 0, self.dimension)
+        return compile_traced(lambda law, x, _: (0.0, law.log_density(x)), (self._law,), sizes)
+
     def logpdf_by_coordinate(self, values: Floats) -> Floats:
-        if not self._shortcut:
-            return np.asarray(self._scipy.logpdf(values))
-        each: Floats = self._shortcut.logpdf((values - self._loc) / self._scale, *self._shapes)
-        lower, upper = self._covers
-        each[(values < lower) | (values > upper)] = -np.inf
-        each -= np.log(self._scale)
-        return each
+        rows = self._log_density(values.reshape(-1, self.dimension), vector_size=self.dimension)
+        return rows[:, :-1].reshape(values.shape)
 
     def cdf(self, values: Floats) -> Floats:
         return np.asarray(self._scipy.cdf(values))
@@ -139,30 +153,45 @@ class _Family(Separable):
         return np.asarray(self._scipy.sf(values))
 
 
-class _RandomVariable(Separable):
-    """SciPy's newer classes, such as `stats.Normal(mu=0, sigma=1)` and `stats.Mixture`."""
+def _trial_draws(family: Any) -> int:
+    owners = (hook.__qualname__.partition(".")[0] for hook in (family._rvs, family._ppf))
+    generic = set(owners) <= {"rv_generic", "rv_continuous"}
+    return _SLOW_TRIAL_DRAWS if generic else _TRIAL_DRAWS
 
-    def __init__(self, variable: Any, dimension: int) -> None:
-        self._variable, self.dimension, self.label = variable, dimension, str(variable)
-        self._batch = np.shape(variable.support()[0])
-        if self._batch not in ((), (dimension,)) or not np.less(*self.covers()).all():
-            raise InputError(f"{self.label} is invalid, or does not fit {dimension} parameters.")
-        if hasattr(variable, "pmf") and np.any(variable.pmf(variable.median())):
-            raise InputError(f"{self.label} is discrete. A proposal must be continuous.")
 
-    def covers(self) -> tuple[Floats, Floats]:
-        lower, upper = self._variable.support()
-        return np.full(self.dimension, lower), np.full(self.dimension, upper)
+def _invalid(label: str) -> InputError:
+    return InputError(
+        f"{label} has invalid parameters: its scale must be positive, and its shapes in range."
+    )
 
-    def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        shape = (count,) if self._batch else (count, self.dimension)
-        return np.ascontiguousarray(self._variable.sample(shape, rng=rng), dtype=float)
 
-    def logpdf_by_coordinate(self, values: Floats) -> Floats:
-        return np.asarray(self._variable.logpdf(values))
-
-    def cdf(self, values: Floats) -> Floats:
-        return np.asarray(self._variable.cdf(values))
+def _family(name: str, parameters: Mapping[str, Any], dimension: int, frozen: Any = None) -> Any:
+    """A named univariate family on each coordinate. Parameters may be vectors."""
+    given = {key: as_floats(value, f"{name}'s {key}") for key, value in parameters.items()}
+    label = f"{name}({', '.join(f'{k}={v.tolist()}' for k, v in given.items())})"
+    if any(value.shape not in ((), (1,), (dimension,)) for value in given.values()):
+        raise InputError(f"{label} does not fit {dimension} parameters.")
+    loc, scale = given.get("loc", 0.0), given.get("scale", 1.0)
+    if not np.isfinite(loc + scale).all():
+        raise _invalid(label)
+    scalar_shapes = {key: v.ndim == 0 for key, v in given.items() if key not in ("loc", "scale")}
+    made: Distribution
+    if name in _OWN_DRAWS and scalar_shapes == dict.fromkeys(FAMILIES[name].shapes.split(), True):
+        made = _Own(name, given, label, dimension)
+    else:
+        frozen = frozen or _freeze(name, given)
+        ends = np.broadcast_arrays(*frozen.support(), *given.values())[:2]
+        if name == "vonmises":
+            centre = np.where(scale == 1, 0.0, loc)
+            turn = np.clip(ends, centre - np.pi * scale, centre + np.pi * scale)
+            made = _Circular(frozen, label, dimension, turn).tried()
+        else:  # The families of the table are known to agree.
+            made = _Frozen(frozen, label, dimension, ends)
+            made = made if name in FAMILIES else made.tried(_trial_draws(frozen.dist))
+    lower, upper = made.covers()
+    even = name in _SYMMETRIC and not np.any(loc)
+    made.symmetric = bool(even or (name == "uniform" and (lower == -upper).all()))
+    return made
 
 
 class _Multivariate(Distribution):
@@ -228,7 +257,7 @@ class Named(Recipe):
     def for_dimension(self, dimension: int) -> Distribution:
         if self.name in _MULTIVARIATE:
             return _Multivariate(self.name, _freeze(self.name, self.parameters), dimension)
-        return _Family(self.name, self.parameters, dimension)
+        return _family(self.name, self.parameters, dimension)
 
 
 def from_scipy(given: Any, dimension: int) -> Distribution:
@@ -239,15 +268,14 @@ def from_scipy(given: Any, dimension: int) -> Distribution:
     if isinstance(family := getattr(given, "dist", None), stats.rv_continuous):
         parameters = dict(zip(_parameter_names(family), given.args, strict=False)) | given.kwds
         # A user's own family may reuse a name, and must not be taken for SciPy's.
-        genuine = type(family) is type(getattr(stats, family.name, None))
-        name = family.name if genuine else f"custom {type(family).__name__}"
-        return _Family(name, parameters, dimension, given)
+        name = family.name if is_scipys_own(family) else f"custom {type(family).__name__}"
+        return _family(name, parameters, dimension, given)
     if (name := type(given).__name__.removesuffix("_frozen")) in _MULTIVARIATE:
         return _Multivariate(name, given, dimension)
     if not isinstance(given, type) and all(
         hasattr(given, m) for m in ("sample", "logpdf", "support")
     ):
-        return _RandomVariable(given, dimension)
+        return _RandomVariable(given, str(given), dimension, given.support()).tried()
     what = f"the discrete {family.name}" if isinstance(family, stats.rv_discrete) else repr(given)
     raise InputError(
         "A proposal needs a continuous SciPy distribution with its parameters, such as "

@@ -31,6 +31,12 @@ class Family:
     discrete: bool = False
 
 
+def is_scipys_own(family: Any) -> bool:
+    """A user's family may reuse a name, and must not be taken for SciPy's."""
+    own = getattr(scipy.stats, family.name, None)
+    return all(getattr(own, key, None) == getattr(family, key) for key in ("__class__", "a", "b"))
+
+
 def _line(*_: Any) -> tuple[float, float]:
     return -np.inf, np.inf
 
