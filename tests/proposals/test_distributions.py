@@ -100,7 +100,7 @@ def test_the_papers_proposals_import_neither_scipy_stats_nor_scipy_special():
 import sys
 import numpy as np
 from mhlab.proposals.scipy_distributions import Named
-for name, given in {"norm": {"loc": 5}, "uniform": {"scale": 10}, "beta": {"a": 2, "b": 10}}.items():
+for name, given in [("norm", {"loc": 5}), ("uniform", {}), ("beta", {"a": 2, "b": 10})]:
     made = Named(name, given).for_dimension(1)
     made.logpdf(made.draw(np.random.default_rng(0), 5))
 print(sorted({"scipy.stats", "scipy.special"} & set(sys.modules)))

@@ -10,7 +10,7 @@ from scipy import special, stats
 from scipy.linalg import solve_triangular
 from scipy.stats.distributions import rv_frozen
 
-from mhlab.compiler.families.table import FAMILIES, Family, is_scipys_own
+from mhlab.compiler.families.table import FAMILIES, Family, all_positive, is_scipys_own
 from mhlab.compiler.families.terms import Tail, times
 from mhlab.compiler.families.univariate import Univariate
 from mhlab.compiler.graph import Untraceable
@@ -48,7 +48,9 @@ def _family(scipys: Any, method: str) -> Family:
         lambda v, *shapes: density(v.ratio, *shapes),
         lambda wanted, v, *shapes: _tail_by_hooks(scipys, method, wanted, v.ratio, shapes),
         scipys._get_support,
-        lambda *shapes: [scipys._argcheck(*shapes)],
+        (lambda *shapes: [scipys._argcheck(*shapes)])
+        if _overrides(scipys, "_argcheck")
+        else all_positive,
         open_below=_overrides(scipys, "_support_mask"),
         discrete=discrete,
     )
@@ -65,7 +67,8 @@ def _overrides(scipys: Any, hook: str) -> bool:
     return getattr(type(scipys), hook) is not getattr(base, hook)
 
 
-def _univariate(method: str, scipys: Any, value: Any, *args: Any, **options: Any) -> Any:
+def _univariate(method: str, scipys: Any, *args: Any, **options: Any) -> Any:
+    value, *args = args or [options.pop(next(key for key in "xkq" if key in options))]  # type: ignore[assignment]
     shapes, loc, scale = scipys._parse_args(*args, **options)
     value, loc, scale, *shapes = given = [_numbers(v) for v in (value, loc, scale, *shapes)]
     law = Univariate(_family(scipys, method), tuple(shapes), loc, scale)
@@ -148,7 +151,12 @@ class _Frozen:
         if method not in (*_TAILS, "logpdf", "pdf", "logpmf", "pmf", "ppf", "isf"):
             raise Untraceable(f"it asks a distribution of the parameters for its {method}")
         function = getattr(self._scipys, method)
-        return MethodType(lambda _, v: call(function, v, *self._args, **self._options), self)
+        return MethodType(
+            lambda _, *v, **named: call(
+                function, *v, *named.values(), *self._args, **self._options
+            ),
+            self,
+        )
 
 
 def _register_univariate(base: type, methods: list[str]) -> None:
@@ -157,8 +165,14 @@ def _register_univariate(base: type, methods: list[str]) -> None:
         replaces(getattr(base, method))(partial(_univariate, method))
 
 
-def _on_frozen(method: str, frozen: Any, value: Any) -> Any:
-    return call(getattr(frozen.dist, method), value, *frozen.args, **frozen.kwds)
+def _on_frozen(method: str, frozen: Any, *value: Any, **named: Any) -> Any:
+    return call(getattr(frozen.dist, method), *value, *named.values(), *frozen.args, **frozen.kwds)
+
+
+def _on_variable(method: str, variable: Any, value: Any) -> Any:
+    if not isinstance(variable, stats.Normal):
+        raise Untraceable(f"it applies {type(variable).__name__} to the parameters")
+    return _univariate(method, stats.norm, value, variable.mu, variable.sigma)
 
 
 def _register_multivariate(
@@ -183,6 +197,9 @@ for _method in (*_TAILS, "ppf", "isf"):
 for _example, _methods in ((stats.norm(), "logpdf pdf"), (stats.poisson(1), "logpmf pmf")):
     for _method in _methods.split():
         replaces(getattr(type(_example), _method))(partial(_on_frozen, _method))
+replaces(stats.Normal)(lambda *, mu=0.0, sigma=1.0: _Frozen(stats.norm, mu, sigma))
+for _method in ("logpdf", "pdf", "logcdf", "cdf"):
+    replaces(getattr(stats.Normal, _method))(partial(_on_variable, _method))
 _register_multivariate(
     stats.multivariate_normal,
     "pdf",

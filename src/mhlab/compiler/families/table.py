@@ -18,6 +18,10 @@ _LOG_2, _LOG_PI = math.log(2), math.log(math.pi)
 _LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
 
+def all_positive(*shapes: Any) -> list[Any]:
+    return [shape > 0 for shape in shapes]
+
+
 @dataclass(frozen=True)
 class Family:
     """Each function takes the shapes last. `v` is the value, less `loc` and over `scale`."""
@@ -26,7 +30,7 @@ class Family:
     log_density: Callable[..., Any]  # (v, *shapes)
     tail: Callable[..., Any] | None = None  # (wanted: Tail, v, *shapes)
     support: Callable[..., tuple[Any, Any]] = lambda *_: (0, np.inf)
-    valid: Callable[..., list[Any]] = lambda *shapes: [shape > 0 for shape in shapes]
+    valid: Callable[..., list[Any]] = all_positive
     open_below: bool = False
     discrete: bool = False
 
@@ -123,16 +127,6 @@ def _inverse_gaussian_tail(wanted: Tail, v: Standard, mu: Any) -> Any:
     return wanted.from_log(first + np.log1p(np.where(upper, -second, second)), upper)
 
 
-def _exponential_part(z: Any, k: Any) -> Any:
-    return (0.5 / k - z) * (1 / k) + _log_ndtr(z - 1 / k)
-
-
-def _exponnorm_tail(wanted: Tail, v: Standard, k: Any) -> Any:
-    part = np.exp(_exponential_part(v.z, k))
-    below, above = scipy.special.ndtr(v.z) - part, scipy.special.ndtr(-v.z) + part
-    return wanted.from_probability(np.minimum(below, above), above < below)
-
-
 def _log1p_over(c: Any, z: Any) -> Any:
     """log(1 + c z) / c. At c = 0 its series gives the limit, and the right slope in c."""
     return choose(c == 0, z - c * np.square(z) / 2, np.log1p(c * z) * (1 / choose(c == 0, 1.0, c)))
@@ -192,9 +186,6 @@ FAMILIES = {
     ),
     "skewnorm": Family(
         "a", lambda v, a: _normal(v.z) + _log_ndtr(a * v.z) + _LOG_2, None, _line, _finite
-    ),
-    "exponnorm": Family(
-        "K", lambda v, k: _exponential_part(v.z, k) - log(k), _exponnorm_tail, _line
     ),
     "t": Family(
         "df",
@@ -312,6 +303,16 @@ FAMILIES = {
         lambda v: np.where(np.isnan(v.offset), np.nan, 0.0),
         lambda t, v: t.from_probability(v.ratio, False),
         _unit,
+    ),
+    "triang": Family(
+        "c",
+        lambda v, c: np.log(2 * np.where(v.ratio < c, v.ratio / c, (1 - v.ratio) / (1 - c))),
+        lambda t, v, c: t.from_probability(
+            np.where(v.ratio < c, np.square(v.ratio) / c, np.square(1 - v.ratio) / (1 - c)),
+            v.ratio >= c,
+        ),
+        _unit,
+        lambda c: [c >= 0, c <= 1],
     ),
     "loguniform": Family(
         "a b",

@@ -1,0 +1,204 @@
+"""scipy.stats, traced, against SciPy itself. `traced` raises rather than take another form."""
+
+import numpy as np
+import pytest
+from compiler.compiling import DATA, POINTS, check_gradient, check_values, in_python, traced
+from scipy import special, stats
+
+from mhlab.compiler.families.table import FAMILIES
+from mhlab.compiler.graph import Untraceable
+from mhlab.compiler.primitives import PRIMITIVES
+from mhlab.compiler.routine import Sizes
+from mhlab.compiler.traced import MANY_NODES, compile_traced
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+ROWS = 1_500
+TAILS = ["cdf", "sf", "logcdf", "logsf"]
+SIGNED = {"truncnorm", "genextreme", "genpareto", "skewnorm"}
+
+
+def methods_of(name):
+    family = FAMILIES[name]
+    return (["logpmf", "pmf"] if family.discrete else ["logpdf", "pdf"]) + TAILS * bool(family.tail)
+
+
+def wild_arguments(name):
+    """Columns of value, shapes, loc and scale: far out, on the edges, outside and invalid."""
+    rng, family = np.random.default_rng(0), FAMILIES[name]
+
+    def column(spread, negative=0.06):
+        values = np.exp(rng.normal(0, spread, ROWS)) * np.where(rng.random(ROWS) < negative, -1, 1)
+        return np.where(rng.random(ROWS) < 0.08, rng.choice([0.0, 1.0], ROWS), values)
+
+    def whole(values):
+        return np.where(rng.random(ROWS) < 0.9, np.floor(values), values)
+
+    kinds = {"p": lambda: 1 / (1 + column(5)), "n": lambda: whole(5 * column(2))}
+    kinds |= {"low": lambda: whole(column(1, 0.5)), "high": kinds["n"]}
+    shapes = [
+        kinds.get(shape, lambda: column(2, 0.5 if name in SIGNED else 0.06))()
+        for shape in family.shapes.split()
+    ]
+    value, loc = column(3, 0.25), rng.choice([0.0, 0.0, 0.0, -2.0, 3.0], ROWS)
+    value[:5] = np.nan
+    rest = [whole(value), *shapes, loc] if family.discrete else [value, *shapes, loc, column(1)]
+    return np.column_stack(rest)
+
+
+def all_methods(name, points):
+    def body(x, _noise):
+        return 0.0, np.array([getattr(getattr(stats, name), m)(*x) for m in methods_of(name)])
+
+    sizes = Sizes(points.shape[1], 0, len(methods_of(name)))
+    return compile_traced(body, (), sizes, most_nodes=MANY_NODES)(points, vector_size=sizes.vector)
+
+
+def compare_with_scipy(name):
+    points = wild_arguments(name)
+    valid = ~np.isnan(getattr(getattr(stats, name), methods_of(name)[0])(*points.T))
+    assert 0.2 < valid.mean() < 1
+    for method, found in zip(methods_of(name), all_methods(name, points).T, strict=False):
+        expected = getattr(getattr(stats, name), method)(*points.T)
+        if not method.startswith("log"):  # Some of SciPy's overflow on the way to a density of 0.
+            expected = np.where(valid & (found < 1e-100) & ~(expected > 0), found, expected)
+        answered = found < np.inf  # NaN and +inf have SciPy asked.
+        floor = 1e-12 if method.startswith("log") else 1e-300
+        np.testing.assert_allclose(found[answered], expected[answered], 1e-9, floor, err_msg=method)
+        assert (valid & np.isfinite(expected) & ~answered).mean() < 0.02, method
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_values_are_scipys_everywhere(name):
+    compare_with_scipy(name)
+
+
+def test_a_wrong_primitive_fails_that_test(monkeypatch):
+    monkeypatch.setitem(PRIMITIVES, np.subtract, PRIMITIVES[np.add])
+    with pytest.raises(AssertionError, match="Not equal"):
+        compare_with_scipy("gamma")
+
+
+def tame_model(name):
+    """Every method on an array of data, with each parameter traced."""
+    family, distribution = FAMILIES[name], getattr(stats, name)
+    values = np.array([0, 1, 1, 2, 3, 1, 0, 5, 2] if family.discrete else np.linspace(0.35, 0.9, 9))
+    values = {"bernoulli": values % 2, "geom": values + 1, "pareto": values + 2}.get(name, values)
+    fixed = {"n": 7, "low": -1, "high": 8} if name != "nbinom" else {}
+
+    def model(x, _):
+        free = {"p": special.expit(x[0]), "b": 2 + x[1] ** 2, "dfd": 2 + x[1] ** 2}
+        first = (
+            0.1 * np.exp(0.2 * x[0])
+            if name in {*SIGNED, "loguniform", "triang"}
+            else np.exp(x[0] / 2)
+        )
+        shapes = [(free | fixed).get(shape, first) for shape in family.shapes.split()]
+        place = {} if family.discrete else {"loc": 0.02 * x[2], "scale": 1.3 + 0.1 * np.sin(x[3])}
+        frozen, total = distribution(*shapes, **place), x[0]
+        for weight, method in enumerate(methods_of(name), 1):
+            terms = getattr(frozen, method)(values)
+            total += np.sum(np.where(np.isfinite(terms), terms, 0)) / weight
+        return total
+
+    return model
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_gradients_match_finite_differences(name):
+    assert np.isfinite(in_python(tame_model(name), POINTS[:1])).all()
+    check_gradient(tame_model(name), POINTS[:2])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x, d: stats.norm.logsf(40 + x[0], x[1]) + stats.norm.logcdf(-300 + x[2]) / 1e3,
+        lambda x, d: stats.gamma.logsf(200 + x[0], 3 + x[1]) + stats.gamma.logcdf(1e-9, 3 + x[2]),
+        lambda x, d: (
+            stats.t.logsf(1e4 * (4 + x[0]), 5 + x[1]) + stats.beta.logsf(0.999, 4 + x[2], 9)
+        ),
+        lambda x, d: (
+            stats.poisson.logsf(60, np.exp(x[0])) + stats.binom.logcdf(1, 90, special.expit(x[1]))
+        ),
+        lambda x, d: (
+            stats.truncnorm.logpdf(35, 30 + x[0], 40 + x[1])
+            + stats.truncnorm.logpdf(x[2], -9, np.inf, x[3])
+        ),
+        lambda x, d: stats.genextreme.logpdf(d.t, x[0] - x[0] + 0.0, x[1]).sum(),
+        lambda x, d: np.logaddexp(
+            stats.uniform.logpdf(d.y, 0, 1 + x[0] ** 2),
+            stats.lognorm.logpdf(d.y, 1, scale=np.exp(x[1])),
+        )[d.y > 0].sum(),
+        lambda x, d: np.logaddexp(
+            stats.gamma.logpdf(d.y, 2 + x[0] ** 2), stats.norm.logpdf(d.y, x[1])
+        ).sum(),
+        lambda x, d: np.where(
+            d.event == "Failed",
+            stats.weibull_min.logpdf(d.t, np.exp(x[0]), scale=np.exp(d.design @ x / 9)),
+            stats.weibull_min.logsf(d.t, np.exp(x[0]), scale=np.exp(d.design @ x / 9)),
+        ).sum(),
+    ],
+)
+def test_gradients_in_the_tails_and_in_mixtures(model):
+    assert np.isfinite(in_python(model, POINTS[:5])).all()
+    check_gradient(model)
+
+
+def covariance(x):
+    return np.array([[1 + x[0] ** 2, 0.5 * np.sin(x[1])], [0.5 * np.sin(x[1]), 1.0]])
+
+
+def shares(x):
+    return special.softmax(x[:3])
+
+
+FIXED = stats.multivariate_normal([1, 0], [[2, 1], [1, 3]])
+PRIOR = stats.lognorm(0.5, scale=2)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x, d: stats.multivariate_normal.logpdf(x[2:], cov=covariance(x)),
+        lambda x, d: stats.multivariate_normal(x[2:], covariance(x)).logpdf(d.design[:, :2]).sum(),
+        lambda x, d: stats.multivariate_normal.logpdf(d.design, x, np.exp(x)).sum(),
+        lambda x, d: stats.multivariate_normal.pdf(d.y, x[0], 1 + x[1] ** 2).sum(),
+        lambda x, d: FIXED.logpdf(x.reshape(2, 2)).sum() + FIXED.pdf([x[0], 1]),
+        lambda x, d: stats.dirichlet.logpdf(shares(x), [0.25, 1, 3]),
+        lambda x, d: stats.dirichlet(np.exp(x[1:])).pdf(shares(x)[:2]),
+        lambda x, d: stats.dirichlet([1, 2, 3]).logpdf(shares(x)),
+        lambda x, d: stats.multinomial.logpmf([[3, 0, 2], [1, 1, 3]], 5, shares(x)).sum(),
+        lambda x, d: stats.multinomial(4, shares(x)).pmf([1, 1, 2]),
+        lambda x, d: PRIOR.logpdf(np.exp(x)).sum() + PRIOR.mean() + stats.norm.ppf(0.9),
+        lambda x, d: stats.norm.logpdf([x[0], 2], loc=[1, x[1]], scale=[[1], [2]]).sum(),
+        lambda x, d: stats.norm.ppf(special.expit(x[0]), x[1], 2) + stats.expon.isf(0.3, x[2]),
+        lambda x, d: stats.Normal(mu=x[0], sigma=2).logpdf(1) + stats.Normal().logcdf(x[1]),
+        lambda x, d: stats.t.logpdf(d.y, np.inf, x[0]).sum(),
+        lambda x, d: stats.bernoulli.logpmf(d.y > 0, special.expit(d.design @ x)).sum(),
+        lambda x, d: stats.poisson.logpmf(mu=np.exp(x[0] + d.y), k=d.group).sum(),
+        lambda x, d: stats.gennorm.logpdf(d.y, 1 + x[0] ** 2).sum(),
+        lambda x, d: stats.maxwell.logpdf(d.t, scale=np.exp(x[0])).sum(),
+    ],
+)
+def test_ways_of_calling(model):
+    check_values(model)
+    check_gradient(model, POINTS[:2])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x, d: stats.multivariate_normal.logpdf([0, 0], cov=np.ones((2, 2)) * np.exp(x[0])),
+        lambda x, d: stats.dirichlet.logpdf(1.1 * shares(x), [1, 2, 3]),
+        lambda x, d: stats.dirichlet.logpdf(shares(x), -np.exp(x[:3])),
+    ],
+)
+def test_where_scipy_raises_scipy_is_asked(model):
+    assert np.isnan(in_python(model)).all()
+    assert np.isnan(traced(model)(POINTS)).all()
+
+
+def test_a_family_that_only_shares_a_name_is_not_taken_for_scipys():
+    impostor = type("Impostor", (stats.rv_continuous,), {"_pdf": lambda _, x: x})(name="norm")
+    with pytest.raises(Untraceable, match="custom distribution"):
+        traced(lambda x, d: impostor.logpdf(x[0]), data=DATA)
