@@ -91,7 +91,7 @@ def test_the_papers_folder_one_in_use_and_a_newer_or_damaged_one_are_refused(stu
 
 
 def test_a_study_and_a_folder_of_format_1_are_taken_over_whole(tmp_path):
-    """mhlab 0.1.0 wrote this folder. Its pickles, figures and typeset tables are left empty here."""
+    """mhlab 0.1.0 wrote this folder. Its pickles, figures and typeset tables are empty here."""
     project = shutil.copytree(FORMAT_1, tmp_path / "project", copy_function=shutil.copy)
     out, old = project / "out", FORMAT_1 / "out"
     for name in json.loads((out / ".mhlab.json").read_bytes())["files"]:

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 
 import h5py
 import pytest
@@ -18,16 +19,15 @@ from mhlab.pipeline.receipts import Receipt, Receipts
 WATCH = """
 import sys
 from pathlib import Path
-from mhlab.pipeline.receipts import Receipt
 from mhlab.pipeline.watching import Watch
 from mhlab.study.user_code import load_module
 
 watch = Watch(ignored=())
 print(load_module(Path("model.py").absolute()).run())
-Receipt.of("settings", Path.cwd(), watch.files).write(Path(sys.argv[1]))
+watch.receipt("settings", Path.cwd()).save(Path(sys.argv[1]))
 """
 READER = """
-import os, sqlite3, sys
+import importlib.util, os, sqlite3, sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 import h5py, numpy as np
@@ -39,6 +39,8 @@ def name(stem, suffix):  # So that no constant in the code gives the file away.
 
 def run():
     import above
+    spec = importlib.util.spec_from_file_location("plugin", name("plugin", "py"))
+    spec.loader.exec_module(importlib.util.module_from_spec(spec))
     np.loadtxt(name("prior", "txt"))
     ThreadPoolExecutor().submit(Path(name("../outside", "txt")).read_text).result()
     sqlite3.connect(name("runs", "db")).close()
@@ -58,7 +60,7 @@ def watch(study):
 
 
 def holds(study):
-    return Receipts(study).hold(study.parent / "receipt.json", "settings")
+    return Receipts(study.parent, study).hold(study.parent / "receipt.json", "settings")
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +68,7 @@ def watched(tmp_path_factory):
     (study := tmp_path_factory.mktemp("project") / "study").mkdir()
     (study / "batches").mkdir()
     texts = {"model.py": READER, "prior.txt": "1", "unread.txt": "1", "../outside.txt": "1"}
-    for name, text in (texts | {"../above.py": "VALUE = 1"}).items():
+    for name, text in (texts | {"../above.py": "VALUE = 1", "plugin.py": ""}).items():
         (study / name).write_text(text)
     h5py.File(study / "grid.h5", "w").close()
     with closing(sqlite3.connect(study / "runs.db")) as database:
@@ -83,7 +85,8 @@ def study(watched, tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    "model.py prior.txt ../outside.txt ../above.py runs.db grid.h5 optional.txt batches/new".split(),
+    "model.py plugin.py prior.txt ../outside.txt ../above.py runs.db grid.h5".split()
+    + "optional.txt batches/new".split(),
 )
 def test_a_change_to_anything_that_was_read_is_noticed(study, name):
     assert holds(study)
@@ -98,7 +101,7 @@ def test_other_files_new_times_and_the_libraries_do_not_count(study):
     os.utime(study / "prior.txt", (1, 1))
     assert holds(study)
     assert not [
-        name for name in Receipt.read(study.parent / "receipt.json").files if "numpy" in name
+        name for name in Receipt.load(study.parent / "receipt.json").read if "numpy" in name
     ]
 
 
@@ -132,3 +135,13 @@ def test_a_file_that_changes_between_two_reads_is_never_current(tmp_path):
     for text in ("1", "2\n"):
         (study / "prior").write_text(text)
         assert not holds(study)
+
+
+def test_a_log_that_one_job_writes_does_not_outdate_a_job_that_only_names_it(tmp_path):
+    (study := tmp_path / "study").mkdir()
+    (study / "model.py").write_text("def run(): return 'calls.log'")
+    receipt = watch(study)[1]
+    (study / "calls.log").write_text("ran")
+    assert not holds(study)
+    replace(Receipt.load(receipt), written=["calls.log"]).save(tmp_path / "other job.json")
+    assert holds(study)

@@ -10,7 +10,7 @@ rule summarise:
     priority: 1
     conda:
         "../../environment.yml"
-    threads: 1
+    threads: plan.threads(workflow.resource_settings.cores)
     resources:
         mem_mb=memory_for_inputs,
         runtime=60,

@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from multiprocessing.connection import Connection, wait
 from typing import Any, NoReturn
 
@@ -23,6 +24,7 @@ from mhlab.errors import InputError
 from mhlab.files import write_text
 from mhlab.pipeline.warming import warm_for_reporting, warm_for_sampling
 
+_FORKS = sys.platform == "linux"  # Elsewhere, system libraries are not safe to fork.
 STDERR = 2
 RARELY = 200_000  # For the garbage collector: importing makes many objects, and no garbage.
 # As Snakemake sets them for a job of one thread. Sums then cannot depend on the number of cores.
@@ -41,7 +43,7 @@ class Server:
         self._lock = threading.Lock()
 
     def start(self) -> None:
-        if self._process:
+        if self._process or not _FORKS:
             return
         self._socket, theirs = socket.socketpair()
         # The server inherits the blocked signal. On Ctrl-C it stays quiet, and we stop it.
@@ -57,6 +59,9 @@ class Server:
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """In a new process, which has this one's working folder and standard error."""
+        if not _FORKS:
+            with ProcessPoolExecutor(1) as pool:
+                return pool.submit(function, *arguments).result()
         ours, theirs = socket.socketpair()
         with self._lock, theirs:
             self.start()
@@ -86,7 +91,7 @@ class Server:
         in_its_own_interpreter = PythonScript.execute_script
 
         def execute_script(script: Any, fname: str, edit: bool = False) -> None:
-            if script.conda_env or script.container_img or script.env_modules:
+            if not _FORKS or script.conda_env or script.container_img or script.env_modules:
                 return in_its_own_interpreter(script, fname, edit)
             try:
                 failed = self.call(_run_script, fname)

@@ -14,7 +14,6 @@ from typing import Any
 from mhlab.errors import InputError
 from mhlab.locations import WORKFLOW_ROOT
 from mhlab.pipeline.plan import Job
-from mhlab.pipeline.receipts import Receipt
 from mhlab.pipeline.watching import Watch
 from mhlab.study.results import Results
 from mhlab.study.spec import Study
@@ -38,7 +37,8 @@ class Rule:
 
 
 def _absolute(files: Any) -> list[Path]:
-    return [Path(file).absolute() for file in ([files] if isinstance(files, str) else files)]
+    names = [files] if isinstance(files, str) else files
+    return [Path(os.path.abspath(name)) for name in names]  # noqa: PTH100  (it follows no link)
 
 
 @contextmanager
@@ -58,7 +58,7 @@ def job(script_globals: dict[str, Any]) -> Iterator[Rule]:
         yield Rule(
             inputs, outputs, snakemake.params, snakemake.wildcards, snakemake.threads, results
         )
-        Receipt.of(planned.digest, planned.base, watch.files).write(planned.receipt)
+        watch.receipt(planned.digest, planned.base).save(planned.receipt)
     except Exception as error:
         expected = isinstance(error, InputError | OSError)
         message = f"Error: {error}\n" if expected else traceback.format_exc()

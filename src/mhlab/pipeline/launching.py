@@ -180,7 +180,7 @@ def _run(request: Request, server: Server, signals: _Signals) -> int:
     if not succeeded:
         _explain(folder, began, log)
         return 1
-    if args.dryrun:
+    if args.dryrun or not run.has_executed:
         return 0
     run.announce()
     verdict = run.verdict()

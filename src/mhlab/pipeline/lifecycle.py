@@ -89,6 +89,11 @@ class Run:
             self._marked = True
         return [_OUTDATED_MARK]
 
+    @property
+    def has_executed(self) -> bool:
+        """False after an option such as --dag, whose output the verdict must not spoil."""
+        return getattr(self._workflow, "scheduler", None) is not None
+
     def lock(self) -> None:
         self.folder.lock()
         self.plan.receipts.refresh()

@@ -18,6 +18,7 @@ from mhlab.study.spec import DataSource, Study, Variant, digest, slug, slugs
 SETTINGS = ("study", "out", "base_seed", "seeds_per_job", "threads_per_job")
 CHAIN_TABLES = ("summary", "published", "ranking", "posterior")
 _WILDCARDS = "paper experiment study source posterior variant batch table figure".split()
+_RECEIPTS = "work/receipts"
 _SEEDS_PER_JOB = 1_000
 _MAX_JOBS = 20_000
 _BASE_MB = 600
@@ -95,7 +96,7 @@ class Plan:
         self._seeds_per_job = int(config.get("seeds_per_job", _SEEDS_PER_JOB))
         self._threads = int(config.get("threads_per_job", 0))
         self._studies = {slug(name): study for name, study in self.catalogue.all_studies.items()}
-        self.receipts = Receipts(self._base)
+        self.receipts = Receipts(self.results / _RECEIPTS, self._base)
         self._chain_jobs = sum(
             math.ceil(variant.seeds / self._seeds_per_job)
             for study in self._studies.values()
@@ -208,7 +209,7 @@ class Plan:
         code = _code_digest(_UNUSED.get(rule, ()))
         settings = digest(self._settings(wildcards), code, versions())
         name = "/".join([rule, *(wildcards[key] for key in _WILDCARDS if key in wildcards)])
-        receipt = self.results / f"work/receipts/{name}.json"
+        receipt = self.results / _RECEIPTS / f"{name}.json"
         study = self.study(wildcards) if {"study", "variant"} & wildcards.keys() else None
         return Job(settings, receipt, self._base, self.results, self.catalogue, study)
 
@@ -249,7 +250,7 @@ class Plan:
     # Resources.
 
     def threads(self, cores: int | None) -> int:
-        """For a chains job. Many jobs on one thread each hide one another's start-up."""
+        """For a job on one variant. Many jobs on one thread each hide one another's start-up."""
         return self._threads or max(1, min(8, (cores or 1) // self._chain_jobs))
 
     def chains_mb(self, wildcards: Wildcards) -> int:

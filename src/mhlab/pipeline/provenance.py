@@ -19,16 +19,18 @@ def _changed(what: str) -> InputError:
 def _files_read(receipts: Mapping[Path, str]) -> dict[str, str]:
     """Each file's SHA-256, as the jobs found it. Jobs that saw different files do not add up."""
     files: dict[str, str] = {}
+    named: dict[str, str] = {}
     for path, digest in receipts.items():
-        receipt = Receipt.read(path)
+        receipt = Receipt.load(path)
         if not receipt or receipt.digest != digest:  # A cluster job reads the study file anew.
             raise _changed("The study")
-        for name, found in receipt.files.items():
+        named |= {name: found.sha256 for name, found in receipt.named.items() if found.sha256}
+        for name, found in receipt.read.items():
             if not found.sha256 or Path(receipt.folder, name).is_dir():
                 continue
             if found == CHANGED_WHILE_READ or files.setdefault(name, found.sha256) != found.sha256:
                 raise _changed(name)
-    return dict(sorted(files.items()))
+    return dict(sorted((named | files).items()))
 
 
 def provenance(catalogue: Catalogue, receipts: Mapping[Path, str]) -> dict[str, Any]:

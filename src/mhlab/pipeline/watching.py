@@ -7,22 +7,26 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Iterable, Iterator
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
 from mhlab.locations import PACKAGE, PAPERS
 from mhlab.pipeline.fingerprints import Fingerprint, fingerprint
+from mhlab.pipeline.receipts import Files, Receipt
 
 CHANGED_WHILE_READ = Fingerprint("changed while it was read")
 _STANDARD_LIBRARY = (
     sysconfig.get_path("stdlib") + os.sep,
     sysconfig.get_path("platstdlib") + os.sep,
 )
-_NO_INPUTS = re.compile(r"^/(proc|sys|dev)/|__pycache__|\.nb[ic]$")
+_NO_INPUTS = re.compile(r"^/(proc|sys|dev)/|__pycache__|\.partial-|\.nb[ic]$")
 _FILE_NAME = re.compile(r"[^\n\0]{1,250}\.[A-Za-z]\w{0,7}")
 _LISTINGS = ("os.listdir", "os.scandir")
+_SOURCE = "mhlab.import_source"
+_EVENTS = {"open", "exec", "import", "sqlite3.connect", "ctypes.dlopen", _SOURCE, *_LISTINGS}
+_WRITING = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL
 
 
 def _is_installed(path: str) -> bool:
@@ -31,6 +35,18 @@ def _is_installed(path: str) -> bool:
         path.startswith((*_STANDARD_LIBRARY, f"{PACKAGE}{os.sep}", "<"))
         or any(f"{os.sep}{kind}-packages{os.sep}" in path for kind in ("site", "dist"))
     )
+
+
+def _watched_path(given: Any) -> Path | None:
+    if not given or isinstance(given, int):
+        return None
+    path = os.path.abspath(os.fsdecode(given))
+    return None if _is_installed(path) or _NO_INPUTS.search(path) else Path(path)
+
+
+def _is_of_a_paper(given: Any) -> bool:
+    """Its templates are opened by our code, and count all the same."""
+    return isinstance(given, str) and given.startswith(f"{PAPERS}{os.sep}")
 
 
 def _is_for_the_study(frame: FrameType | None) -> bool:
@@ -60,11 +76,17 @@ def _texts(constants: Iterable[Any]) -> Iterator[str]:
             yield from _texts(constant)
 
 
-class _FromSource(SourceFileLoader):
+def _import_from_source() -> None:
     """Bytecode is matched to its source by size and second, so it can miss a quick edit."""
+    from_bytecode = SourceFileLoader.get_code
 
-    def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(Path(self.path).read_bytes(), self.path)
+    def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
+        if _is_installed(loader.path):
+            return from_bytecode(loader, fullname)
+        sys.audit(_SOURCE, loader.path)
+        return loader.source_to_code(loader.get_data(loader.path), loader.path)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
 
 class Watch:
@@ -72,56 +94,57 @@ class Watch:
 
     def __init__(self, ignored: Iterable[Path]) -> None:
         self._ignored = set(ignored)
-        self._seen: dict[Path, Fingerprint] = {}
+        self._read: dict[Path, Fingerprint] = {}
+        self._named: dict[Path, Fingerprint] = {}
+        self._written: set[Path] = set()
         self._inside = threading.local()
-        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
+        _import_from_source()
         sys.addaudithook(self._hear)
 
-    @property
-    def files(self) -> dict[Path, Fingerprint]:
-        return {path: seen for path, seen in self._seen.items() if path not in self._ignored}
+    def receipt(self, digest: str, folder: Path) -> Receipt:
+        def name(path: Path) -> str:
+            return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path, target)
-        if spec and spec.has_location and not _is_installed(origin := str(spec.origin)):
-            self._note(origin)
-            if isinstance(spec.loader, SourceFileLoader):
-                spec.loader = _FromSource(name, origin)
-        return spec
+        def inputs(files: dict[Path, Fingerprint], others: Iterable[Path]) -> Files:
+            return {name(path): files[path] for path in sorted(files.keys() - others)}
+
+        read = inputs(self._read, self._written)
+        named = inputs(self._named, {*self._written, *self._read})
+        return Receipt(digest, str(folder), read, named, sorted(map(name, self._written)))
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in ("open", "sqlite3.connect", "ctypes.dlopen", *_LISTINGS):
-            given = arguments[0] or "." * (event in _LISTINGS)
-            if isinstance(given, int) or not given or getattr(self._inside, "busy", False):
-                return
-            path = os.path.abspath(os.fsdecode(given))
-            if event == "open" and arguments[2] & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY):
-                self._ignored.add(Path(path))  # What a job writes itself is no input.
-            elif not (_is_installed(path) or _NO_INPUTS.search(path)):
-                of_a_paper = event == "open" and Path(path).is_relative_to(PAPERS)
-                if of_a_paper or _is_for_the_study(sys._getframe(1)):
-                    self._note(path)
-        elif event == "exec" and isinstance(arguments[0], CodeType):
-            self._note_named_files(arguments[0])
-
-    def _note_named_files(self, code: CodeType) -> None:
-        """No hook hears a library that opens a file from C, or a test of whether a file exists."""
-        if _is_installed(code.co_filename):
-            return
-        for name in filter(_FILE_NAME.fullmatch, _texts(code.co_consts)):
-            for folder in (Path.cwd(), Path(code.co_filename).parent):
-                if not os.path.isdir(path := os.path.abspath(folder / name)):
-                    self._note(path)
-
-    def _note(self, name: str) -> None:
-        path = Path(name)
-        if path in self._ignored:
+        if event not in _EVENTS or getattr(self._inside, "busy", False):
             return
         self._inside.busy = True
         try:
-            now = fingerprint(path, self._seen.get(path))
-            before = self._seen.get(path, now)
-            same = before.sha256 == now.sha256 or path.is_dir()
-            self._seen[path] = now if same else CHANGED_WHILE_READ
+            if event == "exec":
+                self._note_names(arguments[0])
+            elif event == "import":  # It names a file only for a compiled extension.
+                self._note(arguments[1])
+            elif event == _SOURCE or (event == "open" and _is_of_a_paper(arguments[0])):
+                self._note(arguments[0])
+            elif _is_for_the_study(sys._getframe(1)):
+                writes = event == "open" and bool(arguments[2] & _WRITING)
+                self._note(arguments[0] or "." * (event in _LISTINGS), writes)
         finally:
             self._inside.busy = False
+
+    def _note(self, given: Any, writes: bool = False) -> None:
+        if not (path := _watched_path(given)) or path in self._ignored:
+            return
+        if writes:
+            self._written.add(path)
+        elif path not in self._written:
+            now = fingerprint(path, self._read.get(path))
+            same = self._read.get(path, now).sha256 == now.sha256 or path.is_dir()
+            self._read[path] = now if same else CHANGED_WHILE_READ
+
+    def _note_names(self, code: Any) -> None:
+        """No hook hears a library that opens a file from C, or a test of whether a file exists."""
+        if not isinstance(code, CodeType) or _is_installed(code.co_filename):
+            return
+        for name in filter(_FILE_NAME.fullmatch, _texts(code.co_consts)):
+            for folder in (Path.cwd(), Path(code.co_filename).parent):
+                path = _watched_path(folder / name)
+                if path and path not in self._named and not os.path.isdir(path):
+                    self._named[path] = fingerprint(path)

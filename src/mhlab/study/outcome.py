@@ -60,7 +60,8 @@ class Outcome:
         )
         burn_in = variant.burn_in if seeds.start == 0 else 0
         mean, sd, last = allocate((3, *chains, len(quantities)))
-        per_chain = np.empty((5, *chains))
+        acceptance, evaluations, cost, divergences, stuck = np.empty((5, *chains))
+        per_chain = (acceptance, evaluations, cost, divergences, stuck)
         draws = allocate((chains[0], kept, variant.draws, len(quantities)))
         first_burn_in = allocate((chains[0], burn_in, len(parameters)))
         return cls(quantities, mean, sd, last, *per_chain, draws, first_burn_in)
