@@ -142,7 +142,8 @@ class Run:
     def announce(self) -> None:
         lines = [f"Kept a copy of a file that mhlab replaced: {path}" for path in self.folder.kept]
         if verdict := self.verdict():
-            lines += [verdict["text"], f"Report: {self.folder.path / 'README.md'}"]
+            markdown, page = (self.folder.path / name for name in REPORT[:2])
+            lines += [verdict["text"], f"To print or send: {page}", f"Report: {markdown}"]
         for line in lines:
             encoding = sys.stdout.encoding or "utf-8"
             print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)

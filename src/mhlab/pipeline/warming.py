@@ -15,6 +15,7 @@ def warm_for_sampling() -> None:
         "snakemake.iocontainers",
         "snakemake.logging",
         "mhlab.pipeline.job",
+        "mhlab.proposals.custom",
         "mhlab.study.checking",
         "mhlab.study.simulation",
     ):
