@@ -17,7 +17,6 @@ variants: # Leave this out to run `auto` alone.
     step: {distribution: norm, scale: 0.25}
   lognormal: # A rival model.
     model: lognormal.py
-    proposal: auto
     parameters:
-      median: {lower: 0}
+      typical_life: {lower: 0}
       spread: {lower: 0}

@@ -27,7 +27,7 @@ def figures_of(row: Any) -> dict[str, str]:
     if row["yes_or_no"]:
         share = row["mean"]
         text = f"{share:.0%}" if 0.02 < share < 0.98 or share in (0, 1) else f"{share:.2%}"
-        return {"median": f"{text} likely", "interval": "", "mean": "", "sd": ""}
+        return {"median": f"{text} likely", "interval": "", "mean": ""}
     lower, _, upper = values = row["q2.5"], row["q50"], row["q97.5"]
     scale = upper / 4 - lower / 4
 
@@ -41,7 +41,6 @@ def figures_of(row: Any) -> dict[str, str]:
         "median": median,
         "interval": f"{low} to {high}",
         "mean": shown(row["mean"]),
-        "sd": rounded(row["sd"], row["sd"]),
     }
 
 
@@ -59,16 +58,15 @@ def _describe(rows: pd.DataFrame, first: bool) -> str:
     low, high = rows.loc[order.idxmin()], rows.loc[order.idxmax()]
     labels = [row["parameter"].partition("[")[2][:-1] for row in (low, high)]
     return (
-        f"runs from {_estimate(low, first)} for {labels[0]} "
-        f"to {_estimate(high, False)} for {labels[1]}"
+        f"is lowest for {labels[0]}, at {_estimate(low, first)}, "
+        f"and highest for {labels[1]}, at {_estimate(high, False)}"
     )
 
 
 def estimates(findings: Findings) -> Iterator[str]:
     """What the user derived, or else the parameters. A model that predicts worse is left out."""
-    worse = set(select(findings.models, verdict="worse")["model"])
     quoted: dict[str, dict[str, pd.DataFrame]] = {}
-    for model in [model for model in findings.fits if model not in worse][:_QUOTED]:
+    for model in [model for model in findings.fits if model not in findings.worse][:_QUOTED]:
         table = findings.fits[model].estimates
         table = derived if len(derived := select(table, kind="derived")) else table
         for variable in variables_of(list(table["parameter"]))[:_QUOTED]:
@@ -155,20 +153,20 @@ def alarms(findings: Findings) -> Iterator[str]:
 
 def chains(findings: Findings) -> Iterator[str]:
     """Only samplers of one model are ever set against one another."""
-    if findings.fits:
+    ranking = findings.ranking
+    if findings.fits and len(findings.study.posteriors) == 1 < len(ranking):
+        yield (
+            f"Use {ranking['variant'].iloc[0]}: its chains converged, and it gives the most "
+            f"effective draws for its cost. {len(findings.converged)} of {len(ranking)} variants "
+            "converged."
+        )
+    elif findings.fits:
         yield "The chains behind these estimates converged."
     for model, found in findings.fits.items():
         if modes := modes_of(findings.summaries[found.variant]):
             yield (
                 f"The posterior{_under(findings, [model])} has {len(modes)} modes, so an interval "
                 "may span values that are unlikely."
-            )
-        rivals = select(findings.ranking, model=model)
-        if len(rivals) > 1:
-            whose = f" to sample {model}" if len(findings.study.posteriors) > 1 else ""
-            yield (
-                f"Use {found.variant}{whose}: its chains converged, and of {len(rivals)} samplers "
-                "it gives the most effective draws for its cost."
             )
         variant = findings.study.variants[found.variant]
         first, *others = variant.starts.values()

@@ -95,3 +95,8 @@ class Findings:
         table = table.rename_axis("model").astype({"unreliable": "Int64", "comparison": "Int64"})
         table.insert(0, "variant", self.ranking.groupby("model")["variant"].first())
         return table.reset_index()
+
+    @cached_property
+    def worse(self) -> set[str]:
+        """The models that a rival clearly beats."""
+        return set(select(self.models, verdict="worse")["model"])

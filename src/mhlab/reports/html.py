@@ -29,7 +29,13 @@ _PAGE = """<!doctype html>
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 # An image by itself, and the paragraph after it. The user's text cannot match: its < is escaped.
 _CAPTIONED = re.compile(r"<p>(<img [^>]*>)</p>\n<p>(.*?)</p>", re.DOTALL)
+_PNG_WIDTH, _ZOOM = (
+    slice(16, 20),
+    0.63,
+)  # A figure's letters come out a little smaller than the text.
 _FIGURE = r"<figure>\1<figcaption>\2</figcaption></figure>"
+# So that a long name, such as remaining_life[P01], can wrap in a narrow table.
+_LONG_CELL, _JOINT = re.compile(r"<td>[^<]{16,}</td>"), re.compile(r"(?<=_)|(?=\[)")
 
 
 def _mathml(latex: str, options: dict[str, Any]) -> str:
@@ -43,6 +49,7 @@ def _embed_images(tokens: list[Token], folder: Path) -> None:
         for image in (child for child in token.children or () if child.type == "image"):
             content = (folder / str(image.attrs["src"])).read_bytes()
             image.attrs["src"] = f"data:image/png;base64,{base64.b64encode(content).decode()}"
+            image.attrs["width"] = round(int.from_bytes(content[_PNG_WIDTH]) * _ZOOM)
 
 
 def to_html(markdown: str, folder: Path) -> str:
@@ -58,10 +65,11 @@ def to_html(markdown: str, folder: Path) -> str:
     parser.add_render_rule("table_close", lambda *_: "</table></div>\n")
     tokens = parser.parse(markdown)
     _embed_images(tokens, folder)
+    body = _CAPTIONED.sub(_FIGURE, parser.renderer.render(tokens, parser.options, {}))
     heading = next(tokens[i + 1] for i, token in enumerate(tokens) if token.tag == "h1")
     return _PAGE.format(
         policy=_POLICY,
         title=escape("".join(part.content for part in heading.children or ())),
         style=files(__package__).joinpath("report.css").read_text(encoding="utf-8"),
-        body=_CAPTIONED.sub(_FIGURE, parser.renderer.render(tokens, parser.options, {})),
+        body=_LONG_CELL.sub(lambda cell: _JOINT.sub("<wbr>", cell[0]), body),
     )

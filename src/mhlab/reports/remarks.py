@@ -32,14 +32,18 @@ def _place(mode: Mode, summary: VariantSummary) -> str:
 def remarks(variant: Variant, summary: VariantSummary) -> Iterator[str]:
     if not summary.verdict.converged:
         yield summary.verdict.message
-    choices = Counter(report.choice for report in summary.reports)
-    for choice, count in choices.most_common():
-        reason = next(report.reason for report in summary.reports if report.choice == choice)
-        if variant.proposal["proposal"] == "auto":
-            where = f" in {count} of {choices.total()} chains" * (len(choices) > 1)
-            yield f"Auto chose {_MOVES[choice]}{where}{f', because {reason}' * bool(reason)}."
-        elif reason:
-            yield f"Note that {reason}."
+    counts = Counter(report.choice for report in summary.reports)
+    reasons = {report.choice: report.reason for report in summary.reports}
+    if variant.proposal["proposal"] == "auto":
+        choices = (
+            _MOVES[choice]
+            + f" for {count} of {counts.total()} chains" * (len(counts) > 1)
+            + f", because {reasons[choice]}" * bool(reasons[choice])
+            for choice, count in counts.most_common()
+        )
+        yield f"In burn-in, auto chose {'; and '.join(choices)}."
+    else:
+        yield from (f"Note that {reason}." for reason in reasons.values() if reason)
     if modes := modes_of(summary):
         places = "; ".join(_place(mode, summary) for mode in modes[:_MODES_SHOWN])
         yield f"The search found {len(modes)} modes: {places}."

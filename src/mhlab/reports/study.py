@@ -25,13 +25,13 @@ _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ":
 def _estimates(findings: Findings, kind: str) -> pd.DataFrame:
     """As text, with the models' rows for one quantity together."""
     rows: dict[str, list[dict[str, Any]]] = {}
-    worse = set(select(findings.models, verdict="worse")["model"])
-    for model, fit in findings.fits.items():
-        table = select(fit.estimates, kind=kind)
+    for model in sorted(findings.fits, key=findings.worse.__contains__):
+        label = model + " (worse)" * (model in findings.worse)
+        table = select(findings.fits[model].estimates, kind=kind)
         variables = variables_of(list(table["parameter"]))
         short = [c for v in variables if len(v.columns) <= _LONGEST[kind] for c in v.columns]
         for row in table.iloc[short[: MAX_ROWS + 1]].to_dict("records"):
-            key = {"parameter": row["parameter"], "model": model + " (worse)" * (model in worse)}
+            key = {"parameter": row["parameter"], "model": label}
             rows.setdefault(row["parameter"], []).append(key | answer.figures_of(row))
     return pd.DataFrame([row for group in rows.values() for row in group])
 

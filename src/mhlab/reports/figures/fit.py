@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mhlab.reports.figures.sheet import Block
@@ -12,49 +13,62 @@ from mhlab.reports.figures.style import EXACT, colour
 MAX_UNITS = 32  # As many panels as fit on a printed page.
 MAX_CHECKS = 8
 _MANY_POINTS = 300
+_SHOOTS_OFF = 10  # Times the span of the data and of most of the curve.
 
 
-def _band(panel: Any, x: Any, rows: pd.DataFrame, tint: str, label: str, **style: Any) -> None:
-    look = {"color": tint, "linewidth": 0, **style}
-    panel.fill_between(x, rows["q2.5"], rows["q97.5"], alpha=0.18, **look)
-    panel.fill_between(x, rows["q25"], rows["q75"], alpha=0.25, **look)
-    steps = {"drawstyle": "steps-post"} if style else {}
-    panel.plot(x, rows["q50"], color=tint, linewidth=1.3, label=f" {label}", **steps)
+def _band(
+    panel: Any, x: Any, rows: pd.DataFrame, tint: str, label: str, inner: bool = True
+) -> None:
+    for lower, upper in [("q2.5", "q97.5"), ("q25", "q75")][: 1 + inner]:
+        panel.fill_between(x, rows[lower], rows[upper], color=tint, alpha=0.2, linewidth=0)
+    panel.plot(x, rows["q50"], color=tint, label=f" {label}")
+
+
+def _limits(bands: pd.DataFrame, seen: pd.Series) -> tuple[float, float]:
+    """Of y. A curve that shoots off, as a crack's does, would flatten all the rest."""
+    every, medians = (
+        values[np.isfinite(values)]
+        for values in (np.r_[bands["q2.5"], bands["q97.5"], seen], bands["q50"].to_numpy())
+    )
+    if not medians.size:
+        return 0.0, 1.0
+    bulk = np.r_[np.quantile(medians, [0.1, 0.9]), seen]
+    if 0 < (span := np.ptp(bulk)) < np.ptp(every) / _SHOOTS_OFF:
+        every = every.clip(bulk.min() - span, bulk.max() + span)
+    margin = 0.05 * (np.ptp(every) or abs(every[0]) or 1.0)
+    return every.min() - margin, every.max() + margin
 
 
 def curve(name: str, bands: Mapping[str, pd.DataFrame], points: pd.DataFrame) -> Block:
     """From the rows of `Assessment.curves`, by model, and those of `.curve_data`."""
     own = {model: rows[rows["curve"] == name] for model, rows in bands.items() if len(rows)}
-    first = next(rows for rows in own.values() if len(rows))
-    units = list(dict.fromkeys(first["group"]))[:MAX_UNITS]
+    every = pd.concat(own.values())
+    points = points.reindex(columns=["curve", "group", "x", "y"]).dropna()
+    points = points[points["curve"] == name]
+    units = list(dict.fromkeys(every["group"]))[:MAX_UNITS]
     columns = 1 if len(units) == 1 else 2 if len(units) <= 4 else 3 if len(units) <= 15 else 4
-    panels: list[Any] = []
+    across, up = np.r_[every["x"], points["x"]], _limits(every, points["y"])
 
     def paint(index: int, panel: Any) -> None:
         for model, rows in own.items():
             if len(rows := rows[rows["group"] == units[index]]):
-                tint = colour(list(bands).index(model))
-                _band(panel, rows["x"], rows, tint, model if len(bands) > 1 else "model")
-        seen = points[(points["curve"] == name) & (points["group"] == units[index])]
-        if len(seen):
+                # Inner bands of several models would blur into one another.
+                tint, inner = colour(list(bands).index(model)), len(own) == 1
+                _band(panel, rows["x"], rows, tint, model if len(bands) > 1 else "model", inner)
+        if len(seen := points[points["group"] == units[index]]):
             many = len(seen) > _MANY_POINTS
-            look = {"markersize": 1.5, "alpha": 0.4} if many else {"markersize": 6 - columns / 2}
-            panel.plot(
-                seen["x"], seen["y"], ".", color=EXACT, label="data", rasterized=many, **look
-            )
-        if panels:
-            panel.sharex(panels[0])
-            panel.sharey(panels[0])
-            panel.autoscale_view()
-        panels.append(panel)
-        panel.set_title(str(units[index]) or name)
-        if index + columns >= len(units):
-            panel.set_xlabel(first["x_label"].iloc[0])
-        if index == len(units) // columns // 2 * columns:
-            panel.set_ylabel(first["y_label"].iloc[0])
+            look = {"ms": 1.5, "alpha": 0.4, "rasterized": True} if many else {"ms": 6 - columns}
+            panel.plot(seen["x"], seen["y"], ".", color=EXACT, label="data", **look)
+        panel.update_datalim([(across.min(), 0), (across.max(), 0)])
+        panel.autoscale_view()
+        panel.set(title=str(units[index]) or name, ylim=up)
+        if index == (len(units) - 1) // columns * columns:
+            panel.set_xlabel(every["x_label"].iloc[0])
+        if index == (len(units) - 1) // columns // 2 * columns:
+            panel.set_ylabel(every["y_label"].iloc[0])
 
-    height = {1: 3.2, 2: 2.1, 3: 1.65, 4: 1.4}[columns]
-    return Block([partial(paint, index) for index in range(len(units))], columns, height)
+    painters = [partial(paint, index) for index in range(len(units))]
+    return Block(painters, columns, height=(2.9, 1.9, 1.45, 1.15)[columns - 1], shared=True)
 
 
 def predictive(models: Mapping[str, pd.DataFrame]) -> Block:
@@ -63,8 +77,8 @@ def predictive(models: Mapping[str, pd.DataFrame]) -> Block:
     def paint(model: str, outcome: str, rows: pd.DataFrame, panel: Any) -> None:
         title = model if len(models) > 1 else "Predictive check"
         tint = colour(list(models).index(model))
-        _band(panel, rows["value"], rows, tint, "simulated", step="post")
-        panel.step(rows["value"], rows["observed"], where="post", color=EXACT, label="data")
+        _band(panel, rows["value"], rows, tint, f"simulated{f': {model}' * (len(models) > 1)}")
+        panel.plot(rows["value"], rows["observed"], color=EXACT, label="data")
         panel.set(title=title, xlabel=outcome, ylabel="share at or below", ylim=(0, 1.02))
 
     painters = [

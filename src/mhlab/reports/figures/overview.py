@@ -15,7 +15,7 @@ from mhlab.reports.figures.sheet import Block, compose
 if TYPE_CHECKING:
     from mhlab.analysis.assessment import Assessment
 
-_TRACES, _FORESTS = 4, 4
+_TRACES, _FORESTS = 4, 8
 
 
 def plot(
@@ -32,7 +32,7 @@ def plot(
     """
     variables = estimates.by_variable({"": (draws, names)})
     vectors = [samples for samples in variables if samples[0].variable.shape]
-    blocks = [estimates.histograms(variables), *map(estimates.forest, vectors[:_FORESTS])]
+    blocks = [estimates.histograms(variables), *map(estimates.forest, vectors[-_FORESTS:])]
     if assessment is not None:
         for name in dict.fromkeys(assessment.curves.get("curve", ())):
             blocks.append(fit.curve(name, {"": assessment.curves}, assessment.curve_data))

@@ -7,7 +7,7 @@ label twice, which takes longer than all the drawing.
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
@@ -36,6 +36,16 @@ class Block:
     painters: Sequence[Painter]
     columns: int = 2
     height: float = 1.75  # Of a row.
+    shared: bool = False  # The panels have the same axes, so only the outer ones are labelled.
+
+
+class _Box(NamedTuple):
+    """From the sheet's top left corner."""
+
+    left: float
+    top: float
+    width: float
+    height: float
 
 
 def _width(text: str) -> float:
@@ -83,26 +93,32 @@ def _thin_ticks(panel: Any, width: float) -> None:
     panel.set_xticks(kept)
 
 
-def _place(panels: Sequence[Any], block: Block, columns: int, top: float) -> list[list[float]]:
-    """Each panel's left, top, width and height, from the sheet's top left corner."""
+def _place(panels: Sequence[Any], block: Block, columns: int, top: float) -> list[_Box]:
     labels = [label for panel in panels for label in _ticks(panel.yaxis).values()]
     left = _GAP + max(map(_width, labels), default=0) + _GAP * bool(labels)
     left += _LINE * any(panel.get_ylabel() for panel in panels)
     above = _GAP + _LINE * any(panel.get_title("left") for panel in panels)
-    below = _GAP + _LINE * (1 + any(panel.get_xlabel() for panel in panels))
-    cell = (WIDTH - _GAP) / columns
-    width, height = cell - left - _GAP, block.height - above - below
-    for panel in panels:
+    inner_left, inner_below = (_GAP, 0.0) if block.shared else (left, _below(panels))
+    cell = (WIDTH - _GAP - left + inner_left) / columns
+    width, height = cell - inner_left - _GAP, block.height - above - inner_below
+    boxes = []
+    for index, panel in enumerate(panels):
+        row, column = divmod(index, columns)
         _thin_ticks(panel, width)
-        panel.set_title(shortened(panel.get_title("left"), width))
+        room = 2 if block.shared and columns > 1 else 1  # Its neighbours have no label.
         panel.set(
-            xlabel=shortened(panel.get_xlabel(), width),
-            ylabel=shortened(panel.get_ylabel(), block.height - _GAP),
+            title=shortened(panel.get_title("left"), width),
+            xlabel=shortened(panel.get_xlabel(), room * width),
+            ylabel=shortened(panel.get_ylabel(), room * (block.height - _GAP)),
         )
-    return [
-        [left + cell * (i % columns), top + above + block.height * (i // columns), width, height]
-        for i in range(len(panels))
-    ]
+        if block.shared:
+            panel.tick_params(labelleft=column == 0, labelbottom=index + columns >= len(panels))
+        boxes.append(_Box(left + cell * column, top + above + block.height * row, width, height))
+    return boxes
+
+
+def _below(panels: Sequence[Any]) -> float:
+    return _GAP + _LINE * (1 + any(panel.get_xlabel() for panel in panels))
 
 
 def compose(*blocks: Block, figure: Figure | None = None) -> Figure:
@@ -113,7 +129,7 @@ def compose(*blocks: Block, figure: Figure | None = None) -> Figure:
             columns = min(block.columns, len(block.painters))
             panels = [_paint(figure, painter, WIDTH / columns) for painter in block.painters]
             boxes += _place(panels, block, columns, top)
-            top += block.height * -(-len(panels) // columns)
+            top = boxes[-1].top + boxes[-1].height + _below(panels)
             entries = {
                 shortened(label, WIDTH / _LEGEND_COLUMNS - 0.4): handle
                 for panel in panels

@@ -19,7 +19,7 @@ from mhlab.study.spec import slugs
 _MAX_FORESTS, _MAX_CURVES, _MAX_TRACES = 8, 8, 10
 _TRACES = 4  # Shared among the variants, though each gets one.
 _MARKS = "The dot is the median, and the bars are the central 50% and 95%."
-_BANDS = "the line is the median, and the bands are the central 50% and 95%."
+_BANDS = "the line is the median, and the band is the central 95%."
 
 
 def drawings(findings: Findings) -> dict[str, Drawing]:
@@ -70,6 +70,7 @@ def _curves(findings: Findings) -> Named:
         rows = select(every, curve=name)
         points = findings.fits[rows["model"].iloc[0]].assessment.curve_data
         caption = f"{name}: {_BANDS}"
+        caption += " The darker band is the central 50%." * (rows["model"].nunique() == 1)
         if (units := rows["group"].nunique()) > fit.MAX_UNITS:
             caption += f" These are {fit.MAX_UNITS} of {units:,}, and tables/curves.csv has all."
         yield f"curve.{stem}", _sheet(partial(fit.curve, name, bands, points), caption)
