@@ -53,6 +53,22 @@ def bounded(value, upper=None):
     return -np.inf if isinstance(upper, (int, float)) and value > upper else 0.0
 
 
+class Shifted(Prior):
+    def __call__(self, value):
+        return super().__call__(value - 1)
+
+
+SHIFTED = Shifted(3.0)
+
+
+def edited_selections(x, d):
+    values = x[0] * d.y
+    values[values > 1] *= 2
+    values[int(9 * np.tanh(x[1])) :] += x[2]
+    np.divide(values, d.t, out=values, where=d.t > 1)
+    return values @ d.t
+
+
 def optional(value, shift=MISSING, link=Link.LOG, function=np.exp):
     value = value if shift is MISSING else value + shift
     return function(value / 99) if link is Link.LOG and function is np.exp else value
@@ -154,7 +170,7 @@ def caught_own_error(x, d):
 
 def bare_except(x, d):
     try:
-        return np.sinc(x[0]) if x[0] > 2 else x[0]
+        return np.spacing(x[0]) if x[0] > 2 else x[0]
     except:  # noqa: E722
         return -7.0
 
@@ -169,14 +185,14 @@ def caught_type_error(x, d):
 def swallowed_by_finally(x, d):
     value = -7.0
     try:
-        value = np.sinc(x[0])
+        value = np.spacing(x[0])
     finally:
         return value  # noqa: B012, SIM107
 
 
 def suppressed(x, d):
     with contextlib.suppress(BaseException):
-        return np.sinc(x[0])
+        return np.spacing(x[0])
     return -7.0
 
 
@@ -243,7 +259,9 @@ EXACT = {
     "type of a constant": lambda x, d: bounded(x[0], upper=2.0) + x[1],
     "type of a parameter": lambda x, d: bounded(x[0], upper=x[1]) + bounded(x[2], x[:1]),
     "abstract types": lambda x, d: (
-        isinstance(x[0], numbers.Real) + 2 * isinstance(x, Iterable) + 4 * isinstance(x[0], Iterable)
+        isinstance(x[0], numbers.Real)
+        + 2 * isinstance(x, Iterable)
+        + 4 * isinstance(x[0], Iterable)
     ),
     "array types": lambda x, d: (
         isinstance(x, np.ndarray) + 2 * isinstance(d.y, np.ndarray | list) + 4 * np.isscalar(x[0])
@@ -257,8 +275,11 @@ EXACT = {
         hasattr(x[0], "__len__") + 2 * hasattr(x, "shape") + 4 * hasattr(float(x[0]), "shape")
     ),
     "absent attributes": lambda x, d: getattr(x, "values", x)[0] + getattr(d, "weight", 2),
-    "types of results": lambda x, d: ((x > 0).sum().dtype == int) + 2 * ((x * 2).dtype == np.float64),
+    "types of results": lambda x, d: (
+        ((x > 0).sum().dtype == int) + 2 * ((x * 2).dtype == np.float64)
+    ),
     "a method's types": lambda x, d: Prior(2.0)(x[0]) + isinstance(Prior(x[1]), Prior),
+    "inheritance": lambda x, d: Shifted(2.0)(x[0]) + SHIFTED(x[1]),
     "identity": lambda x, d: optional(x[0]) + (d.y is d.y) + 2 * (np.asarray(x) is x),
     "identity of booleans": lambda x, d: ((float(x[0]) > 0) is True) + 2 * ((x[1] > 0) is True),
     "NumPy's booleans": lambda x, d: 1.5 * ((x[0] > 0) + (x[0] > 1)) + ~(x[1] > 0),
@@ -281,6 +302,7 @@ EXACT = {
     "small integers": lambda x, d: np.sum(SMALL * x[0] + SINGLE * x[1]) + (SMALL + SMALL)[0],
     "infinite terms": lambda x, d: np.logaddexp(*np.log(np.maximum(x[:2], 0))),
     **named(aliased, changed_through_a_view, changed_after_use, changed_by_a_helper, overlapping),
+    **named(edited_selections),
     **named(stored_as_integers, column_order, caught_own_error, quiet_numpy, imported_inside),
 }
 ASKS_PYTHON = {

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from compiler.compiling import COLUMNS, check_gradient, check_values, in_python, interpreted
-from scipy import linalg, special
+from scipy import linalg, sparse, special, stats
 
 TABLE = pd.DataFrame({name: COLUMNS[name] for name in ("y", "t", "group", "event")})
 DUMMIES = pd.get_dummies(TABLE["group"])
@@ -193,6 +193,15 @@ MODELS = {
         ((TABLE["y"] - x[0] - x[1] * TABLE.t) ** 2).sum() + np.sum(TABLE.t.to_numpy() * x[2])
     ),
     "DataFrame product": lambda x, d: np.mean((TABLE.y - TABLE[["y", "t"]] @ x[:2]) ** 2),
+    "Series": lambda x, d: np.exp(TABLE.y * x[0])[TABLE.t > 1].pow(2).mean(),
+    "sparse": lambda x, d: np.sum(np.sin(sparse.csr_array(d.design * (d.design > 1)) @ x)),
+    "one per row": lambda x, d: np.take_along_axis(d.design * x, d.group[:, None], 1).sum(),
+    "NumPy's own Python": lambda x, d: np.sinc(x) @ np.gradient(x) + np.vander(x, 3).sum(),
+    "choose": lambda x, d: np.choose(d.group, [x[0], x[1], x[2] * d.y]).sum(where=d.t > 1),
+    "counts before a change": lambda x, d: (
+        stats.poisson.logpmf(d.group[: (k := int(18 + 8 * x[0]))], np.exp(x[1])).sum()
+        + stats.norm(x[2], 2).logpdf(d.y[k:]).sum()
+    ),
     "dummies": lambda x, d: np.sum(np.sin(DUMMIES.values @ x[:3] + DUMMIES[0] * x[3])),
     "one element": lambda x, d: -0.5 * x[:1] ** 2,
     "empty": lambda x, d: np.sum(x[0] * d.y[:0]) + x[4:].sum() + x[1],

@@ -5,6 +5,7 @@ That is all that it takes to share subexpressions and to hoist them out of loops
 """
 
 import itertools
+import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -243,9 +244,9 @@ class Builder:
 
         return self._by_lane(call, self._numbers_alike(*values))
 
-    def unless_nan(self, guess: Value, name: str, *values: Operand) -> Value:
-        """`guess`, or where that is NaN, the library function."""
-        result, failed = self.variable(guess), self.compare("uno", guess, guess)
+    def mended(self, guess: Value, name: str, *values: Operand) -> Value:
+        """`guess`, or where that is NaN or +inf, the library function."""
+        result, failed = self.variable(guess), self.compare("uge", guess, math.inf)
         with self.rarely(failed) as here:
             exact = self.library(name, *(here(self.number(value)) for value in values))
             self.store(self.select(failed, exact, guess), result)

@@ -51,6 +51,7 @@ replaces(min)(partial(_extreme, min))
 replaces(any)(lambda v: bool(np.any(v)) if _is_array(v, 1) else any(v))
 replaces(all)(lambda v: bool(np.all(v)) if _is_array(v, 1) else all(v))
 replaces(math.prod)(lambda values: math.prod(values))
+replaces(math.fsum)(lambda values: like_math(np.positive)(np.sum(lift(values))))
 
 
 @replaces(math.log)

@@ -15,6 +15,7 @@ from mhlab.compiler.symbol import (
     cast,
     defer_if,
     editable,
+    is_series,
     is_traced,
     lift,
     replaces,
@@ -32,6 +33,14 @@ def _entries(key: Any) -> tuple[Any, ...]:
 @replaces(operator.getitem)
 def _get(array: Any, key: Any) -> Symbol:
     symbol, entries = lift(array), _entries(key)
+    if (
+        is_series(symbol)
+        and not is_traced(key)
+        and lift(key).dtype == BOOL
+        and symbol.rows.equals(getattr(key, "index", symbol.rows))
+    ):
+        kept = np.asarray(key)
+        return Symbol(symbol.all_rows()[kept].node, rows=symbol.rows[kept])
     if symbol.kind is Kind.PYTHON_SCALAR or isinstance(array, list | tuple):
         raise Untraceable("it indexes a list or a number by the parameters")
     if is_traced(*entries):
@@ -89,7 +98,9 @@ def _gather(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol:
             indices[len(basic)] = part
             basic.append(slice(None))
     source = symbol.viewed(operator.getitem, tuple(basic)).node
-    if len(basic) == len(indices) == len(source.shape) == 2 and _one_per_row(source, *indices.values()):
+    if len(basic) == len(indices) == len(source.shape) == 2 and _one_per_row(
+        source, *indices.values()
+    ):
         # Picking by comparison lets the matrix stay in registers, as for a class's probability.
         chosen = lift(np.reshape(_within(indices[1], source.shape[1]), (-1, 1)))
         picked = np.where(chosen == np.arange(source.shape[1]), Symbol(source), False)

@@ -29,6 +29,8 @@ def _sum_of_products(a: Any, b: Any, axis: Any) -> Any:
 @replaces(np.matmul)
 def _matmul(left: Any, right: Any) -> Any:
     """The product of all pairs is only ever a loop, never an array."""
+    if hasattr(left, "tocoo"):
+        return _sparse_product(left.tocoo(), _operand(right))
     labelled = [v for v in (left, right) if is_pandas(v) or getattr(v, "rows", None) is not None]
     a, b = _operand(left), _operand(right)
     if len(labelled) == 2 and a.ndim == b.ndim == 1:
@@ -53,8 +55,16 @@ def _matmul(left: Any, right: Any) -> Any:
     return Symbol(product.node, rows=left.index if is_pandas(left) else right.columns)
 
 
+def _sparse_product(matrix: Any, vector: Symbol) -> Symbol:
+    if matrix.ndim != 2 or vector.shape != matrix.shape[1:]:
+        raise Untraceable("it multiplies a sparse matrix by other than a vector")
+    return added_at(matrix.shape[0], matrix.row, matrix.data * vector[matrix.col] * 1.0)
+
+
 @named("dot")
 def _dot(left: Any, right: Any) -> Any:
+    if hasattr(left, "tocoo"):
+        return _matmul(left, right)
     a, b = _operand(left), _operand(right)
     if b.ndim > 2 and a.ndim > 1:
         return _tensordot(a, b, (-1, -2))
@@ -120,9 +130,9 @@ def _convolve(first: Any, second: Any, mode: Any = "full") -> Any:
 
 
 replaces(np.outer)(lambda a, b: np.ravel(_operand(a))[:, None] * np.ravel(_operand(b)))
+replaces(np.vecdot)(lambda a, b: _sum_of_products(_operand(a), _operand(b), -1))
 replaces(np.inner)(lambda a, b: _tensordot(a, b, (-1, -1)))
 replaces(np.vdot)(lambda a, b: _matmul(np.ravel(_operand(a)), np.ravel(_operand(b))))
-replaces(np.linalg.multi_dot)(lambda arrays: reduce(np.dot, map(_operand, arrays)))
 
 
 def square(value: Any) -> Symbol:
@@ -239,26 +249,32 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> An
     return result
 
 
-@replaces(np.sort)
-def _sort(value: Any) -> Any:
-    vector = _operand(value)
+def _ranks(vector: Symbol) -> Any:
     if vector.ndim != 1 or vector.size > _LONGEST_SORT:
         raise Untraceable("it sorts a matrix or a long array of the parameters")
     defer_if(np.isnan(vector))
     earlier = np.tri(len(vector), k=-1, dtype=bool)
-    ranks = np.sum((vector < vector[:, None]) | (vector == vector[:, None]) & earlier, 1)
-    return cast(added_at(len(vector), ranks, vector), vector.dtype)
+    return np.sum((vector < vector[:, None]) | (vector == vector[:, None]) & earlier, 1)
+
+
+@replaces(np.sort)
+def _sort(value: Any) -> Any:
+    vector = _operand(value)
+    return cast(added_at(len(vector), _ranks(vector), vector), vector.dtype)
+
+
+@named("argsort")
+def _argsort(value: Any) -> Any:
+    vector = _operand(value)
+    order = cast(added_at(len(vector), _ranks(vector), np.arange(len(vector))), INT)
+    defer_if(np.diff(vector[order]) == 0)  # NumPy leaves the order of ties open.
+    return order
 
 
 @replaces(np.median)
 def _median(value: Any) -> Any:
     ordered = _sort(np.ravel(_operand(value)))
     return np.mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
-
-
-replaces(np.digitize)(
-    lambda x, bins, right=False: _searchsorted(bins, x, "left" if right else "right")
-)
 
 
 def less_peak(value: Any, axis: Any) -> tuple[Any, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.stride_tricks import sliding_window_view
 
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Op, Untraceable
@@ -98,12 +99,6 @@ def _nan_to_num(value: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any =
     return _select([np.isnan(value), value == np.inf, value == -np.inf], stand_ins, value)
 
 
-@replaces(np.isclose)
-def _is_close(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
-    a, b = array_of(a), array_of(b)
-    return (np.abs(a - b) <= atol + rtol * np.abs(b)) & np.isfinite(b) | (a == b)
-
-
 @replaces(np.polyval)
 def _polyval(coefficients: Any, value: Any) -> Any:
     value = array_of(value)
@@ -113,8 +108,6 @@ def _polyval(coefficients: Any, value: Any) -> Any:
     return total
 
 
-replaces(np.polynomial.polynomial.polyval)(lambda value, c: _polyval(_vector(c)[::-1], value))
-replaces(np.allclose)(lambda *args, **options: np.all(_is_close(*args, **options)).item())
 replaces(np.fabs)(lambda v: np.abs(np.multiply(v, 1.0)))
 replaces(np.float_power)(lambda a, b: np.power(np.multiply(a, 1.0), b))
 replaces(np.reciprocal)(lambda v: 1.0 / v if v.dtype == FLOAT else elementwise(np.reciprocal, v))
@@ -132,19 +125,21 @@ for _ufunc in (np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maxim
     )
 
 
-def _vector(value: Any) -> Any:
-    if (array := array_of(value)).ndim != 1:
-        raise Untraceable("it passes a matrix where only a vector compiles")
-    return array
-
-
 # Reductions
 
 
 def reduced(
-    function: Any, value: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False
+    function: Any,
+    value: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    where: Any = None,
 ) -> Any:
     symbol = lift(value)
+    if where is not None:
+        symbol = lift(np.where(where, symbol, symbol.dtype.type(function.identity)))
     if function in (np.logical_or, np.logical_and):
         dtype = BOOL
     elif dtype is None:
@@ -306,17 +301,13 @@ def _copy(value: Any, order: str = "K") -> Symbol:
 
 
 @replaces(np.array)
-def _array(value: Any, dtype: Any = None, *, ndmin: int = 0) -> Symbol:
+def _array(
+    value: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0, subok: bool = False
+) -> Symbol:
     symbol = lift(as_array(value))
-    copy = cast(symbol, symbol.dtype if dtype is None else dtype, Kind.ARRAY)
-    return copy[(None,) * (ndmin - copy.ndim)] if ndmin > copy.ndim else copy
-
-
-@replaces(np.asarray, np.asanyarray)
-def _as_array(value: Any, dtype: Any = None) -> Symbol:
-    symbol = lift(as_array(value))
-    same = symbol.kind is Kind.ARRAY and (dtype is None or symbol.dtype == dtype)
-    return symbol if same else _array(symbol, dtype)
+    if copy or symbol.kind is not Kind.ARRAY or (dtype is not None and symbol.dtype != dtype):
+        symbol = cast(symbol, symbol.dtype if dtype is None else dtype, Kind.ARRAY)
+    return symbol[(None,) * (ndmin - symbol.ndim)] if ndmin > symbol.ndim else symbol
 
 
 @replaces(np.ndarray.item)
@@ -339,11 +330,10 @@ def _take(value: Any, indices: Any, axis: Any = None) -> Any:
     return _copy(symbol[(*before, indices)])
 
 
-@replaces(np.take_along_axis)
-def _take_along_axis(value: Any, indices: Any, axis: int = -1) -> Any:
-    key = list(np.indices(np.shape(value), sparse=True))
-    key[axis] = indices
-    return lift(value)[tuple(key)]
+@named("choose")
+def _choose(index: Any, choices: Any) -> Any:
+    defer_if(np.less(index, 0) | np.greater_equal(index, len(choices)))
+    return _select([np.equal(index, position) for position in range(len(choices))], choices)
 
 
 @replaces(np.diff)
@@ -356,12 +346,6 @@ def _diff(value: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: A
     for _ in range(n):
         value = value[1:] - value[:-1]
     return np.moveaxis(value, 0, axis)
-
-
-@replaces(np.trapezoid)
-def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0) -> Any:
-    y, widths = array_of(y), dx if x is None else np.diff(array_of(x))
-    return np.sum(widths * (y[..., 1:] + y[..., :-1]) / 2.0, -1)
 
 
 @replaces(np.linspace)
@@ -391,10 +375,10 @@ def _broadcast_arrays(*values: Any) -> tuple[Any, ...]:
     return tuple(np.broadcast_to(array_of(value), shape) for value in values)
 
 
-@replaces(np.split, np.array_split)
+@replaces(np.split)
 def _split(value: Symbol, sections: Any, axis: int = 0) -> list[Any]:
-    count = len(np.array_split(value.example(), sections, axis))
-    return [value.viewed(lambda a, i=i: np.array_split(a, sections, axis)[i]) for i in range(count)]
+    count = len(np.split(value.example(), sections, axis))
+    return [value.viewed(lambda a, i=i: np.split(a, sections, axis)[i]) for i in range(count)]
 
 
 @replaces(np.diag)
@@ -409,7 +393,9 @@ def _fill_diagonal(matrix: Any, values: Any) -> None:
 
 @replaces(np.add.at)
 def _add_at(target: Any, index: Any, values: Any) -> None:
-    symbol = _vector(editable(target))
+    symbol = editable(target)
+    if symbol.ndim != 1:
+        raise Untraceable("it applies add.at to a matrix")
     symbol += added_at(len(symbol), index, values)
 
 
@@ -426,6 +412,7 @@ def _each(rule: Rule, *names: str) -> None:
 
 _each(_view, "transpose", "swapaxes", "moveaxis", "squeeze", "expand_dims", "flip", "diagonal")
 _each(_view, "atleast_1d", "atleast_2d", "broadcast_to")
+replaces(sliding_window_view)(partial(_view, sliding_window_view))
 _each(_reshape, "reshape", "ravel")
 _each(_rearranged, "flatten", "repeat", "tile", "roll", "delete")
 _each(_with_zeros, "tril", "triu", "pad")
@@ -437,7 +424,10 @@ replaces(np.append)(lambda a, b, axis=None: _joined(np.concatenate, [a, b], axis
 replaces(np.insert)(
     lambda a, at, b: _joined(lambda p: np.insert(p[0], at, p[1]), [a, cast(b, lift(a).dtype)])
 )
-replaces(np.ndarray.astype)(lambda v, dtype: cast(v, dtype))
+replaces(np.ndarray.astype)(
+    lambda v, dtype, copy=True: cast(v, dtype) if is_series(v) else _array(v, dtype, copy=copy)
+)
+replaces(np.asarray, np.asanyarray)(partial(_array, copy=False))
 replaces(np.ndarray.fill)(lambda target, v: call(operator.setitem, target, ..., v))
 replaces(np.float64)(lambda v: cast(v, FLOAT))
 replaces(np.int64)(lambda v: cast(v, INT))

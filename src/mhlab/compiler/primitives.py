@@ -122,13 +122,19 @@ def _log1p(code: Any, v: Any) -> Any:
     return code.arithmetic("fadd", code.library("log", total), mend)
 
 
+def _wrong_side(rest: Any, divisor: Any) -> Any:
+    """Where C, which rounds towards zero, leaves another remainder than Python."""
+    return (rest != 0) & ((rest < 0) != (divisor < 0))
+
+
 def _remainder(a: Any, b: Any) -> Any:
     rest = np.fmod(a, b)
-    return np.where((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
+    return np.where(_wrong_side(rest, b), rest + b, rest)
 
 
 def _floor_divide(a: Any, b: Any) -> Any:
-    return np.where(b == 0, a / b, np.rint((a - a % b) / b))
+    rest = np.fmod(a, b)
+    return np.where(b == 0, a / b, np.rint((a - rest) / b) - _wrong_side(rest, b))
 
 
 def _odds(a: Any, b: Any) -> Any:
@@ -144,7 +150,7 @@ def _share(a: Any, b: Any, odds: Any) -> Any:
 
 
 def _mended_power(guess: Any, base: Any, exponent: Any) -> Any:
-    return np.where(np.isnan(guess), np.power(base, exponent), guess)
+    return np.where(guess < math.inf, guess, np.power(base, exponent))
 
 
 def _held_fixed(value: Any) -> Any:
@@ -155,7 +161,7 @@ _SAME = Formula(lambda v: v)
 held_fixed = primitive(_held_fixed, _SAME, flat)  # For a shift that cancels in the end.
 mended_power = primitive(
     _mended_power,
-    Instructions(lambda code, guess, a, b: code.unless_nan(guess, "pow", a, b), costly=True),
+    Instructions(lambda code, guess, a, b: code.mended(guess, "pow", a, b), costly=True),
     *[None] * 3,
 )
 

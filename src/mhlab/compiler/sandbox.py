@@ -22,7 +22,7 @@ import numpy as np
 from mhlab.arrays import Floats, read_only
 from mhlab.compiler.graph import Uncompilable, Untraceable, new_graph
 from mhlab.compiler.memory import owner_of
-from mhlab.compiler.path import Path, current_path, following
+from mhlab.compiler.path import PROXY_ERRORS, Path, current_path, following
 from mhlab.compiler.primitives import Rule
 from mhlab.compiler.symbol import (
     Kind,
@@ -32,6 +32,7 @@ from mhlab.compiler.symbol import (
     editable,
     is_compilers,
     is_traced,
+    rule_for,
     unwrap,
 )
 
@@ -77,7 +78,9 @@ def _habits(code: CodeType) -> set[str]:
         if inner.co_exceptiontable:
             habits.add("catches")
         for before, step in itertools.pairwise(dis.get_instructions(inner)):
-            if step.opname.startswith("MATCH_") or step.argval in ("__class__", "__dict__"):
+            if step.opname.startswith("MATCH_") or (
+                step.opname == "LOAD_ATTR" and step.argval in ("__class__", "__dict__")
+            ):
                 habits.add("matches")
             elif step.opname == "IS_OP" and (
                 before.opname == "COMPARE_OP" or type(before.argval) is bool
@@ -248,8 +251,8 @@ class _Held(Proxy):
             if type(key) is int:
                 current_path().note_row(self._proxy_target, key)
             return _adopt(call(operator.getitem, value, key))
-        if is_traced(key := unwrap(key)) and value is np.r_:
-            return call(np.hstack, key)
+        if is_traced(key := unwrap(key)) and (value is np.r_ or value is np.c_):
+            return call(np.hstack if value is np.r_ else np.column_stack, key)
         if is_traced(key) and not isinstance(value, tuple):
             raise Untraceable(f"it indexes a {type(value).__name__} by the parameters")
         return (_adopt if value is np.r_ or value is np.c_ else freeze)(value[key])
@@ -308,10 +311,10 @@ def _users_callable(held: _Held, value: Any) -> Any:
         return freeze(value.__wrapped__)
     if isinstance(value, partial):
         return partial(freeze(value.func), *freeze(value.args), **freeze(value.keywords))
+    if is_compilers(value):
+        return lambda *args, **options: _adopt(value(*unwrap(args), **unwrap(options)))
     if is_users_function(value):
         return _sandboxed(value)
-    if is_compilers(getattr(value, "__self__", value)):
-        return None
     if isinstance(value, MethodType) and is_users_function(value.__func__):
         return partial(freeze(value.__func__), freeze(value.__self__))
     if is_users_function(type(value).__call__):
@@ -330,7 +333,7 @@ def _library_callable(function: Any) -> Any:
         return lambda *args: freeze(function(*unwrap(args)))
     if function is np.errstate:
         return _error_state
-    if not (id(function) in _COMPUTING or is_compilers(owner) or is_pure_library(function)):
+    if not (id(function) in _COMPUTING or is_pure_library(function)):
         raise Uncompilable(f"it calls {name} from {_package(function)}")
     return partial(_call_library, function)
 
@@ -347,11 +350,44 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
     if options.get("inplace"):
         _refuse_change()
     try:
+        if (
+            (source := _python_source(function))
+            and is_traced(unwrap(args))
+            and not rule_for(function)
+        ):
+            return _traced_through(source, args, options)
         return _adopt(call(function, *args, **options))
     except ValueError as error:
         if "read-only" in str(error):
             _refuse_change()
         raise
+
+
+def _python_source(function: Any) -> FunctionType | None:
+    source = getattr(function, "__wrapped__", function)
+    return source if isinstance(source, FunctionType) and _package(source) == "numpy" else None
+
+
+def _traced_through(source: FunctionType, args: Any, options: dict[str, Any]) -> Any:
+    """Much of NumPy is written in Python, and can be traced as the user's own code is."""
+    try:
+        return _sandboxed(source)(*args, **options)
+    except PROXY_ERRORS as error:
+        raise Untraceable(f"it applies {source.__name__} to the parameters") from error
+
+
+class _Super:
+    def __init__(self, *args: Any) -> None:
+        caller = sys._getframe(1)
+        first = caller.f_code.co_varnames[:1]
+        owner, instance = args or (caller.f_locals[name] for name in ("__class__", *first))
+        self._proxy_target = super(_real(owner), _real(instance)), instance
+
+    def __getattribute__(self, name: str) -> Any:
+        parent, instance = object.__getattribute__(self, "_proxy_target")
+        if not isinstance(method := getattr(parent, name), MethodType):
+            return freeze(method)
+        return partial(freeze(method.__func__), instance)
 
 
 def _getattr(value: Any, name: str, *default: Any) -> Any:
@@ -379,7 +415,7 @@ def _real(value: Any) -> Any:
 def _sandboxed(function: FunctionType) -> FunctionType:
     habits = _habits(function.__code__)
     try:
-        copy = rebuild(function, freeze, __builtins__=_BUILTINS)
+        copy = rebuild(function, freeze, __builtins__=_BUILTINS, __name__="sandboxed")
     except ValueError as error:
         raise Untraceable("it refers to an outer variable that has no value") from error
     if "matches" in habits:
@@ -430,4 +466,9 @@ _BUILTINS: dict[str, Any] = {
 }
 _BUILTINS_BY_ID = {id(getattr(builtins, name)): value for name, value in _BUILTINS.items()}
 _BUILTINS["__import__"] = lambda *args, **options: freeze(builtins.__import__(*args, **options))
-_BUILTINS |= {"getattr": _getattr, "Ellipsis": Ellipsis, "NotImplemented": NotImplemented}
+_BUILTINS |= {
+    "getattr": _getattr,
+    "super": _Super,
+    "Ellipsis": Ellipsis,
+    "NotImplemented": NotImplemented,
+}

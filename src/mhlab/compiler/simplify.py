@@ -114,7 +114,7 @@ def _elementwise(node: Node) -> Node | None:
         case (np.log, _) if a.function is np.multiply and node.size >= _WORTH_A_LOOP:
             return _log_of_scaled_data(*sorted(a.operands, key=lambda factor: factor.size))
         case (np.power, _, _) if node.size >= _WORTH_A_LOOP and node.dtype == FLOAT:
-            # Thrice as fast as pow. It is NaN where it could be wrong, as for a negative base.
+            # Thrice as fast as pow. Where it could be wrong, as for a negative base, it is not finite.
             guess = apply(np.exp, apply(np.multiply, b, apply(np.log, a)))
             return apply(mended_power, guess, a, b)
     return None

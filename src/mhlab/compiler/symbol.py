@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from enum import IntEnum, auto
 from functools import cache, partial
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -227,13 +227,18 @@ class Symbol(Proxy):
         if name.startswith("_"):
             raise AttributeError(name)
         if is_series(self):
-            if name in ("values", "to_numpy"):
-                return self.all_rows() if name == "values" else lambda: self.all_rows()
-            if name not in ("sum", "mean", "prod", "min", "max", "any", "all", "dot"):
-                raise Untraceable(f"it applies the pandas method {name} to the parameters")
-        elif not callable(getattr(self.all_rows().example(), name)):
+            return _series_member(self, name)
+        if not callable(getattr(self.all_rows().example(), name)):
             raise Untraceable(f"it reads the {name} of an array of parameters")
         return partial(call, getattr(np.ndarray, name), self)
+
+
+def _series_member(series: Symbol, name: str) -> Any:
+    if name in ("values", "to_numpy"):
+        return series.all_rows() if name == "values" else lambda: series.all_rows()
+    if name not in ("sum", "mean", "prod", "min", "max", "any", "all", "dot", "abs", "pow"):
+        raise Untraceable(f"it applies the pandas method {name} to the parameters")
+    return partial(call, getattr(np, name), series)
 
 
 def replaces(*functions: Any) -> Callable[[Rule], Rule]:
@@ -284,27 +289,26 @@ def is_series(value: Any) -> bool:
 
 
 def is_compilers(value: Any) -> bool:
-    """Whether a replacement made this object, whose methods then take symbols as they are."""
-    return type(value).__module__.startswith("mhlab.compiler.") and not isinstance(value, Proxy)
+    """Whether a replacement made this object or function, which then takes symbols as they are."""
+    home = value.__module__ if type(value) in (FunctionType, MethodType) else type(value).__module__
+    return str(home).startswith("mhlab.compiler.") and not isinstance(value, Proxy)
 
 
 def call(function: Any, /, *args: Any, **options: Any) -> Any:
     """Call a library's function: really, if its arguments are constant, or else on record."""
     args, options = unwrap(args), options and unwrap(options)
-    own = type(function) is MethodType and is_compilers(function.__self__)
-    if not (own or is_traced(*args, *options.values())):
+    if not is_traced(*args, *options.values()):
         return function(*args, **options)
-    if type(function) is np.ufunc and len(args) == function.nin and not options:
-        if (result := _on_floats(function, args)) is not None:
-            return result
+    plain_ufunc = type(function) is np.ufunc and len(args) == function.nin and not options
+    if plain_ufunc and (result := _on_floats(function, args)) is not None:
+        return result
     name = getattr(function, "__name__", type(function).__name__)
-    rule = function if own else _rule_for(function)
-    if rule is None:
+    if (rule := rule_for(function)) is None:
         raise Untraceable(f"it applies {name} to the parameters")
-    statistical = own or str(getattr(function, "__module__", "")).startswith("scipy.stats")
-    if statistical:
-        args, options = tuple(map(as_array, args)), {k: as_array(v) for k, v in options.items()}
+    if str(getattr(function, "__module__", "")).startswith("scipy.stats"):
+        rule = partial(_row_by_row, rule)
     out = options.pop("out", None)
+    mask = options.pop("where", True) if out is not None and type(function) is np.ufunc else True
     path = current_path()
     path.in_library += 1
     try:
@@ -317,15 +321,30 @@ def call(function: Any, /, *args: Any, **options: Any) -> Any:
     finally:
         path.in_library -= 1
     if out is not None:
-        return _store(out[0] if isinstance(out, tuple) else out, result)
-    if isinstance(result, Symbol) and result.kind is Kind.ARRAY:
-        scalar = not result.full_shape and name not in _GIVE_ARRAYS_WITHOUT_AXES
-        if scalar or statistical:  # Neither is ever a view.
-            result = cast(result, result.dtype)
+        return _store(out[0] if isinstance(out, tuple) else out, result, mask)
+    if isinstance(result, Symbol) and result.kind is Kind.ARRAY and not result.full_shape:
+        result = result if name in _GIVE_ARRAYS_WITHOUT_AXES else Symbol(result.node)
     return _settled(result)
 
 
-def _rule_for(function: Any) -> Rule | None:
+def _row_by_row(rule: Rule, *args: Any, **options: Any) -> Any:
+    """Apply a distribution to all rows, whichever are selected. The result is never a view."""
+    rows = _common_rows([lift(as_array(v)) for v in (*args, *options.values()) if is_traced(v)])
+
+    def whole(value: Any) -> Any:
+        return value.all_rows() if isinstance(value, Symbol) else as_array(value)
+
+    result = rule(*map(whole, args), **{name: whole(v) for name, v in options.items()})
+    if rows is not None:
+        if not isinstance(result, Symbol) or result.shape[:1] != rows.shape[:1]:
+            raise Untraceable(
+                "it does more than arithmetic and sums with a slice of varying length"
+            )
+        rows = graph.reshape(rows, rows.shape[: result.ndim])
+    return Symbol(result.node, rows=rows) if isinstance(result, Symbol) else result
+
+
+def rule_for(function: Any) -> Rule | None:
     if rule := _known_rule(function):
         return rule
     for library, modules in _LOADED_ON_DEMAND.items():
@@ -341,6 +360,8 @@ def _known_rule(function: Any) -> Rule | None:
         if function in PRIMITIVES:
             return partial(elementwise, function)
     owner = getattr(function, "__self__", function)
+    if getattr(function, "__name__", "") == "dot" and hasattr(owner, "__matmul__"):
+        return partial(REPLACEMENTS[np.dot], owner)  # Of a DataFrame or a sparse matrix too.
     name = "__call__" if owner is function else function.__name__
     method = getattr(function, "__func__", None) or getattr(type(owner), name, None)
     return partial(REPLACEMENTS[method], owner) if method in REPLACEMENTS else None
@@ -403,13 +424,14 @@ def editable(target: Any) -> Symbol:
     return Symbol(current_path().overwritten.setdefault(id(owner), memory), Kind.ARRAY, target)
 
 
-def _store(target: Any, result: Any) -> Any:
+def _store(target: Any, result: Any, mask: Any = True) -> Any:
     symbol, result = editable(target), lift(result)
-    if symbol.rows is not None:  # A selection is a copy, or a slice that others can see.
-        raise Untraceable("it changes a slice of varying length or a Series in place")
     if not np.can_cast(result.dtype, symbol.dtype, "same_kind") or result.ndim > symbol.ndim:
         raise Untraceable("it changes an array in place to another type or shape")
-    symbol[...] = as_array(result)
+    if isinstance(symbol.rows, Node) and symbol.rows is result.rows:
+        symbol, result, mask = symbol.all_rows(), result.all_rows(), Symbol(symbol.rows) & mask
+    symbol = as_array(symbol)
+    symbol[...] = result if mask is True else np.where(mask, result, symbol)
     return target
 
 
