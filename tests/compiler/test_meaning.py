@@ -61,6 +61,22 @@ class Shifted(Prior):
 SHIFTED = Shifted(3.0)
 
 
+def edited_chosen_row(x, d):
+    matrix = np.zeros((2, 3))
+    row = matrix[int(x[0] > 0) * (x[1] > 0).sum()]
+    row += x[2]
+    return matrix.sum()
+
+
+def edited_through_a_cut(x, d):
+    rates, number = np.ones(d.n), np.asarray(x[1])
+    head, same = rates[: int(9 * np.tanh(x[0]))], number[...]
+    head *= x[2]
+    rates[3] = 7
+    same += 1
+    return rates @ d.t + head.sum() + number
+
+
 def edited_selections(x, d):
     values = x[0] * d.y
     values[values > 1] *= 2
@@ -302,7 +318,7 @@ EXACT = {
     "small integers": lambda x, d: np.sum(SMALL * x[0] + SINGLE * x[1]) + (SMALL + SMALL)[0],
     "infinite terms": lambda x, d: np.logaddexp(*np.log(np.maximum(x[:2], 0))),
     **named(aliased, changed_through_a_view, changed_after_use, changed_by_a_helper, overlapping),
-    **named(edited_selections),
+    **named(edited_selections, edited_through_a_cut),
     **named(stored_as_integers, column_order, caught_own_error, quiet_numpy, imported_inside),
 }
 ASKS_PYTHON = {
@@ -332,7 +348,7 @@ REFUSED = {
     "shallow copy": lambda x, d: copy.copy(x)[0],
     "loop of varying length": lambda x, d: sum(range(int(x[0]))),
     **named(bare_except, caught_type_error, swallowed_by_finally, suppressed, raising_numpy),
-    **named(matched, edited_after_reshaping),
+    **named(edited_chosen_row, matched, edited_after_reshaping),
 }
 SIDE_EFFECTS = {
     "random": lambda x, d: x[0] + np.random.normal(),  # noqa: NPY002

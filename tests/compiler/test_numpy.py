@@ -102,6 +102,7 @@ MODELS = {
     "weibull": lambda x, d: -np.sum((d.t / np.exp(x[0])) ** np.exp(x[1])),
     "gather": lambda x, d: np.sum((d.y - x[1:][d.group]) ** 2) + np.mean(x[::-1] * [1, 2, 3, 4]),
     "sorted gather": lambda x, d: np.sum(np.sin(np.exp(x)[d.sorted_group] * np.arange(131))),
+    "one cell many times": lambda x, d: np.sum((x[0] * d.t[:, None])[:, [0] * 23][:19] * d.grid),
     "gather rows": lambda x, d: np.sum(np.outer(x[:3], x)[d.group] * d.design),
     "gather pairs": lambda x, d: np.sum(np.outer(x, x)[d.group, d.group[::-1]] * d.y),
     "gather apart": lambda x, d: np.sum(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Op, Place, Untraceable
+from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Op, Place, Uncompilable, Untraceable
 from mhlab.compiler.memory import Memory
 from mhlab.compiler.symbol import (
     Kind,
@@ -15,8 +15,10 @@ from mhlab.compiler.symbol import (
     cast,
     defer_if,
     editable,
+    is_pandas,
     is_series,
     is_traced,
+    kind_of,
     lift,
     replaces,
 )
@@ -32,34 +34,57 @@ def _entries(key: Any) -> tuple[Any, ...]:
 
 @replaces(operator.getitem)
 def _get(array: Any, key: Any) -> Symbol:
-    symbol, entries = lift(array), _entries(key)
-    if (
-        is_series(symbol)
-        and not is_traced(key)
-        and lift(key).dtype == BOOL
-        and symbol.rows.equals(getattr(key, "index", symbol.rows))
-    ):
-        kept = np.asarray(key)
-        return Symbol(symbol.all_rows()[kept].node, rows=symbol.rows[kept])
-    if symbol.kind is Kind.PYTHON_SCALAR or isinstance(array, list | tuple):
+    if isinstance(array, list | tuple) or kind_of(array) is Kind.PYTHON_SCALAR:
         raise Untraceable("it indexes a list or a number by the parameters")
+    entries = _entries(key)
     if is_traced(*entries):
-        if (rows := _rows_chosen(symbol, entries[0])) is not None:
-            rest = _get(symbol, (slice(None), *entries[1:]))
-            mask = graph.reshape(rows.node, rows.shape + (1,) * (rest.ndim - 1))
-            if isinstance(entries[0], slice):
-                return Symbol(rest.memory, window=rest.window, rows=mask)
-            return Symbol(rest.node, rows=mask)
-    elif all(map(_is_basic, entries)):
-        if any(entry is Ellipsis for entry in entries):
-            return symbol.viewed(operator.getitem, entries)
-        return symbol.viewed(operator.getitem, (*entries, ...))
-    elif symbol.rows is None and symbol.memory.table is not None:
+        picked = _by_parameters(array, entries)
+    elif is_series(array):
+        return _from_series(array, key)
+    else:
+        picked = _by_constants(array, entries)
+    scalar = not picked.ndim and not any(entry is Ellipsis for entry in entries)
+    return Symbol(picked.node) if scalar else picked
+
+
+def _from_series(series: Symbol, key: Any) -> Symbol:
+    kept = np.asarray(key)
+    if kept.dtype != BOOL or not series.rows.equals(key.index if is_pandas(key) else series.rows):
+        raise Untraceable("it indexes a Series of the parameters by label")
+    return Symbol(series.all_rows()[kept].node, rows=series.rows[kept])
+
+
+def _by_constants(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol:
+    if all(map(_is_basic, entries)):
+        # With dots NumPy gives a view, even of one element.
+        dots = () if any(entry is Ellipsis for entry in entries) else (...,)
+        return symbol.viewed(operator.getitem, entries + dots)
+    if symbol.rows is None and symbol.memory.table is not None:
         table = np.array(symbol.memory.positions(symbol.window)[entries], order="C")
         return Symbol(Memory(list(symbol.memory.parts), table))
-    elif symbol.ndim == 1:
+    if symbol.ndim == 1:
         return Symbol(graph.take(symbol.node, np.asarray(np.arange(symbol.node.size)[entries])))
     return _gather(symbol, entries)
+
+
+def _by_parameters(array: Any, entries: tuple[Any, ...]) -> Symbol:
+    symbol = lift(array)
+    rows = _rows_chosen(symbol, entries[0])
+    picked = _gather(symbol, entries) if rows is None else symbol[(slice(None), *entries[1:])]
+    is_view = picked.ndim and all(type(e) is slice or not np.ndim(e) for e in entries)
+    if is_view and not isinstance(array, Symbol) and array.flags.writeable:
+        return _by_parameters(editable(array), entries)
+    if is_view and not isinstance(array, Symbol):
+        picked.memory.locked = Uncompilable("it changes an object outside the function")
+    elif is_view and picked.memory is not symbol.memory:
+        locked = Untraceable("it edits a row that is chosen by the parameters")
+        picked.memory.locked = symbol.memory.locked = locked
+    if rows is None:
+        return picked
+    mask = graph.reshape(rows.node, rows.shape + (1,) * (picked.ndim - 1))
+    if is_view:
+        return Symbol(picked.memory, window=picked.window, rows=mask)
+    return Symbol(picked.node, rows=mask)
 
 
 def _rows_chosen(symbol: Symbol, entry: Any) -> Any:

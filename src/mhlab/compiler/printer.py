@@ -485,6 +485,8 @@ class _AlongAxes(_Printer):
         code, value = self.code, self.code.number(value)
         base = self._buffers[write.target]
         addresses, lanes = self._addresses(base, write.place, index, write.index)
+        if write.combine and len(addresses) == lanes == 1:  # Every lane adds to the same cell.
+            addresses *= max((at.lanes for at in index if isinstance(at, _Counter)), default=1)
         for lane, address in enumerate(addresses):
             part = code.spread(value, lanes) if lanes > 1 else code.lane(value, lane)
             if write.combine:

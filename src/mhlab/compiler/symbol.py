@@ -25,7 +25,15 @@ _LOADED_ON_DEMAND = {
     "scipy.linalg": ("scipy_arrays",),
     "scipy.stats": ("statistics",),
 }
-_GIVE_ARRAYS_WITHOUT_AXES = ("where", "array", "asarray", "asanyarray", "squeeze", "reshape")
+_GIVE_ARRAYS_WITHOUT_AXES = (
+    "where",
+    "array",
+    "asarray",
+    "asanyarray",
+    "squeeze",
+    "reshape",
+    "getitem",
+)
 _SEQUENCES = (list, tuple)
 _LARGEST_LIST_INDEX = 8  # A list indexed by a parameter is traced once for each position.
 

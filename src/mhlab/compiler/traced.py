@@ -14,9 +14,9 @@ from mhlab.compiler.schedule import schedule
 from mhlab.compiler.simplify import simplify
 from mhlab.compiler.tracing import Body, Outputs, argument, trace
 
-# Past the first, a function most likely loops over rows, which Numba compiles better as written.
-# Past the second, unrolling it would take seconds.
-FEW_NODES, MANY_NODES = 1_500, 12_000
+# Past the first, tracing a loop over rows anew on each call costs more than unrolling it gains.
+# Past the second, compiling it would take seconds.
+FEW_NODES, MANY_NODES = 4_000, 12_000
 _REMEMBERED, _LARGEST_REMEMBERED = 64, 100_000  # Routines, and the bytes of their constants.
 _recent: OrderedDict[Any, Routine] = OrderedDict()
 
