@@ -61,18 +61,23 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
         if value.dtype == object:
             return {"objects": [nested(list(value.ravel())), value.shape]}
         return {"array": added(value)}
-    if isinstance(value, pd.Series | pd.Index):
-        if isinstance(value, pd.MultiIndex):
-            return {"levels": [nested(value.get_level_values(i)) for i in range(value.nlevels)]}
-        plain = isinstance(value.dtype, np.dtype)
-        values = nested(value.to_numpy() if plain else value.tolist(), value.name)
-        column = {"values": values, "dtype": str(value.dtype), "name": nested(value.name)}
-        if isinstance(value, pd.Index):
-            return {"index": column}
-        return {"series": column | {"index": _row_labels(value, arrays)}}
+    if isinstance(value, pd.api.extensions.ExtensionArray):
+        return {"column": [nested(value.tolist()), str(value.dtype)]}
+    if isinstance(value, pd.MultiIndex):
+        return {"levels": [nested(value.get_level_values(i)) for i in range(value.nlevels)]}
+    if isinstance(value, pd.Index):
+        return {"index": [nested(_values(value)), nested(value.name)]}
+    if isinstance(value, pd.Series):
+        return {"series": [nested(_values(value)), nested(_row_labels(value)), nested(value.name)]}
     if isinstance(value, pd.DataFrame):
-        columns = [nested(column.reset_index(drop=True)) for _, column in value.items()]
-        return {"table": [columns, _row_labels(value, arrays)]}
+        # The numbers become one structured array, which is quicker to read than one for each.
+        columns = {key: _values(column) for key, column in value.items()}
+        numbers = {k: v for k, v in columns.items() if isinstance(k, str) and k and _is_plain(v)}
+        block = np.empty(len(value), [(key, column.dtype) for key, column in numbers.items()])
+        for key, column in numbers.items():
+            block[key] = column
+        others = {key: None if key in numbers else column for key, column in columns.items()}
+        return {"table": [nested(block), nested(others), nested(_row_labels(value))]}
     if kind.__module__.startswith(_OUR_PACKAGES) and (names := _field_names(value)) is not None:
         parts = {key: nested(getattr(value, key), key) for key in names}
         return {"record": [kind.__module__, kind.__qualname__, parts]}
@@ -86,9 +91,17 @@ def _field_names(record: Any) -> Any:
     return getattr(record, "_fields", None)
 
 
-def _row_labels(table: Any, arrays: dict[str, Any]) -> Any:
+def _values(column: Any) -> Any:
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+
+
+def _is_plain(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype != object
+
+
+def _row_labels(table: Any) -> Any:
     counted = table.index.name is None and table.index.equals(pd.RangeIndex(len(table)))
-    return None if counted else _encode(table.index, "rows", arrays)
+    return None if counted else table.index
 
 
 def _decode(node: Any, arrays: Any) -> Any:
@@ -112,16 +125,23 @@ def _decode(node: Any, arrays: Any) -> Any:
             return arrays[key]
         case {"objects": [parts, shape]}:
             return np.fromiter(nested(parts), object, len(parts)).reshape(shape)
+        case {"column": [values, dtype]}:
+            return pd.array(nested(values), dtype)
         case {"levels": levels}:
             return pd.MultiIndex.from_arrays(nested(levels))
-        case {"index": column}:
-            return pd.Index(nested(column["values"]), column["dtype"], name=nested(column["name"]))
-        case {"series": column}:
-            values, index, name = (nested(column[key]) for key in ("values", "index", "name"))
-            return pd.Series(values, index, column["dtype"], name)
-        case {"table": [columns, index]}:
-            table = pd.DataFrame({column.name: column for column in nested(columns)})
-            return table if index is None else table.set_axis(nested(index))
+        case {"index": parts}:
+            values, name = nested(parts)
+            return pd.Index(values, values.dtype, name=name)
+        case {"series": parts}:
+            values, index, name = nested(parts)
+            return pd.Series(values, index, values.dtype, name)
+        case {"table": parts}:
+            block, others, index = nested(parts)
+            columns = {key: block[key] if part is None else part for key, part in others.items()}
+            texts = {
+                k: pd.Series(v, index, object) for k, v in columns.items() if v.dtype == object
+            }
+            return pd.DataFrame(columns | texts, index)  # Else pandas would guess their type.
         case {"record": [module, name, parts]}:
             return getattr(import_module(module), name)(**{k: nested(v) for k, v in parts.items()})
         case {"pickle": key}:
