@@ -192,7 +192,7 @@ def test_a_summary_row_is_named(column, below):
         column(UNITS + below)
 
 
-@pytest.mark.parametrize("last", ["SD,b,9", "Max,b,3", "Total hip,b,3", "D,b,7.5"])
+@pytest.mark.parametrize("last", ["SD,b,9", "Max,b,3", "D,Average,9", "Total hip,b,3", "D,b,7.5"])
 def test_a_row_that_only_sounds_like_a_summary_is_data(column, last):
     assert len(column(UNITS + last)) == 4
 
@@ -302,6 +302,8 @@ def test_utf_8_is_never_taken_for_something_else(label):
         ('x,y\n0.5,"1,234"\n', "", [1234]),
         ("x;y\n1;1,234\n", "decimal: comma", [1.234]),
         ("x;y\n1;1,234\n", "decimal: point", [1234]),
+        ("# failures,y\n3,1\n4,2\n", "", [1, 2]),
+        ("# Source: Li, 2024\ny\n1,5\n", "", [1.5]),
         ("y\n1\ninf\n", "", [1, np.inf]),
         ("y\nWAHR\nfalsch\n", "", [True, False]),
         (workbook(a=[["y"], [1]], b=[["y"], [1.234]]), "sheet: B", [1.234]),

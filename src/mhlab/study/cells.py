@@ -83,7 +83,11 @@ def _parse(text: str) -> Cells:
 
 def _separator(lines: list[str]) -> str | None:
     """The mark that the most lines in a row hold, unless each is a number such as `1,5`."""
-    lines = [line for line in lines[:-2] if not line.startswith("# ")] + lines[-2:]
+    lines = [  # A comment goes, unless it stands right above numbers, as a header does.
+        line
+        for line, below in zip(lines, [*lines[1:], "0"], strict=True)
+        if not line.startswith("# ") or re.match(r"[-+.\d]", below)
+    ]
     lines = [re.sub(r"(?<=[,;])[ \t]+", "", line.strip(" ")) for line in lines]
 
     def longest_run(mark: str) -> int:
@@ -187,14 +191,16 @@ def _known(row: Any, words: Vocabulary) -> int:
 def _header_position(top: Any, words: Vocabulary) -> int:
     """The row with the most of the model's columns. Short of that, no full row is skipped."""
     filled = (top != "").sum(axis=1)
-    is_comment = [bool(re.match("#.", row[0])) for row in top]
     texts = filled - [sum(map(is_number, row)) for row in top]
-    is_full = (filled >= np.median(filled)) & ~np.array(is_comment)
+    has_numbers = texts < filled
+    is_heading = ~has_numbers & (np.cumsum(has_numbers) < has_numbers.sum())  # Words over numbers.
+    is_comment = np.array([bool(re.match("#.", row[0])) for row in top])
+    is_comment &= is_heading[is_comment.argmin()]  # Or else "# failures" is a column's name.
+    is_full = (filled >= np.median(filled)) & ~is_comment
 
     def merit(i: int) -> tuple[int, ...]:
         is_early = not is_full[:i].any()
-        is_heading = texts[i] == filled[i] and (texts < filled)[i:].any()  # Words over numbers.
-        known = _known(top[i], words) if is_early or is_heading else 0
+        known = _known(top[i], words) if is_early or is_heading[i] else 0
         return known, is_early, filled[i] > np.median(filled) / 2, texts[i], not is_comment[i]
 
     return max(range(len(top)), key=merit)

@@ -110,7 +110,7 @@ class Reader:
         if not text.present:
             return Column(text.spread([]).astype(float), "empty", [Doubt("has no values.", [None])])
         if raw:
-            is_clear = text.readings and (text.is_plain or self.separator != ",")
+            is_clear = text.readings and (text.is_plain or self.separator not in (",", None))
             column = _truths(text, _TRUTHS[:1]) or (self._numbers(text) if is_clear else None)
             return column or Column(text.as_typed(), "text")
         plain = plain_name(name)

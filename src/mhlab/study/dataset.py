@@ -39,7 +39,7 @@ def load_dataset(source: DataSource) -> Dataset:
         for reason, table in _trials(file):
             if _try_prepare(source, table) is not None:
                 raise InputError(f"{source.path}{reason}") from error
-        if file.dressed and file.reading.separator == ",":  # It may parse "1,234.5" itself.
+        if file.dressed and file.reading.separator in (",", None):  # It may parse "1,234.5" itself.
             return load_dataset(replace(source, raw_columns=source.raw_columns + file.dressed))
         raise
 

@@ -32,6 +32,7 @@ class _Suspect(NamedTuple):
     rows: Any
     label: str
     plain: str
+    column: str
 
 
 def find_summary_rows(table: pd.DataFrame, texts: dict[str, Text]) -> dict[int, str]:
@@ -42,17 +43,18 @@ def find_summary_rows(table: pd.DataFrame, texts: dict[str, Text]) -> dict[int, 
     numbers = table.select_dtypes("number").to_numpy(float)
     gaps = np.array([text.missing[text.codes] for text in texts.values()]).T
     is_gappy: Any = gaps[:, ~gaps[: max(1, len(gaps) - _LAST_ROWS)].any(axis=0)].any(axis=1)
-    suspects = [s for name in table.select_dtypes("str") for s in _suspects(texts[name])]
+    suspects = [s for name in table.select_dtypes("str") for s in _suspects(name, texts[name])]
     is_odd = is_gappy.copy()
     is_odd[[suspect.rows[0] for suspect in suspects]] = True
 
     found: dict[int, str] = {}
-    for rows, label, plain in suspects:
+    for rows, label, plain, name in suspects:
         row = rows[0]
         statistic = next(f for word, f in _STATISTICS.items() if re.fullmatch(word, plain))
         is_right = _equals(numbers, row, statistic, 2)
-        is_footer = len(rows) == 1 and is_odd[row:].all()
-        is_sure = bool(re.fullmatch(f"{_TOTAL}|{_MEAN}", plain))
+        is_footer = len(rows) == 1 and row > 1 and is_odd[row:].all()
+        is_grade = plain == "average" and name != next(iter(texts))
+        is_sure = re.fullmatch(f"{_TOTAL}|{_MEAN}", plain) and not is_grade
         if (is_right and statistic is np.sum) or (
             is_footer and (is_right or is_sure or is_gappy[row])
         ):
@@ -63,12 +65,12 @@ def find_summary_rows(table: pd.DataFrame, texts: dict[str, Text]) -> dict[int, 
     return found
 
 
-def _suspects(text: Text) -> Iterator[_Suspect]:
+def _suspects(name: str, text: Text) -> Iterator[_Suspect]:
     joined = "\n".join(text.plain_forms)
     for match in deque(re.finditer(rf"(?m)^({'|'.join(_STATISTICS)}):?$", joined), _LAST_ROWS):
         code = joined.count("\n", 0, match.start())
         yield _Suspect(
-            np.flatnonzero(text.codes == code), text.spellings[code], match[1].rstrip(":")
+            np.flatnonzero(text.codes == code), text.spellings[code], match[1].rstrip(":"), name
         )
 
 
