@@ -2,15 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from posteriors import POSTERIORS
+from reports.studying import Studied
 from scipy import stats
 
 import mhlab
-from mhlab.reports.tables.summarising import summarise_study
-from mhlab.study.dataset import load_dataset
-from mhlab.study.loading import load_study
-from mhlab.study.simulation import simulate
 
+pytestmark = pytest.mark.long
 COMBINED_ERRORS = 4
 
 
@@ -73,12 +72,7 @@ def test_eight_schools(public_data):
 
 def run_study(write, folder, data, model, settings):
     write("model.py", model)
-    study = load_study(
-        write("study.yaml", f"{{model: model.py, data: '{folder / data}', {settings}}}")
-    )
-    (variant,) = study.variants.values()
-    outcome = simulate(variant, load_dataset(variant.data).columns, range(8), threads=2)
-    return summarise_study(study, {"auto": outcome}, threads=2)
+    return Studied(write("study.yaml", f"{{model: model.py, data: '{folder / data}', {settings}}}"))
 
 
 def test_gaas_laser_gives_a_sensible_remaining_life(write, public_data):

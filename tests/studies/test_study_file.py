@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from helpers import edit
 
+from mhlab.study.building import bind
 from mhlab.study.checking import check_study
 from mhlab.study.dataset import load_dataset
 from mhlab.study.loading import load_study
@@ -99,7 +100,7 @@ def test_names_stay_as_typed_and_vectors_expand(write):
         starts: {0.10: {z: 0, no: 1}, true: {z: [1, 2], no: 3}}
     """
     (variant,) = load_study(write("s.yaml", study)).variants.values()
-    assert (variant.name, variant.parameters) == ("auto", ("z[0]", "z[1]", "no"))
+    assert (variant.name, bind(variant, None).names) == ("auto", ("z[0]", "z[1]", "no"))
     assert variant.starts == {"0.10": {"z": 0, "no": 1}, "true": {"z": [1, 2], "no": 3}}
 
 
@@ -171,7 +172,7 @@ def test_an_edit_changes_the_digests_of_just_what_depends_on_it(example):
 
 def test_a_chain_depends_on_its_identity_and_not_on_the_batch(example):
     edit(example, "high: {shape: 4, scale: 100}", "again: {shape: 1, scale: 50}")
-    variant = load_study(example).variants["tuned"]
+    variant = load_study(example, steps=2000, burn_in=500).variants["tuned"]
     columns = load_dataset(variant.data).columns
     whole = simulate(variant, columns, range(11), threads=1)
     pieces = Outcome.join(

@@ -72,16 +72,6 @@ class Variant:
         return (self.steps - self.burn_in) // self.thin
 
     @property
-    def parameters(self) -> tuple[str, ...]:
-        """The elements' names, as far as the study file gives them. A bound model has them all."""
-        return tuple(
-            name if p.size is None else f"{name}[{label}]"
-            for p in self.declared
-            for name in [p.name]
-            for label in (p.size and p.labels) or range(p.size or 1)
-        )
-
-    @property
     def is_scalar(self) -> bool:
         """Whether the posterior is that of one real number, which allows exact analysis."""
         first = self.declared[0]
