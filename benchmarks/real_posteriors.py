@@ -163,6 +163,8 @@ def main() -> None:
         parser.error("--publish needs every sampler, in one run")
     files = [options.folder / f"{name}.json" for name in options.only or ()]
     files = files or sorted(options.folder.glob("*.json"))
+    # The largest go first, so that no core is left waiting for one at the end.
+    files.sort(key=lambda file: -len(json.loads(file.read_text(encoding="utf-8"))["mean"]))
     pythons = dict.fromkeys(PEERS if options.peers else (), options.peers)
     pythons |= {"mhlab": sys.executable} if options.seeds else {}
     cores = SimpleQueue()

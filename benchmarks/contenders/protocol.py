@@ -45,7 +45,8 @@ class Job:
     def __init__(self):
         self.file, self._out, self.seeds = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
         self.posterior = self.file.stem
-        columns = json.loads(self.file.read_text(encoding="utf-8"))["data"]
+        stored = json.loads(self.file.read_text(encoding="utf-8"))
+        self.dimension, columns = len(stored["mean"]), stored["data"]
         self.data = SimpleNamespace(**{name: np.array(rows) for name, rows in columns.items()})
 
     def shared_work_is_done(self):

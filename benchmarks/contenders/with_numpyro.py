@@ -144,7 +144,11 @@ def sampler(job, dense):
         with handlers.trace() as sites, handlers.substitute(substitute_fn=strategy):
             given = handlers.seed(model, 0)(job.data)
         order[:] = given or [name for name in sites if name != "y"]
-        kernel = NUTS(model, dense_mass=dense, init_strategy=strategy)
+        # Shrinking the mass matrix spoils it for badly scaled models. Only large ones need that.
+        shrink = job.dimension > 10
+        kernel = NUTS(
+            model, dense_mass=dense, regularize_mass_matrix=shrink, init_strategy=strategy
+        )
         mcmc = MCMC(kernel, num_warmup=WARM_UP, num_samples=DRAWS, progress_bar=False)
         mcmc.run(key, job.data, extra_fields=())
         return [mcmc.get_samples()[name] for name in order]

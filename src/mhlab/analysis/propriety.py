@@ -45,10 +45,11 @@ def find_improper(target: Target, draws: Floats) -> str:
         spans = np.ptp(states, axis=0)
         sds = np.where(spans > 0, spans * (offsets / spans).std(axis=0), 1.0)
         axes = _principal_axes(offsets / sds) * sds
-        base = _clear_of_bounds(free.support, states[-1])
+        typical = states[np.abs((states - np.median(states, axis=0)) / sds).sum(axis=1).argmin()]
+        base = _clear_of_bounds(support, typical)
         way = _endless_line(free, base, sds, axes[:_MAX_AXES])
         if way is None and len(axes):
-            way = endless_ridge(free, states[-1], sds, axes)
+            way = endless_ridge(free, typical, sds, axes)
         if way is None:
             return ""
         way = way / np.abs(way / sds).max()
