@@ -109,6 +109,13 @@ PROPER = {
         ABOVE_ZERO,
         FREE,
     ),
+    "stuck at two points": (lambda x: -0.5 * x @ x, np.sign(CENTRED) * [3.0, -3], FREE),
+    "stuck in one coordinate": (lambda x: -0.5 * x @ x, CENTRED * [1, 0] + 0.3, FREE),
+    "tiny steps": (lambda x: -0.5 * x @ x, 2 + 1e-14 * NOISE, FREE),
+    "tiny steps, far from zero": (lambda x: -np.sum((x - 1e9) ** 2), 1e9 + 1e-5 * NOISE, FREE),
+    "tiny steps, on a log scale": (lambda x: -x.sum(), 2 + 1e-9 * NOISE, POSITIVE),
+    "far from the bulk": (lambda x: -0.5 * x @ x, 1e6 + NOISE, FREE),
+    "low on a log scale": (lambda x: -np.log1p(x**2).sum(), 1e-4 * np.exp(NOISE), POSITIVE),
     "Cauchy ridge": (ridge(lambda u: -np.log1p(u**2)), ALONG_RIDGE, FREE),
     "funnel": (
         lambda x: -(x[0] ** 2) / 18 - x[0] - 0.5 * x[1:] @ x[1:] / np.exp(x[0]),

@@ -141,3 +141,13 @@ def test_the_advice_never_suggests_auto_to_auto(reason, acceptance):
     verdict = judge(draws, ["x"], Sampling(**vars(sampling) | {"acceptance": acceptance}))
     assert verdict.advice
     assert "auto" not in verdict.advice.lower()
+
+
+def test_careful_paths_are_not_suggested_twice():
+    sampling = Sampling(proposal="hamiltonian", acceptance=0.98, divergences=500)
+    assert "Hamiltonian" not in judge(GOOD, ["x"], sampling).advice
+
+
+def test_a_longer_run_of_many_parameters_is_thinned():
+    draws = np.broadcast_to(autoregressive(300, (4, 100, 1)), (4, 100, 500))
+    assert "a thin of 4" in judge(draws, [f"x{i}" for i in range(500)]).advice

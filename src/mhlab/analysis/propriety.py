@@ -78,11 +78,13 @@ def _clear_of_bounds(support: Support, state: Floats) -> Floats:
 
 
 def _principal_axes(standardised: Floats) -> Floats:
-    """As rows of one sd's length, longest first. None if there are too many, or just one."""
-    if not 1 < standardised.shape[1] <= min(_MAX_DIMENSION_FOR_AXES, len(standardised)):
-        return np.empty((0, standardised.shape[1]))
-    _, lengths, axes = np.linalg.svd(np.nan_to_num(standardised), full_matrices=False)
-    return np.asarray(axes * lengths[:, None] / np.sqrt(len(standardised)))
+    """As rows of one sd's length, longest first. None if there are too many, or some are nil."""
+    count, size = standardised.shape
+    if 1 < size <= min(_MAX_DIMENSION_FOR_AXES, count):
+        _, lengths, axes = np.linalg.svd(np.nan_to_num(standardised), full_matrices=False)
+        if lengths[-1] > 1e-14 * lengths[0] and np.ptp(standardised, axis=0).all():
+            return np.asarray(axes * lengths[:, None] / np.sqrt(count))
+    return np.empty((0, size))
 
 
 def _endless_line(target: Target, base: Floats, sds: Floats, axes: Floats) -> Floats | None:

@@ -12,11 +12,12 @@ from mhlab.arrays import Floats
 from mhlab.model.target import Target
 
 _FIRST_STEP = 12  # In sds: enough to be done with a normal posterior at once.
-# Steps grow fourfold, but by no more than 3.5 on a log scale. A ridge is left at 7e7 sds, or past
-# 13 on a log scale, where a model's own rounding errors begin to show.
-_STEPS, _GROWTH, _LOG_STEP, _LOG_REACH = 12, 4.0, 3.5, 13.0
+# Steps grow fourfold, but by no more than 3.5 on a log scale. A ridge is left where floats cannot
+# resolve its width, at 1e30 sds, or past 13 on a log scale, where a model's rounding errors show.
+_STEPS, _GROWTH, _LOG_STEP, _LOG_REACH = 50, 4.0, 3.5, 13.0
 _DEPTH, _RESOLUTION = 30.0, 1e-12
 _LEVEL = 0.02  # A fall per step that Laplace's method cannot tell from none.
+_FLAT = 1e-6  # A curvature that may be rounding.
 _MAX_AXES, _MAX_SCALES = 2, 2
 _MAX_EVALUATIONS = 1_500  # In the first step, which is a few hundredths of a default run's.
 
@@ -56,14 +57,15 @@ def endless_ridge(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
         places, steps = crests, _GROWTH * (crests - places)
         log_widths += np.log(_GROWTH)
         go_on = heights[:, -1] + climb.promised > -_DEPTH
-        # Chains may have gone so far that floats give out. It is enough that mass still grows.
         blurred = (np.abs(across) <= _RESOLUTION * np.abs(places[:, None])).all(axis=2).any(axis=1)
+        blurred &= (np.abs(steps) > np.abs(places)).any(axis=1)  # Or the chains barely moved.
+        # The chains themselves may have gone that far. It is enough that the mass still grows.
         endless = blurred & (heights[:, -1] > 0)
         go_on &= ~blurred
         if taken > 2:
             before, fall = -np.diff(heights[:, -3:]).T
             reach = np.abs(places - base)[:, logarithmic].max(axis=1, initial=0)
-            far = (reach > _LOG_REACH) | (taken == _STEPS)
+            far = blurred | (reach > _LOG_REACH) | (taken == _STEPS)
             steady = np.abs(fall - before) <= 0.3 * (1 + np.abs(fall))  # Rounding is not.
             endless |= far & steady & (fall < _LEVEL) & (heights[:, -1] > -_DEPTH)
             go_on &= ~far & ((fall < 0.5) | (fall < 0.8 * before))  # It may yet level off.
@@ -90,10 +92,9 @@ def _climb(target: Target, places: Floats, across: Floats) -> _Climb:
     curvature[:, second, first] = ahead[:, first] + ahead[:, second] - diagonal
     bends, turns = np.linalg.eigh(np.clip(curvature, -1e100, 1e100))
     slopes = np.einsum("ij,ijk->ik", ahead - behind, turns) / 2
-    curved = bends > 1e-6
-    shifts = np.where(curved, slopes / bends, 0.0)
+    shifts = np.where(bends > _FLAT, slopes / bends, 0.0)
     # Beside a wall the width is unknown, so it is taken to be much less.
-    widths = np.where(known, np.where(curved, np.minimum(bends**-0.5, 30), 1), 0.1)
+    widths = np.where(known, np.where(bends > -_FLAT, np.maximum(bends, 1e-3) ** -0.5, 1), 0.1)
     across = turns.transpose(0, 2, 1) @ across
     crests = places + np.einsum("ij,ijk->ik", shifts, across)
     return _Climb(

@@ -21,12 +21,25 @@ _FAR_APART = 1.1  # In R-hat. Chains that each mix well are never so far apart b
 _BEYOND_CHANCE = 3.0  # Four chains that agree pass this once in 250 runs.
 _WANTED_ESS = 5 * MIN_ESS  # At the bare minimum, R-hat is above its limit half of the time.
 _MAX_GROWTH = 20  # Of the steps. A run that needs more is better mended than lengthened.
-_HARMLESS_DIVERGENCES = 0.1  # Times the root of the number of steps.
+# Times the root of the number of paths: the share of the posterior that they miss must shrink as
+# the Monte Carlo error does. On centred hierarchies, a bias began to show at twice this.
+_HARMLESS_DIVERGENCES = 0.1
 # A chain that samples such a mode rightly has 20 of its thinned draws there, and never under 2.
 _WEIGHTY, _DRAWS_FOR_MODES, _SEARCHES_CHECKED = 0.02, 1_000, 4
 _RASH, _TIMID = 0.1, 0.8  # Acceptance rates at which a walk has lost half of its efficiency.
-_IMPROPER_OR_NEARLY = "the posterior is improper, or so nearly so that floats cannot hold it"
+_WALKS = ("random_walk", "componentwise", "custom")
+_CAREFUL_ALREADY = 0.95  # Divergences hold the acceptance a little under its aim.
+_LEAST_HIERARCHY = 4  # Parameters: a scale, and three units.
+_SHORT = 5_000  # Steps. In fewer, tuning is unfinished, and the ESS tells little of what is needed.
+_MAX_NUMBERS = 100_000_000  # Of the draws that a longer run would keep: 800 MB.
+
+_IMPROPER_OR_NEARLY = "the posterior is improper, or too nearly so for floats"
 _AUTO = "mhlab.Auto() (in a study, proposal: auto)"
+_CAREFUL = (
+    "mhlab.Hamiltonian(acceptance=0.99) (in a study, proposal: hamiltonian, acceptance: 0.99)"
+)
+_NON_CENTRED = "Write any hierarchy as mean + scale * z, with a standard normal z for each unit."
+_TIGHTER = "Give a tighter prior to each parameter that the data leave loose."
 
 
 @dataclass(frozen=True)
@@ -111,23 +124,24 @@ def judge(
     runaway = ((ends > 1e290) | ((ends < 1e-290) & (ends > 0))).mean(axis=0) >= 0.5
 
     def failed(reason: str, finding: str, ess: float = 0.0) -> Verdict:
-        return Verdict(stuck, runaway, reason, finding, _advice(reason, sampling, ess))
+        advice = _advice(reason, sampling, ess, draws.shape)
+        return Verdict(stuck, runaway, reason, finding, advice)
 
     if sampling.improper:
         return failed(IMPROPER, f"{_IMPROPER_OR_NEARLY}: {sampling.improper}")
     if runaway.any():
         name = names[int(runaway.argmax())]
         return failed(IMPROPER, f"{_IMPROPER_OR_NEARLY}: {name} ran to the limits of a float")
+    paths = len(draws) * (sampling.steps - sampling.burn_in)
+    if sampling.divergences > _HARMLESS_DIVERGENCES * np.sqrt(paths):
+        finding = f"{sampling.divergences:,} of {paths:,} paths diverged"
+        return failed(DIVERGENCES, f"{finding}, so part of the posterior may have been missed")
     if stuck.any() or sampling.acceptance == 0:
         stuck |= sampling.acceptance == 0
         index = int(stuck.argmax())
         count = unmoved[:, index].sum() or len(draws)
         finding = f"{count} of {len(draws)} chains never moved in {names[index]}"
         return failed(STUCK, f"{finding} after burn-in")
-    paths = len(draws) * (sampling.steps - sampling.burn_in)
-    if sampling.divergences > _HARMLESS_DIVERGENCES * np.sqrt(paths):
-        finding = f"{sampling.divergences:,} of {paths:,} paths diverged"
-        return failed(DIVERGENCES, f"{finding}, so part of the posterior may have been missed")
     with np.errstate(all="ignore"):
         if finding := _neglected_mode(draws, names, sampling.modes):
             return failed(MODES, finding)
@@ -175,50 +189,65 @@ def _poor_mixing(values: Floats, measured: mixing.Mixing, name: str) -> tuple[st
     r_hat, ess = measured.r_hat[0], measured.ess[0]
     if np.isnan(ess):
         return FEW_DRAWS, "there are too few draws to judge"
-    figures = f"R-hat is {r_hat:.3f} and the ESS {ess:.0f} for {name}"
-    limits = f"where at most {MAX_R_HAT} and at least {MIN_ESS} are needed"
+    high = f"R-hat is {r_hat:.{3 if r_hat > 1.011 else 4}f} for {name}, above {MAX_R_HAT}"
     own = np.nan_to_num(mixing.ess_of_means(values.swapaxes(0, 1)))
     if r_hat > _FAR_APART and (own > MIN_ESS / 4).all():
-        return MODES, f"each chain mixes, but they found different modes ({figures})"
+        return MODES, f"each chain mixes, but they found different modes: {high}"
     by_chance = 2 * len(own) / own.sum()  # The variance of half a chain's mean, if they all agree.
     if r_hat > MAX_R_HAT and r_hat**2 - 1 > _BEYOND_CHANCE * by_chance:
-        return DISAGREEMENT, f"the chains disagree: {figures}, {limits}"
-    return FEW_DRAWS, f"there are too few effective draws: {figures}, {limits}"
+        return DISAGREEMENT, f"the chains disagree: {high}"
+    if ess >= MIN_ESS:
+        return FEW_DRAWS, f"there are too few effective draws for R-hat to settle: {high}"
+    low = f"the ESS is {int(ess)} for {name}, under {MIN_ESS}"
+    return FEW_DRAWS, f"there are too few effective draws: {low}"
 
 
-def _advice(reason: str, sampling: Sampling, ess: float) -> str:
+def _advice(reason: str, sampling: Sampling, ess: float, shape: tuple[int, ...]) -> str:
+    chains, _, dimension = shape
+    hierarchy = f"{_NON_CENTRED} " if dimension >= _LEAST_HIERARCHY else ""
     if reason == IMPROPER:
-        return (
-            "No sampler can mend that. Give each parameter a proper prior, with less in its tails."
-        )
+        return "No sampler can mend that. Give each parameter a proper prior with lighter tails."
     if reason == DIVERGENCES:
-        return (
-            "Write any hierarchy in non-centred form: sample z from N(0, 1), and use "
-            "mean + scale * z. Or give its scale a prior that keeps it away from zero."
-        )
+        if sampling.proposal == "hamiltonian" and sampling.acceptance > _CAREFUL_ALREADY:
+            return hierarchy + _TIGHTER
+        return f"{hierarchy}If there is none, try {_CAREFUL}." if hierarchy else f"Try {_CAREFUL}."
     if reason == MODES and sampling.proposal != "auto":
         return f"More steps will not help. Try {_AUTO}, which jumps between modes."
     if reason == MODES:
         return (
-            "More steps will not help. If labels can switch, put them in order with a constraint. "
-            "Otherwise give bounds that hold one mode."
+            "More steps will not help. If labels can switch, put their parameters in order. "
+            "Otherwise give bounds that hold one mode, and sample each in turn."
         )
-    growth = int(np.clip(np.ceil(_WANTED_ESS / np.fmax(ess, 1)), 2, _MAX_GROWTH))
-    burn_in = max(growth * sampling.burn_in, 1_000)
-    steps = burn_in + growth * (sampling.steps - sampling.burn_in)
-    longer = f"{steps:,} steps with a burn_in of {burn_in:,}"
-    within_reach = ess * _MAX_GROWTH >= _WANTED_ESS or sampling.steps < 5_000
-    if sampling.tunes_itself and within_reach:
+    longer = _longer_run(sampling, ess, chains * dimension)
+    within_reach = ess * _MAX_GROWTH >= _WANTED_ESS or sampling.steps < _SHORT
+    if not sampling.tunes_itself:
+        return _advice_for_a_fixed_proposal(sampling, longer if within_reach else "")
+    if within_reach:
         return f"Try {longer}."
-    if sampling.tunes_itself:
+    if reason == STUCK:
         return (
-            "Write any hierarchy in non-centred form, and give each parameter that the data leave "
-            f"loose a tighter prior. Then try {longer}."
+            "Start nearer to the posterior's bulk. If the density is zero unless an equation "
+            "holds, solve that for one of its parameters."
         )
-    if sampling.proposal == "independence":
-        return f"Try {_AUTO}, or centre the candidate on the posterior and give it heavier tails."
-    if sampling.acceptance > _TIMID and sampling.proposal != "hit_and_run":
-        return f"Try {_AUTO}, or larger steps: nearly all of these are accepted."
-    if sampling.acceptance < _RASH:
-        return f"Try {_AUTO}, or smaller steps: few of these are accepted."
-    return f"Try {_AUTO}, or {longer}." if within_reach else f"Try {_AUTO}."
+    return f"Try {longer}. If that is too slow, reshape the model. {hierarchy}{_TIGHTER}"
+
+
+def _longer_run(sampling: Sampling, ess: float, numbers_per_step: int) -> str:
+    growth = int(np.clip(np.ceil(_WANTED_ESS / np.fmax(ess, 1)), 2, _MAX_GROWTH))
+    burn_in = max(growth * sampling.burn_in, _SHORT // 5)
+    kept = max(growth * (sampling.steps - sampling.burn_in), _SHORT - _SHORT // 5)
+    thin = -(-kept * numbers_per_step // _MAX_NUMBERS)
+    thinning = f" and a thin of {thin:,}" if thin > 1 else ""
+    return f"{burn_in + kept:,} steps with a burn_in of {burn_in:,}{thinning}"
+
+
+def _advice_for_a_fixed_proposal(sampling: Sampling, longer: str) -> str:
+    if sampling.proposal == "independence" and not sampling.acceptance > _TIMID:
+        other = "centre the candidate on the posterior and give it heavier tails"
+    elif sampling.acceptance > _TIMID and sampling.proposal in _WALKS:
+        other = "larger steps: nearly all of these are accepted"
+    elif sampling.acceptance < _RASH and sampling.proposal in _WALKS:
+        other = "smaller steps: few of these are accepted"
+    else:
+        other = longer
+    return f"Try {_AUTO}, or {other}." if other else f"Try {_AUTO}."

@@ -1,0 +1,98 @@
+"""Each piece of advice, followed on a run that earns it."""
+
+import re
+
+import numpy as np
+import pytest
+from hard_targets import EFFECTS, NOISES, TARGETS, Hard, outcome
+from helpers import ERRORS
+from scipy import stats
+
+import mhlab
+
+NORMAL = Hard(lambda x: -0.5 * x @ x, [[-3.0, 3.0], [3.0, -3.0]] * 2, [0, 0])
+TWO_MODES = Hard(lambda x: -0.5 * (abs(x[0]) - 20) ** 2, [[-20.0], [20.0]] * 2, [0])
+
+
+def verdict_on(target, **options):
+    with pytest.warns(mhlab.ConvergenceWarning) as caught:
+        run = mhlab.sample(
+            target.log_density, start=target.start, bounds=target.bounds, seed=1, **options
+        )
+    assert [str(warning.message) for warning in caught] == [run.verdict.message]
+    assert not run.converged
+    assert not run.summary()["converged"].all()
+    return run.verdict
+
+
+def walk(sd):
+    return mhlab.RandomWalk(stats.norm(0, sd))
+
+
+@pytest.mark.parametrize(
+    ("proposal", "steps"), [(mhlab.Auto(), 20), (mhlab.Hamiltonian(), 60), (walk(1.5), 600)]
+)
+def test_the_longer_run_converges(proposal, steps):
+    advice = verdict_on(NORMAL, proposal=proposal, steps=steps).advice
+    counts = re.search(r"([\d,]+) steps with a burn_in of ([\d,]+)", advice).groups()
+    steps, burn_in = (int(count.replace(",", "")) for count in counts)
+    assert outcome(NORMAL, 1, proposal=proposal, steps=steps, burn_in=burn_in) == "right"
+
+
+@pytest.mark.parametrize(
+    ("proposal", "words", "mended"),
+    [
+        (walk(0.01), "larger steps", walk(1)),
+        (walk(30), "smaller steps", walk(3)),
+        (
+            mhlab.Independence(stats.norm(1, 0.5)),
+            "heavier tails",
+            mhlab.Independence(stats.t(4)),
+        ),
+    ],
+)
+def test_a_poor_proposal_is_mended_or_replaced(proposal, words, mended):
+    advice = verdict_on(NORMAL, proposal=proposal).advice
+    assert words in advice
+    assert "mhlab.Auto()" in advice
+    assert outcome(NORMAL, 1, proposal=mended) == outcome(NORMAL, 1) == "right"
+
+
+def test_auto_joins_the_modes_that_a_walk_cannot():
+    verdict = verdict_on(TWO_MODES, proposal=walk(2))
+    assert verdict.reason == "different modes"
+    assert "mhlab.Auto()" in verdict.advice
+    assert outcome(TWO_MODES, 1) == "right"
+
+
+def test_the_non_centred_form_cures_a_hierarchy():
+    centred = TARGETS["centred schools"]
+    verdict = verdict_on(centred, proposal=mhlab.Hamiltonian())
+    assert verdict.reason == "divergences"
+    assert "mean + scale * z" in verdict.advice
+
+    def log_density(x):
+        misfits = (EFFECTS - x[0] - x[1] * x[2:]) / NOISES
+        squares = misfits @ misfits + x[2:] @ x[2:] + (x[0] / 5) ** 2
+        return -0.5 * squares - np.log1p((x[1] / 5) ** 2)
+
+    run = mhlab.sample(log_density, start=centred.start, bounds=centred.bounds, seed=1)
+    table = run.summary()[:2]
+    assert run.converged
+    assert ((table["mean"] - centred.means[:2]).abs() < ERRORS * table["mcse_mean"]).all()
+
+
+def test_careful_paths_cure_a_banana():
+    banana = TARGETS["banana, 8"]
+    verdict = verdict_on(banana, proposal=mhlab.Hamiltonian())
+    assert "mhlab.Hamiltonian(acceptance=0.99)" in verdict.advice
+    assert outcome(banana, 1, proposal=mhlab.Hamiltonian(acceptance=0.99)) == "right"
+
+
+@pytest.mark.parametrize(
+    "name", ["improper scale", "pole", "flat ridge", "separation in one group"]
+)
+def test_an_improper_posterior_is_named(name):
+    verdict = verdict_on(TARGETS[name], steps=2_000)
+    assert verdict.reason == "improper"
+    assert "proper prior" in verdict.advice
