@@ -194,7 +194,7 @@ def _layout(support: Support) -> Layout:
     groups = [list(run) for _, run in groupby(range(support.dimension), kinds.__getitem__)]
     order = None
     if len(groups) > _MAX_RUNS:
-        by_kind = defaultdict(list)
+        by_kind: dict[Any, list[int]] = defaultdict(list)
         for run in groups:
             by_kind[kinds[run[0]]] += run
         groups = list(by_kind.values())

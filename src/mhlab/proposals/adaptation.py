@@ -62,7 +62,9 @@ class _Component:
         chosen = np.argmax(sizes >= min(enough, sizes.max()))
 
         self._evidence *= 0.6 * _TEMPERATURES[chosen]
-        prior_share = (self._evidence + d) / (self._evidence + d + sizes[chosen])
+        # Fewer draws than the fit has numbers would add more noise than they take away.
+        prior = self._evidence + d + d * d / 4
+        prior_share = prior / (prior + sizes[chosen])
         self._evidence += sizes[chosen]
         # The same points weighted to N(0, I) show the sampling noise, which is divided out.
         mean, covariance = _moments(points, options[chosen], prior_share)

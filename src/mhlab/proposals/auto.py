@@ -12,8 +12,8 @@ import numpy as np
 
 from mhlab.model.evaluation import Spent
 from mhlab.model.support import Support
-from mhlab.proposals.adaptation import GOOD_FIT, Adaptation
-from mhlab.proposals.base import Adaptive, Kernel, Method, Pilot, Start, Tuned
+from mhlab.proposals.adaptation import Adaptation
+from mhlab.proposals.base import Adaptive, Fixed, Kernel, Method, Pilot, Start, Tuned
 from mhlab.proposals.componentwise import tune_sweeps
 from mhlab.proposals.fitted import Fit
 from mhlab.proposals.fitting import Hill, axis_scales, first_hill, settled
@@ -27,7 +27,9 @@ _FEW = 12  # Parameters, up to which differences are cheaper than compiling a gr
 # The most parameters for a fit, whose curvature costs d gradients, or d ** 2 / 2 densities.
 _MAX_FITTED = {True: 400, False: 200}
 # The acceptance under which the fitted move gives way: to paths, and to sweeps.
-_ENOUGH = {True: 0.5, False: 0.1}
+_FOR_PATHS, _FOR_SWEEPS = 0.5, 0.1
+_POOR_FIT = 0.7  # A misfit at which the fit may miss a tail that paths would follow.
+_LEAST_TUNING = 50  # Steps, for a local move.
 _TRIAL_SHARE = 0.35  # Of the burn-in, for trying the fitted move.
 _TRIAL_DRAWS = 20
 _HOPELESS = 3.0  # A misfit that no refining will cure.
@@ -76,13 +78,13 @@ class _AutoKernel(Adaptive):
         while chain.steps_left > after_trial:
             fitting.learn(chain, chain.steps_left - after_trial)
         if _gives_way(chain, fitting):
-            why = f"only {fitting.acceptance:.0%} of fitted candidates were accepted"
+            why = f"{fitting.misfit:.2f} only {fitting.acceptance:.0%} of fitted candidates were accepted"
             return _local_move(chain, fitting, why)
 
         while chain.steps_left:
             fitting.learn(chain, chain.steps_left)
         modes = _modes(self.support, fitting)
-        why = f"{fitting.acceptance:.0%} of fitted candidates were accepted"
+        why = f"{fitting.misfit:.2f} {fitting.acceptance:.0%} of fitted candidates were accepted"
         return Tuned(fitting.frozen(), "mixture" if modes else "fitted", why, modes)
 
     def _home(self, chain: Pilot) -> _Home:
@@ -108,10 +110,13 @@ def _misfit(chain: Pilot, fit: Fit) -> float:
 
 def _gives_way(chain: Pilot, fitting: Adaptation) -> bool:
     d = chain.start.state.size
-    too_short = chain.steps_left < 50  # To tune anything else.
-    if too_short or d == 1 or fitting.misfit < GOOD_FIT or fitting.acceptance >= _ENOUGH[True]:
+    if d == 1 or chain.steps_left < _LEAST_TUNING:
         return False
-    return chain.surface.use_gradient() or (fitting.acceptance < _ENOUGH[False] and d > _FEW / 2)
+    if (
+        fitting.misfit > _POOR_FIT or fitting.acceptance < _FOR_PATHS
+    ) and chain.surface.use_gradient():
+        return True
+    return fitting.acceptance < _FOR_SWEEPS and d > _FEW / 2
 
 
 def _local_move(chain: Pilot, fitting: Adaptation | None, why: str) -> Tuned:
@@ -122,7 +127,10 @@ def _local_move(chain: Pilot, fitting: Adaptation | None, why: str) -> Tuned:
         chain.go_to(fitting.fits[fitting.weights.argmax()].centre)
     if chain.surface.use_gradient():
         choice = "hamiltonian"
-        kernel = tune_paths(chain, None if factor is None else Metric.of_factor(factor))
+        paths = tune_paths(chain, None if factor is None else Metric.of_factor(factor))
+        kernel: Fixed = paths
+        if effects := paths.pooling.effects.size:
+            why += f"; the paths straighten a hierarchy of {effects:,} effects"
     else:
         choice, why = "componentwise", f"{why}, and the model has no gradient"
         kernel = tune_sweeps(chain, axis_scales(chain.surface, chain.state))

@@ -1,8 +1,7 @@
 """Climbs the log target by BFGS, in machine code, since a search for modes makes many climbs."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,13 +22,13 @@ class Summit(NamedTuple):
     known: bool  # The climb stopped early, on reaching a hill that was fitted before.
 
 
-def coarse(differences: Floats) -> Floats:
+def coarse(differences: Any) -> Any:
     """Drop the last digits of log-density differences.
 
     Those digits change with the density's constant and with the maths library. Without them,
     neither changes the fit, so the chain stays the same.
     """
-    return np.float64(np.float32(np.rint(differences * _GRID) / _GRID))  # type: ignore[return-value]
+    return np.float64(np.float32(np.rint(differences * _GRID) / _GRID))
 
 
 _coarse = inlined(coarse)
@@ -47,30 +46,24 @@ class _Climber(NamedTuple):
 
 
 def climb(
-    surface: Surface, state: Floats, guess: Fit, cost: float, known: Sequence[Fit] = ()
+    surface: Surface, state: Floats, guess: Fit, cost: float, known: Mixture | None = None
 ) -> Summit:
     """Uphill from `state`, for about `cost` at most. `guess` says what shape of hill to expect."""
-    d, hills = state.size, Mixture.of(known or [guess], np.ones(len(known) or 1), 1.0)
-    scales = np.abs(guess.factor.diagonal())
+    d, scales = state.size, guess.factor.diagonal().copy()
     shape = guess.factor / scales[:, None]
-    climber = _Climber(
-        state.copy(), scales, shape @ shape.T, np.zeros((1, d + 1)), *np.zeros((4, d))
+    climber = _Climber._make(
+        [state.copy(), scales, shape @ shape.T, np.zeros((1, d + 1)), *np.zeros((4, d))]
     )
+    known = Mixture.marking([], d) if known is None else known
     height, arrived = _climb(
-        surface.evaluator, surface.at, climber, hills, len(known), cost, surface.stop
+        surface.evaluator, surface.at, climber, known, float(cost), surface.stop
     )
     return Summit(climber.state, height, arrived)
 
 
 @machine_code
 def _climb(
-    target: Evaluator,
-    at: Positions,
-    climber: _Climber,
-    hills: Mixture,
-    known: int,
-    cost: float,
-    stop: Floats,
+    target: Evaluator, at: Positions, climber: _Climber, known: Mixture, cost: float, stop: Floats
 ) -> tuple[float, bool]:
     d, height, level_moves = target.free_dimension, -math.inf, 0
     limit = cost + _spent(target)
@@ -89,8 +82,8 @@ def _climb(
             climber.move[i] = dot(climber.covariance[i], climber.slope)
         gain = _search_line(target, at, climber, value)
         height, level_moves = value + gain, (level_moves + 1) * (gain < _LEVEL) + (gain == 0)
-        for hill in range(known):
-            if distance_squared(hills, hill, climber.state) < 2 + d / 2:
+        for hill in range(len(known.centres)):
+            if distance_squared(known, hill, climber.state) < 2 + d / 2:
                 return height, True
         if _spent(target) > limit:
             break

@@ -48,6 +48,14 @@ class Mixture(NamedTuple):
         inverses = np.linalg.inv(factors / sizes[:, :, None]) / sizes[:, None, :]
         return cls(centres, factors, inverses, log_heights, freedom, np.empty(centres.shape[1]))
 
+    @classmethod
+    def marking(cls, fits: Sequence[Fit], dimension: int) -> "Mixture":
+        """For measuring distances alone. There may be no fits."""
+        if fits:
+            return cls.of(fits, np.ones(len(fits)), 1.0)
+        none = np.empty((0, dimension, dimension))
+        return cls(np.empty((0, dimension)), none, none, np.empty(0), 1.0, np.empty(dimension))
+
     def log_terms(self, states: Floats) -> Floats:
         """(state, component): what `log_proposal` sums."""
         units = (states - self.centres[:, None]) @ self.inverses.transpose(0, 2, 1)

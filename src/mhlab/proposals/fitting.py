@@ -19,7 +19,7 @@ _CLIMBS = 3  # Far from the top the scales are not those near it, so they are me
 _ITERATIONS_PER_CLIMB = 60
 _NEWTON_NUMBERS = 200  # Newton's iterations times the dimension, since each costs its square.
 _FAR_BELOW = 1000  # Per parameter: a start this far under where the climb ended is no place to fit.
-_MAX_SETTLED = 30  # Parameters. A skewed posterior with more gets a local move anyway.
+_MAX_SETTLED = 30  # Parameters, without a gradient. A round takes twice their square in densities.
 _STENCIL = 0.1
 _NUDGE = 0.02
 _DAMPING = 0.7
@@ -61,12 +61,12 @@ def first_hill(surface: Surface, start: Floats) -> Hill:
 def fit_hill(surface: Surface, guess: Fit) -> Hill:
     """From a guess whose centre is near the top."""
     top, height, basis, smooth = _newton(surface, *guess)
-    return Hill(top, height, Fit(top, _triangular(basis)), smooth)
+    return Hill(top, height, Fit(top, _triangular(basis) if smooth else guess.factor), smooth)
 
 
 def _triangular(basis: Floats) -> Floats:
     """The Cholesky factor of basis @ basis.T, without squaring its condition number."""
-    upper = np.linalg.qr(basis.T, mode="r")
+    upper = np.linalg.qr(basis.T).R
     return np.asarray(upper.T * np.where(upper.diagonal() < 0, -1.0, 1.0))
 
 
@@ -129,7 +129,7 @@ def _newton(surface: Surface, centre: Floats, basis: Floats) -> tuple[Floats, fl
 def settled(surface: Surface, hill: Hill) -> Fit:
     """Natural-gradient steps towards the best normal fit, with 2d points standing for the fit."""
     (centre, basis), d = hill.fit, hill.top.size
-    if d > _MAX_SETTLED:
+    if d > _MAX_SETTLED and not surface.has_gradient:
         return hill.fit
     rotations = np.random.default_rng(0)  # Fixed: the points need only avoid the axes.
     for _ in range(8 if hill.smooth else 20):

@@ -11,12 +11,16 @@ from mhlab.arrays import as_count
 from mhlab.errors import InputError
 from mhlab.model.support import Support
 from mhlab.proposals.base import Adaptive, Kernel, Method, Pilot, Tuned, longest_window
+from mhlab.proposals.hierarchy import find_pooling
 from mhlab.proposals.leapfrog import MAX_LEAPFROGS, PACE, PathKernel
 from mhlab.proposals.metric import Metric, fit_metric
+from mhlab.proposals.pooling import Pooling, gradients_by_position, positions_of
 
 ACCEPTANCE = 0.8
 _FIRST_WINDOW = 10
 _LAST_SHARE = 0.15  # Of the burn-in, in which the metric is left alone and the step settles.
+_DIVERGENT_SHARE, _WHILE_SETTLING = 0.005, 2
+_DRAWS_FOR_POOLING = 50
 _EARLY_LEAPFROGS = 32  # Per ten steps so far. Long paths under a poor metric are wasted.
 
 
@@ -81,29 +85,38 @@ def tune_paths(
     pace["step"], pace["horizon"] = 0.5 * support.free_dimension**-0.25, math.pi
     pace["acceptance"] = acceptance
     states = gradients = np.empty((0, support.free_dimension))
-    turns, done = np.array([math.pi]), 0
-    windows = list(_windows(chain.steps_left, longest_window(support)))
-    for steps in windows:
+    pooling, turns, total = Pooling.join([]), np.array([math.pi]), chain.steps_left
+    for steps in _windows(total, longest_window(support)):
+        done = total - chain.steps_left
         pace["count"], pace["shortfall"], pace["anchor"] = 0, 0, np.log(pace["step"])
+        pace["diverged"] = 0
         pace["longest"] = min(_EARLY_LEAPFROGS * (1 + done // 10), MAX_LEAPFROGS)
-        kernel = PathKernel(support, metric, pace, leapfrogs, turns=None)
+        seen = np.zeros(steps)
+        kernel = PathKernel(support, metric, pooling, pace, leapfrogs, seen, tuning=True)
         trail, _ = chain.run(kernel, steps)
-        done += steps
         pace["step"] = np.exp(pace["mean_log_step"])
-        if kernel.turns_seen.any():
-            turns = kernel.turns_seen[kernel.turns_seen > 0]
-        if chain.steps_left:
-            # The later half of the window before counts too. Earlier draws are on their way in.
-            moved, half = trail.accepted == 1, len(states) // 2
-            new_states, new_gradients = trail.states[moved], trail.gradients[moved]
-            metric = fit_metric(
-                np.vstack([states[half:], new_states]),
-                np.vstack([gradients[half:], new_gradients]),
-                metric,
-            )
-            states, gradients = new_states, new_gradients
+        turns = seen[seen > 0] if seen.any() else turns
+        # So late, a divergence is no accident of tuning: the posterior has tight corners.
+        if done > total / 4 and pace["diverged"] > _DIVERGENT_SHARE * steps + _WHILE_SETTLING:
+            pace["acceptance"] = 1 - (1 - pace["acceptance"]) / 4
+            pace["step"] /= 1.5
+        if not chain.steps_left:
+            break
+        # The later half of the window before counts too. Earlier draws are on their way in.
+        moved, half = trail.accepted == 1, len(states) // 2
+        states = np.vstack([states[half:], trail.states[moved]])
+        gradients = np.vstack([gradients[half:], trail.gradients[moved]])
+        in_time = len(states) >= _DRAWS_FOR_POOLING and chain.steps_left > 2 * _LAST_SHARE * total
+        if in_time and not pooling.groups.size and chain.surface.has_gradient:
+            pooling = find_pooling(chain.surface, states, gradients, 1 / gradients.std(axis=0))
+            if pooling.groups.size:
+                gradients = gradients_by_position(pooling, states, gradients)
+                metric = Metric.diagonal(metric.scales.copy())
+                metric.scales[pooling.effects["index"]] = 1.0
+                chain.go_to(chain.state)  # It forgets its gradient.
+        metric = fit_metric(positions_of(pooling, states), gradients, metric)
     pace["horizon"], pace["longest"] = 1.0, MAX_LEAPFROGS
-    return PathKernel(support, metric, pace, leapfrogs, turns)
+    return PathKernel(support, metric, pooling, pace, leapfrogs, turns, tuning=False)
 
 
 def _first_metric(chain: Pilot) -> Metric:

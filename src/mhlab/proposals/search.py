@@ -13,11 +13,14 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.model.surface import Surface
 from mhlab.proposals.climbing import climb, coarse
+from mhlab.proposals.fitted import Mixture
 from mhlab.proposals.fitting import Hill, axis_fit, fit_hill
 
 MAX_ALLOWANCES = 4  # Each mode that is found earns the search another allowance, up to this.
 _MAX_HILLS = 12
-_SCAN_SHARE = 0.35  # Of an allowance, for the axes. The mirror images may take a third of that.
+_SCATTER_SHARE, _MAX_SCATTER = 0.15, 1_000  # For the far points.
+_FAR = (2.0, 100.0)  # Their distances, in sds along each axis.
+_SCAN_SHARE = 0.3  # Of an allowance, for the axes. The mirror images may take a third of that.
 _LINE_POINTS = (8, 160)  # On one axis: enough to show a rise, and more than any need.
 _REACH = 1_000.0  # In sds, along an axis that has no end.
 _LOG_REACH = 7.0  # On a log scale: a thousandfold either way.
@@ -33,12 +36,18 @@ def find_hills(
     return _Search(surface, home, rng, allowance).run()
 
 
+def _smooth_ones(hills: list[Hill]) -> Mixture:
+    """A climb that reaches one of these need go no further."""
+    return Mixture.marking([hill.fit for hill in hills if hill.smooth], hills[0].top.size)
+
+
 class _Search:
     def __init__(
         self, surface: Surface, home: Hill, rng: np.random.Generator, allowance: int
     ) -> None:
         self._surface, self._rng, self._allowance = surface, rng, allowance
         self._hills, self._spent_before = [home], surface.cost
+        self._known = _smooth_ones(self._hills)
         self._margin = _NEGLIGIBLE + np.sqrt(home.top.size)
 
     @property
@@ -49,7 +58,7 @@ class _Search:
     def _weighty(self) -> list[Hill]:
         best = max(hill.log_mass for hill in self._hills)
         hills = [hill for hill in self._hills if hill.log_mass > best - self._margin]
-        return sorted(hills, key=lambda hill: -coarse(np.array(hill.log_mass - best)))
+        return sorted(hills, key=lambda hill: -coarse(hill.log_mass - best))
 
     def run(self) -> list[Hill]:
         looked: set[int] = set()
@@ -109,21 +118,26 @@ class _Search:
         return images[beyond], heights[beyond]
 
     def _far_points(self, hill: Hill) -> Iterator[Floats]:
-        """In opposite pairs, since one of a pair faces any other hill. In one dimension the axis
-        has shown them all."""
-        support, d = self._surface.target.support, hill.top.size
-        for pair in range(_FAR_CLIMBS // 2 * (d > 1)):
-            normals = self._rng.standard_normal(d)
-            offset = (30, 300, 8)[pair] * hill.fit.factor @ normals
-            offset = np.where(support.logarithmic, np.clip(offset, -3, 3), offset)
-            across = self._rng.logistic(size=d)
-            for sign in (1, -1):
-                yield np.where(support.two_sided, sign * across, hill.top + sign * offset)
+        """Of many at growing distances, those that are highest for theirs, and some by chance."""
+        support, d, rng = self._surface.target.support, hill.top.size, self._rng
+        count = int(min(_SCATTER_SHARE * self._allowance, self._left / 2, _MAX_SCATTER))
+        if d == 1 or count < _FAR_CLIMBS:  # In one dimension the axis has shown them all.
+            return
+        units = rng.standard_normal((count, d))
+        units[-count // 8 :] = np.sign(units[-count // 8 :, :1])  # A shift of everything at once.
+        offsets = units @ hill.fit.factor.T * np.exp(rng.uniform(*np.log(_FAR), (count, 1)))
+        offsets = np.where(support.logarithmic, np.clip(offsets, -3, 3), offsets)
+        states = np.where(support.two_sided, rng.logistic(size=(count, d)), hill.top + offsets)
+        distances = np.square(np.linalg.solve(hill.fit.factor, (states - hill.top).T)).sum(axis=0)
+        falls = coarse((hill.height - self._surface(states)) / distances)
+        usable = np.flatnonzero(falls < np.inf)
+        best = usable[np.argsort(falls[usable], kind="stable")]
+        turns = np.column_stack([best, usable]).ravel()
+        yield from states[list(dict.fromkeys(turns.tolist()))[:_FAR_CLIMBS]]
 
     def _climb_from(self, state: Floats, near: Hill) -> None:
         surface, d = self._surface, state.size
-        known = [hill.fit._replace(centre=hill.top) for hill in self._hills if hill.smooth]
-        summit = climb(surface, state, near.fit, min(self._left, self._allowance / 3), known)
+        summit = climb(surface, state, near.fit, min(self._left, self._allowance / 3), self._known)
         best = max(hill.height for hill in self._hills)
         # Only a hill that is far wider in every direction could make up for more than this.
         if summit.known or not summit.height > best - self._margin - 4 * d:
@@ -134,6 +148,7 @@ class _Search:
         moved = hill.height > summit.height + _VALLEY
         if not moved or all(self._valley_between(hill.top, hill.height, h) for h in self._hills):
             self._hills.append(hill)
+            self._known = _smooth_ones(self._hills)
 
     def _valley_between(self, state: Floats, height: float, hill: Hill) -> bool:
         between = state + np.outer([0.1, 0.3, 0.5, 0.7, 0.9], hill.top - state)
