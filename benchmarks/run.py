@@ -16,7 +16,7 @@ from publishing import PAGE, publish
 from scipy import stats
 
 from mhlab.reports.figures.style import MARKERS, colour, legend_below, log_scale, new_figure
-from mhlab.sampler.workers import usable_cores
+from mhlab.limits import usable_cores
 
 
 def chart(table: pd.DataFrame) -> None:

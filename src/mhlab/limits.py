@@ -1,5 +1,7 @@
 """The largest inputs that mhlab takes. Anything past them is refused before work starts."""
 
+import os
+
 import psutil
 
 from mhlab.errors import InputError
@@ -9,6 +11,10 @@ MAX_CHAINS = 10**6
 MAX_PARAMETERS = 20_000
 MAX_DATA_BYTES = 10**9
 MEMORY_SHARE = 0.75
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def size_text(size: float) -> str:
@@ -24,11 +30,15 @@ def check_run(steps: int, chains: int, parameters: int, needed_bytes: float) -> 
     ):
         if value > limit:
             raise InputError(f"{value:,} {what} is past the limit of {limit:,}. {need}.")
+    check_memory(needed_bytes, "The run", "Use `thin`, or fewer steps or chains.")
+
+
+def check_memory(needed_bytes: float, what: str, advice: str) -> None:
     allowed = MEMORY_SHARE * psutil.virtual_memory().total if needed_bytes > 1e8 else 1e8
     if needed_bytes > allowed:
         raise InputError(
-            f"{need}, and the limit on this machine is {size_text(allowed)}. "
-            "Use fewer steps or chains."
+            f"{what} would need {size_text(needed_bytes)} of memory, and the limit on this "
+            f"machine is {size_text(allowed)}. {advice}"
         )
 
 

@@ -18,7 +18,6 @@ from mhlab.proposals.auto import Auto
 from mhlab.proposals.base import Method
 from mhlab.sampler.chain import generator
 from mhlab.sampler.setup import set_up
-from mhlab.sampler.workers import usable_cores
 
 _CHAINS = 4
 
@@ -80,7 +79,7 @@ def sample(
     if thin > steps - burn_in:
         raise InputError(f"thin ({thin:,}) would keep none of {steps - burn_in:,} steps.")
     seed = as_seed(seed)
-    threads = usable_cores() if threads is None else as_count(threads, "threads", 1)
+    threads = limits.usable_cores() if threads is None else as_count(threads, "threads", 1)
     given, chains = _starts(start, chains)
 
     if isinstance(log_density, Model):

@@ -103,6 +103,14 @@ class Support:
         """Per coordinate of the state: it is on a logit scale."""
         return self._coordinates_under(transforms.UNBOUNDING[True, True], transforms.SIMPLEX)
 
+    @cached_property
+    def rounded(self) -> NDArray[np.bool_]:
+        """Per coordinate of the state: it is an integer's."""
+        whole = np.zeros(self.free_dimension, dtype=bool)
+        for piece in self.layout.pieces:
+            whole[piece.free] = piece.whole
+        return whole
+
     def _coordinates_under(self, *kinds: transforms.Transform) -> NDArray[np.bool_]:
         found = np.zeros(self.free_dimension, dtype=bool)
         for piece in self.layout.pieces:

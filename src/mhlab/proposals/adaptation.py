@@ -3,21 +3,30 @@
 Each component is worked on in its own units, where a perfect fit has mean 0 and covariance I.
 """
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.model.support import Support
+from mhlab.proposals.bactrian import BEST_ACCEPTANCE, BEST_SIZE
 from mhlab.proposals.base import Pilot, Trail, longest_window
 from mhlab.proposals.climbing import coarse
-from mhlab.proposals.fitted import Fit, FittedKernel
+from mhlab.proposals.fitted import Fit, FittedKernel, Mixture
 
 _FREEDOM = 7.0  # Tails that cover most of what a normal fit misses.
 _TEMPERATURES = np.append(2.0 ** -np.arange(0, 4, 0.5), 4.0 ** -np.arange(2, 10))
-_STEP_ACCEPTANCE = 0.28
-GOOD_FIT = 0.3  # A misfit under which the draws are nearly independent.
-_SAFETY_VOLUME = 3.0  # By which a poor fit is widened at the end.
+# What the frozen move's tails are chosen from: factors on the freedom, and logs of the width.
+_FREEDOM_FACTORS = np.array([0.15, 0.3, 0.55, 1, 2, 4])
+_WIDENINGS = np.array([-0.15, 0, 0.15, 0.3, 0.5])
+_LEAST_CANDIDATES = 100
+_MOMENT = 4  # Of the weights, which the tails minimise. A high one heeds the rare, large weights.
+_GOOD_FIT, _LOPSIDED = 0.3, 0.45  # Misfits: nearly independent draws; worth more components.
+_EXTRA_COMPONENTS = 3
+_STEPS_PER_NUMBER = 25  # Times d ** 2: what the extra components need to learn from.
+_SAFETY_VOLUME = {False: 3.0, True: 1.5}  # For a poor fit: without extra components, and with them.
 _STEPS_WHILE_LEARNING = 0.25
 _EVEN_SHARE = 0.1  # Of the candidates, which the components split evenly whatever their mass.
 _LEAST_WEIGHT = 1e-5  # A component with less is dropped.
@@ -36,9 +45,20 @@ def _moments(points: Floats, weights: Floats, prior_share: float) -> tuple[Float
     return mean, (1 - prior_share) * (offsets.T * weights) @ offsets + prior_share * prior
 
 
+class Weighed(NamedTuple):
+    fit: Fit
+    weight: float
+
+
+class _Candidates(NamedTuple):
+    states: Floats
+    log_targets: Floats
+    log_proposals: Floats
+
+
 class _Component:
-    def __init__(self, fit: Fit, log_mass: float) -> None:
-        self.fit, self.log_mass = fit, log_mass
+    def __init__(self, fit: Fit, log_mass: float, hill: int) -> None:
+        self.fit, self.log_mass, self.hill = fit, log_mass, hill
         self.misfit = np.inf  # The sd of log(target / fitted normal).
         self._evidence = 0.0  # The effective number of draws behind the fit.
 
@@ -47,7 +67,7 @@ class _Component:
         d, feasible = points.shape[1], np.isfinite(log_targets)
         norms = np.einsum("ij,ij->i", points, points)
         to_normal = 0.5 * ((freedom + d) * np.log1p(norms / freedom) - norms)
-        misfit = coarse(log_targets - log_targets.max()) + 0.5 * norms
+        misfit = log_targets + 0.5 * norms
         reference = _normalised(to_normal)
         self.misfit = np.inf
         if reference[~feasible].sum() < 0.01:
@@ -91,9 +111,11 @@ class Adaptation:
 
     def __init__(self, support: Support, fits: Sequence[Fit], log_masses: Floats) -> None:
         self._support, self._dimension = support, support.free_dimension
-        self._components = list(map(_Component, fits, coarse(log_masses - log_masses.max())))
-        self._freedom, self._step_size = max(_FREEDOM, self._dimension / 2), 2.3
-        self._window = min((60 + 6 * self._dimension) * len(fits), 300 * len(fits))
+        log_masses = coarse(log_masses - log_masses.max())
+        self._components = list(map(_Component, fits, log_masses, range(len(fits))))
+        self._freedom, self._step_size = max(_FREEDOM, self._dimension / 2), BEST_SIZE
+        self._window = min(60 + 6 * self._dimension, 300) * len(fits)
+        self._last_candidates: _Candidates | None = None
         self.acceptance = 1.0  # Of the fitted candidates in the last window.
 
     @property
@@ -109,10 +131,46 @@ class Adaptation:
         misfits = np.array([component.misfit for component in self._components])
         return float(misfits[self.weights > 0.1 * self.weights.max()].max())
 
-    def learn(self, chain: Pilot, at_most: int) -> None:
-        """Run one more window. A last scrap of `at_most` is taken with it."""
-        steps = at_most if at_most < 1.5 * self._window else self._window
-        self._window = min(2 * self._window, longest_window(self._support))
+    def hills(self) -> list[Weighed]:
+        """Each one's heaviest component and its whole weight, the heaviest first."""
+        found: dict[int, Weighed] = {}
+        for k in np.argsort(-self.weights):
+            component, weight = self._components[k], float(self.weights[k])
+            fit, others = found.get(component.hill, (component.fit, 0.0))
+            found[component.hill] = Weighed(fit, others + weight)
+        return sorted(found.values(), key=lambda hill: -hill.weight)
+
+    def _spread_out(self) -> None:
+        """Add a component where the last candidates found the fit most lacking."""
+        if (seen := self._last_candidates) is None or not np.isfinite(seen.log_targets).any():
+            return
+        terms = Mixture.of(self.fits, self.weights, self._freedom).log_terms(seen.states)
+        worst = np.argmax(seen.log_targets - np.logaddexp.reduce(terms, axis=1))
+        near = self._components[terms[worst].argmax()]
+        fit = Fit(seen.states[worst], near.fit.factor)
+        self._components.append(_Component(fit, near.log_mass - 1.5, near.hill))
+
+    def learn(self, chain: Pilot, steps: int) -> None:
+        """Take so many steps, in windows that grow. A last scrap goes with the window before."""
+        while steps:
+            length = steps if steps < 1.5 * self._window else self._window
+            self._window = min(2 * self._window, longest_window(self._support))
+            self._run_window(chain, length)
+            steps -= length
+
+    def finish(self, chain: Pilot) -> None:
+        """Take the rest of the burn-in. A skewed or curved hill gets more components."""
+        enough = chain.steps_left >= max(_STEPS_PER_NUMBER * self._dimension**2, 400)
+        if self.misfit < _LOPSIDED or not enough:
+            return self.learn(chain, chain.steps_left)
+        for left in range(_EXTRA_COMPONENTS + 1, 0, -1):
+            self._window = min(chain.steps_left // left, longest_window(self._support))
+            if left > 1:
+                self._spread_out()
+            self.learn(chain, chain.steps_left // left)
+        return self._spread_out()
+
+    def _run_window(self, chain: Pilot, steps: int) -> None:
         shares = 0.5 * self.weights + 0.5 / len(self._components)
         kernel = FittedKernel(
             self._support, self.fits, shares, self._freedom, _STEPS_WHILE_LEARNING, self._step_size
@@ -124,18 +182,21 @@ class Adaptation:
         self.acceptance = float(trail.accepted[~drawn.stepping].mean())
         # The step is relative to the fit, so it is kept within reach of its optimum.
         rate = trail.accepted[drawn.stepping].mean()
-        change = min(max((rate + 0.02) / (_STEP_ACCEPTANCE + 0.02), 0.25), 2.0) ** 0.5
+        change = min(max((rate + 0.02) / (BEST_ACCEPTANCE + 0.02), 0.25), 2.0) ** 0.5
         self._step_size = min(max(self._step_size * change, 0.2), 3.0)
         self._refit(kernel, trail, drawn.offsets, np.where(drawn.stepping, -1, drawn.components))
 
     def _refit(self, kernel: FittedKernel, trail: Trail, offsets: Floats, sources: Floats) -> None:
         """`sources` has the component that each candidate came from, and -1 for a step."""
-        log_targets = trail.log_targets[:, None]
+        log_targets = coarse(trail.log_targets - trail.log_targets.max())[:, None]
+        terms = kernel.mixture.log_terms(trail.candidates)
+        log_proposals, fresh = np.logaddexp.reduce(terms, axis=1, keepdims=True), sources >= 0
+        self._last_candidates = _Candidates(
+            trail.candidates[fresh], log_targets[fresh, 0], log_proposals[fresh, 0]
+        )
         if len(self._components) > 1:  # Each component answers for its own share of the target.
-            terms = kernel.mixture.log_terms(trail.candidates)
-            log_proposals = np.logaddexp.reduce(terms, axis=1, keepdims=True)
-            log_targets = coarse(log_targets - log_targets.max()) + terms - log_proposals
-            log_masses = np.logaddexp.reduce((log_targets - log_proposals)[sources >= 0], axis=0)
+            log_targets = log_targets + terms - log_proposals
+            log_masses = np.logaddexp.reduce((log_targets - log_proposals)[fresh], axis=0)
             for component, log_mass in zip(self._components, log_masses, strict=True):
                 component.log_mass = log_mass if log_masses.max() > -np.inf else component.log_mass
 
@@ -151,16 +212,43 @@ class Adaptation:
         self._components = [component for component, w in weights if w > _LEAST_WEIGHT]
 
     def frozen(self, with_steps: bool = True) -> FittedKernel:
-        d, fits, misfit, freedom = self._dimension, self.fits, self.misfit, self._freedom
         # An accepted fitted move is worth about d steps. But where the fit is poor it may miss a
         # tail, and only the steps can lead there and back.
-        worth = self.acceptance**2 * d
-        step_share = min(max(0.05 / (worth + 0.05), 0.3), 0.85)
-        if misfit < GOOD_FIT:
-            step_share, freedom = 0.05, 10.0 + 3 * d
-        elif misfit < np.inf:
-            widening = _SAFETY_VOLUME ** (min(misfit, 1.0) / d)
-            fits = [Fit(centre, factor * widening) for centre, factor in fits]
-        shares = (1 - _EVEN_SHARE) * self.weights + _EVEN_SHARE / len(fits)
+        worth = self.acceptance**2 * self._dimension
+        step_share = min(max(0.05 / (worth + 0.05), 0.04 + 0.15 * min(self.misfit, 1.5)), 0.85)
+        shares = (1 - _EVEN_SHARE) * self.weights + _EVEN_SHARE / len(self.fits)
+        freedom, widening = self._best_tails(shares)
+        spread = len(self.fits) > len(self.hills())
+        if self.misfit > _GOOD_FIT or spread:
+            # The candidates cannot show a tail that none of them reached.
+            freedom = min(freedom, self._freedom)
+            widening = max(
+                widening, _SAFETY_VOLUME[spread] ** (min(self.misfit, 1.0) / self._dimension)
+            )
+        fits = [Fit(centre, factor * widening) for centre, factor in self.fits]
         step_share *= with_steps
         return FittedKernel(self._support, fits, shares, freedom, step_share, self._step_size)
+
+    def _best_tails(self, shares: Floats) -> tuple[float, float]:
+        """The freedom and the widening under which the last candidates' weights are most even."""
+        d, seen = self._dimension, self._last_candidates
+        if seen is None or np.isfinite(seen.log_targets).sum() < _LEAST_CANDIDATES:
+            return self._freedom, 1.0
+        mixture, best = Mixture.of(self.fits, shares, 1.0), []
+        norms = mixture.distances_squared(seen.states)
+        widenings = np.exp(_WIDENINGS / np.sqrt(d))[:, None, None]
+        freedoms = self._freedom * _FREEDOM_FACTORS
+        for freedom in freedoms:
+            constant = math.lgamma((freedom + d) / 2) - math.lgamma(freedom / 2)
+            terms = (
+                constant
+                - d * np.log(math.sqrt(freedom) * widenings)
+                + mixture.log_heights
+                - (freedom + d) / 2 * np.log1p(norms / (freedom * widenings**2))
+            )
+            log_weights = seen.log_targets - np.logaddexp.reduce(terms, axis=2)
+            moments = (_MOMENT - 1) * log_weights + seen.log_targets - seen.log_proposals
+            peak = moments.max(axis=1)
+            best.append(peak + np.log(np.exp(moments - peak[:, None]).sum(axis=1)))
+        row, column = np.unravel_index(np.argmin(best), np.shape(best))
+        return float(freedoms[row]), float(widenings[column, 0, 0])

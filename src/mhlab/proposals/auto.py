@@ -28,11 +28,12 @@ _FEW = 12  # Parameters, up to which differences are cheaper than compiling a gr
 _MAX_FITTED = {True: 400, False: 200}
 # The acceptance under which the fitted move gives way: to paths, and to sweeps.
 _FOR_PATHS, _FOR_SWEEPS = 0.5, 0.1
-_POOR_FIT = 0.7  # A misfit at which the fit may miss a tail that paths would follow.
+_POOR_FIT = 0.6  # A misfit at which the fit may miss a tail that paths would follow.
 _LEAST_TUNING = 50  # Steps, for a local move.
 _TRIAL_SHARE = 0.35  # Of the burn-in, for trying the fitted move.
 _TRIAL_DRAWS = 20
 _HOPELESS = 3.0  # A misfit that no refining will cure.
+INT = 0
 _WORTH_NAMING = 1e-3  # A mode's weight.
 
 
@@ -74,17 +75,13 @@ class _AutoKernel(Adaptive):
             return _local_move(chain, None, "the posterior is far from normal")
 
         fitting = Adaptation(self.support, fits, np.array([hill.log_mass for hill in hills]))
-        after_trial = int((1 - _TRIAL_SHARE) * chain.steps_left)
-        while chain.steps_left > after_trial:
-            fitting.learn(chain, chain.steps_left - after_trial)
+        fitting.learn(chain, int(_TRIAL_SHARE * chain.steps_left))
         if _gives_way(chain, fitting):
-            why = f"{fitting.misfit:.2f} only {fitting.acceptance:.0%} of fitted candidates were accepted"
+            why = f"a normal fit was poor, and {fitting.acceptance:.0%} of its draws were accepted"
             return _local_move(chain, fitting, why)
 
-        while chain.steps_left:
-            fitting.learn(chain, chain.steps_left)
-        modes = _modes(self.support, fitting)
-        why = f"{fitting.misfit:.2f} {fitting.acceptance:.0%} of fitted candidates were accepted"
+        fitting.finish(chain)
+        why, modes = f"{fitting.acceptance:.0%} of its draws were accepted", _modes(chain, fitting)
         return Tuned(fitting.frozen(), "mixture" if modes else "fitted", why, modes)
 
     def _home(self, chain: Pilot) -> _Home:
@@ -110,40 +107,40 @@ def _misfit(chain: Pilot, fit: Fit) -> float:
 
 def _gives_way(chain: Pilot, fitting: Adaptation) -> bool:
     d = chain.start.state.size
-    if d == 1 or chain.steps_left < _LEAST_TUNING:
+    poor = fitting.misfit > _POOR_FIT or fitting.acceptance < _FOR_PATHS
+    if not poor or chain.steps_left < _LEAST_TUNING:
         return False
-    if (
-        fitting.misfit > _POOR_FIT or fitting.acceptance < _FOR_PATHS
-    ) and chain.surface.use_gradient():
+    if d > 1 and chain.surface.use_gradient():
+        return True
+    if chain.surface.target.support.rounded.any() and d > INT:
         return True
     return fitting.acceptance < _FOR_SWEEPS and d > _FEW / 2
 
 
 def _local_move(chain: Pilot, fitting: Adaptation | None, why: str) -> Tuned:
-    support = chain.surface.target.support
-    modes = _modes(support, fitting) if fitting else ()
-    factor = fitting.fits[fitting.weights.argmax()].factor if fitting else None
-    if fitting and len(fitting.fits) > 1:
-        chain.go_to(fitting.fits[fitting.weights.argmax()].centre)
+    hills = fitting.hills() if fitting else []
+    if len(hills) > 1:
+        chain.go_to(hills[0].fit.centre)
     if chain.surface.use_gradient():
-        choice = "hamiltonian"
-        paths = tune_paths(chain, None if factor is None else Metric.of_factor(factor))
+        paths = tune_paths(chain, Metric.of_factor(hills[0].fit.factor) if hills else None)
         kernel: Fixed = paths
+        choice, jumps = "hamiltonian", len(hills) > 1
         if effects := paths.pooling.effects.size:
             why += f"; the paths straighten a hierarchy of {effects:,} effects"
     else:
-        choice, why = "componentwise", f"{why}, and the model has no gradient"
         kernel = tune_sweeps(chain, axis_scales(chain.surface, chain.state))
-    if fitting and len(fitting.fits) > 1:
+        # Beside a sweep, one more candidate costs little, and it can cross a correlation.
+        choice, jumps, why = "componentwise", True, f"{why}; the model has no gradient"
+    if fitting and jumps:
         kernel = JumpingKernel(kernel, fitting.frozen(with_steps=False))
-    return Tuned(kernel, choice, why, modes)
+    return Tuned(kernel, choice, why, _modes(chain, fitting) if fitting else ())
 
 
-def _modes(support: Support, fitting: Adaptation) -> tuple[Mode, ...]:
-    modes = []
-    for (centre, factor), weight in zip(fitting.fits, fitting.weights.tolist(), strict=True):
-        if weight > _WORTH_NAMING and len(fitting.fits) > 1:
-            point, *around = support.to_points(np.vstack([centre, centre + factor.T]))
-            sd = np.linalg.norm(np.array(around) - point, axis=0)
-            modes.append(Mode(tuple(point.tolist()), tuple(sd.tolist()), weight))
-    return tuple(sorted(modes, key=lambda mode: -mode.weight)) if len(modes) > 1 else ()
+def _modes(chain: Pilot, fitting: Adaptation) -> tuple[Mode, ...]:
+    """None if there is but one."""
+    hills, modes = [hill for hill in fitting.hills() if hill.weight > _WORTH_NAMING], []
+    for (centre, factor), weight in hills if len(hills) > 1 else ():
+        points = chain.surface.target.support.to_points(np.vstack([centre, centre + factor.T]))
+        sd = np.linalg.norm(points[1:] - points[0], axis=0)
+        modes.append(Mode(tuple(points[0].tolist()), tuple(sd.tolist()), weight))
+    return tuple(modes)

@@ -1,6 +1,7 @@
 """Componentwise updates: one coordinate at a time, each with its own accept or reject."""
 
 import math
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,13 +12,12 @@ from mhlab.compiler.native import copy
 from mhlab.errors import InputError
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
-from mhlab.proposals.bactrian import Bactrian
+from mhlab.proposals.bactrian import BEST_ACCEPTANCE, BEST_SIZE, bactrian_steps
 from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, Pilot, longest_window, proposes
 from mhlab.proposals.distributions import Separable
 from mhlab.proposals.walk import as_step, log_hastings
 
-# The best for a Bactrian step on a normal (Yang & Rodriguez 2013): its size in sds, and its rate.
-_FIRST_STEP, _ACCEPTANCE = 2.3, 0.3
+_LEAP_SHARE, _LOG_LEAP = 0.3, 4.0  # Of an integer's steps, so many are up to e ** 4 times as long.
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Componentwise(Method):
         step = as_step(self.step, support.free_dimension)
         if not isinstance(step, Separable):
             raise InputError("Componentwise needs a one-dimensional step, or a list of them.")
-        return _SweepKernel(support, step, np.ones(support.free_dimension))
+        return _GivenSweeps(support, step)
 
 
 class Sweep(NamedTuple):
@@ -53,41 +53,58 @@ def _propose(move: Sweep, target: Evaluator, current: Draw, noise: Floats, offer
     evaluate(target, candidate)
     if move.learning_rate:
         chance = math.exp(min(candidate.log_target[0] - current.at.log_target[0], 0.0))
-        move.scales[i] *= math.exp(move.learning_rate * (chance - _ACCEPTANCE))
+        move.scales[i] *= math.exp(move.learning_rate * (chance - BEST_ACCEPTANCE))
 
 
-class _SweepKernel(Fixed):
+class _Sweeps(Fixed):
     noise_width = 3
 
-    def __init__(
-        self, support: Support, step: Separable, scales: Floats, learning_rate: float = 0.0
-    ) -> None:
+    def __init__(self, support: Support, scales: Floats, learning_rate: float = 0.0) -> None:
         super().__init__(support)
-        self.updates_per_step, self._step = support.free_dimension, step
-        self._move = Sweep(scales, learning_rate)
+        self.updates_per_step, self._move = support.free_dimension, Sweep(scales, learning_rate)
 
     def move(self, chains: int) -> Sweep:
         return self._move
 
+    @abstractmethod
+    def _draw(self, rng: np.random.Generator, sweeps: int) -> tuple[Floats, Floats | float]:
+        """The steps as (sweep, coordinate), and their Hastings terms."""
+
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
-        noise = np.zeros((updates // self.updates_per_step, self.updates_per_step, 3))
+        noise = np.empty((updates // self.updates_per_step, self.updates_per_step, 3))
         noise[..., 0] = np.arange(self.updates_per_step)
-        noise[..., 1] = steps = self._step.draw(rng, len(noise))
-        if not self._step.symmetric:
-            noise[..., 2] = log_hastings(self._step.logpdf_by_coordinate, steps)
+        noise[..., 1], noise[..., 2] = self._draw(rng, len(noise))
         return noise.reshape(updates, 3)
+
+
+class _GivenSweeps(_Sweeps):
+    def __init__(self, support: Support, step: Separable) -> None:
+        super().__init__(support, np.ones(support.free_dimension))
+        self._step = step
+
+    def _draw(self, rng: np.random.Generator, sweeps: int) -> tuple[Floats, Floats | float]:
+        steps, step = self._step.draw(rng, sweeps), self._step
+        return steps, 0.0 if step.symmetric else log_hastings(step.logpdf_by_coordinate, steps)
 
     def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
         return self._step.cell_probabilities(edges - states[:, None])
 
 
-def tune_sweeps(chain: Pilot, scales: Floats) -> Fixed:
+class _TunedSweeps(_Sweeps):
+    def _draw(self, rng: np.random.Generator, sweeps: int) -> tuple[Floats, Floats | float]:
+        steps = bactrian_steps(rng, (sweeps, self.updates_per_step))
+        if (whole := self.support.rounded).any():  # Its posterior may be ragged, so it leaps.
+            chances = rng.random((sweeps, whole.sum())) / _LEAP_SHARE
+            steps[:, whole] *= np.where(chances < 1, np.exp(_LOG_LEAP * chances), 1.0)
+        return steps, 0.0
+
+
+def tune_sweeps(chain: Pilot, sds: Floats) -> Fixed:
     """Spend the rest of the burn-in on finding each coordinate's step, from a guess at its sd."""
-    support, scales = chain.surface.target.support, _FIRST_STEP * scales
-    step, done = Bactrian(support.free_dimension), 0
+    support, scales, done = chain.surface.target.support, BEST_SIZE * sds, 0
     while chain.steps_left:
         # Robbins-Monro: bold at first, and ever more careful.
         steps = min(max(10, done // 2), chain.steps_left, longest_window(support))
-        chain.run(_SweepKernel(support, step, scales, 4 / math.sqrt(4 + done)), steps)
+        chain.run(_TunedSweeps(support, scales, 4 / math.sqrt(4 + done)), steps)
         done += steps
-    return _SweepKernel(support, step, scales)
+    return _TunedSweeps(support, scales)

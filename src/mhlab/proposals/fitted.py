@@ -13,7 +13,7 @@ from mhlab.arrays import Floats
 from mhlab.compiler.native import dot, inlined
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
-from mhlab.proposals.bactrian import Bactrian
+from mhlab.proposals.bactrian import bactrian_steps
 from mhlab.proposals.base import Draw, Fixed, Offer, proposes
 from mhlab.proposals.normals import standard_normals
 
@@ -56,11 +56,15 @@ class Mixture(NamedTuple):
         none = np.empty((0, dimension, dimension))
         return cls(np.empty((0, dimension)), none, none, np.empty(0), 1.0, np.empty(dimension))
 
-    def log_terms(self, states: Floats) -> Floats:
-        """(state, component): what `log_proposal` sums."""
+    def distances_squared(self, states: Floats) -> Floats:
+        """(state, component), each in the component's own units."""
         units = (states - self.centres[:, None]) @ self.inverses.transpose(0, 2, 1)
-        norms, power = np.einsum("kij,kij->ik", units, units), (self.freedom + states.shape[1]) / 2
-        return np.asarray(self.log_heights - power * np.log1p(norms / self.freedom))
+        return np.asarray(np.einsum("kij,kij->ik", units, units))
+
+    def log_terms(self, states: Floats) -> Floats:
+        """(state, component): the terms of the proposal's density."""
+        spreads = np.log1p(self.distances_squared(states) / self.freedom)
+        return np.asarray(self.log_heights - (self.freedom + states.shape[1]) / 2 * spreads)
 
 
 @inlined
@@ -136,7 +140,7 @@ class FittedKernel(Fixed):
         noise, normals = np.zeros((updates, d + 2)), standard_normals(rng, (updates, d))
         stretches = np.sqrt(freedom / rng.chisquare(freedom, updates))
         steps = np.flatnonzero(rng.random(updates) < self._step_share)
-        lengths = self._step_size * Bactrian(1).draw(rng, steps.size)[:, 0]
+        lengths = self._step_size * bactrian_steps(rng, steps.shape)
         stretches[steps] = lengths / np.sqrt(np.square(normals[steps]).sum(axis=1))
         np.multiply(normals, stretches[:, None], out=noise[:, :d])
         if self._edges.size:

@@ -19,7 +19,6 @@ from mhlab.proposals.pooling import Pooling, gradients_by_position, positions_of
 ACCEPTANCE = 0.8
 _FIRST_WINDOW = 10
 _LAST_SHARE = 0.15  # Of the burn-in, in which the metric is left alone and the step settles.
-_DIVERGENT_SHARE, _WHILE_SETTLING = 0.005, 2
 _DRAWS_FOR_POOLING = 50
 _EARLY_LEAPFROGS = 32  # Per ten steps so far. Long paths under a poor metric are wasted.
 
@@ -89,17 +88,12 @@ def tune_paths(
     for steps in _windows(total, longest_window(support)):
         done = total - chain.steps_left
         pace["count"], pace["shortfall"], pace["anchor"] = 0, 0, np.log(pace["step"])
-        pace["diverged"] = 0
         pace["longest"] = min(_EARLY_LEAPFROGS * (1 + done // 10), MAX_LEAPFROGS)
         seen = np.zeros(steps)
         kernel = PathKernel(support, metric, pooling, pace, leapfrogs, seen, tuning=True)
         trail, _ = chain.run(kernel, steps)
         pace["step"] = np.exp(pace["mean_log_step"])
         turns = seen[seen > 0] if seen.any() else turns
-        # So late, a divergence is no accident of tuning: the posterior has tight corners.
-        if done > total / 4 and pace["diverged"] > _DIVERGENT_SHARE * steps + _WHILE_SETTLING:
-            pace["acceptance"] = 1 - (1 - pace["acceptance"]) / 4
-            pace["step"] /= 1.5
         if not chain.steps_left:
             break
         # The later half of the window before counts too. Earlier draws are on their way in.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.compiler.native import copy, dot, inlined
+from mhlab.compiler.native import copy, dot, inlined, shared
 from mhlab.model.evaluation import Evaluator, Positions, evaluate, evaluate_slope
 from mhlab.model.support import Support
 from mhlab.proposals.base import Draw, Fixed, Offer, proposes
@@ -20,6 +20,9 @@ from mhlab.proposals.pooling import Pooling, convert, pull_back
 
 MAX_LEAPFROGS = 1024
 _DIVERGENT = 1000.0  # An error in the energy that no path comes back from.
+_ROUGH = 5.0  # A span of the energy at which a path is hardly ever accepted.
+_MAX_HALVINGS = 6
+_ARRIVED, _BROKE, _WALLED = range(3)
 _JITTER = (0.8, 1.2)  # Of the step, so that no path length can resonate with the target.
 _SHARE_OF_TURN = (0.3, 0.9)  # A path stops short of where such paths turn back.
 # Dual averaging's constants, as Hoffman & Gelman (2014) give them.
@@ -36,22 +39,14 @@ PACE = np.dtype(
         ("shortfall", np.float64),
         ("mean_log_step", np.float64),
         ("longest", np.int64),
-        ("diverged", np.int64),
     ]
 )
 
 
-class Traveller(NamedTuple):
-    """Scratch memory for one path."""
-
-    origin: Floats
+class Phase(NamedTuple):
     position: Floats  # The state, with any hierarchy straightened.
     momentum: Floats
-    velocity: Floats  # The metric times the momentum.
-    pull: Floats  # The metric times the gradient.
-    # While tuning, a path runs on past its candidate to see where it turns. These keep that.
-    end_state: Floats
-    end_gradient: Floats
+    gradient: Floats  # One row: by the position, and then the log target there.
 
 
 class Path(NamedTuple):
@@ -62,83 +57,129 @@ class Path(NamedTuple):
     pace: Any  # One record of PACE.
     leapfrogs: int  # If it is not 0, it overrules the duration.
     turns: Floats  # While tuning: room for the time at which each path turned back.
-    traveller: Traveller
+    # Scratch.
+    start: Phase
+    now: Phase
+    end: Phase
+    velocity: Floats  # The metric times the momentum.
+    pull: Floats  # The metric times the gradient.
 
 
 @proposes(Path)
 def _propose(move: Path, target: Evaluator, current: Draw, noise: Floats, offer: Offer) -> None:
-    d, pace, tuning = target.free_dimension, move.pace[0], move.turns.size > 0
-    at, gradient, on = offer.candidate.at, offer.candidate.gradient, move.traveller
-    step, duration = pace.step * noise[0, d], pace.horizon * noise[0, d + 1]
-    planned = move.leapfrogs or int(min(max(duration / step + 0.5, 1.0), pace.longest))
-    longest = pace.longest if tuning and not move.leapfrogs else planned
+    d, pace, start, end = target.free_dimension, move.pace[0], move.start, move.end
+    at, step, duration = offer.candidate.at, pace.step * noise[0, d], pace.horizon * noise[0, d + 1]
+    count = move.leapfrogs or int(min(max(duration / step + 0.5, 1.0), pace.longest))
 
-    copy(current.at.state[0], on.position)
-    first_log_jacobian = convert(move.pooling, on.position, current.at.state[0], False)
-    copy(on.position, on.origin)
+    copy(current.at.state[0], start.position)
+    log_jacobian = convert(move.pooling, start.position, current.at.state[0], False)
     if math.isnan(current.gradient[0, d]):
-        _take_gradient(move, target, at, current.gradient)
-    copy(current.gradient[0], gradient[0])
-    copy(noise[0], on.momentum)
-    times(move.metric, on.momentum, on.velocity)
-    times(move.metric, gradient[0], on.pull)
-    first_kinetic = 0.5 * dot(on.momentum, on.velocity)
+        _take_gradient(move, target, at, start.position, current.gradient)
+    copy(current.gradient[0], start.gradient[0])
+    copy(noise[0], start.momentum)
 
-    taken, turned, chances, broken = 0, 0, 0.0, False
-    while taken < planned or (not turned and taken < longest):
-        _kick(on, gradient[0], step / 2)
+    # A rough path is tried again in half steps, and so on. That is reversible if the way back is
+    # rough at each of the coarser steps too.
+    halvings, most = 0, 0 if move.leapfrogs or move.turns.size else _MAX_HALVINGS
+    roughness = _ROUGH if most else _DIVERGENT
+    outcome, change = _follow(move, target, at, step, count, roughness)
+    while outcome == _BROKE and halvings < most:
+        halvings += 1
+        outcome, change = _follow(
+            move, target, at, step / 2**halvings, count << halvings, roughness
+        )
+    if outcome == _WALLED:
+        evaluate(target, at)  # So that the audit learns of it.
+        offer.walls[0] += 1
+    offer.divergences[0] += outcome == _BROKE
+    at.log_target[0] = -math.inf
+    if outcome != _ARRIVED:
+        return
+    copy(end.gradient[0], offer.candidate.gradient[0])
+    _copy_phase(end, start, -1.0)
+    for coarser in range(halvings):
+        if _follow(move, target, at, step / 2**coarser, count << coarser, roughness)[0] != _BROKE:
+            at.log_target[0] = -math.inf
+            return
+    copy(start.position, at.state[0])
+    change += convert(move.pooling, start.position, at.state[0], True) - log_jacobian
+    offer.log_correction[0] = change
+    evaluate(target, at)
+
+
+@shared
+def _follow(
+    move: Path, target: Evaluator, at: Positions, step: float, count: int, roughness: float
+) -> tuple[int, float]:
+    """From `move.start` to `move.end`. Returns the outcome, and the fall in kinetic energy.
+
+    The path breaks if its energy spans more than `roughness`. While tuning, it runs on past its
+    end to see where it turns back.
+    """
+    d, now, start = target.free_dimension, move.now, move.start
+    tuning, gradient = move.turns.size > 0, now.gradient[0]
+    longest = move.pace[0].longest if tuning and not move.leapfrogs else count
+    _copy_phase(start, now, 1.0)
+    times(move.metric, now.momentum, move.velocity)
+    times(move.metric, gradient, move.pull)
+    first_kinetic = 0.5 * dot(now.momentum, move.velocity)
+
+    taken, turned, chances, fall, lowest, highest, sound = 0, 0, 0.0, 0.0, 0.0, 0.0, True
+    while taken < count or (not turned and taken < longest):
+        _kick(move, step / 2)
         for i in range(d):
-            on.position[i] += step * on.velocity[i]
-        log_jacobian = _take_gradient(move, target, at, gradient)
-        times(move.metric, gradient[0], on.pull)
-        _kick(on, gradient[0], step / 2)
-        kinetic = 0.5 * dot(on.momentum, on.velocity)
-        error = kinetic - first_kinetic - (gradient[0, d] - current.gradient[0, d])
-        broken = not -math.inf < error < _DIVERGENT
-        if broken:
+            now.position[i] += step * move.velocity[i]
+        _take_gradient(move, target, at, now.position, now.gradient)
+        times(move.metric, gradient, move.pull)
+        _kick(move, step / 2)
+        kinetic = 0.5 * dot(now.momentum, move.velocity)
+        error = kinetic - first_kinetic - (gradient[d] - start.gradient[0, d])
+        # On its way in from afar, a chain must be free to lose energy.
+        lowest, highest = 0.0 if tuning else min(lowest, error), max(highest, error)
+        sound = abs(error) < math.inf and highest - lowest < roughness
+        if not sound:
             break
         taken += 1
+        if taken == count:
+            fall = first_kinetic - kinetic
+            _copy_phase(now, move.end, 1.0)
         if tuning:
             chances += math.exp(-max(error, 0.0))
-            if not turned and dot(on.position, on.momentum) < dot(on.origin, on.momentum):
+            if not turned and dot(now.position, now.momentum) < dot(start.position, now.momentum):
                 turned = taken
-        if taken == planned:
-            offer.log_correction[0] = first_kinetic - kinetic + log_jacobian - first_log_jacobian
-            if tuning:
-                copy(at.state[0], on.end_state)
-                copy(gradient[0], on.end_gradient)
 
-    walled = gradient[0, d] == -math.inf
+    walled = gradient[d] == -math.inf
     if tuning:
         # A shorter step cannot avoid a wall, unless the very first one hits it.
-        _learn(move, chances / max(taken + (broken and not walled), 1), step * (turned or taken))
-        pace.diverged += broken and not walled and step < 1.3 * math.exp(pace.mean_log_step)
-        if taken >= planned:
-            copy(on.end_state, at.state[0])
-            copy(on.end_gradient, gradient[0])
-    if taken >= planned or walled:  # At a wall too, so that the audit learns of it.
-        evaluate(target, at)
-    if taken < planned:
-        at.log_target[0] = -math.inf
-        (offer.walls if walled else offer.divergences)[0] += 1
+        _learn(move, chances / max(taken + (not sound and not walled), 1), step * (turned or taken))
+    return _ARRIVED if taken >= count else _WALLED if walled else _BROKE, fall
 
 
 @inlined
-def _take_gradient(move: Path, target: Evaluator, at: Positions, out: Floats) -> float:
-    """At the traveller's position, whose state it writes to `at`. Returns the log Jacobian."""
-    state, position = at.state[0], move.traveller.position
+def _take_gradient(
+    move: Path, target: Evaluator, at: Positions, position: Floats, out: Floats
+) -> None:
+    """It leaves the position's state in `at`."""
+    state = at.state[0]
     copy(position, state)
     log_jacobian = convert(move.pooling, position, state, True)
     out[0, state.size] = evaluate_slope(target, at, move.metric.scales, out) + log_jacobian
     pull_back(move.pooling, state, out[0])
-    return log_jacobian
 
 
 @inlined
-def _kick(on: Traveller, gradient: Floats, time: float) -> None:
-    for i in range(on.momentum.size):
-        on.momentum[i] += time * gradient[i]
-        on.velocity[i] += time * on.pull[i]
+def _kick(move: Path, time: float) -> None:
+    for i in range(move.velocity.size):
+        move.now.momentum[i] += time * move.now.gradient[0, i]
+        move.velocity[i] += time * move.pull[i]
+
+
+@inlined
+def _copy_phase(source: Phase, destination: Phase, direction: float) -> None:
+    copy(source.position, destination.position)
+    copy(source.gradient[0], destination.gradient[0])
+    for i in range(source.momentum.size):
+        destination.momentum[i] = direction * source.momentum[i]
 
 
 @inlined
@@ -171,9 +212,10 @@ class PathKernel(Fixed):
 
     def move(self, chains: int) -> Path:
         d = self.support.free_dimension
-        traveller = Traveller._make([*np.zeros((6, d)), np.zeros(d + 1)])
+        start, now, end = (Phase(np.zeros(d), np.zeros(d), np.zeros((1, d + 1))) for _ in range(3))
         turns = self.turns if self.tuning else np.empty(0)
-        return Path(self.metric, self.pooling, self.pace, self.leapfrogs, turns, traveller)
+        settings = self.metric, self.pooling, self.pace, self.leapfrogs, turns
+        return Path(*settings, start, now, end, velocity=np.zeros(d), pull=np.zeros(d))
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
         d = self.support.free_dimension

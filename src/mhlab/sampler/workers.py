@@ -34,10 +34,6 @@ _PATIENCE = 2.0  # Seconds before a progress bar shows.
 T = TypeVar("T")
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @dataclass(frozen=True)
 class Workers:
     kind: Literal["caller", "threads", "processes"] = "threads"
