@@ -158,16 +158,16 @@ class Adaptation:
             self._run_window(chain, length)
             steps -= length
 
-    def finish(self, chain: Pilot) -> None:
-        """Take the rest of the burn-in. A skewed or curved hill gets more components."""
-        enough = chain.steps_left >= max(_STEPS_PER_NUMBER * self._dimension**2, 400)
-        if self.misfit < _LOPSIDED or not enough:
-            return self.learn(chain, chain.steps_left)
+    def finish(self, chain: Pilot, steps: int) -> None:
+        """The last steps of learning. A skewed or curved hill gets more components."""
+        if self.misfit < _LOPSIDED or steps < _STEPS_PER_NUMBER * max(self._dimension, 4) ** 2:
+            return self.learn(chain, steps)
         for left in range(_EXTRA_COMPONENTS + 1, 0, -1):
-            self._window = min(chain.steps_left // left, longest_window(self._support))
+            self._window = min(length := steps // left, longest_window(self._support))
             if left > 1:
                 self._spread_out()
-            self.learn(chain, chain.steps_left // left)
+            self.learn(chain, length)
+            steps -= length
         return self._spread_out()
 
     def _run_window(self, chain: Pilot, steps: int) -> None:

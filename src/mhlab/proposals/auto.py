@@ -33,7 +33,6 @@ _LEAST_TUNING = 50  # Steps, for a local move.
 _TRIAL_SHARE = 0.35  # Of the burn-in, for trying the fitted move.
 _TRIAL_DRAWS = 20
 _HOPELESS = 3.0  # A misfit that no refining will cure.
-INT = 0
 _WORTH_NAMING = 1e-3  # A mode's weight.
 
 
@@ -80,7 +79,7 @@ class _AutoKernel(Adaptive):
             why = f"a normal fit was poor, and {fitting.acceptance:.0%} of its draws were accepted"
             return _local_move(chain, fitting, why)
 
-        fitting.finish(chain)
+        fitting.finish(chain, chain.steps_left)
         why, modes = f"{fitting.acceptance:.0%} of its draws were accepted", _modes(chain, fitting)
         return Tuned(fitting.frozen(), "mixture" if modes else "fitted", why, modes)
 
@@ -110,9 +109,7 @@ def _gives_way(chain: Pilot, fitting: Adaptation) -> bool:
     poor = fitting.misfit > _POOR_FIT or fitting.acceptance < _FOR_PATHS
     if not poor or chain.steps_left < _LEAST_TUNING:
         return False
-    if d > 1 and chain.surface.use_gradient():
-        return True
-    if chain.surface.target.support.rounded.any() and d > INT:
+    if chain.surface.target.support.rounded.any() or (d > 1 and chain.surface.use_gradient()):
         return True
     return fitting.acceptance < _FOR_SWEEPS and d > _FEW / 2
 
@@ -128,6 +125,8 @@ def _local_move(chain: Pilot, fitting: Adaptation | None, why: str) -> Tuned:
         if effects := paths.pooling.effects.size:
             why += f"; the paths straighten a hierarchy of {effects:,} effects"
     else:
+        if fitting and fitting.acceptance >= _FOR_SWEEPS:
+            fitting.finish(chain, int(0.75 * chain.steps_left))  # Sweeps are soon tuned.
         kernel = tune_sweeps(chain, axis_scales(chain.surface, chain.state))
         # Beside a sweep, one more candidate costs little, and it can cross a correlation.
         choice, jumps, why = "componentwise", True, f"{why}; the model has no gradient"

@@ -18,9 +18,9 @@ _NUDGE = 1e-3  # Of an effect, in sds.
 _EXACT = 1e-5
 _MAX_PARENTS = 16
 _MAX_NUMBERS = 10**7  # A gradient is taken for each effect, and all are held at once.
-# Pooling must cut the spread of the scale's gradient to this share, or to the second where the
-# scale is so loosely known (the sd of its log precision is the third) that its neck is in reach.
-_GAIN, _GAIN_IF_LOOSE, _LOOSE = 0.6, 0.95, 0.45
+# Pooling must cut the spread of the scale's gradient to this share. It need only do no harm (the
+# second) where the sd of the log precision is above the third, so that the neck is within reach.
+_GAIN, _GAIN_IF_LOOSE, _LOOSE = 0.6, 1.15, 0.45
 
 
 class _Scale(NamedTuple):

@@ -41,6 +41,14 @@ def check_coverage(candidate: Distribution, support: Support) -> None:
                 f"reach all of the declared support of {support.names[i]}, [{lower:g}, {upper:g}]"
                 f"{scale}. Use a wider proposal, or declare bounds if the target has them."
             )
+    for gap in candidate.gaps:
+        lower, upper = _extent(support, gap.coordinate)
+        if gap.lower < upper and gap.upper > lower:
+            raise InputError(
+                f"The proposal {candidate.label} never draws from [{gap.lower:g}, {gap.upper:g}], "
+                f"so it cannot reach all of the declared support of "
+                f"{support.names[gap.coordinate]}. Use a proposal without a gap."
+            )
 
 
 def _extent(support: Support, index: int) -> tuple[float, float]:

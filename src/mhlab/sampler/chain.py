@@ -198,9 +198,10 @@ class Chains:
         rates = mark.accepted / max(mark.steps * self._kernel.updates_per_step, 1)
         counts = [spent.densities + spent.gradients, spent.cost(), mark.divergences, mark.walls]
         tuned = mark.tuned or Tuned(self._kernel, "")
+        told = tuned.choice, tuned.reason, tuned.modes
         return [
-            ChainReport(rate, *whole, left, tuned.choice, tuned.reason, tuned.modes)
-            for rate, whole, left in zip(
+            ChainReport(rate, used, cost, diverged, walls, left, *told)
+            for rate, (used, cost, diverged, walls), left in zip(
                 rates.tolist(),
                 np.array(counts, dtype=np.int64).T.tolist(),
                 mark.left_start.tolist(),

@@ -22,7 +22,7 @@ class Identity(NamedTuple):
 
     start: int
     seed: int
-    index: int
+    number: int
     variant: str = ""
     start_name: str = ""
 
@@ -78,7 +78,7 @@ def drive(
         ) -> _Ended:
             own = [identities[index] for index in indices]
             starts = [setup.starts[chain.start] for chain in own]
-            streams = [generator(c.seed, c.variant, c.start_name, c.index) for c in own]
+            streams = [generator(c.seed, c.variant, c.start_name, c.number) for c in own]
             chains = Chains(setup, starts, streams, control, (bookmarks or {}).get(indices))
             recorder.record(indices, chains)
             return _Ended(chains.reports(), chains.bookmark(), chains.witness)
