@@ -166,6 +166,11 @@ def constant(value: Any) -> Node:
     return make(Op.CONSTANT, (), array.shape, array.dtype, array.tobytes(_order(array.shape)))
 
 
+def number_in(node: Node) -> float | None:
+    """If it is a constant scalar."""
+    return float(node.value) if node.op is Op.CONSTANT and not node.shape else None
+
+
 def apply(function: Any, *operands: Node, dtype: Any = FLOAT) -> Node:
     """An elementwise primitive. The operands broadcast as in NumPy."""
     shape: Shape = ()

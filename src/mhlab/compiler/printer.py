@@ -20,6 +20,7 @@ from mhlab.compiler.whole_arrays import address_for
 
 _LARGEST_ACROSS_ROWS = 6  # With no array larger than this, a vector holds rows instead.
 _LONG_LOOP = 64  # From here on two registers are filled at a time, which hides their latency.
+_FEW_WRITES = 3  # With more in one loop, that would run out of registers.
 _FUNCTION = """\
 define void @routine(i64 %rows, ptr %x, ptr %noise, ptr %constants, ptr noalias %out,
                      ptr noalias %scratch) nounwind {{
@@ -411,7 +412,7 @@ class _AlongAxes(_Printer):
                     self._fill(write.target, IDENTITIES[write.combine])
         lengths = writes[0].lengths
         unrolled = sum(write.values.size for write in writes) // int(np.prod(lengths))
-        wide = lengths and lengths[-1] >= _LONG_LOOP and unrolled <= 8
+        wide = lengths and lengths[-1] >= _LONG_LOOP and unrolled <= _FEW_WRITES
         self._loops(writes, (), 2 * LANES if wide else LANES, {})
         self.written.update(write.target for write in writes)
 

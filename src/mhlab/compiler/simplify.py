@@ -13,7 +13,18 @@ from typing import Any
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import BOOL, FLOAT, INT, Fixed, Node, Op, Place, apply, constant
+from mhlab.compiler.graph import (
+    BOOL,
+    FLOAT,
+    INT,
+    Fixed,
+    Node,
+    Op,
+    Place,
+    apply,
+    constant,
+    number_in,
+)
 from mhlab.compiler.interpreter import interpret
 from mhlab.compiler.primitives import Formula, Primitive, mended_power
 from mhlab.compiler.symbol import Symbol, cast, lift
@@ -69,10 +80,6 @@ def _foldable(node: Node) -> bool:
     )
 
 
-def _number(node: Node) -> float | None:
-    return float(node.value) if node.op is Op.CONSTANT and not node.shape else None
-
-
 def _elementwise(node: Node) -> Node | None:
     assert isinstance(node.op, Primitive)
     operands = node.operands
@@ -84,7 +91,7 @@ def _elementwise(node: Node) -> Node | None:
     if isinstance(node.op.code, Formula):
         return lift(node.op.code.expand(*(cast(Symbol(o), FLOAT) for o in operands))).node
     a, b = operands[0], operands[-1]
-    match node.function, *map(_number, operands):
+    match node.function, *map(number_in, operands):
         case (np.add, _, 0) if node.dtype == INT:  # It turns -0.0 into 0.0.
             return None
         case (np.add, 0, _) | (np.multiply, 1, _):
@@ -101,7 +108,7 @@ def _elementwise(node: Node) -> Node | None:
                 return apply(np.where, condition, *sides)
         case (np.negative, _) if a.function is np.negative:
             return a.operands[0]
-        case (np.absolute, _) if a.function is np.subtract and _number(a.operands[0]) == 0:
+        case (np.absolute, _) if a.function is np.subtract and number_in(a.operands[0]) == 0:
             return apply(np.absolute, a.operands[1])
         case (np.divide, _, _) if node.size >= max(2 * b.size, _WORTH_A_LOOP):
             return apply(np.multiply, a, apply(np.divide, constant(1.0), b))
@@ -122,7 +129,7 @@ def _elementwise(node: Node) -> Node | None:
 
 def _logic(deciding: bool, a: Node, b: Node) -> Node | None:
     for known, other in ((a, b), (b, a)):
-        if (value := _number(known)) is not None:
+        if (value := number_in(known)) is not None:
             return known if bool(value) == deciding else other
     return a if a is b else None
 

@@ -155,6 +155,13 @@ class Symbol(Proxy):
         node = self.node.operands[0] if self.node.function is np.positive else self.node
         return node.op is graph.Op.CONSTANT and bool(np.isfinite(node.value).all())
 
+    @property
+    def divisor(self) -> "Symbol | None":
+        """If this is 1 / something."""
+        if self.node.function is np.divide and graph.number_in(self.node.operands[0]) == 1:
+            return Symbol(self.node.operands[1])
+        return None
+
     def all_rows(self) -> "Symbol":
         return Symbol(self.memory, self.kind, self.window)
 
