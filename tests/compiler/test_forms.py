@@ -10,10 +10,10 @@ import types
 
 import numpy as np
 import pytest
+from compiler.compiling import COLUMNS, DATA, POINTS, body, in_python, traced
 from scipy import special, stats
 
 import mhlab
-from compiler.compiling import COLUMNS, DATA, POINTS, body, in_python, traced
 from mhlab.compiler import machine
 from mhlab.compiler.primitives import PRIMITIVES
 from mhlab.compiler.routine import Sizes

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
-
 from compiler.compiling import POINTS, check_values, in_python, traced
+
 from mhlab.compiler.graph import Uncompilable, Untraceable
 
 WIDE = np.vstack([POINTS * 3, np.zeros(4), np.ones(4), -np.ones(4), [800, -800, 1e30, 2]])
@@ -203,7 +203,7 @@ def swallowed_by_finally(x, d):
     try:
         value = np.spacing(x[0])
     finally:
-        return value  # noqa: B012, SIM107
+        return value  # noqa: B012
 
 
 def suppressed(x, d):
@@ -306,6 +306,9 @@ EXACT = {
     "negative base": lambda x, d: np.sum(np.tanh(d.y ** np.floor(np.tanh(x[0]) * 3))),
     "zero base": lambda x, d: np.sum(np.arange(9.0) ** np.maximum(np.tanh(x[0]), 0)),
     "exact powers": lambda x, d: np.floor(10.0 ** np.floor(3 * np.tanh(x[0]))) % 7,
+    "exact quotients": lambda x, d: np.floor(
+        49.0 * np.arange(20) / np.floor(49.5 + np.tanh(x[0]) / 9)
+    ).sum(),
     "negative exponent": lambda x, d: 2 ** int(np.floor(3 * np.tanh(x[0]))),
     "integer division": lambda x, d: (k := int(9 * np.tanh(x[0]))) // 2 + k % -3 + k / 2,
     "integer zero": lambda x, d: np.arctan2(-np.tanh(x).astype(int), -1).sum(),
@@ -351,7 +354,7 @@ REFUSED = {
     **named(edited_chosen_row, matched, edited_after_reshaping),
 }
 SIDE_EFFECTS = {
-    "random": lambda x, d: x[0] + np.random.normal(),  # noqa: NPY002
+    "random": lambda x, d: x[0] + np.random.normal(),
     "generator": lambda x, d: x[0] + np.random.default_rng().normal(),
     "sampled rows": lambda x, d: x[0] + ORDERED.sample(1).sum(),
     "iterator": lambda x, d: x[0] + sum(zip(COUNTER, [1], strict=False).__next__()),

@@ -4,10 +4,10 @@ import dataclasses
 
 import numpy as np
 import pytest
+from compiler.compiling import POINTS, check_gradient, check_values, traced
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from compiler.compiling import POINTS, check_gradient, check_values, traced
 from mhlab.compiler.primitives import PRIMITIVES
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.traced import compile_traced

@@ -47,8 +47,8 @@ class Routine:
     def __call__(self, x: Floats, noise: Floats = NOTHING, vector_size: int = 0) -> Floats:
         out, scratch = np.empty((len(x), vector_size + 1)), np.empty(self.scratch_size)
         arrays = (
-            np.ascontiguousarray(x),
-            np.ascontiguousarray(noise),
+            np.ascontiguousarray(x, np.float64),
+            np.ascontiguousarray(noise, np.float64),
             self.constants,
             out,
             scratch,

@@ -6,21 +6,27 @@ also answer `isinstance` and its like as the real values would.
 """
 
 import builtins
-import dis
-import itertools
 import operator
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from enum import Enum, EnumType
-from functools import lru_cache, partial, reduce
-from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace, new_class
+from functools import partial, reduce
+from types import FunctionType, MethodType, SimpleNamespace, new_class
 from typing import Any
 
 import numpy as np
 
 from mhlab.arrays import Floats, read_only
 from mhlab.compiler.graph import Uncompilable, Untraceable, new_graph
+from mhlab.compiler.inspection import (
+    habits,
+    is_pure_library,
+    is_users_class,
+    is_users_function,
+    package_of,
+    rebuild,
+)
 from mhlab.compiler.memory import owner_of
 from mhlab.compiler.path import PROXY_ERRORS, Path, current_path, following
 from mhlab.compiler.primitives import Rule
@@ -36,12 +42,6 @@ from mhlab.compiler.symbol import (
     unwrap,
 )
 
-_FOREIGN_PACKAGES = {"numpy", "scipy", "pandas", "numba", *sys.stdlib_module_names}
-_PURE_PACKAGES = {"numpy", "scipy", "pandas", "math"}
-_IMPURE_NAMES = {
-    *"rvs resample sample random shuffle save savez savetxt tofile dump memmap seterr".split(),
-    *"errstate setflags set_printoptions set_option pop insert update plot to_csv to_pickle to_excel now".split(),
-}
 _IMMUTABLE = {bool, int, float, complex, str, bytes, slice, range, type(None), type(Ellipsis)}
 _LOOK_UPS = ("get", "items", "keys", "values", "index", "_asdict")
 # These touch their arguments only through operators, which the stand-ins define.
@@ -50,86 +50,6 @@ _TRANSPARENT += " object pow repr reversed round set slice sorted str tuple zip"
 _PLUMBING = set(map(id, (partial, reduce, SimpleNamespace)))
 _INSPECTING = set(map(id, (isinstance, issubclass, type, hasattr, callable)))
 _COMPUTING = set(map(id, (all, any, float, int, len, max, min, range, sum)))
-
-
-def _code_objects(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _code_objects(constant)
-
-
-@lru_cache(maxsize=1024)
-def names_read(code: CodeType) -> tuple[str, ...]:
-    """The global and attribute names in a function, which must assign to nothing outside it."""
-    for inner in _code_objects(code):
-        for step in dis.get_instructions(inner):
-            outer = step.opname == "STORE_DEREF" and step.argval in code.co_freevars
-            if outer or step.opname in ("STORE_GLOBAL", "DELETE_GLOBAL"):
-                raise Uncompilable(f"it assigns to the outer variable {step.argval}")
-    return tuple(sorted({name for inner in _code_objects(code) for name in inner.co_names}))
-
-
-@lru_cache(maxsize=1024)
-def _habits(code: CodeType) -> set[str]:
-    """The ways in which a function might tell a stand-in from a number, with no call to see."""
-    habits = set()
-    for inner in _code_objects(code):
-        if inner.co_exceptiontable:
-            habits.add("catches")
-        for before, step in itertools.pairwise(dis.get_instructions(inner)):
-            if step.opname.startswith("MATCH_") or (
-                step.opname == "LOAD_ATTR" and step.argval in ("__class__", "__dict__")
-            ):
-                habits.add("matches")
-            elif step.opname == "IS_OP" and (
-                before.opname == "COMPARE_OP" or type(before.argval) is bool
-            ):
-                habits.add("is True")
-    return habits
-
-
-def rebuild(function: FunctionType, convert: Callable[[Any], Any], **extra: Any) -> FunctionType:
-    """A copy of `function` that sees `convert(value)` for each global, closure and default."""
-    code, outer = function.__code__, function.__globals__
-    scope = {name: convert(outer[name]) for name in names_read(code) if name in outer}
-    copy = FunctionType(
-        code,
-        {"__name__": __name__, "__builtins__": builtins, **scope, **extra},
-        function.__name__,
-        tuple(map(convert, function.__defaults__ or ())) or None,
-        tuple(CellType(convert(cell.cell_contents)) for cell in function.__closure__ or ()),
-    )
-    copy.__kwdefaults__ = {k: convert(v) for k, v in (function.__kwdefaults__ or {}).items()}
-    return copy
-
-
-def _package(value: Any) -> str:
-    owner = getattr(value, "__self__", None)
-    module = (
-        getattr(value, "__module__", None) or type(value if owner is None else owner).__module__
-    )
-    return str(module).partition(".")[0]
-
-
-def is_users_function(value: Any) -> bool:
-    if not isinstance(value, FunctionType):
-        return False
-    return (
-        _package(value) == "builtins" or _package(value) not in _FOREIGN_PACKAGES
-    )  # As by `exec`.
-
-
-def is_pure_library(function: Any) -> bool:
-    """Whether a library's function gives the same result each time, and changes only its input."""
-    owner = getattr(function, "__self__", None)
-    homes = f"{getattr(function, '__module__', '')} {type(owner).__module__}"
-    name = getattr(function, "__name__", "")
-    is_method = owner is not None and not isinstance(owner, type(sys))
-    impure = name in _IMPURE_NAMES and (is_method or name != "insert")
-    random = "numpy.random" in homes or "qmc" in homes
-    pure = _package(function) in _PURE_PACKAGES or isinstance(owner, np.ndarray)
-    return pure and not (impure or random)
 
 
 def is_pure(body: Rule, parts: tuple[Any, ...], points: Floats) -> bool:
@@ -198,7 +118,7 @@ class _Held(Proxy):
     So it can meet a symbol in any way, as in `data.y[k]` or `np.zeros(n)[0] = x[0]`.
     """
 
-    __slots__ = ("_proxy_target", "_proxy_copy")
+    __slots__ = ("_proxy_copy", "_proxy_target")
     __array_ufunc__ = None  # NumPy's scalars then leave their operators to us.
     __setattr__ = __delattr__ = __delitem__ = _refuse_change
 
@@ -305,7 +225,7 @@ for _function in (len, bool, hash, float, int, str, repr, operator.index):
 
 def _users_callable(held: _Held, value: Any) -> Any:
     """The user's own code, made to run in the sandbox. None for a library's."""
-    if _package(type(value)) == "numba":
+    if package_of(type(value)) == "numba":
         return freeze(getattr(value, "py_func", None))
     if hasattr(value, "cache_info"):
         return freeze(value.__wrapped__)
@@ -319,7 +239,7 @@ def _users_callable(held: _Held, value: Any) -> Any:
         return partial(freeze(value.__func__), freeze(value.__self__))
     if is_users_function(type(value).__call__):
         return partial(freeze(type(value).__call__), held)
-    users_class = isinstance(value, type) and _package(value) not in _FOREIGN_PACKAGES
+    users_class = is_users_class(value)
     return _twin(value) if users_class and not issubclass(value, Enum) else None
 
 
@@ -327,14 +247,14 @@ def _library_callable(function: Any) -> Any:
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "an object")
     if id(function) in _INSPECTING:
         return lambda *args: freeze(_real(function(*map(_real, args))))
-    if id(function) in _PLUMBING or _package(function) in ("itertools", "_operator"):
+    if id(function) in _PLUMBING or package_of(function) in ("itertools", "_operator"):
         return function
     if isinstance(function, EnumType) or (name in _LOOK_UPS and isinstance(owner, Collection)):
         return lambda *args: freeze(function(*unwrap(args)))
     if function is np.errstate:
         return _error_state
     if not (id(function) in _COMPUTING or is_pure_library(function)):
-        raise Uncompilable(f"it calls {name} from {_package(function)}")
+        raise Uncompilable(f"it calls {name} from {package_of(function)}")
     return partial(_call_library, function)
 
 
@@ -365,7 +285,7 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
 
 def _python_source(function: Any) -> FunctionType | None:
     source = getattr(function, "__wrapped__", function)
-    return source if isinstance(source, FunctionType) and _package(source) == "numpy" else None
+    return source if isinstance(source, FunctionType) and package_of(source) == "numpy" else None
 
 
 def _traced_through(source: FunctionType, args: Any, options: dict[str, Any]) -> Any:
@@ -413,17 +333,16 @@ def _real(value: Any) -> Any:
 
 
 def _sandboxed(function: FunctionType) -> FunctionType:
-    habits = _habits(function.__code__)
+    found = habits(function.__code__)
+    if found.looks_at_classes:
+        raise Untraceable("it looks at classes, with `match` or `__class__`")
+    if found.catches:
+        current_path().watch_handlers(lambda frame: frame.f_builtins is _BUILTINS)
+    current_path().real_booleans |= found.asks_is_true
     try:
-        copy = rebuild(function, freeze, __builtins__=_BUILTINS, __name__="sandboxed")
+        return rebuild(function, freeze, __builtins__=_BUILTINS, __name__="sandboxed")
     except ValueError as error:
         raise Untraceable("it refers to an outer variable that has no value") from error
-    if "matches" in habits:
-        raise Untraceable("it looks at classes, with `match` or `__class__`")
-    if "catches" in habits:
-        current_path().watch_handlers(lambda frame: frame.f_builtins is _BUILTINS)
-    current_path().real_booleans |= "is True" in habits
-    return copy
 
 
 def _twin(cls: type) -> type:
@@ -449,7 +368,7 @@ def _twin(cls: type) -> type:
             else name[0] != "_"
         )
 
-    users = [base for base in reversed(cls.__mro__) if _package(base) not in _FOREIGN_PACKAGES]
+    users = [base for base in reversed(cls.__mro__) if is_users_class(base)]
     members = {name: member for base in users for name, member in vars(base).items()}
     namespace = {n: sandboxed(member) for n, member in members.items() if is_written(n, member)}
     namespace |= {"__module__": cls.__module__, "_twin_of": cls}

@@ -31,23 +31,38 @@ from mhlab.compiler.symbol import Symbol, cast, lift
 
 _WORTH_A_LOOP = 8  # Elements. Below this, the rewrites that help loops only add work.
 _DEEPEST_TERM = 10  # Sums are taken apart no further, since shared terms would multiply.
-_SCATTER_COPIES = 4
+_SCATTER_COPIES = 4  # One for each lane of a vector.
+_SMALL_CONSTANT = 1_000  # Elements.
+_STEPS = {np.floor, np.ceil, np.trunc, np.rint, np.sign, np.fmod, np.remainder, np.floor_divide}
+_STEPS |= {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 
 
-def simplify(roots: Sequence[Node]) -> list[Node]:
+def simplify(roots: Sequence[Node], as_traced: Sequence[Node] = ()) -> list[Node]:
+    """`as_traced` are the roots before a gradient joined them, if one has."""
     simplest: dict[Node, Node] = {}
+    exact = _before_steps(as_traced or roots)
 
     def visit(root: Node) -> Node:
         for node in graph.in_order([root], known=simplest):
             rebuilt = node.with_operands(simplest[operand] for operand in node.operands)
             if rebuilt not in simplest:
                 simplest[rebuilt] = rebuilt
-                if better := _rewrite(rebuilt):
+                if better := _rewrite(rebuilt) or (node not in exact and _rounding_apart(rebuilt)):
+                    exact.update([better] if node in exact else [])
                     simplest[rebuilt] = visit(graph.broadcast(better, node.shape))
             simplest[node] = simplest[rebuilt]
         return simplest[root]
 
     return [visit(root) for root in roots]
+
+
+def _before_steps(roots: Sequence[Node]) -> set[Node]:
+    """Where the last digit matters, as in floor(49 / k). After a sum it is already lost."""
+    exact: set[Node] = set()
+    for node in reversed(graph.in_order(roots)):
+        if node.function in _STEPS or (node in exact and node.detail is not np.add):
+            exact.update(node.operands)
+    return exact
 
 
 def _rewrite(node: Node) -> Node | None:
@@ -73,11 +88,10 @@ def _uniform(node: Node) -> Node | None:
 
 def _foldable(node: Node) -> bool:
     """Not where the result would be a larger array, or a second copy of a large one."""
-    if node.op in (Op.BROADCAST, Op.SCATTER) or (node.op is Op.REARRANGE and node.size > 1_000):
+    if node.op in (Op.BROADCAST, Op.SCATTER) or any(o.op is not Op.CONSTANT for o in node.operands):
         return False
-    return all(o.op is Op.CONSTANT for o in node.operands) and (
-        node.size <= max(1_000, *(operand.size for operand in node.operands))
-    )
+    fits = node.op is not Op.REARRANGE and node.size <= max(o.size for o in node.operands)
+    return fits or node.size <= _SMALL_CONSTANT
 
 
 def _elementwise(node: Node) -> Node | None:
@@ -110,20 +124,30 @@ def _elementwise(node: Node) -> Node | None:
             return a.operands[0]
         case (np.absolute, _) if a.function is np.subtract and number_in(a.operands[0]) == 0:
             return apply(np.absolute, a.operands[1])
-        case (np.divide, _, _) if node.size >= max(2 * b.size, _WORTH_A_LOOP):
-            return apply(np.multiply, a, apply(np.divide, constant(1.0), b))
         case (np.where, float(known), _, _):
             return operands[1 if known else 2]
         case (np.where, _, _, _) if operands[1] is b:
             return b
         case (np.logical_and | np.logical_or, _, _) if BOOL == a.dtype == b.dtype:
             return _logic(node.function is np.logical_or, a, b)
-        case (np.log, _) if a.function is np.multiply and node.size >= _WORTH_A_LOOP:
-            return _log_of_scaled_data(*sorted(a.operands, key=lambda factor: factor.size))
-        case (np.power, _, _) if node.size >= _WORTH_A_LOOP and node.dtype == FLOAT:
-            # Thrice as fast as pow. Where it could be wrong, as for a negative base, it is not finite.
-            guess = apply(np.exp, apply(np.multiply, b, apply(np.log, a)))
-            return apply(mended_power, guess, a, b)
+    return None
+
+
+def _rounding_apart(node: Node) -> Node | None:
+    """Faster ways that round differently."""
+    if node.size < _WORTH_A_LOOP or not node.elementwise:
+        return None
+    a, b = node.operands[0], node.operands[-1]
+    if node.function is np.divide and b.size < node.size:
+        return apply(np.multiply, a, apply(np.divide, constant(1.0), b))
+    if node.function is np.power and node.dtype == FLOAT:
+        # Where this could be wrong, as for a negative base, it is not finite, and is mended.
+        guess = apply(np.exp, apply(np.multiply, b, apply(np.log, a)))
+        return apply(mended_power, guess, a, b)
+    if node.function is np.log and a.function is np.multiply:
+        scale, data = sorted(a.operands, key=lambda factor: factor.size)
+        if scale.size == 1 and data.op is Op.CONSTANT and (data.value > 0).all():
+            return apply(np.add, apply(np.log, scale), apply(np.log, data))
     return None
 
 
@@ -132,12 +156,6 @@ def _logic(deciding: bool, a: Node, b: Node) -> Node | None:
         if (value := number_in(known)) is not None:
             return known if bool(value) == deciding else other
     return a if a is b else None
-
-
-def _log_of_scaled_data(scale: Node, data: Node) -> Node | None:
-    if scale.size == 1 and data.op is Op.CONSTANT and (data.value > 0).all():
-        return apply(np.add, apply(np.log, scale), apply(np.log, data))
-    return None
 
 
 def _moved(node: Node) -> Node | None:

@@ -33,21 +33,20 @@ def compile_traced(
         outputs = trace(body, parts, sizes)
         nodes.limit = float("inf")
         key = _fingerprint(outputs, (sizes, with_gradient))
-        if (routine := _recent.pop(key, None)) is None:
-            if with_gradient:
-                slopes = gradient(outputs.number, argument("x", sizes.x))
-                outputs = outputs._replace(vector=slopes)
-            row = _row(Outputs(*simplify(outputs)))
-            program = print_program(row, schedule(row))
-            code = machine_code(program.source)
-            routine = Routine(
-                code.address, program.constants, program.scratch_size, (code, program)
-            )
+        routine = _recent.pop(key, None) or _routine(outputs, sizes, with_gradient)
     if key is not None:
         _recent[key] = routine
         if len(_recent) > _REMEMBERED:
             _recent.popitem(last=False)
     return routine
+
+
+def _routine(outputs: Outputs, sizes: Sizes, with_gradient: bool) -> Routine:
+    vector = gradient(outputs.number, argument("x", sizes.x)) if with_gradient else outputs.vector
+    row = _row(Outputs(*simplify([vector, outputs.number], as_traced=outputs)))
+    program = print_program(row, schedule(row))
+    code = machine_code(program.source)
+    return Routine(code.address, program.constants, program.scratch_size, (code, program))
 
 
 def _fingerprint(outputs: Outputs, options: Any) -> Any:
@@ -62,15 +61,10 @@ def _fingerprint(outputs: Outputs, options: Any) -> Any:
 
 def _row(outputs: Outputs) -> Node:
     """The vector and then the number, as a row of `out`."""
-    shape = (outputs.vector.size + 1,)
-    pieces = [graph.scatter(outputs.number, Place(outputs.vector.size, ()), shape)]
-    if outputs.vector.op is Op.ASSEMBLE:  # Its pieces can go straight there.
-        pieces += [
-            graph.scatter(v, p.detail, shape, *index)
-            for p in outputs.vector.operands
-            for v, *index in [p.operands]
-        ]
-        return graph.assemble(pieces, tiled=outputs.vector.detail)
-    if outputs.vector.size:
-        pieces.append(graph.scatter(outputs.vector, Place.contiguous(outputs.vector.shape), shape))
-    return graph.assemble(pieces, tiled=True)
+    vector, shape = outputs.vector, (outputs.vector.size + 1,)
+    pieces = [graph.scatter(outputs.number, Place(vector.size, ()), shape)]
+    if vector.op is Op.ASSEMBLE:  # Its pieces can go straight there.
+        pieces += [graph.make(p.op, p.operands, shape, p.dtype, p.detail) for p in vector.operands]
+    elif vector.size:
+        pieces.append(graph.scatter(vector, Place.contiguous(vector.shape), shape))
+    return graph.assemble(pieces, tiled=vector.op is not Op.ASSEMBLE or vector.detail)

@@ -31,7 +31,8 @@ def on_whole(function: Rule, shape: Shape, *operands: Any) -> Any:
 
 def address_for(node: Node) -> int:
     assert isinstance(node.op, Primitive)
-    assert isinstance(code := node.op.code, WholeArrays)
+    code = node.op.code
+    assert isinstance(code, WholeArrays)
     if code.routine and node.operands[0].shape[0] <= code.largest:
         return address_of(code.routine)
     callback = _by_numpy(node.function, tuple(o.shape for o in node.operands), node.shape)
@@ -41,7 +42,8 @@ def address_for(node: Node) -> int:
 @cache
 def _by_numpy(function: Rule, shapes: tuple[Shape, ...], shape: Shape) -> Any:
     def array(address: int, shape: Shape) -> Any:
-        return np.ndarray(shape, FLOAT, (ctypes.c_double * math.prod(shape)).from_address(address))
+        cells = (ctypes.c_double * math.prod(shape)).from_address(address)
+        return np.ctypeslib.as_array(cells).reshape(shape)
 
     def routine(_rows: int, a: int, b: int, _shapes: int, out: int, _scratch: int) -> None:
         try:

@@ -25,8 +25,8 @@ from mhlab.compiler.as_written.translation import (
     is_known,
 )
 from mhlab.compiler.graph import Uncompilable, Untraceable
+from mhlab.compiler.inspection import is_pure_library, is_users_function
 from mhlab.compiler.routine import Sizes
-from mhlab.compiler.sandbox import is_pure_library, is_users_function
 from mhlab.compiler.traced import compile_traced
 
 _NUMBAS_BUILTINS = (
