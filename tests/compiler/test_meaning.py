@@ -8,6 +8,7 @@ import itertools
 import math
 import numbers
 import operator
+import warnings
 from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -218,7 +219,8 @@ def raising_numpy(x, d):
 
 
 def quiet_numpy(x, d):
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
         return np.fmax(np.sqrt(x[0]), 0.5)
 
 
@@ -306,6 +308,9 @@ EXACT = {
     "negative base": lambda x, d: np.sum(np.tanh(d.y ** np.floor(np.tanh(x[0]) * 3))),
     "zero base": lambda x, d: np.sum(np.arange(9.0) ** np.maximum(np.tanh(x[0]), 0)),
     "exact powers": lambda x, d: np.floor(10.0 ** np.floor(3 * np.tanh(x[0]))) % 7,
+    "exact array powers": lambda x, d: np.floor(
+        np.arange(2.0, 20) ** np.floor(3 + np.sin(x[0]))
+    ).sum(),
     "exact quotients": lambda x, d: np.floor(
         49.0 * np.arange(20) / np.floor(49.5 + np.tanh(x[0]) / 9)
     ).sum(),

@@ -14,6 +14,7 @@ from enum import Enum, EnumType
 from functools import partial, reduce
 from types import FunctionType, MethodType, SimpleNamespace, new_class
 from typing import Any
+from warnings import catch_warnings, filterwarnings, simplefilter
 
 import numpy as np
 
@@ -47,6 +48,7 @@ _LOOK_UPS = ("get", "items", "keys", "values", "index", "_asdict")
 # These touch their arguments only through operators, which the stand-ins define.
 _TRANSPARENT = "abs bool dict divmod enumerate filter format frozenset iter list map next"
 _TRANSPARENT += " object pow repr reversed round set slice sorted str tuple zip"
+_SILENCING = set(map(id, (np.errstate, catch_warnings, simplefilter, filterwarnings)))
 _PLUMBING = set(map(id, (partial, reduce, SimpleNamespace)))
 _INSPECTING = set(map(id, (isinstance, issubclass, type, hasattr, callable)))
 _COMPUTING = set(map(id, (all, any, float, int, len, max, min, range, sum)))
@@ -251,16 +253,17 @@ def _library_callable(function: Any) -> Any:
         return function
     if isinstance(function, EnumType) or (name in _LOOK_UPS and isinstance(owner, Collection)):
         return lambda *args: freeze(function(*unwrap(args)))
-    if function is np.errstate:
-        return _error_state
+    if id(function) in _SILENCING:
+        return _silence
     if not (id(function) in _COMPUTING or is_pure_library(function)):
         raise Uncompilable(f"it calls {name} from {package_of(function)}")
     return partial(_call_library, function)
 
 
-def _error_state(**handling: str) -> Any:
-    if set(handling.values()) - {"ignore", "warn"}:
-        raise Uncompilable("it makes NumPy raise on floating-point errors")
+def _silence(*action: Any, **handling: Any) -> Any:
+    """Compiled code gives no warnings, so there is nothing to do unless they are to be acted on."""
+    if {*action[:1], *handling.values()} & {"error", "raise", "call", "log", True}:
+        raise Uncompilable("it turns warnings into errors, or records them")
     return nullcontext()
 
 

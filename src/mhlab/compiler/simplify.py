@@ -47,7 +47,7 @@ def simplify(roots: Sequence[Node], as_traced: Sequence[Node] = ()) -> list[Node
             rebuilt = node.with_operands(simplest[operand] for operand in node.operands)
             if rebuilt not in simplest:
                 simplest[rebuilt] = rebuilt
-                if better := _rewrite(rebuilt) or (node not in exact and _rounding_apart(rebuilt)):
+                if better := _rewrite(rebuilt) or _rounding_apart(rebuilt, node in exact):
                     exact.update([better] if node in exact else [])
                     simplest[rebuilt] = visit(graph.broadcast(better, node.shape))
             simplest[node] = simplest[rebuilt]
@@ -133,17 +133,23 @@ def _elementwise(node: Node) -> Node | None:
     return None
 
 
-def _rounding_apart(node: Node) -> Node | None:
-    """Faster ways that round differently."""
+def _rounding_apart(node: Node, exact: bool) -> Node | None:
+    """Faster ways that round differently. If `exact`, results that can be exact must stay so."""
     if node.size < _WORTH_A_LOOP or not node.elementwise:
         return None
     a, b = node.operands[0], node.operands[-1]
-    if node.function is np.divide and b.size < node.size:
-        return apply(np.multiply, a, apply(np.divide, constant(1.0), b))
     if node.function is np.power and node.dtype == FLOAT:
         # Where this could be wrong, as for a negative base, it is not finite, and is mended.
         guess = apply(np.exp, apply(np.multiply, b, apply(np.log, a)))
+        if exact:
+            doubled = apply(np.add, b, b)
+            whole = apply(np.equal, doubled, apply(np.rint, doubled), dtype=BOOL)
+            guess = apply(np.where, whole, constant(math.nan), guess)
         return apply(mended_power, guess, a, b)
+    if exact:
+        return None
+    if node.function is np.divide and b.size < node.size:
+        return apply(np.multiply, a, apply(np.divide, constant(1.0), b))
     if node.function is np.log and a.function is np.multiply:
         scale, data = sorted(a.operands, key=lambda factor: factor.size)
         if scale.size == 1 and data.op is Op.CONSTANT and (data.value > 0).all():

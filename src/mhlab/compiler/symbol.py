@@ -362,13 +362,11 @@ def _row_by_row(rule: Rule, *args: Any, **options: Any) -> Any:
 def rule_for(function: Any) -> Rule | None:
     if rule := _known_rule(function):
         return rule
-    modules = [
-        m for library, own in _LOADED_ON_DEMAND.items() if library in sys.modules for m in own
-    ]
-    if function in (math.lgamma, math.gamma, math.erf, math.erfc):
-        modules.append("special")
-    for module in modules:
-        importlib.import_module(f"{__package__}.{module}")
+    needs_special = function in (math.lgamma, math.gamma, math.erf, math.erfc)
+    for library, modules in _LOADED_ON_DEMAND.items():
+        if library in sys.modules or (needs_special and library == "scipy.special"):
+            for module in modules:
+                importlib.import_module(f"{__package__}.{module}")
     return _known_rule(function)
 
 

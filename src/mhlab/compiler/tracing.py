@@ -31,10 +31,13 @@ def trace(body: Body, parts: tuple[Any, ...], sizes: Sizes) -> Outputs:
     """One graph for all paths. Its number is NaN wherever only Python can give the answer."""
     paths, real_booleans = 0, False
     errors: list[Exception] = []
+    nodes = graph.current_graph()
 
     def follow(planned: list[bool]) -> Outputs | None:
         nonlocal paths, real_booleans
-        if (paths := paths + 1) > MAX_PATHS:
+        # An `if` in a loop over rows would go on for long, and fail in the end.
+        paths += 1
+        if max(paths, len(planned)) > MAX_PATHS or paths * len(nodes.nodes) > 5 * nodes.limit:
             raise Untraceable("it has too many branches")
         with following(Path(planned, real_booleans=real_booleans)) as path:
             try:
