@@ -69,6 +69,7 @@ def test_slopes_where_differences_fail(model, point, slope):
 def test_math_and_functions_made_of_others():
     def model(x, _):
         total = math.lgamma(abs(x[0])) + math.gamma(x[1]) + math.erf(x[2]) + math.erfc(x[3])
+        total += special.comb(3 + x[0], 2) + special.factorial(x[1])
         return total + special.multigammaln(3 + x[0] ** 2, 3) + special.softplus(x[1])
 
     check_values(model)

@@ -164,6 +164,11 @@ PRIOR = stats.lognorm(0.5, scale=2)
         lambda x, d: stats.multivariate_normal.logpdf(d.design, x, np.exp(x)).sum(),
         lambda x, d: stats.multivariate_normal.pdf(d.y, x[0], 1 + x[1] ** 2).sum(),
         lambda x, d: FIXED.logpdf(x.reshape(2, 2)).sum() + FIXED.pdf([x[0], 1]),
+        lambda x, d: (
+            stats.multivariate_t(x[2:], covariance(x), 2 + x[0] ** 2).logpdf(d.design[:, :2]).sum()
+        ),
+        lambda x, d: stats.wishart.logpdf(covariance(x), 2 + x[2] ** 2, [[2, 1], [1, 3]]),
+        lambda x, d: stats.invwishart(4, [[2, 1], [1, 3]]).logpdf(covariance(x)),
         lambda x, d: stats.dirichlet.logpdf(shares(x), [0.25, 1, 3]),
         lambda x, d: stats.dirichlet(np.exp(x[1:])).pdf(shares(x)[:2]),
         lambda x, d: stats.dirichlet([1, 2, 3]).logpdf(shares(x)),

@@ -12,6 +12,7 @@ import numpy as np
 from numba.extending import get_cython_function_address
 from scipy import special as sp
 
+from mhlab.compiler.families.terms import numbers
 from mhlab.compiler.primitives import CFunction, Formula, primitive
 from mhlab.compiler.symbol import defer_if, lift, like_math, replaces
 
@@ -196,6 +197,17 @@ replaces(sp.softplus)(lambda v: np.logaddexp(0, lift(v)))
 replaces(math.lgamma)(like_math(sp.gammaln))
 for _name in ("gamma", "erf", "erfc"):
     replaces(getattr(math, _name))(like_math(getattr(sp, _name)))
+
+
+@replaces(sp.comb)
+def _comb(n: Any, k: Any) -> Any:
+    n, k = numbers(n), numbers(k)
+    return np.where((k >= 0) & (k <= n), sp.binom(n, k), 0.0)[()]
+
+
+@replaces(sp.factorial)
+def _factorial(n: Any) -> Any:
+    return np.where(numbers(n) < 0, 0.0, sp.gamma(numbers(n) + 1))[()]
 
 
 @replaces(sp.multigammaln)

@@ -81,9 +81,9 @@ def _student(v: Standard, df: Any) -> Any:
 
 
 def _cauchy(v: Standard) -> Any:
-    # Past 1e154 the square overflows. SciPy is still finite there, so NaN leaves it to SciPy.
+    # Past 1e154 the square overflows. SciPy is still finite there, and 0 * inf has it asked.
     square = np.square(v.z)
-    return -np.log1p(np.where(square < np.inf, square, np.nan)) - _LOG_PI
+    return 0 * square - np.log1p(square) - _LOG_PI
 
 
 def _logistic(z: Any) -> Any:
@@ -91,7 +91,7 @@ def _logistic(z: Any) -> Any:
 
 
 def _beta(v: Standard, a: Any, b: Any) -> Any:
-    return times(a - 1, v.log) + times(b - 1, np.log1p(-v.ratio)) - _beta_constant(a, b)
+    return v.log_times(a - 1) + times(b - 1, np.log1p(-v.ratio)) - _beta_constant(a, b)
 
 
 def _beta_constant(a: Any, b: Any) -> Any:
@@ -102,7 +102,7 @@ def _beta_constant(a: Any, b: Any) -> Any:
 
 def _fisher(v: Standard, n: Any, m: Any) -> Any:
     constant = m / 2 * np.log(m) + n / 2 * np.log(n) - _betaln(n / 2, m / 2)
-    return times(n / 2 - 1, v.log) - (n + m) / 2 * np.log(m + n * v.z) + constant
+    return v.log_times(n / 2 - 1) - (n + m) / 2 * np.log(m + n * v.z) + constant
 
 
 def _log_normal_mass(low: Any, high: Any) -> Any:
@@ -233,11 +233,11 @@ FAMILIES = {
     ),
     "expon": Family("", lambda v: -v.z, lambda t, v: t.from_log(-v.z, True)),
     "gamma": Family(
-        "a", lambda v, a: times(a - 1, v.log) - v.z - _gammaln(a), lambda t, v, a: t.gamma(a, v.z)
+        "a", lambda v, a: v.log_times(a - 1) - v.z - _gammaln(a), lambda t, v, a: t.gamma(a, v.z)
     ),
     "chi2": Family(
         "df",
-        lambda v, df: times(df / 2 - 1, v.log) - v.z / 2 - (_gammaln(df / 2) + _LOG_2 * df / 2),
+        lambda v, df: v.log_times(df / 2 - 1) - v.z / 2 - (_gammaln(df / 2) + _LOG_2 * df / 2),
         lambda t, v, df: t.gamma(df / 2, v.z / 2),
     ),
     "invgamma": Family(
@@ -254,7 +254,7 @@ FAMILIES = {
     ),
     "weibull_min": Family(
         "c",
-        lambda v, c: times(c - 1, v.log) - np.exp(c * v.log) + log(c),
+        lambda v, c: v.log_times(c - 1) - np.exp(c * v.log) + log(c),
         lambda t, v, c: t.from_log(-np.exp(c * v.log), True),
     ),
     "rayleigh": Family(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from mhlab.compiler.symbol import Symbol
+from mhlab.compiler.symbol import Symbol, is_traced, lift
 
 # exp keeps all its digits between minus this and this. Below -745.2 it is zero.
 EXP_RANGE = 708.0
@@ -16,6 +16,13 @@ EXP_RANGE = 708.0
 
 def is_constant(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.generic | int | float)
+
+
+def numbers(value: Any) -> Any:
+    """Floats, in an array or a symbol."""
+    if not is_traced(value):
+        return np.asarray(value, dtype=float)
+    return lift(value) if lift(value).dtype == float else lift(value).astype(float)
 
 
 def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
@@ -29,20 +36,26 @@ def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
 
 def log(value: Any) -> Any:
     """Regressions pass `exp(predictor)` as a rate or a scale, so neither need be computed."""
-    if isinstance(value, Symbol) and value.node.function is np.exp:
-        exponent = Symbol(value.node.operands[0])
-        return np.where(np.abs(exponent) < EXP_RANGE, exponent, np.nan)
-    return np.log(value)
+    if (exponent := _exponent(value)) is None:
+        return np.log(value)
+    return np.where(is_positive(value), exponent, np.nan)
+
+
+def is_positive(value: Any) -> Any:
+    """An exponential counts only while it has all its digits."""
+    return value > 0 if (exponent := _exponent(value)) is None else np.abs(exponent) < EXP_RANGE
+
+
+def _exponent(value: Any) -> Any:
+    is_exponential = isinstance(value, Symbol) and value.node.function is np.exp
+    return Symbol(value.node.operands[0]) if is_exponential else None
 
 
 def times(factor: Any, logarithm: Any) -> Any:
     """The product, in which zero times the logarithm of zero is zero."""
     if is_constant(factor):
         return factor * choose(factor == 0, 0.0, logarithm)
-    infinite = np.isinf(logarithm)
-    if is_constant(infinite) and not infinite.any():
-        return factor * logarithm
-    return factor * np.where(infinite & (factor == 0), 0.0, logarithm)
+    return factor * np.where(np.isinf(logarithm) & (factor == 0), 0.0, logarithm)
 
 
 @dataclass(frozen=True)
@@ -66,6 +79,11 @@ class Standard:
     def log(self) -> Any:
         """The data's logarithm is then a constant, and a shared scale's is taken once."""
         return log(self.offset) if _is(self.scale, 1) else log(self.offset) - log(self.scale)
+
+    def log_times(self, factor: Any) -> Any:
+        if not (is_constant(self.offset) and np.all(self.offset > 0)):
+            return times(factor, self.log)
+        return factor * np.log(self.offset) - factor * log(self.scale)  # Each sums cheaply.
 
     def beyond(self, end: Any, compare: np.ufunc) -> Any:
         if _is(end, np.inf) or _is(end, -np.inf):

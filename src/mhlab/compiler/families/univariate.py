@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from mhlab.compiler.families.table import Family
-from mhlab.compiler.families.terms import EXP_RANGE, Standard, Tail, choose, is_constant, log
+from mhlab.compiler.families.terms import (
+    EXP_RANGE,
+    Standard,
+    Tail,
+    choose,
+    is_constant,
+    is_positive,
+    log,
+)
 
 _VANISHED = -745.2  # The exponential of less is zero.
 
@@ -46,7 +54,7 @@ class Univariate:
         result = choose(
             v.beyond(highest, np.greater_equal), none if wanted.upper else whole, result
         )
-        return result + self.nan_unless(self.scale > 0)
+        return result + self.nan_unless(is_positive(self.scale))
 
     def _standard(self, value: Any) -> Standard:
         centred = is_constant(self.loc) and np.ndim(self.loc) == 0 and self.loc == 0
