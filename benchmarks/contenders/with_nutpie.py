@@ -133,7 +133,9 @@ def main():
         order = globals()[job.posterior](job.data) or [v.name for v in model.free_RVs]
     options = {}
     if starts := STARTS.get(job.posterior):
-        options = {"initial_points": starts[0], "jitter_rvs": set()}
+        # nutpie refuses a start where a slope is exactly zero, and these two have no walls.
+        jittered = {model["means"], model["correlation"]}
+        options = {"initial_points": starts[0], "jitter_rvs": jittered}
     compiled = nutpie.compile_pymc_model(model, **options)
     job.shared_work_is_done()
     for setting in ("diagonal", "low-rank"):
