@@ -76,8 +76,7 @@ class Findings:
     def stacked(self, name: str) -> pd.DataFrame:
         return stack(self.frames(name), "model") if self.fits else pd.DataFrame()
 
-    @cached_property
-    def models(self) -> pd.DataFrame:
+    def compare_models(self) -> pd.DataFrame:
         """A row per posterior. Those on the same observations share a `comparison`, best first."""
         scored = {
             m: fit.assessment for m, fit in self.fits.items() if len(fit.assessment.pointwise)
@@ -95,6 +94,10 @@ class Findings:
         table = table.rename_axis("model").astype({"unreliable": "Int64", "comparison": "Int64"})
         table.insert(0, "variant", self.ranking.groupby("model")["variant"].first())
         return table.reset_index()
+
+    @property
+    def models(self) -> pd.DataFrame:
+        return self.results.tables["models"]
 
     @cached_property
     def worse(self) -> set[str]:

@@ -50,7 +50,7 @@ def tables(results: Results) -> dict[str, pd.DataFrame]:
     if not results.papers:
         findings = Findings(results)
         own = {name: findings.stacked(name) for name in ("checks", "sensitivity", "curves")}
-        for name, table in {"models": findings.models, **own}.items():
+        for name, table in {"models": findings.compare_models(), **own}.items():
             if len(table):
                 found[name] = stack({findings.study.name: table}, "study")
     return found

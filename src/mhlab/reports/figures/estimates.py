@@ -110,10 +110,14 @@ def forest(samples: Sequence[Sample]) -> Block:
     """A long vector runs on in further columns. A very long one has only some of its labels."""
     variable = samples[0].variable
     size = len(variable.columns)
-    quantiles = [np.quantile(sample.values(), _SHARES, axis=0) for sample in samples]
+    values = [sample.values() for sample in samples]
+    if chances := all(np.isin(part, (0, 1)).all() for part in values):
+        values = [part.mean(axis=0, keepdims=True) for part in values]
+    quantiles = [np.quantile(part, _SHARES, axis=0) for part in values]
     parts = np.array_split(np.arange(size), min(-(-size // _FOREST_ROWS), _FOREST_COLUMNS))
     least, most = min(q[0].min() for q in quantiles), max(q[-1].max() for q in quantiles)
     logarithmic = least > 0 and most / _LONG_TAIL > np.median(quantiles[0][2])
+    title = variable.name + " (probability)" * chances + " (log scale)" * bool(logarithmic)
 
     def paint(rows: Any, panel: Any) -> None:
         for index, (sample, own) in enumerate(zip(samples, quantiles, strict=True)):
@@ -128,8 +132,8 @@ def forest(samples: Sequence[Sample]) -> Block:
         panel.set_yticks(named, [shortened(label, 2.4 / len(parts)) for label in labels])
         panel.tick_params("y", length=0)
         panel.grid(axis="x", color="0.92")
-        title = "" if rows[0] else variable.name + " (log scale)" * bool(logarithmic)
-        panel.set(title=title, ylim=(rows[0] + len(parts[0]) - 0.3, rows[0] - 0.7), axisbelow=True)
+        panel.set(ylim=(rows[0] + len(parts[0]) - 0.3, rows[0] - 0.7), axisbelow=True)
+        panel.set_title("" if rows[0] else title)
 
     height = _ROW * min(len(parts[0]) * (1 + len(samples)) / 2, _FOREST_ROWS)
     return Block([partial(paint, rows) for rows in parts], len(parts), 0.75 + height)

@@ -17,11 +17,13 @@ _SHOOTS_OFF = 10  # Times the span of the data and of most of the curve.
 
 
 def _band(
-    panel: Any, x: Any, rows: pd.DataFrame, tint: str, label: str, inner: bool = True
+    panel: Any, rows: pd.DataFrame, tint: str, label: str, inner: bool = True, step: Any = None
 ) -> None:
+    look = {"color": tint, "alpha": 0.2, "linewidth": 0, "step": step}
     for lower, upper in [("q2.5", "q97.5"), ("q25", "q75")][: 1 + inner]:
-        panel.fill_between(x, rows[lower], rows[upper], color=tint, alpha=0.2, linewidth=0)
-    panel.plot(x, rows["q50"], color=tint, label=f" {label}")
+        panel.fill_between(rows["x"], rows[lower], rows[upper], **look)
+    joined = f"steps-{step}" if step else "default"
+    panel.plot(rows["x"], rows["q50"], color=tint, drawstyle=joined, label=f" {label}")
 
 
 def _limits(bands: pd.DataFrame, seen: pd.Series) -> tuple[float, float]:
@@ -54,7 +56,7 @@ def curve(name: str, bands: Mapping[str, pd.DataFrame], points: pd.DataFrame) ->
             if len(rows := rows[rows["group"] == units[index]]):
                 # Inner bands of several models would blur into one another.
                 tint, inner = colour(list(bands).index(model)), len(own) == 1
-                _band(panel, rows["x"], rows, tint, model if len(bands) > 1 else "model", inner)
+                _band(panel, rows, tint, model if len(bands) > 1 else "model", inner)
         if len(seen := points[points["group"] == units[index]]):
             many = len(seen) > _MANY_POINTS
             look = {"ms": 1.5, "alpha": 0.4, "rasterized": True} if many else {"ms": 6 - columns}
@@ -77,8 +79,9 @@ def predictive(models: Mapping[str, pd.DataFrame]) -> Block:
     def paint(model: str, outcome: str, rows: pd.DataFrame, panel: Any) -> None:
         title = model if len(models) > 1 else "Predictive check"
         tint = colour(list(models).index(model))
-        _band(panel, rows["value"], rows, tint, f"simulated{f': {model}' * (len(models) > 1)}")
-        panel.plot(rows["value"], rows["observed"], color=EXACT, label="data")
+        label = f"simulated: {model}" if len(models) > 1 else "simulated"
+        _band(panel, rows.assign(x=rows["value"]), tint, label, step="post")
+        panel.step(rows["value"], rows["observed"], where="post", color=EXACT, label="data")
         panel.set(title=title, xlabel=outcome, ylabel="share at or below", ylim=(0, 1.02))
 
     painters = [

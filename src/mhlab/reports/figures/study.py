@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
-from mhlab.model.parameters import Variable, variables_of
+from mhlab.model.parameters import variables_of
 from mhlab.reports.figures import chains, estimates, fit
 from mhlab.reports.figures.panels import draw_published
 from mhlab.reports.figures.sheet import Block, compose
@@ -36,11 +37,17 @@ def _sheet(make: Callable[[], Block], caption: str) -> Drawing:
 
 
 def _estimates(findings: Findings) -> Named:
-    kinds: dict[str, tuple[str, Variable]] = {}
+    numbers: dict[str, None] = {}
+    vectors: dict[str, pd.DataFrame] = {}  # Their rows of the estimates.
     for kind in ("derived", "parameter"):
         for found in findings.fits.values():
-            for variable in variables_of(list(select(found.estimates, kind=kind)["parameter"])):
-                kinds.setdefault(variable.name, (kind, variable))
+            table = select(found.estimates, kind=kind)
+            for variable in variables_of(list(table["parameter"])):
+                rows = table.iloc[list(variable.columns)]
+                if variable.shape:
+                    vectors.setdefault(variable.name, rows)
+                elif rows["sd"].any() and not rows["yes_or_no"].any():  # Else the table says all.
+                    numbers[variable.name] = None
 
     def samples(*names: str) -> list[list[estimates.Sample]]:
         outcomes = {model: findings.outcome(fit.variant) for model, fit in findings.fits.items()}
@@ -52,15 +59,14 @@ def _estimates(findings: Findings) -> Named:
     def forests(name: str) -> Figure:
         return compose(*map(estimates.forest, samples(name)))
 
-    vectors = [name for name, (_, variable) in kinds.items() if variable.shape][:_MAX_FORESTS]
-    if numbers := [name for name, (_, variable) in kinds.items() if not variable.shape]:
-        shown = numbers[: estimates.MAX_HISTOGRAMS]
-        which = "each quantity" if shown == numbers else f"the first {len(shown)} quantities"
+    if shown := list(numbers)[: estimates.MAX_HISTOGRAMS]:
+        which = "each quantity" if shown == list(numbers) else f"the first {len(shown)} quantities"
         caption = f"The posterior of {which}. {_MARKS}"
         yield "estimates", _sheet(lambda: estimates.histograms(samples(*shown)), caption)
-    for name, stem in slugs(vectors).items():
-        caption = f"Each element of {name}. {_MARKS}"
-        yield f"{kinds[name][0]}.{stem}", Drawing(partial(forests, name), caption)
+    for name, stem in slugs(list(vectors)[:_MAX_FORESTS]).items():
+        rows = vectors[name]
+        caption = f"Each element of {name}." + f" {_MARKS}" * (not rows["yes_or_no"].all())
+        yield f"{rows['kind'].iloc[0]}.{stem}", Drawing(partial(forests, name), caption)
 
 
 def _curves(findings: Findings) -> Named:

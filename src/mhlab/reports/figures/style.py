@@ -27,7 +27,6 @@ _SETTINGS: Any = {
     "legend.frameon": False,
     "lines.linewidth": 1.2,
     "lines.markersize": 4,
-    "pdf.fonttype": 42,
     "savefig.dpi": 170,
     "text.parse_math": False,  # A user's name with dollar signs stays text.
 }

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
+_NUMBERS = re.compile(r"([-+\d.,e%± ]|to|likely)*")
 
 
 def markdown_text(text: Any) -> str:
@@ -34,7 +36,7 @@ def latex_text(text: Any) -> str:
 
 
 def number(value: float, digits: int = 4) -> str:
-    if pd.isna(value):
+    if value != value:  # NaN. This runs for every cell, and pandas's test is ten times as slow.
         return ""
     if 10**digits - 0.5 <= abs(value) < 1e9:
         return f"{value:,.0f}"
@@ -70,48 +72,51 @@ class Column:
     digits: int = 4  # Significant ones, where there is no `format`.
 
 
-def _cell(name: str, column: Column, row: Mapping[str, Any]) -> str:
-    value = row[name]
-    value = (column.labels or {}).get(value, value)
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    if isinstance(value, str):
-        return value
-    if pd.isna(value):
-        return ""
-    if column.error and not column.format:
-        return plus_minus(value, row[column.error])
-    if column.format:
-        shown = [value, row[column.error]] if column.error else [value]
-        return " ± ".join(format(part, column.format) for part in shown if not pd.isna(part))
-    if isinstance(value, int | np.integer):
-        return f"{value:,}"
+def _digits(table: pd.DataFrame, name: str, column: Column) -> list[int]:
     if name.endswith(("mcse", "mcse_mean", "error")):
-        return number(value, 2)
+        return [2] * len(table)
+    if "sd" not in table or not re.fullmatch(r"(exact_)?mean|q[\d.]+", name):
+        return [column.digits] * len(table)
     # A location needs the more digits, the narrower its posterior is.
-    spread = row.get("sd", 0)
-    located = re.fullmatch(r"(exact_)?mean|q[\d.]+", name) and spread > 0 and value
-    extra = int(np.log10(abs(value) / spread)) if located and np.isfinite(value / spread) else 0
-    return number(value, column.digits + min(max(extra, 0), 10))
+    ratios = (table[name].astype(float).abs() / table["sd"]).replace(np.inf, 1).fillna(1)
+    return list(column.digits + np.log10(ratios.clip(1, 1e10)).astype(int))
+
+
+def _cells(
+    table: pd.DataFrame, name: str, column: Column, escape: Callable[[str], str]
+) -> list[str]:
+    labels, text = column.labels or {}, cache(str if column.markup else escape)
+
+    def show(value: Any, error: Any, digits: int) -> str:
+        value = labels.get(value, value)
+        if isinstance(value, str):
+            return text(value)
+        if isinstance(value, bool | np.bool_):
+            return "yes" if value else "no"
+        if value is None or value is pd.NA or value != value:
+            return ""
+        if column.format:
+            shown = (format(part, column.format) for part in (value, error) if not pd.isna(part))
+            return text(" ± ".join(shown))
+        if column.error:
+            return text(plus_minus(value, error))
+        return f"{value:,}" if isinstance(value, int | np.integer) else number(value, digits)
+
+    errors = table[column.error].tolist() if column.error else [np.nan] * len(table)
+    return list(map(show, table[name].tolist(), errors, _digits(table, name, column)))
 
 
 def _rows(
     table: pd.DataFrame, columns: Mapping[str, Column], escape: Callable[[str], str]
-) -> list[list[str]]:
-    return [
-        [
-            (str if column.markup else escape)(_cell(name, column, row))
-            for name, column in columns.items()
-        ]
-        for row in table.to_dict("records")
-    ]
+) -> Iterable[Iterable[str]]:
+    return zip(*(_cells(table, *item, escape) for item in columns.items()), strict=True)
 
 
 def _is_numeric(values: pd.Series) -> bool:
     """Numbers that are already formatted count too."""
     if values.dtype.kind in "iufb":
         return bool(values.dtype.kind != "b")
-    return bool(values.map(str).str.fullmatch(r"([-+\d.,e%± ]|to|nan|None)*").all())
+    return all(_NUMBERS.fullmatch(str(value)) for value in values.dropna().unique())
 
 
 def to_markdown(table: pd.DataFrame, columns: Mapping[str, str | Column] | None = None) -> str:
@@ -121,7 +126,11 @@ def to_markdown(table: pd.DataFrame, columns: Mapping[str, str | Column] | None 
         for name, shown in (columns or {name: markdown_text(name) for name in table}).items()
     }
     rule = ["--:" if _is_numeric(table[n]) and not c.labels else "---" for n, c in chosen.items()]
-    rows = [[c.heading for c in chosen.values()], rule, *_rows(table, chosen, markdown_text)]
+    rows: list[Iterable[str]] = [
+        [c.heading for c in chosen.values()],
+        rule,
+        *_rows(table, chosen, markdown_text),
+    ]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 

@@ -1,0 +1,254 @@
+"""What the report on a user's study says."""
+
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ERRORS, ROOT
+from reports.studying import Studied
+from scipy import stats
+
+QUICK = {"steps": 5_000, "burn_in": 1_000, "seeds": 2}
+LIFE = """
+    import numpy as np
+    from scipy import stats
+
+    def log_prior({names}):
+        return -np.log({flat})
+
+    def log_likelihood({names}, data):
+        return stats.{family}.logpdf(data.{column}, {arguments})
+
+    def derived({names}):
+        return {{"B10": {b10}}}
+"""
+FAMILIES = {
+    "weibull": ("weibull_min", "scale * (-np.log(0.9)) ** (1 / shape)"),
+    "lognormal": ("lognorm", "scale * np.exp(shape * stats.norm.ppf(0.1))"),
+    "exponential": ("expon", "-scale * np.log(0.9)"),
+}
+
+
+def rival_lives(write, data, column):
+    """Three models, with flat priors on the logs."""
+    for name, (family, b10) in FAMILIES.items():
+        names = "scale" if name == "exponential" else "shape, scale"
+        forms = {"flat": names.replace(",", " *"), "arguments": f"{names}=scale"}
+        write(
+            f"{name}.py", LIFE.format(names=names, family=family, column=column, b10=b10, **forms)
+        )
+    return write(
+        "study.yaml",
+        f"""
+        model: weibull.py
+        data: '{data}'
+        parameters: {{shape: {{lower: 0}}, scale: {{lower: 0}}}}
+        variants:
+          exponential: {{model: exponential.py, parameters: {{scale: {{lower: 0}}}}}}
+          weibull: {{}}
+          lognormal: {{model: lognormal.py}}
+        """,
+    )
+
+
+def headings(studied):
+    return re.findall(r"^## (.*)", studied.report.markdown, re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def bearings():
+    return Studied(ROOT / "examples/remaining_life/study.yaml")
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return Studied(ROOT / "tests/plain_study/study.yaml", **QUICK)
+
+
+def test_the_report_opens_with_the_answer_and_ends_with_the_chains_and_the_data(bearings):
+    title, _, answer = bearings.report.markdown.splitlines()[:3]
+    assert title == "# Remaining life of pump bearings"
+    assert re.match(r"\*\*median_remaining_life is \d+ \(95% interval .* under lognormal", answer)
+    assert headings(bearings) == [
+        "Estimates",
+        "Curves",
+        "Does the model fit?",
+        "Which model predicts best?",
+        "How much does the prior matter?",
+        "Can the chains be trusted?",
+        "How the data were read",
+    ]
+    assert "weibull and lognormal tie" in bearings.report.verdict
+    assert "auto chose candidates from a fit" in bearings.report.markdown
+    assert "**lifetimes.csv**: 40 rows" in bearings.report.markdown
+
+
+@pytest.mark.parametrize(
+    ("variant", "family", "priors"),
+    [("tuned", stats.weibull_min, (2, 100)), ("lognormal", stats.lognorm, (1, 100))],
+)
+def test_the_examples_answers_match_a_grid(bearings, variant, family, priors):
+    logs = np.meshgrid(np.linspace(-1.2, 1.5, 120), np.linspace(3.2, 6.8, 160))
+    life = family(np.exp(logs[0]), scale=np.exp(logs[1]))
+    log_weights = sum(map(stats.norm.logpdf, logs, np.log(priors)))
+    for row in pd.read_csv(ROOT / "examples/remaining_life/lifetimes.csv").itertuples():
+        log_weights += life.logpdf(row.months) if row.status == "Failed" else life.logsf(row.months)
+    values = [life.isf(life.sf(60) / 2) - 60, 1 - life.sf(72) / life.sf(60)]
+    exact = [np.average(value, weights=np.exp(log_weights)) for value in values]
+    found = bearings.tables["posterior"].query("variant == @variant and kind == 'derived'")
+    assert (np.abs(found["mean"] - exact) < ERRORS * found["mcse_mean"]).all()
+    assert not bearings.summary("study", variant).notes  # Nothing ran as plain Python.
+
+
+def test_a_curve_is_one_figure_with_each_models_band_over_the_data(bearings):
+    assert list(bearings.figures) == ["estimates", "curve.survival", "predictive", "chains"]
+    (panel,) = bearings.figures["curve.survival"].draw().axes
+    assert [line.get_label().strip() for line in panel.lines] == ["weibull", "lognormal", "data"]
+    assert len(panel.collections) == 2
+
+
+def test_every_column_is_documented(bearings):
+    page = (ROOT / "docs/tables.md").read_text(encoding="utf-8")
+    for name, table in bearings.tables.items():
+        assert f"`{name}.csv`" in page
+        assert [c for c in table if f"`{c.removesuffix('_mcse')}`" not in page] == []
+
+
+def test_each_unit_gets_its_remaining_life_and_its_curve():
+    seals = Studied(ROOT / "examples/degradation/study.yaml")
+    lives = seals.tables["posterior"].query("kind == 'derived'").set_index("parameter")
+    last = pd.read_csv(ROOT / "examples/degradation/wear.csv").groupby("pump").last()
+    assert list(lives.index) == [f"remaining_life[{pump}]" for pump in last.index]
+    by_eye = last["khours"] * ((2.5 / last["wear_mm"]) ** (1 / 1.2) - 1)
+    old = (last["khours"] >= 6).to_numpy()
+    np.testing.assert_allclose(lives["q50"][old], by_eye[old], rtol=0.3)
+    panels = seals.figures["curve.wear"].draw().axes
+    assert [panel.get_title("left") for panel in panels] == list(last.index)
+    assert [len(panel.lines[-1].get_xdata()) for panel in panels] == list(last["khours"])
+
+
+def test_what_is_empty_is_left_out_and_what_failed_gets_advice(plain):
+    assert headings(plain) == ["Estimates", "Can the chains be trusted?", "How the data were read"]
+    assert list(plain.figures) == ["estimates", "chains"]
+    ranking = plain.tables["ranking"].set_index("variant")
+    assert ranking["rank"].dropna().to_dict() == {"tuned": 1, "logged": 2}
+    assert ranking.loc["narrow", "reason"] == "chains disagree"
+    assert re.search(r"\*\*narrow:\*\* Not converged.*larger steps", plain.report.markdown)
+    assert "Use tuned: its chains converged" in plain.report.verdict
+
+
+def test_a_model_that_is_easy_to_sample_is_not_recommended_for_it(write):
+    lives = stats.weibull_min(4, scale=50).ppf((np.arange(30) + 0.5) / 30)
+    data = write("lives.csv", "hours\n" + "\n".join(map(str, lives)))
+    studied = Studied(rival_lives(write, data, "hours"), **QUICK)
+    ranking = studied.tables["ranking"].set_index("variant")
+    assert ranking["ess_per_cost"].idxmax() == "exponential"
+    assert ranking["rank"].tolist() == [1, 1, 1]
+    assert studied.report.verdict.count("exponential") == 1
+    assert "exponential predicts worse" in studied.report.verdict
+    assert studied.tables["models"]["model"].tolist() == ["weibull", "lognormal", "exponential"]
+
+
+def test_models_of_other_data_or_with_no_likelihood_are_not_compared(write):
+    write("a.csv", "y\n1\n2\n3\n2\n1\n2")
+    write("b.csv", "y\n5\n6\n7\n6\n5\n6")
+    terms = "def log_prior(mu): return 0.0\ndef log_likelihood(mu, data): return -(data.y - mu)**2"
+    write("named.py", terms)
+    write("plain.py", "def log_density(x, data): return -x[0] ** 2")
+    variants = "{a: {}, b: {data: b.csv}, c: {model: plain.py}, d: {data: b.csv, model: d.py}}"
+    write("d.py", "def log_density(x, data): return 0.0")
+    study = f"{{model: named.py, data: a.csv, parameters: {{mu: }}, variants: {variants}}}"
+    studied = Studied(write("s.yaml", study), **QUICK)
+    verdicts = studied.tables["models"]["verdict"].tolist()
+    assert verdicts == ["no rival", "no rival", "no log_likelihood", "not converged"]
+    assert "Which model predicts best?" not in headings(studied)
+    assert studied.report.markdown.startswith("**There is no answer under d")
+
+
+def test_cost_counts_the_candidates_that_a_bound_refuses(write):
+    write("model.py", "def log_density(x): return 0.0")
+    walk = "{proposal: random_walk, step: {distribution: norm, scale: %s}}"
+    variants = f"{{long: {walk % 3}, fitting: {walk % 0.5}}}"
+    study = f"{{model: model.py, parameters: {{x: {{lower: 0, upper: 1}}}}, variants: {variants}}}"
+    ranking = Studied(write("s.yaml", study), **QUICK).tables["ranking"].set_index("variant")
+    assert ranking["ess_per_evaluation"].idxmax() == "long"
+    assert ranking["rank"].to_dict() == {"fitting": 1, "long": 2}
+
+
+def test_modes_are_told_of_and_variants_that_disagree_give_no_answer(write):
+    write(
+        "model.py",
+        "import numpy as np\n"
+        "def log_density(x): return np.logaddexp(-(x[0] + 6) ** 2, 1 - (x[0] - 6) ** 2)",
+    )
+    study = "{model: model.py, parameters: {x: }, starts: {a: {x: -6}}, variants: {auto: {}, %s}}"
+    alone = Studied(write("s.yaml", study % ""), **QUICK)
+    assert "The posterior has 2 modes" in alone.report.verdict
+    assert re.search(r"found 2 modes: 7\d% near x = 6.0; 2\d% near x = -6.0", alone.report.markdown)
+    walk = "walk: {proposal: random_walk, step: {distribution: norm, scale: 1.5}}"
+    both = Studied(write("s.yaml", study % walk), **QUICK)
+    assert both.report.markdown.startswith("**Do not trust this run yet: auto and walk disagree")
+    assert "Estimates" not in headings(both)
+    assert not both.report.converged
+
+
+def test_a_users_names_stay_text_all_through_the_report(write, tmp_path):
+    odd = "<i>$x^{$ | *轴* _"
+    write("<b>.csv", f"{odd},y\n<u>,1\n<u>,2\n$a$,3\n$a$,4")
+    model = f"""
+        import numpy as np
+
+        def log_prior(x): return -np.sum(x**2)
+        def log_likelihood(x, data): return -(data.y - x[data[{odd + "_index"!r}]]) ** 2
+        def derived(x): return {{{"p" + odd!r}: x[0] > x[1]}}
+        def curves(x): return {{{odd!r}: {{{odd!r}: np.arange(3), "<s>": x[0] * np.arange(3)}}}}
+    """
+    write("model.py", model)
+    study = f"""
+        title: '{odd}'
+        model: model.py
+        data: <b>.csv
+        parameters: {{'{odd}': {{labels: '{odd}'}}}}
+        variants: {{'{odd}': {{}}, <a>: {{proposal: hamiltonian, steps: 20, burn_in: 10}}}}
+    """
+    Studied(write("s.yaml", study), **QUICK).write(tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8").replace("<wbr>", "")
+    assert not {"i", "u", "s", "a", "b", "em", "math"} & set(re.findall(r"<(\w+)", page))
+    assert f"<td>{odd}[$a$]</td>" in html.unescape(page)
+    assert re.search(rf"p{re.escape(odd)} is [\d.]+% likely", html.unescape(page))
+
+
+def test_the_ball_bearings(write, public_data):
+    study = rival_lives(write, public_data / "ball_bearings.csv", "megacycles")
+    studied = Studied(study, seeds=2)
+    models = studied.tables["models"].set_index("model").loc[list(FAMILIES)]
+    assert models["verdict"].tolist() == ["tie", "tie", "worse"]
+    np.testing.assert_allclose(models["elpd"], [-115.91, -115.27, -122.09], atol=0.25)
+    lives = studied.tables["posterior"].query("parameter == 'B10'").set_index("model")
+    for model, median in zip(FAMILIES, (27.0, 31.7, 7.7), strict=True):
+        # A median's error is a quarter more than a mean's, and the reference is rounded.
+        assert abs(lives["q50"][model] - median) < ERRORS * 1.25 * lives["mcse_mean"][model] + 0.05
+
+
+def test_the_bearing_cages_scale_leans_on_the_prior(write, public_data):
+    model = """
+        import numpy as np
+        from scipy import stats
+
+        def log_prior(shape, scale):
+            return stats.lognorm.logpdf(shape, 1, 0, 2) + stats.lognorm.logpdf(scale, 2, 0, 10_000)
+
+        def log_likelihood(shape, scale, data):
+            life, failed = stats.weibull_min(shape, scale=scale), data.event == "Failed"
+            return data["count"] * np.where(failed, life.logpdf(data.hours), life.logsf(data.hours))
+    """
+    write("model.py", model)
+    parameters, data = "{shape: {lower: 0}, scale: {lower: 0}}", public_data / "bearing_cage.csv"
+    studied = Studied(
+        write("s.yaml", f"{{model: model.py, data: '{data}', parameters: {parameters}}}"), seeds=2
+    )
+    assert re.search(r"scale leans? on the prior", studied.report.verdict)
+    shape = studied.tables["posterior"].iloc[0]
+    assert abs(shape["mean"] - 1.9407) < ERRORS * shape["mcse_mean"]
