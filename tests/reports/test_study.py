@@ -249,6 +249,6 @@ def test_the_bearing_cages_scale_leans_on_the_prior(write, public_data):
     studied = Studied(
         write("s.yaml", f"{{model: model.py, data: '{data}', parameters: {parameters}}}"), seeds=2
     )
-    assert re.search(r"scale leans? on the prior", studied.report.verdict)
+    assert "scale leans on the prior" in studied.report.verdict
     shape = studied.tables["posterior"].iloc[0]
     assert abs(shape["mean"] - 1.9407) < ERRORS * shape["mcse_mean"]

@@ -121,13 +121,14 @@ def fit(findings: Findings) -> Iterator[str]:
 
 def prior(findings: Findings) -> Iterator[str]:
     tables = {model: table for model, table in findings.frames("sensitivity").items() if len(table)}
-    leaning: dict[tuple[str, ...], list[str]] = {}
-    for model, table in tables.items():
-        if names := tuple(table.loc[table["leans_on_prior"], "parameter"]):
-            leaning.setdefault(names, []).append(model)
-    for names, models in leaning.items():
-        verb = "leans" if len(names) == 1 else "lean"
-        yield f"{listing(names)} {verb} on the prior{_under(findings, models)}."
+    leaning = {model: table[table["leans_on_prior"]] for model, table in tables.items()}
+    leaning = {model: table for model, table in leaning.items() if len(table)}
+    for model, table in leaning.items():
+        most, *others = table.sort_values("prior", ascending=False, kind="stable")["parameter"]
+        rest = (
+            f", and so {'does' if len(others) == 1 else 'do'} {listing(others)}" if others else ""
+        )
+        yield f"{most} leans on the prior{_under(findings, [model])}{rest}."
     if tables and not leaning:
         whose = "" if len(tables) == len(findings.fits) else _under(findings, tables)
         yield f"No result leans on the prior{whose}."

@@ -79,7 +79,7 @@ def predictive(models: Mapping[str, pd.DataFrame]) -> Block:
     def paint(model: str, outcome: str, rows: pd.DataFrame, panel: Any) -> None:
         title = model if len(models) > 1 else "Predictive check"
         tint = colour(list(models).index(model))
-        label = f"simulated: {model}" if len(models) > 1 else "simulated"
+        label = model if len(models) > 1 else "simulated"
         _band(panel, rows.assign(x=rows["value"]), tint, label, step="post")
         panel.step(rows["value"], rows["observed"], where="post", color=EXACT, label="data")
         panel.set(title=title, xlabel=outcome, ylabel="share at or below", ylim=(0, 1.02))
