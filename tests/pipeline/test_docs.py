@@ -35,7 +35,7 @@ def test_the_library_examples(page, tmp_path, monkeypatch):
 def test_the_tutorial(tmp_path, monkeypatch):
     run_page("docs/tutorial.md", tmp_path, monkeypatch)
     posterior = read_table(tmp_path / "wear_results", "posterior").set_index("parameter")
-    life = posterior.loc["hours_to_2mm_under_heavy_load"]
+    life = posterior.loc["hours_to_2mm[heavy]"]
     assert life["q2.5"] < 1_000 < life["q97.5"]
 
 
