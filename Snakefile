@@ -29,6 +29,17 @@ wildcard_constraints:
     paper="[^/]+",
 
 
+# These take less time than a cluster takes to start a job.
+localrules:
+    aggregate,
+    compare,
+    contents,
+    provenance,
+    seeds,
+    table,
+    write_report,
+
+
 rule all:
     input:
         "<results>/README.md",

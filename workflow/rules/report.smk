@@ -43,7 +43,6 @@ rule table:
         "<results>/tables/{table}.tex",
     log:
         "<results>/logs/table/{table}.log",
-    localrule: True
     conda:
         "../../environment.yml"
     threads: 1
@@ -89,7 +88,6 @@ rule provenance:
         "<results>/provenance.json",
     log:
         "<results>/logs/provenance.log",
-    localrule: True
     conda:
         "../../environment.yml"
     threads: 1
