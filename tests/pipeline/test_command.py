@@ -21,7 +21,6 @@ from interruptions import run_with_kills
 from table_check import differences
 
 from mhlab import cli
-from mhlab.pipeline.launching import available_cores
 from mhlab.study.storage import load
 
 STUDY = """
@@ -254,10 +253,9 @@ def test_new_copies_each_example_and_overwrites_nothing(tmp_path, capsys):
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="the system has no CPU affinity")
-def test_the_default_cores_are_those_that_the_process_may_use():
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, [min(allowed)])
-    try:
-        assert available_cores() == 1
-    finally:
-        os.sched_setaffinity(0, allowed)
+def test_the_default_cores_are_those_that_the_process_may_use(project):
+    (project / OUT / "README.md").unlink()
+    one = [min(os.sched_getaffinity(0))]
+    done = run(project, "--verbose", preexec_fn=lambda: os.sched_setaffinity(0, one))
+    assert "Provided cores: 1 " in done.stderr
+    assert (project / OUT / "README.md").exists()

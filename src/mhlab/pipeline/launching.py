@@ -13,9 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-import psutil
-
 from mhlab.errors import InputError
+from mhlab.limits import usable_cores
 from mhlab.locations import WORKFLOW_ROOT
 from mhlab.pipeline.forking import RARELY, STDERR, Server
 
@@ -86,11 +85,6 @@ def _errors_into(log: Path) -> Iterator[TextIO]:
             os.dup2(terminal.fileno(), STDERR)
 
 
-def available_cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
-
-
 def _parse(request: Request, folder: Path) -> tuple[Any, Any]:
     from snakemake.cli import parse_args
 
@@ -106,7 +100,7 @@ def _parse(request: Request, folder: Path) -> tuple[Any, Any]:
             raise
         raise InputError(said.getvalue().rpartition("error: ")[2].strip()) from None
     if args.cores is None and args.executor in (None, "local"):
-        args.cores = args.jobs or available_cores()
+        args.cores = args.jobs or usable_cores()
     return parser, args
 
 
