@@ -9,7 +9,15 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, read_table
 
+import mhlab
+
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+STUDY_PAGES = ("tutorial.md", "studies.md")
+LIBRARY_PAGES = [
+    str(page.relative_to(ROOT))
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python\n" in page.read_text(encoding="utf-8") and page.name not in STUDY_PAGES
+]
 
 
 def run_page(page, folder, monkeypatch, shell=True):
@@ -22,14 +30,17 @@ def run_page(page, folder, monkeypatch, shell=True):
             (folder / title).write_text(code, encoding="utf-8")
         elif language == "python":
             exec(code, scope)
-        elif shell:
+        elif shell and language == "sh":
             subprocess.run(["bash", "-e", "-c", code], check=True)
     return scope
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
+@pytest.mark.parametrize("page", LIBRARY_PAGES)
 def test_the_library_examples(page, tmp_path, monkeypatch):
-    assert run_page(page, tmp_path, monkeypatch, shell=False)["run"].compiled
+    scope = run_page(page, tmp_path, monkeypatch, shell=False)
+    runs = [value for value in scope.values() if isinstance(value, mhlab.Run)]
+    assert runs
+    assert all(run.compiled for run in runs)
 
 
 def test_the_tutorial(tmp_path, monkeypatch):
@@ -41,7 +52,7 @@ def test_the_tutorial(tmp_path, monkeypatch):
 
 def test_the_reference_study_and_the_documented_columns(tmp_path, monkeypatch):
     run_page("docs/studies.md", tmp_path, monkeypatch)
-    assert len(read_table(tmp_path / "elsewhere", "ranking")) == 7
+    assert len(read_table(tmp_path / "elsewhere", "ranking")) == 8
     documented = set(
         re.findall(r"`([\w.]+)`", (ROOT / "docs/tables.md").read_text(encoding="utf-8"))
     )

@@ -59,7 +59,7 @@ rule figure:
     """Draw a figure as PNG and PDF."""
     input:
         **EVERYTHING,
-        contents=lambda wildcards: checkpoints.contents.get().output,
+        contents=rules.contents.output,
         outdated=if_outdated("figure"),
     output:
         report("<results>/figures/{figure}.png", caption="../report/figure.rst", category="Figures"),

@@ -101,6 +101,14 @@ def _parse(request: Request, folder: Path) -> tuple[Any, Any]:
         raise InputError(said.getvalue().rpartition("error: ")[2].strip()) from None
     if args.cores is None and args.executor in (None, "local"):
         args.cores = args.jobs or usable_cores()
+    # The rules' paths start with "./" here, and so must a target that is a file.
+    args.targets = [
+        f"./{os.path.relpath(folder / t, folder)}" if "." in t else t for t in args.targets
+    ]
+    args.target_files_omit_workdir_adjustment = True
+    if args.report and folder / args.report == folder / "report.html":
+        args.report = Path("snakemake-report.html")
+        print(f"report.html is mhlab's own, so Snakemake's is {folder / args.report}")
     return parser, args
 
 
