@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mhlab import limits
 from mhlab.errors import InputError
 from mhlab.model.data import as_data
 from mhlab.study.dataset import load_dataset
@@ -89,6 +90,8 @@ ORDINARY = {
     "quotes": CLEAN.replace("Failed", '"Failed"').replace("20", '"2e1"'),
     "odd notes": CLEAN.replace(",a", ",").replace(",b", ',"1,5; x"').replace(",c", ',5" worn'),
     "note on two lines": CLEAN.replace(",b", ',"worn,\nthen replaced, at 3, by Li"'),
+    "note amid numbers": 'status,hours,note,a,b\nFailed,1.5,"worn, then\nreplaced",5,6\n'
+    + "Running,20,x,5,6\nFailed,1234.25,y,5,6\n",
     "row numbers": ",hours,status\n0,1.5,Failed\n1,20,Running\n2,1234.25,Failed",
     "numbered by #": "#,hours,status\n1,1.5,Failed\n2,20,Running\n3,1234.25,Failed",
     "numpy's header": "# " + CLEAN,
@@ -154,6 +157,7 @@ def test_an_ordinary_file_gives_the_clean_result(read, form):
         (CLEAN.replace(",b", ',"').replace(",c", ',"'), "line 3 opens a quote.*ditto"),
         (CLEAN.replace("Failed", "Failure"), "line 2: 'Failure' is nearly 'Failed'"),
         (CLEAN.replace("Failed", "F"), "line 2: 'F' is nearly 'Failed'"),
+        ('hours,status,a,b\n1,"Failed\n2"\n3,Failed,a,b', "line 2 opens a quote"),
         ("1,2.5\n3,4.5\n", "must hold the column names"),
         ("", "needs a header row"),
         ("hours,status\n", "needs a header row"),
@@ -183,6 +187,9 @@ UNITS = "unit,group,y\nA,a,1\nB,a,2.5\nC,b,4\n"
         "合计,,7.5",
         "Yhteensä,,7.5",
         ",,7.5",
+        ",,2.5",
+        "Σ,a,7.5",
+        "Mean,a,2.5\nCV,a,0.6",
         "Total of A to C,a,7.5\nD,c,3",
         "Subtotal,a,7.5\nD,c,3\nE,c,1\nSubtotal,c,4",
     ],
@@ -195,6 +202,11 @@ def test_a_summary_row_is_named(column, below):
 @pytest.mark.parametrize("last", ["SD,b,9", "Max,b,3", "D,Average,9", "Total hip,b,3", "D,b,7.5"])
 def test_a_row_that_only_sounds_like_a_summary_is_data(column, last):
     assert len(column(UNITS + last)) == 4
+
+
+def test_a_total_is_found_in_an_otherwise_english_file_in_gbk(column):
+    with pytest.raises(InputError, match="line 5 is a '合计' row"):
+        column(f"{UNITS}合计,a,8".encode("gbk"))
 
 
 def test_an_unlabelled_sum_is_a_summary_row(column):
@@ -341,8 +353,8 @@ def test_the_record_of_how_a_file_was_read(load):
         rows=3,
         columns={"hours": "numbers", "status": "text", "note": "text"},
         notes=[
-            "What stands above the header on line 2 was skipped.",
-            "The column 'Hours' was read as 'hours'.",
+            "The lines above the header were skipped.",
+            "Names were read as the model spells them: 'Hours' as 'hours'.",
             "In 'status', 'FAILED' was read as 'Failed'.",
         ],
     )
@@ -351,6 +363,12 @@ def test_the_record_of_how_a_file_was_read(load):
 def test_a_label_that_no_row_has_is_noted(load):
     reading = load(CLEAN.replace("Failed", "Running"), MODELS["prepare"]).reading
     assert reading.notes == ["In 'status', no cell is 'Failed', which the model looks for."]
+
+
+def test_a_file_that_would_not_fit_in_memory_is_refused(load, monkeypatch):
+    monkeypatch.setattr(limits, "MEMORY_SHARE", 0.0)
+    with pytest.raises(InputError, match=r"data.csv: Reading it would need .* of memory"):
+        load("y\n" + "1\n" * 5 * 10**6)
 
 
 def test_numbers_are_read_to_the_last_digit(column):

@@ -1,5 +1,7 @@
 """Study files as people type them, and their mistakes."""
 
+import re
+
 import numpy as np
 import pytest
 from helpers import edit
@@ -168,6 +170,12 @@ def test_an_edit_changes_the_digests_of_just_what_depends_on_it(example):
         before = digests(example)
         edit(example, old, new)
         assert {n for n, digest in digests(example).items() if digest != before[n]} == changed
+
+
+def test_a_faulty_cell_is_reported_as_the_files_fault_alone(example):
+    edit(data := example.with_name("lifetimes.csv"), "B02,63.7", "B02,")
+    with pytest.raises(ValueError, match=f"^{re.escape(str(data))}, column 'months', line 3: "):
+        check_study(load_study(example))
 
 
 def test_a_chain_depends_on_its_identity_and_not_on_the_batch(example):

@@ -9,11 +9,11 @@ import pandas as pd
 
 from mhlab.errors import InputError, located
 from mhlab.model.data import Unreadable, as_column
+from mhlab.study.data_file.table import TableFile, read_table
+from mhlab.study.data_file.vocabulary import read_vocabulary
 from mhlab.study.reading import Reading
 from mhlab.study.spec import DataSource
-from mhlab.study.table_file import TableFile, read_table
 from mhlab.study.user_code import blaming, load_member, load_module
-from mhlab.study.vocabulary import read_vocabulary
 
 
 @dataclass(frozen=True)

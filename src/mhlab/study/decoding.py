@@ -10,7 +10,7 @@ from charset_normalizer import CharsetMatch, from_bytes
 from mhlab.errors import InputError
 
 # What Windows saves around the world. With no list, short Western text passes for rarer code pages.
-_ENCODINGS = "utf_8 utf_16 cp1252 cp1250 cp1251 gb18030 cp950 cp932 cp949".split()
+_ENCODINGS = "utf_8 utf_16 utf_32 cp1252 cp1250 cp1251 gb18030 cp950 cp932 cp949".split()
 
 
 class Decoded(NamedTuple):

@@ -28,7 +28,7 @@ def tidy(text: str) -> str:
     text = re.sub(
         "[\uff01-\uff5e\xa0\u2009\u202f]", lambda m: unicodedata.normalize("NFKC", m[0]), text
     )
-    return text.replace("\u2212", "-").replace("\u2013", "-")
+    return text.replace("\u2212", "-").replace("\u2013", "-").replace("\u200b", "")
 
 
 def is_number(cell: str) -> bool:

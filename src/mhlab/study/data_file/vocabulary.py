@@ -15,6 +15,8 @@ from typing import Any
 
 import pandas as pd
 
+from mhlab.locations import PACKAGE
+
 # Calls that tell the cells of a column apart, and do no arithmetic on them.
 _GROUPING = {
     *"factorize unique nunique value_counts groupby pivot crosstab get_dummies Categorical".split(),
@@ -109,7 +111,7 @@ def _own_files(model: ModuleType) -> set[Path]:
     sources = {inspect.getmodule(v) for v in vars(model).values() if inspect.isfunction(v)}
     sources |= {v for v in vars(model).values() if isinstance(v, ModuleType)}
     files = {Path(getattr(source, "__file__", None) or "") for source in sources}
-    libraries = (Path(ast.__file__).parent, Path(pd.__file__).parents[1], Path(__file__).parents[1])
+    libraries = (Path(ast.__file__).parent, Path(pd.__file__).parents[1], PACKAGE)
     return {Path(str(model.__file__))} | {
         file
         for file in files

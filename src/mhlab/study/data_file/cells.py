@@ -3,6 +3,7 @@
 import io
 import re
 import unicodedata
+import zipfile
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
@@ -11,15 +12,18 @@ import numpy as np
 import pandas as pd
 import python_calamine as calamine
 
+from mhlab import limits
 from mhlab.errors import InputError, suggestion
+from mhlab.study.data_file.summary_rows import SUMMARY_WORDS
+from mhlab.study.data_file.vocabulary import Vocabulary, plain_name
 from mhlab.study.decoding import decode
 from mhlab.study.numerals import is_number
-from mhlab.study.vocabulary import Vocabulary, plain_name
 
 _SEPARATORS = "\t;|,"  # The comma is last, since it is also found in numbers and in titles.
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TOP_ROWS = 60  # Where the header is looked for.
 _SAMPLE_SIZE = 2**20  # Characters that show the separator and the width.
+_MEMORY_PER_BYTE = 15  # Measured: each cell becomes a Python string.
 _TOO_MANY_CELLS = (
     "line {} has more cells than the header has names. A cell that holds the separator, "
     "such as a number with a decimal comma, needs quotes."
@@ -37,11 +41,22 @@ class Cells:
 
 
 def read_cells(content: bytes, sheet: str | None, encoding: str | None, words: Vocabulary) -> Cells:
+    limits.check_memory(
+        _MEMORY_PER_BYTE * _unpacked_size(content), "Reading it", "Use fewer rows or columns."
+    )
     if content.startswith(_WORKBOOK_SIGNATURES):
         return _under_header(_read_workbook(content, sheet, words), words)
-    text, encoding = decode(content, encoding, words.labels.union(*words.names))
+    text, encoding = decode(content, encoding, words.labels.union(*words.names, SUMMARY_WORDS))
     cells = _parse(unicodedata.normalize("NFC", text))
     return _under_header(replace(cells, encoding=encoding), words)
+
+
+def _unpacked_size(content: bytes) -> int:
+    """For a workbook, a third of its XML: the rest is markup."""
+    try:
+        return sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) // 3
+    except zipfile.BadZipFile:
+        return len(content)
 
 
 def _parse(text: str) -> Cells:
@@ -77,7 +92,7 @@ def _parse(text: str) -> Cells:
     rows.index = 1 + np.cumsum(heights) - heights
     rows, heights = rows[filled := _is_filled(rows)], heights[filled]
     if (heights > 1).any():
-        _check_quotes(text.split("\n"), separator, rows, heights)
+        _check_quotes(rows, heights, separator or "\0")
     return Cells(rows, separator=separator)
 
 
@@ -105,28 +120,31 @@ def _is_filled(rows: pd.DataFrame) -> Any:
     return (rows.to_numpy() != "").any(axis=1)
 
 
-def _check_quotes(
-    lines: list[str], separator: str | None, rows: pd.DataFrame, heights: Any
-) -> None:
-    """A cell may hold a line break. But stray quotes make one cell of lines that look like rows."""
+def _check_quotes(rows: pd.DataFrame, heights: Any, separator: str) -> None:
+    """A cell may hold a line break. But between stray quotes it holds pieces of other rows."""
     top = rows[heights == 1].head(_TOP_ROWS).to_numpy()
     width = max((np.flatnonzero(row != "")[-1] + 1 for row in top), default=1)
-    numeric = [i for i in range(width) if any(map(is_number, top[:, i]))]
+    numeric = {i for i in range(width) if any(map(is_number, top[:, i]))}
 
-    def looks_like_a_row(line: str) -> bool:
-        cells = line.split(separator or "\0")
-        has_number = any(is_number(cells[i]) for i in numeric if i < len(cells))
-        return (
-            width == 1
-            or (len(cells) >= width - 1 and has_number)
-            or (not numeric and len(cells) >= width)
-        )
+    def holds_rows(cell: str, column: int) -> bool:
+        first, *later = (line.split(separator) for line in cell.split("\n"))
+        pieces = [
+            *enumerate(first[1:], column + 1),
+            *(p for line in later for p in enumerate(line)),
+        ]
+        if not numeric:
+            return cell.count(separator) >= width - 1
+        is_ditto = not first[0] and (width == 1 or separator in cell)
+        return is_ditto or any(i in numeric and is_number(piece) for i, piece in pieces)
 
-    for first, height in zip(rows.index[heights > 1], heights[heights > 1], strict=True):
-        if sum(map(looks_like_a_row, lines[first - 1 : first - 1 + height])) > 1:
+    tall = heights > 1
+    for line, height, row in zip(
+        rows.index[tall], heights[tall], rows[tall].to_numpy(), strict=True
+    ):
+        if any("\n" in cell and holds_rows(cell, column) for column, cell in enumerate(row)):
             raise InputError(
-                f'line {first} opens a quote (") that takes in the rows down to line '
-                f"{first + height - 1}. Remove the quotes, and write out any ditto marks."
+                f'line {line} opens a quote (") that takes in the rows down to line '
+                f"{line + height - 1}. Remove the quotes, and write out any ditto marks."
             )
 
 

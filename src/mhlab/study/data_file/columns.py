@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from mhlab.errors import suggestion
+from mhlab.study.data_file.vocabulary import Vocabulary, plain_forms, plain_name
 from mhlab.study.numerals import PATTERNS, is_number, is_plain, to_numbers
-from mhlab.study.vocabulary import Vocabulary, plain_forms, plain_name
 
 _MISSING = {
     "".join(letters)

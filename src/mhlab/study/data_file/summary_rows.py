@@ -8,21 +8,25 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mhlab.study.columns import Text
+from mhlab.study.data_file.columns import Text
 
 _TOTAL = (
     r"(grand|sub-?)?(total[es]?|sum)|(gesamt|zwischen)?summe|(ins)?gesamt(ergebnis)?|somme|suma|soma"
-    r"|totaal|summa|razem|итого|всего|[合总總小][计計]|总和|합계|총계"
+    r"|totaal|summa|razem|итого|всего|合计|总计|小计|合計|總計|小計|总和|합계|총계"
 )
-_MEAN = r"mean|average|avg|mittelwert|durchschnitt|moyenne|promedio|среднее|平均[值値]?|均值|평균"
+_MEAN = (
+    r"mean|average|avg|mittelwert|durchschnitt|moyenne|promedio|среднее"
+    r"|平均|平均值|平均値|均值|평균"
+)
+SUMMARY_WORDS = re.findall(r"\w+", f"{_TOTAL}|{_MEAN}")
 _STATISTICS: dict[str, Any] = {
-    rf"({_TOTAL}).*|.*total": np.sum,
+    rf"({_TOTAL}).*|.*total|all|overall|\u03c3|∑": np.sum,
     rf"({_MEAN}).*|m[eé]dia": np.mean,
     r"sd|s\.d|std?\.?(dev|ev)?|standard(deviation|abweichung)|标准差": lambda v: np.std(v, ddof=1),
     r"median": np.median,
     r"min(imum)?": np.min,
     r"max(imum)?": np.max,
-    r"count": len,
+    r"count|n": len,
 }
 _LAST_ROWS = 12  # More than any block of statistics.
 _LEAST_SUMMED = 5  # Fewer small counts add up to the next one by chance.
@@ -52,16 +56,20 @@ def find_summary_rows(table: pd.DataFrame, texts: dict[str, Text]) -> dict[int, 
         row = rows[0]
         statistic = next(f for word, f in _STATISTICS.items() if re.fullmatch(word, plain))
         is_right = _equals(numbers, row, statistic, 2)
-        is_footer = len(rows) == 1 and row > 1 and is_odd[row:].all()
-        is_grade = plain == "average" and name != next(iter(texts))
+        is_last = len(rows) == 1 and row >= max(2, len(table) - _LAST_ROWS)
+        is_grade = plain == "average" and (name, row) != (next(iter(texts)), len(table) - 1)
         is_sure = re.fullmatch(f"{_TOTAL}|{_MEAN}", plain) and not is_grade
-        if (is_right and statistic is np.sum) or (
-            is_footer and (is_right or is_sure or is_gappy[row])
+        if (
+            (is_right and statistic is np.sum)
+            or (is_sure and (is_last or rows.tolist() == [0]))
+            or (is_last and is_odd[row:].all() and (is_right or is_gappy[row]))
         ):
             found |= dict.fromkeys(rows.tolist(), f"a {label!r} row")
     last = len(table) - 1
     if _equals(numbers, last, np.sum, 2 if is_gappy[last] else _LEAST_SUMMED):
         found.setdefault(last, "the sum of the rows above it")
+    elif is_gappy[last] and gaps[last, 0] and _equals(numbers, last, np.mean, 2):
+        found.setdefault(last, "the mean of the rows above it")
     return found
 
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from mhlab.study.cells import read_cells
-from mhlab.study.columns import Doubt, Reader, Text, find_decimal_mark
+from mhlab.study.data_file.cells import read_cells
+from mhlab.study.data_file.columns import Doubt, Reader, Text, find_decimal_mark
+from mhlab.study.data_file.summary_rows import find_summary_rows
+from mhlab.study.data_file.vocabulary import Vocabulary, plain_name
 from mhlab.study.reading import Reading
 from mhlab.study.spec import DataSource
-from mhlab.study.summary_rows import find_summary_rows
-from mhlab.study.vocabulary import Vocabulary, plain_name
 
 _MOST_NOTES = 5  # For one column.
 
@@ -26,16 +26,15 @@ class TableFile:
 
 def read_table(source: DataSource, words: Vocabulary) -> TableFile:
     cells = read_cells(source.path.read_bytes(), source.sheet, source.encoding, words)
-    notes = []
-    if cells.title_lines:
-        notes.append(f"What stands above the header on line {cells.header_line} was skipped.")
-    texts = {}
+    texts, renamed = {}, []
     for name, column in cells.rows.items():
         asked = words.spelling(name) or name
         if asked != name and asked not in cells.rows and asked not in texts:
-            notes.append(f"The column {name!r} was read as {asked!r}.")
+            renamed.append(f"{name!r} as {asked!r}")
             name = asked
         texts[name] = Text(column)
+    notes = ["The lines above the header were skipped."] if cells.title_lines else []
+    notes += [f"Names were read as the model spells them: {', '.join(renamed)}."] if renamed else []
 
     decimal = source.decimal or find_decimal_mark(texts.values())
     reader = Reader(words, cells.separator, source.decimal, decimal)
