@@ -27,4 +27,5 @@ def listed(wildcards):
 
 def figure_entry(wildcards, input):
     """The module that draws a figure, and its caption."""
-    return json.loads(Path(input.contents[0]).read_bytes())["figures"][wildcards.figure]
+    with open(input.contents[0], "rb") as file:  # Snakemake waits if this very name is missing.
+        return json.load(file)["figures"][wildcards.figure]
