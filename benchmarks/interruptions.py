@@ -1,6 +1,6 @@
 """Kills runs of the example study at random moments, starts them again, and compares the tables.
 
-python benchmarks/interruptions.py [RUNS]
+python benchmarks/interruptions.py [RUNS [STUDY.yaml]]
 """
 
 import contextlib
@@ -44,16 +44,16 @@ def tables(out: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in out.glob("tables/*")}
 
 
-def main(runs: int) -> int:
+def main(runs: int | str = 20, study: Path | str = EXAMPLE) -> int:
     moments, failures = random.Random(0), 0
     with tempfile.TemporaryDirectory() as scratch:
         began = time.perf_counter()
-        run_with_kills(EXAMPLE, clean := Path(scratch, "clean"), [])
+        run_with_kills(Path(study), clean := Path(scratch, "clean"), [])
         length = time.perf_counter() - began
-        for index in range(runs):
-            # Every other time only Snakemake dies, and its jobs run on as orphans.
+        for index in range(int(runs)):
+            # Every other time only the command is killed, and must take its jobs with it.
             delay, out = moments.uniform(0, 0.95 * length), Path(scratch, str(index))
-            kills = run_with_kills(EXAMPLE, out, [delay], with_jobs=index % 2 == 0)
+            kills = run_with_kills(Path(study), out, [delay], with_jobs=index % 2 == 0)
             failures += (differs := tables(out) != tables(clean))
             print(
                 f"run {index}: {kills} kill at {delay:.1f} s, "
@@ -64,4 +64,4 @@ def main(runs: int) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 20))
+    sys.exit(main(*sys.argv[1:]))

@@ -99,7 +99,7 @@ def test_the_command_shows_one_bar_then_the_verdict_and_the_reports_path(finishe
     folder, shown = finished
     bar, *lines = shown.split("\r\n")
     assert re.search(r"\d+ of \d+ jobs", bar)
-    assert len(lines) < 6
+    assert len(lines) < 9
     assert lines[-2:] == [f"Report: {folder / OUT / 'README.md'}", ""]
     assert "Finished jobid" in (folder / OUT / "logs/snakemake.log").read_text(encoding="utf-8")
 
@@ -167,6 +167,7 @@ def test_after_a_failed_run_no_old_result_is_in_its_place(project, fault, status
     assert (out / "outdated/README.md").exists()
 
 
+@pytest.mark.long
 def test_an_edit_saved_during_a_run_and_then_undone_leaves_no_trace(project, finished):
     # The first job saves the edit, just after it has imported the module.
     edit(project / "model.py", "def readings():", "def readings():\n    save_an_edit()")

@@ -1,17 +1,32 @@
 """The whole pipeline, run from nothing in a scratch copy of the checkout."""
 
+import json
 import os
-import platform
 import re
 import shutil
-from importlib.metadata import version
 
 import pytest
-from helpers import ROOT, edit, succeed
-from llvmlite import binding
-from table_check import differences
+from helpers import ROOT, read_table, succeed, written_times
+from table_check import ADVICE, EXACT, ROUNDING, Allowance, allowance_here, differences
 
-SOURCES = ["Snakefile", "environment.yml", "config", "profiles", "scripts", "src", "workflow"]
+SOURCES = ["Snakefile", "environment.yml", "papers", "profiles", "scripts", "src", "workflow"]
+ALLOWANCE = allowance_here(ROOT / "requirements.lock")
+THIRD_PAPER = {
+    "model.py": "def log_density(x):\n    return -0.5 * x[0] ** 2\n",
+    "study.yaml": """
+title: A walk on a normal law
+model: model.py
+parameters: {z: {}}
+starts: {centre: {z: 0}}
+steps: 2000
+seeds: 200
+variants:
+  walk: {proposal: random_walk, step: {distribution: norm, scale: 2.4}}
+published:
+  - {figure: 1, variant: walk, start: centre, statistic: acceptance, value: 0.44}
+  - {figure: 1, variant: walk, start: centre, statistic: mean, value: 1}
+""",
+}
 
 
 @pytest.fixture(scope="module")
@@ -30,38 +45,21 @@ def clone(tmp_path_factory):
 
 def snakemake(folder, *words):
     environment = os.environ | {"PYTHONPATH": str(folder / "src")}
-    return succeed("snakemake", "--cores", 4, *words, cwd=folder, env=environment)
-
-
-def on_the_reference_kind_of_machine():
-    """Where the committed tables were made, every digit must match."""
-    locked = dict(line.split("==") for line in (ROOT / "requirements.lock").read_text().split())
-    return (
-        all(
-            version(name) == locked[name]
-            for name in ("numpy", "scipy", "numba", "pandas", "arviz-stats")
-        )
-        and (platform.machine(), platform.libc_ver()) == ("x86_64", ("glibc", "2.36"))
-        and binding.get_host_cpu_name() == "znver3"
-    )
+    return succeed("snakemake", "--cores", "all", *words, cwd=folder, env=environment)
 
 
 def rules_after_editing(clone, file):
-    path = clone / file
-    text, before = path.read_text(encoding="utf-8"), path.stat()
-    path.write_text(text + "\n# An edit.\n", encoding="utf-8")
+    text = (clone / file).read_text(encoding="utf-8")
+    (clone / file).write_text(text + "\n# An edit.\n", encoding="utf-8")
     try:
-        return set(
-            re.findall(r"^(?:local)?rule (\w+):", snakemake(clone, "--dry-run"), re.MULTILINE)
-        )
+        planned = snakemake(clone, "--dry-run")
     finally:
-        path.write_text(text, encoding="utf-8")
-        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        (clone / file).write_text(text, encoding="utf-8")
+    return set(re.findall(r"^(?:local)?(?:rule|checkpoint) (\w+):", planned, re.MULTILINE))
 
 
 def test_every_table_matches_the_committed_one(clone):
-    tolerance = 0.0 if on_the_reference_kind_of_machine() else 1e-5
-    found = differences(ROOT / "results/tables", clone / "results/tables", tolerance)
+    found = differences(ROOT / "results/tables", clone / "results/tables", ALLOWANCE)
     assert not found, "\n".join(found)
 
 
@@ -69,8 +67,10 @@ def test_the_report_matches_the_committed_one(clone):
     fresh, committed = (
         (f / "results/README.md").read_text(encoding="utf-8") for f in (clone, ROOT)
     )
-    # On another kind of machine a last digit may round the other way. The tables check the numbers.
-    assert re.sub(r"[\d.,]+", "0", fresh) == re.sub(r"[\d.,]+", "0", committed)
+    if ALLOWANCE == EXACT:
+        assert fresh == committed
+    # Elsewhere digits and ties may differ, and the tables check those.
+    assert re.findall(r"(?m)^#.*", fresh) == re.findall(r"(?m)^#.*", committed)
     assert fresh.splitlines()[:3] == committed.splitlines()[:3]
 
 
@@ -86,28 +86,74 @@ def test_a_second_run_does_nothing(clone):
 
 
 def test_editing_the_sampler_reruns_the_chains(clone):
-    assert {"chains", "tables", "claims"} <= rules_after_editing(clone, "src/mhlab/sampler/loop.py")
+    assert {"chains", "claims"} <= rules_after_editing(clone, "src/mhlab/sampler/loop.py")
 
 
-def test_editing_a_plot_reruns_only_figures(clone):
-    assert rules_after_editing(clone, "src/mhlab/papers/figures/replicas.py") == {
-        "figures_replicas",
-        "all",
-    }
+def test_editing_a_plot_reruns_no_chain_and_no_experiment(clone):
+    rules = rules_after_editing(clone, "papers/wang2016/figures.py")
+    assert rules == {"contents", "provenance", "write_report", "all"}  # Then come the figures.
 
 
 def test_snakemakes_own_report_has_the_captions(clone):
     snakemake(clone, "--report", "report.html")
-    assert "exactly from its transition matrix" in (clone / "report.html").read_text(
-        encoding="utf-8"
+    contents = json.loads((clone / "results/work/contents.json").read_bytes())
+    words = re.search(r"[a-z]+( [a-z]+){4}", contents["figures"]["wang2016_figure2"]["caption"])
+    assert words[0] in (clone / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_third_paper_is_a_folder_alone(clone, tmp_path):
+    copy = shutil.copytree(clone, tmp_path / "copy", ignore=shutil.ignore_patterns(".snakemake"))
+    (copy / "papers/third").mkdir()
+    for name, text in THIRD_PAPER.items():
+        (copy / "papers/third" / name).write_text(text, encoding="utf-8")
+    before = written_times(copy / "results/work/chains")
+    snakemake(copy)
+    assert before.items() < written_times(copy / "results/work/chains").items()
+    published = read_table(copy / "results", "published").query("study == 'third'")
+    assert list(published["verdict"]) == ["consistent", "outside"]
+    exact = read_table(copy / "results", "exact").query("study == 'third'")
+    assert exact["acceptance"].item() == pytest.approx(0.44228, abs=1e-4)  # 2 atan(2 / 2.4) / pi
+    assert "A walk on a normal law" in (copy / "results/README.md").read_text(encoding="utf-8")
+
+
+def test_no_paper_is_named_outside_its_folder():
+    papers = [path.parent.name for path in ROOT.glob("papers/*/study.yaml")]
+    files = [ROOT / "Snakefile", *ROOT.glob("workflow/**/*.*"), *ROOT.glob("s*/**/*.py")]
+    named = [path for path in files if any(name in path.read_text("utf-8") for name in papers)]
+    assert papers
+    assert not named
+
+
+def differences_after(tmp_path, name, old, new, allowance):
+    for folder, text in (("old", old), ("new", new)):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / name).write_text(f"variant,mean,mean_mcse,ess\n{text}\n")
+    return differences(tmp_path / "old", tmp_path / "new", allowance)
+
+
+@pytest.mark.parametrize("variant", ["walk", "auto"])
+def test_one_changed_digit_is_found_and_its_cell_named(tmp_path, variant):
+    old, new = f"{variant},0.823439,0.01,500", f"{variant},0.823438,0.01,500"
+    (line,) = differences_after(tmp_path, "a.csv", old, new, EXACT)
+    assert re.fullmatch(
+        rf"a.csv, line 2 \({variant}.*mean: expected 0.823439, found 0.823438", line
     )
 
 
-@pytest.mark.parametrize(("old", "new"), [("0.823439", "0.823438"), ("0.823439", "0.813439")])
-def test_one_changed_digit_is_found_and_its_cell_named(tmp_path, old, new):
-    tampered = shutil.copytree(ROOT / "results/tables", tmp_path / "tables")
-    edit(tampered / "exact.csv", old, new)
-    (line,) = differences(tampered, ROOT / "results/tables", tolerance=0)
-    assert re.match(
-        rf"exact.csv, line 2 \(chen2018, independence_normal.*acceptance: expected {new}", line
-    )
+@pytest.mark.parametrize(
+    ("name", "old", "new", "passes"),
+    [
+        ("a.csv", "walk,0.823439,0.01,500", "walk,0.823438,0.01,500", True),
+        ("a.csv", "walk,0.823439,0.01,500", "walk,0.823539,0.01,500", False),
+        ("a.csv", "auto,0.82,0.01,500", "auto,0.85,0.012,560", True),
+        ("a.csv", "auto,0.82,0.01,500", "auto,0.92,0.01,500", False),
+        ("a.csv", "auto,0.82,0.01,500", "auto,0.82,0.01,5000", False),
+        (ADVICE, "walk auto,0.82,0.01,500", "auto,0.83,0.01,500", True),
+        (ADVICE, "walk,0.82,0.01,500", "auto,0.83,0.01,500", False),
+    ],
+)
+def test_on_another_cpu_only_amplifying_chains_may_move_and_within_their_errors(
+    tmp_path, name, old, new, passes
+):
+    found = differences_after(tmp_path, name, old, new, Allowance(ROUNDING, other_runs=True))
+    assert (not found) == passes
