@@ -39,15 +39,24 @@ def assess(saved: Path, reference: dict) -> dict:
         run = dict(stored)
     table = summarise(run["draws"], list(map(str, range(len(reference["mean"])))), threads=1)
     error = np.hypot(table["mcse_mean"], np.array(reference["sd"]) / np.sqrt(reference["ess"]))
+    errors = ((table["mean"] - reference["mean"]).abs() / error).fillna(np.inf)
     return {
         "sampler": str(run["sampler"]),
         "parameters": len(table),
         "converged": bool(run.get("converged", table["converged"].all())),
-        "errors": ((table["mean"] - reference["mean"]).abs() / error).max(skipna=False),
+        "errors": errors.max(),
+        "misses": [f"x[{index}]" for index in errors.index[errors > ERRORS]],
         "seconds": float(run["seconds"]),
         "rate": table["ess_bulk"].fillna(0).min() / run["seconds"],
         "fresh": float(run["fresh"]),
     }
+
+
+def missed(misses: pd.Series) -> str:
+    """The parameters whose means miss the reference, and in how many runs."""
+    return ", ".join(
+        f"{name} in {count}" for name, count in misses.explode().value_counts().items()
+    )
 
 
 def measure(
@@ -76,7 +85,8 @@ def measure(
         print(
             f"{file.stem:17}{sampler:18}{runs['rate'].median():12,.0f} ESS/s  "
             f"{runs['seconds'].median():7.3f} s  fresh {runs['fresh'].median():5.1f} s  "
-            f"converged {runs['converged'].sum()}/{len(runs)}  errors {runs['errors'].max():.1f}",
+            f"converged {runs['converged'].sum()}/{len(runs)}  errors {runs['errors'].max():.1f}"
+            f"  {missed(runs['misses'])}",
             flush=True,
         )
     return [{"posterior": file.stem, **row} for row in rows]
@@ -91,7 +101,9 @@ def comparison(runs: pd.DataFrame) -> pd.DataFrame:
         .agg(
             parameters=("parameters", "first"),
             seeds=("right", "size"),
+            converged=("converged", "sum"),
             right=("right", "sum"),
+            misses=("misses", missed),
             rate=("rate", "median"),
             fresh=("fresh", "first"),
         )
@@ -136,7 +148,9 @@ def sections(table: pd.DataFrame, failures: list[str]) -> dict[str, pd.DataFrame
     headings = {
         "posterior": "posterior",
         "parameters": "parameters",
-        "right": f"right, of {table['seeds'].max()} seeds",
+        "converged": f"converged, of {table['seeds'].max()}",
+        "right": "and right",
+        "misses": "misses",
         "rate": "mhlab, ESS/s",
         "peer_rate": "best NUTS, ESS/s",
         "peer": "which",

@@ -52,7 +52,7 @@ def ess_of_mean(chains: Floats) -> float:
 def autocorrelation(chain: Floats) -> Floats:
     if not np.ptp(chain):
         return np.ones_like(chain)
-    (covariance,) = mixing.autocovariance(mixing.standardised(chain[None, None])[0], len(chain))
+    (covariance,) = mixing.autocovariance(mixing.standardised(chain[None, None])[0])
     return np.asarray(covariance / covariance[0])
 
 

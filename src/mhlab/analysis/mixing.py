@@ -13,19 +13,14 @@ from numpy.typing import NDArray
 
 from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
 from mhlab.arrays import Floats
+from mhlab.compiler.native import dot, inlined, machine_code
 
 Flags = NDArray[np.bool_]
 
 _LEAST_DRAWS = 8  # Per chain.
 _TAILS = (0.05, 0.95)
-_DIRECT_LAGS = 24  # Enough for most chains, and much cheaper than a Fourier transform.
+_DIRECT_LAGS = 250  # Past this many, a Fourier transform is cheaper.
 _NUMBERS_PER_BLOCK = 100_000  # Small enough to stay in the processor's cache.
-
-# The screen. It rounds normal scores to steps of 0.66, which cut at these shares.
-_CUTS = np.array([0.05, 0.162, 0.371, 0.629, 0.838, 0.95])
-_SCREENED_DRAWS, _LEAST_SCREENED_PER_HALF, _BATCHES_PER_HALF = 6_000, 400, 8
-# It leaves room for that rounding and for its thinning.
-_SAFE_SPREAD, _SAFE_ESS = 0.4 * (MAX_R_HAT**2 - 1), 2 * MIN_ESS
 
 
 @dataclass(frozen=True)
@@ -49,12 +44,13 @@ def in_blocks(draws: Floats) -> Iterator[Floats]:
     """Views of (chain, draw, quantity) as (quantity, chain, draw), a few quantities each."""
     size = max(1, _NUMBERS_PER_BLOCK // draws[..., 0].size)
     for first in range(0, draws.shape[2], size):
-        yield np.moveaxis(draws[..., first : first + size], 2, 0)
+        yield draws[..., first : first + size].transpose(2, 0, 1)
 
 
 def standardised(chains: Floats) -> tuple[Floats, Floats]:
     """Within -1 to 1, where squares neither overflow nor vanish; and the scale that it took."""
-    offsets = chains - np.median(chains[..., -1], axis=1)[:, None, None]
+    ends, count = np.sort(chains[..., -1]), chains.shape[1]
+    offsets = chains - ((ends[:, (count - 1) // 2] + ends[:, count // 2]) / 2)[:, None, None]
     scale = np.abs(offsets).max(axis=(1, 2))
     return np.ascontiguousarray(offsets / np.where(scale, scale, 1.0)[:, None, None]), scale
 
@@ -67,17 +63,14 @@ def quantiles(chains: Floats, shares: tuple[float, ...]) -> Floats:
     return np.where(low == high, low, low + (high - low) * (places % 1))
 
 
-def autocovariance(chains: Floats, lags: int) -> Floats:
+def autocovariance(chains: Floats) -> Floats:
     """Averaged over the chains, as (quantity, lag)."""
-    centred, length = chains - chains.mean(axis=2, keepdims=True), chains.shape[2]
-    if lags <= _DIRECT_LAGS:
-        sums = [np.vecdot(centred[..., : length - lag], centred[..., lag:]) for lag in range(lags)]
-        return np.stack(sums, axis=2).mean(axis=1) / length
-    unit = 2 ** max((length + lags).bit_length() - 4, 0)  # A size with small factors is fast.
-    size = -(-(length + lags) // unit) * unit
-    spectrum = np.fft.rfft(centred, size)
+    length = chains.shape[2]
+    unit = 2 ** max(length.bit_length() - 3, 0)  # A size with small factors is fast.
+    size = -(-2 * length // unit) * unit
+    spectrum = np.fft.rfft(chains - chains.mean(axis=2, keepdims=True), size)
     power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
-    return np.fft.irfft(power, size)[:, :lags] / length
+    return np.ascontiguousarray(np.fft.irfft(power, size)[:, :length] / length)
 
 
 def _halves(chains: Floats) -> Floats:
@@ -87,25 +80,52 @@ def _halves(chains: Floats) -> Floats:
     return chains.reshape(len(chains), -1, half)
 
 
-def _ess(halves: Floats, lags: int = _DIRECT_LAGS) -> Floats:
-    """By Geyer's initial monotone sequence: lags count in pairs, while their sum is positive."""
-    length, size = halves.shape[2], halves[0].size
-    usable = (length - 1) // 2 * 2
-    covariance = autocovariance(halves, min(lags, usable))
-    variance = covariance[:, :1] + halves.mean(axis=2).var(axis=1, ddof=1, keepdims=True)
-    rho = 1 - (covariance[:, :1] * length / (length - 1) - covariance) / variance
-    rho[:, 0] = 1.0
-    pairs = rho[:, ::2] + rho[:, 1::2]
-    counted = np.logical_and.accumulate(pairs > 0, axis=1)
-    unfinished = counted[:, -1] & (lags < usable)
-    counted[:, -1] = False
-    end = np.arange(len(rho)), counted.sum(axis=1)
-    last = np.where(pairs[end] >= 0, rho[:, ::2][end], np.maximum(rho[:, ::2][end], 0))
-    iat = 2 * np.minimum.accumulate(pairs, axis=1).sum(axis=1, where=counted) - 1 + last
-    ess = np.where(variance[:, 0] == 0, size, size / np.maximum(iat, 1 / np.log10(size)))
-    if unfinished.any():
-        ess[unfinished] = _ess(halves[unfinished], usable)
-    return ess
+@inlined
+def _covariance(centred: Floats, known: Floats, lag: int) -> float:
+    if known.size:
+        return known[lag]
+    total = 0.0
+    for chain in range(len(centred)):
+        total += dot(centred[chain][lag:], centred[chain])
+    return total / centred.size
+
+
+@machine_code
+def _geyer(centred: Floats, between: Floats, known: Floats, iats: Floats) -> None:
+    """Lags count in pairs, while their sum is positive, and no pair for more than the last.
+
+    Without `known` autocovariances, it gives NaN where many would be needed.
+    """
+    length = centred.shape[2]
+    for row in range(len(centred)):
+        within = _covariance(centred[row], known[row], 0)
+        variance, within = within + between[row], within * length / (length - 1)
+        lag, even, least, iats[row] = 0, 1.0, np.inf, -1.0 if variance else 1.0
+        while variance:
+            pair = even + 1 - (within - _covariance(centred[row], known[row], lag + 1)) / variance
+            if not pair > 0 or lag + 4 >= length:
+                iats[row] += even if pair >= 0 else max(even, 0.0)
+                break
+            if lag > _DIRECT_LAGS and not known.size:
+                iats[row] = np.nan
+                break
+            least, lag = min(least, pair), lag + 2
+            iats[row] += 2 * least
+            even = 1 - (within - _covariance(centred[row], known[row], lag)) / variance
+
+
+def _ess(halves: Floats) -> Floats:
+    means, size = halves.mean(axis=2), halves[0].size
+    centred, between, iats = (
+        halves - means[..., None],
+        means.var(axis=1, ddof=1),
+        np.empty(len(means)),
+    )
+    _geyer(centred, between, np.empty((len(means), 0)), iats)
+    if (slow := np.isnan(iats)).any():
+        _geyer(centred[slow], between[slow], autocovariance(centred[slow]), rest := iats[slow])
+        iats[slow] = rest
+    return np.asarray(size / np.maximum(iats, 1 / np.log10(size)))
 
 
 def _r_hat(halves: Floats) -> Floats:
@@ -164,8 +184,8 @@ def ess_of_means(values: Floats) -> Floats:
     return ess
 
 
-def measure(values: Floats) -> Mixing:
-    """Of standardised values."""
+def measure(values: Floats, brief: bool = False) -> Mixing:
+    """Of standardised values. If `brief`, a bulk ESS that is too low stands for the tails' too."""
     known = _measurable(values)
     r_hat, ess_bulk, ess_tail = np.full((3, len(values)), np.nan)
     if known.any():
@@ -175,50 +195,8 @@ def measure(values: Floats) -> Mixing:
         # Two values at one distance from the median have no folded R-hat.
         r_hat[known] = np.fmax(_r_hat(scores), _r_hat(folded))
         ess_bulk[known] = _ess(scores)
+        if brief and (ess_bulk < MIN_ESS).all():
+            return Mixing(r_hat, ess_bulk, ess_bulk)
         cuts = quantiles(values, _TAILS).T[..., None, None]
         ess_tail[known] = np.minimum(*(_ess((halves <= cut).astype(float)) for cut in cuts))
     return Mixing(r_hat, ess_bulk, ess_tail)
-
-
-def doubt(draws: Floats) -> Floats:
-    """A screen, per quantity of (chain, draw, quantity). Up to 1, `measure` will find enough.
-
-    It makes the same checks with a wide margin, on thinned draws, with coarse ranks and with batch
-    means for the autocorrelations. That takes a twentieth of the time.
-    """
-    chains, length, count = draws.shape
-    halves = max(2 * chains, 4)
-    batches = halves * _BATCHES_PER_HALF
-    wanted = max(_SCREENED_DRAWS, halves * _LEAST_SCREENED_PER_HALF) // chains
-    per_chain = min(wanted, length) // (batches // chains) * (batches // chains)
-    if chains * per_chain < _SAFE_ESS or not per_chain:
-        return np.full(count, np.inf)
-    thinned = draws.take(np.arange(per_chain) * length // per_chain, axis=1)
-    return np.concatenate([_screen(block, halves) for block in in_blocks(thinned)])
-
-
-def _screen(block: Floats, halves: int) -> Floats:
-    rows = np.ascontiguousarray(block).reshape(len(block), -1)
-    series = np.empty((4, *rows.shape), dtype=np.float32)
-    scores, median = _coarse_scores(rows)
-    series[0], series[1] = scores, _coarse_scores(np.abs(rows - median))[0]
-    series[2], series[3] = scores == 0, scores == len(_CUTS)
-    per_batch = rows.shape[1] // (halves * _BATCHES_PER_HALF)
-    batches = series.reshape(4, len(rows), halves, _BATCHES_PER_HALF, per_batch)
-    means = np.einsum("...i->...", batches).astype(float) / per_batch
-    variance = np.vecdot(series, series) / rows.shape[1] - means.mean(axis=(2, 3)) ** 2
-    of_halves = means.mean(axis=3).var(axis=2, ddof=1) / variance
-    expected = means.var(axis=(2, 3), ddof=1) / variance / _BATCHES_PER_HALF
-    # What the halves differ by, beyond what their batches explain, is correlation at every lag.
-    ess = halves / (expected + 2 * np.maximum(of_halves - expected, 0))
-    spread = of_halves[:2] - halves / rows.shape[1]
-    doubts = np.vstack([spread / _SAFE_SPREAD, _SAFE_ESS / ess[[0, 2, 3]]]).max(axis=0)
-    return np.where(np.isnan(doubts), np.inf, doubts)
-
-
-def _coarse_scores(rows: Floats) -> tuple[Floats, Floats]:
-    """How many cuts lie below each value; and about the median."""
-    sample = np.sort(rows[:, :: 1 + rows.shape[1] // 1000])
-    cuts = sample[:, (_CUTS * sample.shape[1]).astype(int)]
-    above = rows > cuts.T[..., None]
-    return above.view(np.uint8).sum(axis=0, dtype=np.uint8), sample[:, sample.shape[1] // 2, None]

@@ -16,6 +16,8 @@ from mhlab.model.target import Target
 # a bound. The first rungs are close, so that a slow model is not sent where it may never return.
 # They are then 3.5 apart up to 35, where a number rounds onto its bound. The last is at 1e60.
 _RUNGS = np.array([*np.arange(1, 5) * 0.7, *np.arange(1, 11) * 3.5, 70, 105, 140])
+# The rungs that are tried together, by whether the model is compiled.
+_ROUNDS = {True: [slice(5), slice(5, None)], False: [slice(i, i + 1) for i in range(len(_RUNGS))]}
 _RESOLUTION = 1e-4  # A state that its parameters do not give back this well is lost in rounding.
 _ROOM = 11.0  # Three rungs.
 # A line ends where it has fallen this far. Guards such as log(p + 1e-300) level off lower still.
@@ -32,21 +34,24 @@ _SAMPLE = 256
 
 def find_improper(target: Target, draws: Floats) -> str:
     """Why the posterior is improper, as a clause, or nothing. From (chain, draw, parameter)."""
-    free = target.on_scale(unconstrained=True)
+    free = target if target.support.unconstrained else target.on_scale(unconstrained=True)
     support = free.support
-    chosen = np.linspace(0, draws[..., 0].size - 1, _SAMPLE).astype(int)
+    chosen = np.arange(_SAMPLE) * draws[..., 0].size // _SAMPLE
     with np.errstate(all="ignore"):
         states = support.to_state(draws[np.divmod(chosen, draws.shape[1])])
-        states = states[np.isfinite(states).all(axis=1)]
+        if not np.isfinite(states).all():  # On the natural scale, a chain may touch a bound.
+            states = states[np.isfinite(states).all(axis=1)]
         if not len(states):
             return ""
+        ordered = np.sort(states, axis=0)
+        spans = ordered[-1] - ordered[0]
         # Scaled first, since the draws of an improper posterior may be too large to square.
-        offsets = states - states.mean(axis=0)
-        spans = np.ptp(states, axis=0)
-        sds = np.where(spans > 0, spans * (offsets / spans).std(axis=0), 1.0)
-        axes = _principal_axes(offsets / sds) * sds
-        typical = states[np.abs((states - np.median(states, axis=0)) / sds).sum(axis=1).argmin()]
-        base = _clear_of_bounds(support, typical)
+        offsets = (states - ordered[len(states) // 2]) / np.where(spans, spans, 1.0)
+        sizes = np.where(spans, np.sqrt(np.vecdot(offsets.T, offsets.T) / len(states)), 1.0)
+        sds, offsets = np.where(spans, spans * sizes, 1.0), offsets / sizes
+        axes = _principal_axes(offsets) * sds
+        typical = states[np.abs(offsets).sum(axis=1).argmin()]
+        base = _clear_of_bounds(support, typical) if support.logarithmic.any() else typical
         way = _endless_line(free, base, sds, axes[:_MAX_AXES])
         if way is None and len(axes):
             way = endless_ridge(free, typical, sds, axes)
@@ -82,7 +87,7 @@ def _principal_axes(standardised: Floats) -> Floats:
     count, size = standardised.shape
     if 1 < size <= min(_MAX_DIMENSION_FOR_AXES, count):
         _, lengths, axes = np.linalg.svd(np.nan_to_num(standardised), full_matrices=False)
-        if lengths[-1] > 1e-14 * lengths[0] and np.ptp(standardised, axis=0).all():
+        if lengths[-1] > 1e-14 * lengths[0]:
             return np.asarray(axes * lengths[:, None] / np.sqrt(count))
     return np.empty((0, size))
 
@@ -93,49 +98,55 @@ def _endless_line(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
     tried = np.lexsort((-sds, ~logarithmic))[: min(_MAX_LINES, _MAX_NUMBERS // len(base))]
     lines = np.zeros((len(tried), len(base)))
     lines[np.arange(len(tried)), tried] = np.where(logarithmic, 1.0, 2 * sds)[tried]
-    lines = np.vstack([lines, 2 * axes * ~logarithmic] if (~logarithmic).sum() > 1 else [lines])
-    lines = np.vstack([lines, -lines])
-    logs = np.count_nonzero(lines[:, logarithmic], axis=1) > 0
-    distances = np.where(logs[:, None], _RUNGS, np.exp(_RUNGS))
-    top = target.probe(base[None])[0][0]
+    if (~logarithmic).sum() > 1:
+        lines = np.concatenate([lines, 2 * axes * ~logarithmic])
+    lines = np.concatenate([lines, -lines])
+    logs = (lines @ logarithmic != 0)[:, None]
+    distances = np.where(logs, _RUNGS, np.exp(_RUNGS))
     depth = _DEPTH if target.code.compiled else _DEPTH_IF_COSTLY
+    top = target.probe(base[None])[0][0]
 
     # The log of the mass per unit of `_RUNGS`, or NaN where it is not known.
     heights = np.full(distances.shape, np.nan)
     alive = np.arange(len(lines))
-    for rungs in np.split(np.arange(len(_RUNGS)), [5] if target.code.compiled else len(_RUNGS)):
-        states = base + distances[alive[:, None], rungs, None] * lines[alive, None]
-        found = _log_targets(target, states) - top
-        heights[alive[:, None], rungs] = found + np.where(logs[alive, None], 0.0, _RUNGS[rungs])
+    for rungs in _ROUNDS[target.code.compiled]:
+        states = base + distances[alive, rungs, None] * lines[alive, None]
+        heights[alive, rungs] = _log_targets(target, states) - top + ~logs[alive] * _RUNGS[rungs]
         alive = alive[np.fmin.reduce(heights[alive], axis=1, initial=0) > -depth]
         if not alive.size:
             break
+    if alive.size and (slow := _too_slow(heights[alive])) is not None:
+        return np.asarray(lines[alive[slow]])
+    falls = (heights <= -depth).argmax(axis=1)
+    walled = np.flatnonzero(heights[np.arange(len(lines)), falls] == -np.inf)
+    for line in sorted(walled, key=lambda line: -falls[line])[:_MAX_WALLS]:
+        if _ends_in_overflow(target, base, base + distances[line, falls[line]] * lines[line], top):
+            return np.asarray(lines[line])
+    return None
 
-    last = len(_RUNGS) - np.isfinite(heights[alive, ::-1]).argmax(axis=1)
+
+def _too_slow(heights: Floats) -> int | None:
+    """The first row whose last three known heights fall too slowly."""
+    last = len(_RUNGS) - np.isfinite(heights[:, ::-1]).argmax(axis=1)
     last = last[:, None] + np.arange(-3, 0)
-    ends = heights[alive[:, None], last]
+    ends = np.take_along_axis(heights, last, axis=1)
     before, margin = (-np.diff(ends) / np.diff(_RUNGS[last])).T
     # Rounding errors far out can look like anything but a steady power.
     steady = np.abs(margin - before) <= _THIN_MARGIN + 0.1 * np.abs(margin)
     dwindling = (margin < _THIN_MARGIN) & (margin < 0.9 * before)  # As that of 1 / (x log x).
     cut_short = (margin < _MARGIN_AT_A_BOUND) & (last[:, -1] < len(_RUNGS) - 1)
     thin = (margin < _NO_MARGIN) | ((dwindling | cut_short) & (ends[:, -1] > _MATTERS))
-    if (endless := steady & thin & (last[:, 0] >= 4)).any():
-        return np.asarray(lines[alive[endless.argmax()]])
-    falls = (heights <= -depth).argmax(axis=1)
-    walled = np.flatnonzero(heights[np.arange(len(lines)), falls] == -np.inf)
-    for line in walled[np.argsort(-falls[walled], kind="stable")][:_MAX_WALLS]:
-        if _ends_in_overflow(target, base, base + distances[line, falls[line]] * lines[line], top):
-            return np.asarray(lines[line])
-    return None
+    endless = steady & thin & (last[:, 0] >= 4)
+    return int(endless.argmax()) if endless.any() else None
 
 
 def _log_targets(target: Target, states: Floats) -> Floats:
     """Far out, a failure means zero. NaN where a state is too near a bound to be told from it."""
     rows = states.reshape(-1, states.shape[-1])
     values, points, _ = target.probe(rows)
-    clear = ~_blurred(target.support, rows, points).any(axis=1)
-    values = np.where(clear, np.where(values < np.inf, values, -np.inf), np.nan)
+    values[~(values < np.inf)] = -np.inf
+    if target.support.logarithmic.any():
+        values[_blurred(target.support, rows, points).any(axis=1)] = np.nan
     return values.reshape(states.shape[:-1])
 
 

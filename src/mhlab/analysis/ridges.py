@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mhlab.analysis.mixing import Flags
 from mhlab.arrays import Floats
 from mhlab.model.target import Target
 
@@ -16,6 +17,7 @@ _FIRST_STEP = 12  # In sds: enough to be done with a normal posterior at once.
 # resolve its width, at 1e30 sds, or past 13 on a log scale, where a model's rounding errors show.
 _STEPS, _GROWTH, _LOG_STEP, _LOG_REACH = 50, 4.0, 3.5, 13.0
 _DEPTH, _RESOLUTION = 30.0, 1e-12
+_DEPTH_IF_STRAIGHT = 45.0  # A straight step misses the crest a little.
 _LEVEL = 0.02  # A fall per step that Laplace's method cannot tell from none.
 _FLAT = 1e-6  # A curvature that may be rounding.
 _MAX_AXES, _MAX_SCALES = 2, 2
@@ -36,18 +38,21 @@ def endless_ridge(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
     """The way of one that holds infinite mass. `axes` are the draws' principal ones, as rows."""
     logarithmic, size = target.support.logarithmic, len(base)
     scales = np.flatnonzero(logarithmic)[np.argsort(-sds[logarithmic])][:_MAX_SCALES]
-    # Each frame is a way out, and then the ways across it.
-    frames = [np.roll(axes, -axis, axis=0) for axis in range(_MAX_AXES)]
-    frames[1:1] = [np.roll(np.diag(sds), -scale, axis=0) for scale in scales]
-    if not (frames := frames[: _MAX_EVALUATIONS // (size * (size + 1))]):
+    ways = np.concatenate([axes[:_MAX_AXES], -axes[:_MAX_AXES]])
+    ends = base + _FIRST_STEP * ways / _shrink(_FIRST_STEP * ways, logarithmic)[:, None]
+    top, *at_ends = target.probe(np.vstack([base, ends]))[0]
+    # Each frame is a way out, and then the ways across it. A funnel is far from straight.
+    frames = [sign * np.roll(np.diag(sds), -i, axis=0) for i in scales for sign in (1, -1)]
+    for index in np.flatnonzero(np.array(at_ends) > top - _DEPTH_IF_STRAIGHT)[::-1]:
+        side, axis = divmod(index, _MAX_AXES)
+        frames.insert(0, (-1) ** side * np.roll(axes, -axis, axis=0))
+    if not (frames := frames[: 2 * _MAX_EVALUATIONS // (size * (size + 1))]):
         return None
-    across = np.array(frames * 2)[:, 1:]
-    steps = _FIRST_STEP * np.array([sign * frame[0] for sign in (1, -1) for frame in frames])
+    steps, across = _FIRST_STEP * np.array(frames)[:, 0], np.array(frames)[:, 1:]
     places, log_widths = np.tile(base, (len(steps), 1)), np.zeros(len(steps))
-    top = target.probe(base[None])[0][0]
     heights = np.zeros((len(steps), 1))  # The log of each step's mass.
     for taken in range(1, _STEPS + 1):
-        shrink = np.maximum(np.abs(steps[:, logarithmic]).max(axis=1, initial=0) / _LOG_STEP, 1)
+        shrink = _shrink(steps, logarithmic)
         crests = places + steps / shrink[:, None]
         log_widths -= np.log(shrink)
         for _ in range(min(taken, 3)):
@@ -77,6 +82,10 @@ def endless_ridge(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
             array[go_on] for array in (places, steps, across, heights, log_widths)
         )
     return None
+
+
+def _shrink(steps: Floats, logarithmic: Flags) -> Floats:
+    return np.asarray((np.abs(steps) * logarithmic).max(axis=1, initial=_LOG_STEP) / _LOG_STEP)
 
 
 def _climb(target: Target, places: Floats, across: Floats) -> _Climb:

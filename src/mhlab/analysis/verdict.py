@@ -8,6 +8,7 @@ import numpy as np
 
 from mhlab.analysis import mixing
 from mhlab.analysis.mixing import Flags
+from mhlab.analysis.screening import doubt
 from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
 from mhlab.arrays import Floats
 from mhlab.errors import ConvergenceWarning, StuckChainWarning
@@ -30,6 +31,8 @@ _RASH, _TIMID = 0.1, 0.8  # Acceptance rates at which a walk has lost half of it
 _WALKS = ("random_walk", "componentwise", "custom")
 _CAREFUL_ALREADY = 0.95  # Divergences hold the acceptance a little under its aim.
 _LEAST_HIERARCHY = 4  # Parameters: a scale, and three units.
+_EXTREME_EXPONENT = 963  # In base 2: about 1e290.
+_GLANCE, _LEAST_GLANCE_PER_CHAIN, _PLAINLY_HIGH = 50_000, 400, 1.03  # Draws, draws and R-hat.
 _SHORT = 5_000  # Steps. In fewer, tuning is unfinished, and the ESS tells little of what is needed.
 _MAX_NUMBERS = 100_000_000  # Of the draws that a longer run would keep: 800 MB.
 
@@ -114,14 +117,16 @@ def judge(
 ) -> Verdict:
     """Judge the parameters' draws, of shape (chain, draw, parameter)."""
     sampling = sampling or Sampling()
-    whole = np.array([name in integers for name in names])
-    unmoved, ends = _unmoved(draws), np.abs(draws[:, -1])
-    # The data may leave no doubt about a whole number, if the steps were long enough to ask.
-    settled = whole & unmoved.all(axis=0) & (draws[:, 0] == draws[0, 0]).all(axis=0)
-    settled &= sampling.tunes_itself or not sampling.acceptance > _TIMID
-    stuck = np.where(whole, unmoved.all(axis=0) & ~settled, unmoved.any(axis=0))
+    unmoved = _unmoved(draws)
+    stuck, settled = unmoved.any(axis=0), np.zeros(len(names), dtype=bool)
+    if integers:
+        whole = np.array([name in integers for name in names])
+        # The data may leave no doubt about a whole number, if the steps were long enough to ask.
+        settled = whole & unmoved.all(axis=0) & (draws[:, 0] == draws[0, 0]).all(axis=0)
+        settled &= sampling.tunes_itself or not sampling.acceptance > _TIMID
+        stuck = np.where(whole, unmoved.all(axis=0) & ~settled, stuck)
     # An improper posterior piles up against the limits of a float, where it seems to mix well.
-    runaway = ((ends > 1e290) | ((ends < 1e-290) & (ends > 0))).mean(axis=0) >= 0.5
+    runaway = (np.abs(np.frexp(draws[:, -1])[1]) > _EXTREME_EXPONENT).sum(axis=0) >= len(draws) / 2
 
     def failed(reason: str, finding: str, ess: float = 0.0) -> Verdict:
         advice = _advice(reason, sampling, ess, draws.shape)
@@ -146,8 +151,8 @@ def judge(
         if finding := _neglected_mode(draws, names, sampling.modes):
             return failed(MODES, finding)
         for index in _suspects(draws, settled):
-            values, _ = mixing.standardised(draws[None, :, :, index])
-            if not (measured := mixing.measure(values)).enough[0]:
+            values, measured = _measured(draws[None, :, :, index])
+            if not measured.enough[0]:
                 return failed(*_poor_mixing(values, measured, names[index]), measured.ess[0])
     return Verdict(stuck, runaway)
 
@@ -155,7 +160,7 @@ def judge(
 def _unmoved(draws: Floats) -> Flags:
     """As (chain, parameter). A chain of one or two draws has had no chance to move."""
     unmoved = (draws[:, 0] == draws[:, -1]) & (draws.shape[1] > 2)
-    for chain, index in np.argwhere(unmoved):
+    for chain, index in zip(*unmoved.nonzero(), strict=True):
         unmoved[chain, index] = not np.ptp(draws[chain, :, index])
     return unmoved
 
@@ -181,8 +186,18 @@ def _neglected_mode(draws: Floats, names: Sequence[str], found: Sequence[Sequenc
 
 def _suspects(draws: Floats, settled: Flags) -> list[int]:
     """The parameters that need the full diagnostics, the most doubtful first."""
-    doubts = np.where(settled, 0.0, mixing.doubt(draws))
+    doubts = np.where(settled, 0.0, doubt(draws))
     return [index for index in np.argsort(-doubts).tolist() if doubts[index] > 1]
+
+
+def _measured(chains: Floats) -> tuple[Floats, mixing.Mixing]:
+    """The full diagnostics of a huge run cost as much as the run. A glance may do to fail it."""
+    stride = min(chains.size // _GLANCE, chains.shape[2] // _LEAST_GLANCE_PER_CHAIN)
+    for step in (stride, 1) if stride > 2 else (1,):
+        values, _ = mixing.standardised(chains[..., ::step])
+        if (measured := mixing.measure(values, brief=True)).r_hat[0] > _PLAINLY_HIGH:
+            break
+    return values, measured
 
 
 def _poor_mixing(values: Floats, measured: mixing.Mixing, name: str) -> tuple[str, str]:
@@ -190,12 +205,13 @@ def _poor_mixing(values: Floats, measured: mixing.Mixing, name: str) -> tuple[st
     if np.isnan(ess):
         return FEW_DRAWS, "there are too few draws to judge"
     high = f"R-hat is {r_hat:.{3 if r_hat > 1.011 else 4}f} for {name}, above {MAX_R_HAT}"
-    own = np.nan_to_num(mixing.ess_of_means(values.swapaxes(0, 1)))
-    if r_hat > _FAR_APART and (own > MIN_ESS / 4).all():
-        return MODES, f"each chain mixes, but they found different modes: {high}"
-    by_chance = 2 * len(own) / own.sum()  # The variance of half a chain's mean, if they all agree.
-    if r_hat > MAX_R_HAT and r_hat**2 - 1 > _BEYOND_CHANCE * by_chance:
-        return DISAGREEMENT, f"the chains disagree: {high}"
+    if r_hat > MAX_R_HAT:
+        own = np.nan_to_num(mixing.ess_of_means(values.swapaxes(0, 1)))
+        if r_hat > _FAR_APART and (own > MIN_ESS / 4).all():
+            return MODES, f"each chain mixes, but they found different modes: {high}"
+        by_chance = 2 * len(own) / own.sum()  # The variance of half a chain's mean, if all agree.
+        if r_hat > _FAR_APART or r_hat**2 - 1 > _BEYOND_CHANCE * by_chance:
+            return DISAGREEMENT, f"the chains disagree: {high}"
     if ess >= MIN_ESS:
         return FEW_DRAWS, f"there are too few effective draws for R-hat to settle: {high}"
     low = f"the ESS is {int(ess)} for {name}, under {MIN_ESS}"
