@@ -39,6 +39,11 @@ def correlated(_xp: Any) -> Callable[[Any], Any]:
     return lambda x: -0.5 * x @ precision @ x
 
 
+def pair(xp: Any) -> Callable[[Any], Any]:
+    """The mean and log sd of 20 normal values, from their sums."""
+    return lambda x: -20 * x[1] - 10 * (1 + (x[0] - 1) ** 2) * xp.exp(-2 * x[1])
+
+
 def regression(kind: str, rows: int = 1_000) -> Callable[[Any], Callable[[Any], Any]]:
     rng = np.random.default_rng(0)
     design = rng.normal(size=(rows, 3))
@@ -71,6 +76,7 @@ TARGETS = {
     "A": Target(chen, [5.0], 0.7),
     "B": Target(wang_logit, [0.6], 0.5),
     "C": Target(correlated, [0.0] * 10, 0.55),
+    "D": Target(pair, [1.0, 0.0], 0.3),
     "linear": Target(regression("linear"), [0.5, -1.0, 0.3, 0.0], 0.03),
     "logistic": Target(regression("logistic"), [0.5, -1.0, 0.3], 0.1),
     "Weibull": Target(regression("Weibull"), [0.7, 0.0], 0.04),

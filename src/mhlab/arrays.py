@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mhlab.errors import InputError
 
 Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
 
 
 def as_floats(value: Any, what: str) -> Floats:

@@ -92,9 +92,14 @@ def _call_address(_context: Any, address: Any, rows: Any, arrays: Any) -> Any:
 
 
 @inlined
+def call_fast(code: Callee, rows: int, x: Floats, noise: Floats, out: Floats) -> None:
+    _call_address(code.address, rows, (x, noise, code.constants, out, code.scratch))
+
+
+@inlined
 def call(code: Callee, rows: int, x: Floats, noise: Floats, out: Floats) -> None:
     """Run a routine. Any row whose number comes out as NaN or +inf is redone by plain NumPy."""
-    _call_address(code.address, rows, (x, noise, code.constants, out, code.scratch))
+    call_fast(code, rows, x, noise, out)
     if code.plain_address != code.address:
         for row in range(rows):
             if not out[row, out.shape[1] - 1] < math.inf:

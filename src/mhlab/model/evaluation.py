@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.compiler.native import Callee, call, copy, inlined, machine_code
+from mhlab.compiler.native import Callee, call, call_fast, callee, copy, inlined, machine_code
+from mhlab.model.support import Support
 
 # What a gradient counts for beside a density. Compiled together they take 1.2 to 3 times as long.
 GRADIENT_COST = 3
@@ -15,25 +16,19 @@ _SUSPECTS = 8
 
 
 class Positions(NamedTuple):
-    """A row per chain."""
+    """A row per chain. Where no transform applies, `point` is `state` itself."""
 
     state: Floats  # On the chain's scale.
     point: Floats  # The parameters.
     log_density: Floats  # As the model gives it.
     log_target: Floats  # With the Jacobian. It is -inf where the state is infeasible.
 
-    @classmethod
-    def empty(cls, rows: int, free_dimension: int, dimension: int) -> "Positions":
-        return cls(
-            np.zeros((rows, free_dimension)), np.zeros((rows, dimension)), *np.zeros((2, rows))
-        )
-
 
 class Spent(NamedTuple):
     """Running totals per chain."""
 
-    densities: Floats
-    infeasible: Floats  # Candidates that were rejected without being evaluated.
+    states: Floats  # At which the density was asked for.
+    infeasible: Floats  # Those of them that were rejected without being evaluated.
     gradients: Floats
 
     @classmethod
@@ -41,7 +36,10 @@ class Spent(NamedTuple):
         return cls(*np.zeros((3, rows)))
 
     def cost(self) -> Floats:
-        return self.densities + self.infeasible + GRADIENT_COST * self.gradients
+        return self.states + GRADIENT_COST * self.gradients
+
+    def evaluations(self) -> Floats:
+        return self.states - self.infeasible + self.gradients
 
 
 class Evaluator(NamedTuple):
@@ -49,61 +47,84 @@ class Evaluator(NamedTuple):
 
     dimension: int
     free_dimension: int
+    transformed: bool
     place: Callee
     density: Callee
     gradient: Callee
     spent: Spent
-    placed: Floats  # Each row's parameters, then its log Jacobian.
-    queue: Floats  # The parameters of the feasible rows.
+    placed: Floats  # Each row's parameters if they are transformed, then its log Jacobian.
+    queue: Floats  # The parameters of the feasible rows, when some are not.
     values: Floats
     # For the audit: some states at which the density was zero, and how many there have been.
     zeros: Floats
     zero_count: Any
 
     @classmethod
-    def make(
-        cls, rows: int, free: int, dimension: int, place: Callee, density: Callee, gradient: Callee
-    ) -> "Evaluator":
+    def make(cls, rows: int, support: Support, density: Callee) -> "Evaluator":
+        d, free, transformed = support.dimension, support.free_dimension, support.transformed
         return cls(
-            dimension,
+            d,
             free,
-            place,
+            transformed,
+            callee(support.placing.fast if transformed else support.checking.fast),
             density,
-            gradient,
+            callee(None),
             Spent.nothing(rows),
-            placed=np.zeros((rows, dimension + 1)),
-            queue=np.zeros((rows, dimension)),
-            values=np.zeros((rows + 1, 1)),
+            placed=np.zeros((rows, d * transformed + 1)),
+            queue=np.zeros((rows, d)),
+            values=np.zeros((rows, 1)),
             zeros=np.full((_SUSPECTS, free), np.nan),
             zero_count=np.zeros(1, dtype=np.int64),
         )
+
+    def positions(self) -> Positions:
+        rows = len(self.queue)
+        state = np.zeros((rows, self.free_dimension))
+        point = np.zeros((rows, self.dimension)) if self.transformed else state
+        return Positions(state, point, np.zeros(rows), np.zeros(rows))
 
 
 @inlined
 def evaluate(target: Evaluator, at: Positions) -> None:
     """Fill in the rest of `at` from its states. The model sees the feasible ones alone."""
-    rows, d = at.state.shape[0], target.dimension
-    call(target.place, rows, at.state, at.state, target.placed)
-    queued = np.uint64(0)
+    rows, last = at.state.shape[0], target.placed.shape[1] - 1
+    call_fast(target.place, rows, at.state, at.state, target.placed)
+    feasible = 0
     for row in range(rows):
-        for i in range(d):
-            at.point[row, i] = target.queue[queued, i] = target.placed[row, i]
-        queued += np.uint64(target.placed[row, d] > -math.inf)
-    if queued:
-        call(target.density, int(queued), target.queue, target.queue, target.values)
+        feasible += target.placed[row, last] > -math.inf
+        if target.transformed:
+            for i in range(target.dimension):
+                at.point[row, i] = target.placed[row, i]
+    if feasible == rows:
+        call(target.density, rows, at.point, at.point, target.values)
+    else:
+        _evaluate_feasible(target, at, feasible)
 
-    queued = np.uint64(0)
     for row in range(rows):
-        log_jacobian, value = target.placed[row, d], target.values[queued, 0]
-        feasible = log_jacobian > -math.inf
-        queued += np.uint64(feasible)
-        target.spent.densities[row] += feasible
-        target.spent.infeasible[row] += not feasible
-        at.log_density[row] = value
-        at.log_target[row] = value + log_jacobian if feasible else -math.inf
-        if feasible & (value == -math.inf):
+        value = at.log_density[row] = target.values[row, 0]
+        at.log_target[row] = value + target.placed[row, last]
+        target.spent.states[row] += 1
+        if value == -math.inf:
             copy(at.state[row], target.zeros[target.zero_count[0] % _SUSPECTS])
             target.zero_count[0] += 1
+
+
+@inlined
+def _evaluate_feasible(target: Evaluator, at: Positions, feasible: int) -> None:
+    """Without branches, since no processor can predict which candidates leave the bounds."""
+    rows, last, queued = at.state.shape[0], target.placed.shape[1] - 1, np.uint64(0)
+    for row in range(rows):
+        for i in range(target.dimension):
+            target.queue[queued, i] = at.point[row, i]
+        queued += np.uint64(target.placed[row, last] > -math.inf)
+    if feasible:
+        call(target.density, feasible, target.queue, target.queue, target.values)
+    for row in range(rows - 1, -1, -1):
+        inside = target.placed[row, last] > -math.inf
+        queued -= np.uint64(inside)
+        value = target.values[queued, 0]
+        target.values[row, 0] = value if inside else 0.0
+        target.spent.infeasible[row] += not inside
 
 
 @inlined
@@ -114,9 +135,10 @@ def evaluate_slope(target: Evaluator, at: Positions, scales: Floats, out: Floats
     """
     d = target.free_dimension
     if target.gradient.address:
-        call(target.gradient, 1, at.state, at.state, out)
+        call_fast(target.gradient, 1, at.state, at.state, out)
         target.spent.gradients[0] += 1
-        return out[0, d]
+        if out[0, d] < math.inf:  # Otherwise compiled code leaves the answer to Python.
+            return out[0, d]
     evaluate(target, at)
     here = at.log_target[0]
     for i in range(d if abs(here) < math.inf else 0):
@@ -129,8 +151,15 @@ def evaluate_slope(target: Evaluator, at: Positions, scales: Floats, out: Floats
 
 
 @machine_code
-def evaluate_rows(target: Evaluator, at: Positions) -> None:
+def _evaluate_rows(target: Evaluator, at: Positions) -> None:
     evaluate(target, at)
+
+
+def positions_at(target: Evaluator, states: Floats) -> Positions:
+    at = target.positions()
+    at.state[:] = states
+    _evaluate_rows(target, at)
+    return at
 
 
 @machine_code
@@ -145,5 +174,5 @@ def survey(target: Evaluator, at: Positions, states: Floats, heights: Floats, st
 
 @machine_code
 def survey_gradients(target: Evaluator, states: Floats, out: Floats) -> None:
-    call(target.gradient, states.shape[0], states, states, out)
+    call_fast(target.gradient, states.shape[0], states, states, out)
     target.spent.gradients[0] += states.shape[0]

@@ -124,7 +124,16 @@ class Support:
     @property
     def placing(self) -> Code:
         """`place`, compiled."""
-        return _placing(self)
+        return _placing(self, self.dimension)
+
+    @property
+    def checking(self) -> Code:
+        """The same without the parameters, for when they are the state itself."""
+        return _placing(self, 0)
+
+    @cached_property
+    def transformed(self) -> bool:
+        return any(p.transform is not transforms.IDENTITY or p.whole for p in self.layout.pieces)
 
     def on_scale(self, unconstrained: bool) -> "Support":
         return replace(self, unconstrained=unconstrained)
@@ -138,6 +147,8 @@ class Support:
 
     def to_state(self, points: Floats) -> Floats:
         """Of one point, or of each row."""
+        if not self.transformed:
+            return points.copy()
         rows = np.atleast_2d(points)
         states = np.empty((len(rows), self.free_dimension))
         for piece in self.layout.pieces:
@@ -230,8 +241,8 @@ def _as_slice(indices: Any) -> Any:
 
 
 @lru_cache(maxsize=64)
-def _placing(support: Support) -> Code:
-    sizes = Sizes(support.free_dimension, 0, support.dimension)
+def _placing(support: Support, vector_size: int) -> Code:
+    sizes = Sizes(support.free_dimension, 0, vector_size)
     checks = np.cos(np.arange(2.0 * sizes.x)).reshape(2, -1)
     return compile_function(place, (support.layout,), sizes, checks)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.compiler.native import callee
-from mhlab.model.evaluation import Evaluator, Positions, survey, survey_gradients
+from mhlab.model.evaluation import Evaluator, survey, survey_gradients
 from mhlab.model.target import Target
 
 
@@ -15,7 +15,7 @@ class Surface:
     def __init__(self, target: Target, evaluator: Evaluator, stop: Floats) -> None:
         self.target, self.stop = target, stop
         self.evaluator = evaluator._replace(density=callee(target.code.fast))
-        self.at = Positions.empty(1, evaluator.free_dimension, evaluator.dimension)
+        self.at = evaluator.positions()
 
     @property
     def cost(self) -> float:

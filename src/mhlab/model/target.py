@@ -17,7 +17,7 @@ from mhlab.compiler.sandbox import is_pure
 from mhlab.compiler.selection import compile_function, compile_gradient
 from mhlab.errors import InputError, describe
 from mhlab.model.data import Data
-from mhlab.model.evaluation import Evaluator, Positions, evaluate_rows
+from mhlab.model.evaluation import Evaluator, positions_at
 from mhlab.model.support import Layout, Support, place
 from mhlab.model.transforms import to_parameters
 
@@ -65,14 +65,10 @@ class Target:
         self._starts = np.array(starts[:_STARTS_COMPARED])
         with np.errstate(all="ignore"):
             for start in starts:
+                began = time.perf_counter()
                 self._check_start(start, zero_allowed)
-
-    def seconds_per_evaluation(self) -> float:
-        """In plain NumPy, so compiled code takes no longer."""
-        began = time.perf_counter()
-        with np.errstate(all="ignore"):
-            _density(self.function, self.data, read_only(self._starts[0]), None)
-        return time.perf_counter() - began
+        # In plain NumPy, so compiled code takes no longer.
+        self.seconds_per_evaluation = time.perf_counter() - began
 
     def is_pure(self) -> bool:
         """Whether, at the starts and nearby, the density changes nothing outside itself."""
@@ -147,22 +143,14 @@ class Target:
 
     def evaluator(self, rows: int) -> Evaluator:
         """With room for so many states at once."""
-        support = self.support
-        routines = callee(support.placing.fast), callee(self.code), callee(None)
-        return Evaluator.make(rows, support.free_dimension, support.dimension, *routines)
-
-    def positions(self, states: Floats, evaluator: Evaluator | None = None) -> Positions:
-        at = Positions.empty(len(states), self.support.free_dimension, self.support.dimension)
-        at.state[:] = states
-        with np.errstate(all="ignore"):
-            evaluate_rows(evaluator or self.evaluator(len(states)), at)
-        return at
+        return Evaluator.make(rows, self.support, callee(self.code))
 
     def probe(self, states: Floats) -> tuple[Floats, Floats, int]:
         """The log target and the parameters at each state, and the evaluations that it took."""
         evaluator = self.evaluator(len(states))
-        at = self.positions(states, evaluator)
-        return at.log_target, at.point, int(evaluator.spent.densities.sum())
+        with np.errstate(all="ignore"):
+            at = positions_at(evaluator, states)
+        return at.log_target, at.point, int(evaluator.spent.evaluations().sum())
 
     def fault(self, state: Floats) -> BaseException | None:
         """The error to raise if the density is broken at `state`."""

@@ -28,7 +28,9 @@ _FEW = 12  # Parameters, up to which differences are cheaper than compiling a gr
 _MAX_FITTED = {True: 400, False: 200}
 # The acceptance under which the fitted move gives way: to paths, and to sweeps.
 _FOR_PATHS, _FOR_SWEEPS = 0.5, 0.1
-_POOR_FIT = 0.6  # A misfit at which the fit may miss a tail that paths would follow.
+# A misfit at which the fit may miss a tail that paths would follow. With very few parameters,
+# more components mend much, at a tenth of the paths' cost.
+_POOR_FIT, _VERY_FEW = {False: 0.6, True: 2.0}, 4
 _LEAST_TUNING = 50  # Steps, for a local move.
 _TRIAL_SHARE = 0.35  # Of the burn-in, for trying the fitted move.
 _TRIAL_DRAWS = 20
@@ -106,7 +108,7 @@ def _misfit(chain: Pilot, fit: Fit) -> float:
 
 def _gives_way(chain: Pilot, fitting: Adaptation) -> bool:
     d = chain.start.state.size
-    poor = fitting.misfit > _POOR_FIT or fitting.acceptance < _FOR_PATHS
+    poor = fitting.misfit > _POOR_FIT[d <= _VERY_FEW] or fitting.acceptance < _FOR_PATHS
     if not poor or chain.steps_left < _LEAST_TUNING:
         return False
     if chain.surface.target.support.rounded.any() or (d > 1 and chain.surface.use_gradient()):

@@ -93,7 +93,7 @@ def _climb(
 @inlined
 def _spent(target: Evaluator) -> float:
     spent = target.spent
-    return spent.densities[0] + spent.infeasible[0] + GRADIENT_COST * spent.gradients[0]
+    return spent.states[0] + GRADIENT_COST * spent.gradients[0]
 
 
 @inlined

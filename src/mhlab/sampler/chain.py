@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from mhlab.arrays import Floats
+from mhlab.arrays import Floats, Integers
 from mhlab.compiler.native import callee
 from mhlab.errors import InputError
-from mhlab.model.evaluation import Positions, Spent
+from mhlab.model.evaluation import Spent, positions_at
 from mhlab.model.surface import Surface
 from mhlab.proposals.base import Adaptive, Draw, Fixed, Offer, Start, Trail, Tuned
 from mhlab.sampler import loop
@@ -53,7 +53,7 @@ class Bookmark:
     tuned: Tuned | None
     current: Draw
     spent: Spent
-    accepted: Floats
+    accepted: Integers
     divergences: Floats
     walls: Floats
     left_start: Any
@@ -78,7 +78,7 @@ class Chains:
         self._evaluator = setup.target.evaluator(len(starts))
         self._mark = mark = self._begin() if bookmark is None else deepcopy(bookmark)
         self._evaluator = self._evaluator._replace(spent=mark.spent)
-        self.witness = Witness.at(mark.current.at.point[0], self._evaluator.zeros)
+        self.witness = Witness(mark.current.at.point[0], self._evaluator.zeros)
         kernel = setup.kernel if mark.tuned is None else mark.tuned.kernel
         if isinstance(kernel, Fixed):
             self._use(kernel)
@@ -89,30 +89,29 @@ class Chains:
 
     def _begin(self) -> Bookmark:
         count = len(self._starts)
-        at = self._positions(np.array([start.state for start in self._starts]))
+        at = positions_at(self._evaluator, np.array([start.state for start in self._starts]))
         at.point[:] = [start.point for start in self._starts]  # To the last digit.
         log_proposals = np.array([start.log_proposal for start in self._starts])
         current = Draw(at, log_proposals, np.empty((count, 0)))
-        accepted, divergences, walls = np.zeros((3, count))
+        accepted, (divergences, walls) = np.zeros(count, dtype=np.int64), np.zeros((2, count))
         left_start, spent = np.ones(count, dtype=bool), self._evaluator.spent
         return Bookmark(None, current, spent, accepted, divergences, walls, left_start, 0, [], 0)
 
-    def _positions(self, states: Floats) -> Positions:
-        return self._target.positions(states, self._evaluator)
-
     def _use(self, kernel: Fixed) -> None:
-        mark, support = self._mark, self._target.support
+        mark = self._mark
         count, free = mark.current.at.state.shape
         if kernel.needs_gradient and not self._evaluator.gradient.address:
             self._evaluator = self._evaluator._replace(gradient=callee(self._target.gradient))
         width = (free + 1) * kernel.needs_gradient
         if mark.current.gradient.shape[1] != width:
             mark.current = mark.current._replace(gradient=np.full((count, width), np.nan))
-        at = Positions.empty(count, free, support.dimension)
+        at = self._evaluator.positions()
         candidate = Draw(at, np.full(count, np.nan), np.zeros((count, width)))
         offer = Offer(candidate, np.zeros(count), mark.divergences, mark.walls)
         self._kernel, self._move = kernel, kernel.move(count)
-        self._group = loop.Group(mark.current, offer, mark.accepted, self._control.stop)
+        self._group = loop.Group(
+            mark.current, offer, np.zeros_like(mark.accepted), mark.accepted, self._control.stop
+        )
         # The length depends on the proposal alone, so a longer run extends a shorter one.
         numbers = kernel.noise_width * kernel.updates_per_step
         lengths = (_SCALAR_BLOCK, *_BLOCK_LENGTHS)[free > 1 :]
@@ -196,7 +195,7 @@ class Chains:
     def reports(self) -> list[ChainReport]:
         mark, spent = self._mark, self._mark.spent
         rates = mark.accepted / max(mark.steps * self._kernel.updates_per_step, 1)
-        counts = [spent.densities + spent.gradients, spent.cost(), mark.divergences, mark.walls]
+        counts = [spent.evaluations(), spent.cost(), mark.divergences, mark.walls]
         tuned = mark.tuned or Tuned(self._kernel, "")
         told = tuned.choice, tuned.reason, tuned.modes
         return [
@@ -237,7 +236,7 @@ class _Pilot:
 
     def go_to(self, state: Floats) -> None:
         mark = self._chains._mark
-        at = self._chains._positions(state[None])
+        at = positions_at(self._chains._evaluator, state[None])
         if np.isfinite(at.log_target[0]):
             mark.current = Draw(at, np.full(1, np.nan), np.empty((1, 0)))
 

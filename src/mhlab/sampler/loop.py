@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mhlab.arrays import Floats
+from mhlab.arrays import Floats, Integers
 from mhlab.compiler.native import copy, inlined, machine_code
 from mhlab.model.evaluation import Evaluator
 from mhlab.proposals.base import Draw, Offer, Trail, propose
@@ -20,7 +20,9 @@ FINISHED, STOPPED = -1, -2
 class Group(NamedTuple):
     current: Draw
     offer: Offer
-    accepted: Floats  # A running total per chain.
+    # Per chain, all ones to accept or all zeros. No processor can predict a branch on that.
+    masks: Integers
+    accepted: Integers  # A running total.
     stop: Floats  # One number, which is set when the run is interrupted.
 
 
@@ -60,10 +62,10 @@ def advance(
     # A guessed branch lets a lone chain run ahead, but stalls a group when it is wrong.
     branchless = target.dimension <= 2 and chains > 1
 
-    for step in range(random.first, random.last):
+    for step in range(max(random.first, 0), random.last):
         if group.stop[0]:
             return STOPPED
-        column = record.first + step - random.first
+        column = np.uint64(record.first + step - random.first)
         for update in range(random.noise.shape[2]):
             propose(move, target, current, random.noise[:, step, update], offer)
 
@@ -72,37 +74,40 @@ def advance(
                 log_ratio = log_target - current.at.log_target[chain] + offer.log_correction[chain]
                 if not log_ratio < math.inf and log_target != -math.inf:
                     return chain
-                accept = log_ratio >= -random.thresholds[chain, step, update]
-                if accept | branchless:
-                    group.accepted[chain] += accept
-                    _take(accept, candidate, current, chain, target)
+                group.masks[chain] = -int(log_ratio >= -random.thresholds[chain, step, update])
 
-                for i in range(target.dimension):
-                    record.points[chain, column, i] = current.at.point[chain, i]
-                record.log_densities[chain, column] = current.at.log_density[chain]
-                if record.trail.accepted.size:
-                    _leave_trail(record.trail, column, current, candidate, accept)
+            for chain in range(chains):
+                if branchless or group.masks[chain]:
+                    group.accepted[chain] -= group.masks[chain]
+                    _take(group.masks[chain], candidate, current, chain, target)
+
+        for chain in range(chains):
+            for i in range(target.dimension):
+                record.points[chain, column, i] = current.at.point[chain, i]
+            record.log_densities[chain, column] = current.at.log_density[chain]
+        if record.trail.accepted.size:
+            _leave_trail(record.trail, column, current, candidate, group.masks[0] != 0)
     return FINISHED
 
 
 @inlined
-def _take(accept: bool, new: Draw, old: Draw, chain: int, target: Evaluator) -> None:
-    """Move a chain to its candidate, if `accept`."""
-    _take_one(accept, new.at.log_target, old.at.log_target, chain)
-    _take_one(accept, new.at.log_density, old.at.log_density, chain)
-    _take_one(accept, new.log_proposal, old.log_proposal, chain)
+def _take(mask: int, new: Draw, old: Draw, chain: int, target: Evaluator) -> None:
+    """Move a chain to its candidate, if its mask is set."""
+    _take_one(mask, new.at.log_target, old.at.log_target, chain)
+    _take_one(mask, new.at.log_density, old.at.log_density, chain)
+    _take_one(mask, new.log_proposal, old.log_proposal, chain)
     for i in range(target.free_dimension):
-        _take_one(accept, new.at.state[chain], old.at.state[chain], i)
-    for i in range(target.dimension):
-        _take_one(accept, new.at.point[chain], old.at.point[chain], i)
+        _take_one(mask, new.at.state[chain], old.at.state[chain], i)
+    if target.transformed:
+        for i in range(target.dimension):
+            _take_one(mask, new.at.point[chain], old.at.point[chain], i)
     for i in range(old.gradient.shape[1]):
-        _take_one(accept, new.gradient[chain], old.gradient[chain], i)
+        _take_one(mask, new.gradient[chain], old.gradient[chain], i)
 
 
 @inlined
-def _take_one(accept: bool, new: Floats, old: Floats, i: int) -> None:
-    """By a mask of all ones or all zeros: no processor can predict a branch on an accept."""
-    mask, a, b = -int(accept), np.float64(new[i]).view(np.int64), np.float64(old[i]).view(np.int64)
+def _take_one(mask: int, new: Floats, old: Floats, i: int) -> None:
+    a, b = np.float64(new[i]).view(np.int64), np.float64(old[i]).view(np.int64)
     old[i] = np.int64((a & mask) | (b & ~mask)).view(np.float64)
 
 

@@ -20,7 +20,7 @@ class Setup:
 
     def compile(self) -> bool:
         """Compile the density and the move. Returns whether both run without Python."""
-        self.target.support.placing  # noqa: B018
+        self.target.evaluator(1)
         return all([self.target.code.compiled, self.kernel.compile()])
 
 

@@ -28,7 +28,8 @@ from mhlab.sampler.setup import Setup
 
 GROUP_SIZE = 16
 _POLL_SECONDS = 0.1
-_BRIEF_SECONDS = 0.5
+_BRIEF_SECONDS = 1.0
+_FEW_EVALUATIONS = 10_000
 _PATIENCE = 2.0  # Seconds before a progress bar shows.
 
 T = TypeVar("T")
@@ -42,12 +43,12 @@ class Workers:
     @classmethod
     def choose(cls, setup: Setup, chains: int, steps: int, cores: int) -> "Workers":
         compiled, count = setup.compile(), min(cores, chains)
-        if compiled and chains > 1:
-            return cls("threads", count)
         evaluations = chains * steps * setup.kernel.evaluations_per_step
-        brief = evaluations * setup.target.seconds_per_evaluation() < _BRIEF_SECONDS
-        if compiled and brief:
+        brief = evaluations * setup.target.seconds_per_evaluation < _BRIEF_SECONDS
+        if compiled and brief and (count == 1 or evaluations < _FEW_EVALUATIONS):
             return cls("caller")  # Starting a thread would be a good part of the work.
+        if compiled:
+            return cls("threads", count)
         may_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
         if (
             count > 1
