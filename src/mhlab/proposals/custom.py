@@ -43,7 +43,10 @@ class Proposal(Method):
 
     @property
     def _has_density(self) -> bool:
-        """A density always counts: `symmetric` may be inherited, or simply untrue."""
+        """The nearer of a density and `symmetric = True` counts. In one class, the density."""
+        for names in map(vars, type(self).__mro__[: type(self).__mro__.index(Proposal)]):
+            if "log_density" in names or names.get("symmetric"):
+                return "log_density" in names
         return type(self).log_density is not Proposal.log_density
 
     def kernel(self, support: Support) -> Kernel:
@@ -119,8 +122,30 @@ class _CustomKernel(Fixed):
             raise InputError(f"{what} gives shape {np.shape(candidate)}, not {state.shape}.")
         if not np.array_equal(candidate, again, equal_nan=True):
             raise InputError(f"{what} is not repeatable. Take all randomness from `noise`.")
+        with np.errstate(all="ignore"):
+            self._check_inheritance(state, what)
         self._start_states.append(start.state)
         return start
+
+    def _check_inheritance(self, state: Floats, what: str) -> None:
+        """A density, or symmetry, that a parent class declared is about the parent's move."""
+        proposal = self._proposal
+        claim = "log_density" if proposal._has_density else "symmetric"
+        parent: Any = next(kind for kind in type(proposal).__mro__ if claim in vars(kind))
+        if claim in vars(proposal) or parent.propose in (Proposal.propose, type(proposal).propose):
+            return
+        for noise in self._trial_noise:
+            step = proposal.propose(state, noise) - state
+            if np.allclose(step, parent.propose(proposal, state, noise) - state):
+                continue
+            # A step that ignores the state, and turns round with the noise, is symmetric anyway.
+            there = read_only(state + step)
+            steps_there = [proposal.propose(there, sign * noise) - there for sign in (1, -1)]
+            if proposal._has_density or not np.allclose(steps_there, [step, -step]):
+                raise InputError(
+                    f"{what} moves unlike {parent.__name__}, but inherits its {claim}. Define "
+                    "log_density in the subclass, or set symmetric = True there if it is so."
+                )
 
     @cached_property
     def _code(self) -> Code:

@@ -53,7 +53,8 @@ class _Search:
     @property
     def _left(self) -> float:
         earned = self._allowance * min(len(self._hills), MAX_ALLOWANCES)
-        return earned - (self._surface.cost - self._spent_before)
+        overshoot = 2 * self._hills[0].top.size + 40  # A climb ends the iteration that it is in.
+        return earned - overshoot - (self._surface.cost - self._spent_before)
 
     def _weighty(self) -> list[Hill]:
         best = max(hill.log_mass for hill in self._hills)
@@ -65,8 +66,7 @@ class _Search:
         while waiting := [hill for hill in self._weighty() if id(hill) not in looked]:
             looked.add(id(hill := waiting[0]))
             for state in in_turn(self._leads(hill), self._far_points(hill)):
-                # Enough is kept back to fit what a climb may find.
-                if self._left < 3 * hill.top.size or len(self._hills) == _MAX_HILLS:
+                if self._left < hill.top.size or len(self._hills) == _MAX_HILLS:
                     return self._weighty()
                 self._climb_from(state, hill)
                 if all(hill is not other for other in self._weighty()):

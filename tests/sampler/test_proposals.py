@@ -7,6 +7,7 @@ from scipy import stats
 
 import mhlab
 from mhlab.proposals import walk
+from mhlab.proposals.metric import Metric
 
 # A density, its bounds, each coordinate's exact law, and a start.
 TARGETS = {
@@ -58,6 +59,8 @@ PROPOSALS = {
     "componentwise": lambda c, s, h, d: mhlab.Componentwise(stats.norm(0.4 * s, 2 * s)),
     "hit_and_run": lambda c, s, h, d: mhlab.HitAndRun(stats.norm(0, 2 * s)),
     "custom": lambda c, s, h, d: Shrinking(c, 0.6 * s),
+    "hamiltonian": lambda c, s, h, d: mhlab.Hamiltonian(),
+    "langevin": lambda c, s, h, d: mhlab.Hamiltonian(leapfrogs=1),
     "auto": lambda c, s, h, d: mhlab.Auto(),
 }
 
@@ -93,7 +96,7 @@ def test_every_proposal_samples_known_targets(target, space, proposal, dimension
 
 
 @pytest.mark.parametrize("target", ["beta", "negative"])
-@pytest.mark.parametrize("proposal", ["normal", "independence", "auto"])
+@pytest.mark.parametrize("proposal", ["normal", "independence", "hamiltonian", "auto"])
 def test_the_other_transforms(target, proposal):
     run, law = run_on(target, proposal, 2, "unconstrained")
     assert worst_error(run.draws, law) < ERRORS
@@ -125,6 +128,13 @@ def test_the_harness_fails_a_custom_proposal_without_its_hastings_term():
 def test_the_harness_fails_a_walk_without_its_hastings_term(monkeypatch):
     monkeypatch.setattr(walk, "log_hastings", lambda _, steps: np.zeros(len(steps)))
     run, law = run_on("normal", "lopsided")
+    assert worst_error(run.draws, law) > 2 * ERRORS
+
+
+def test_the_harness_fails_paths_whose_momenta_have_another_law(monkeypatch):
+    momenta = Metric.momenta
+    monkeypatch.setattr(Metric, "momenta", lambda self, normals: 1.1 * momenta(self, normals))
+    run, law = run_on("normal", "hamiltonian", 2)
     assert worst_error(run.draws, law) > 2 * ERRORS
 
 
@@ -178,6 +188,43 @@ def test_a_proposal_must_give_a_density_or_declare_symmetry():
         mhlab.sample(lambda x: 0.0, Silent(), [0.0])
 
 
+class Jitter(mhlab.Proposal):
+    symmetric = True
+
+    def propose(self, x, noise):
+        return x + noise
+
+
+class Stretch(Jitter):
+    def propose(self, x, noise):
+        return x * np.exp(noise)
+
+
+def test_a_density_overrules_inherited_symmetry():
+    class WithDensity(Stretch):
+        def log_density(self, candidate, x):
+            return -np.sum(np.log(candidate) + 0.5 * np.log(candidate / x) ** 2)
+
+    run, law = run_on("gamma", WithDensity())
+    assert worst_error(run.draws, law) < ERRORS
+
+
+def test_another_move_does_not_inherit_symmetry_or_a_density():
+    class Bolder(Shrinking):
+        def propose(self, x, noise):
+            return super().propose(x, 2 * noise)
+
+    class Longer(Jitter):
+        def propose(self, x, noise):
+            return x + 2 * noise
+
+    for proposal, claim in ((Stretch(), "symmetric"), (Bolder(0.0, 1.0), "log_density")):
+        with pytest.raises(mhlab.InputError, match=f"inherits its {claim}"):
+            run_on("gamma", proposal)
+    run, law = run_on("gamma", Longer())
+    assert worst_error(run.draws, law) < ERRORS
+
+
 def test_a_proposal_may_not_draw_its_own_random_numbers():
     class Unrepeatable(mhlab.Proposal):
         symmetric = True
@@ -190,12 +237,13 @@ def test_a_proposal_may_not_draw_its_own_random_numbers():
 
 
 def test_an_uncompiled_proposal_gives_the_same_chain():
-    class WithScipy(Shrinking):
+    class WithSideEffect(Shrinking):
         def log_density(self, candidate, x):
-            return stats.norm.logpdf(candidate, self.middle(x), self.scale).sum()
+            self.last = candidate
+            return super().log_density(candidate, x)
 
     options = {"start": [0.0, 1.0], "steps": 200, "chains": 2, "seed": 1}
     with pytest.warns(mhlab.SlowModelWarning):
-        slow = mhlab.sample(TARGETS["normal"][0], WithScipy(0.0, 0.6), **options)
+        slow = mhlab.sample(TARGETS["normal"][0], WithSideEffect(0.0, 0.6), **options)
     fast = mhlab.sample(TARGETS["normal"][0], Shrinking(0.0, 0.6), **options)
     np.testing.assert_allclose(slow.draws, fast.draws, rtol=1e-12)

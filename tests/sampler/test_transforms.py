@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from mhlab.model.support import Block, make_support
+from mhlab.model.target import Target
+
+FREE, LOW, HIGH, BOTH = (None, None), (1, None), (None, 2), (-1, 3)
+SUPPORTS = {
+    "bounds": ([FREE, LOW, HIGH, BOTH], []),
+    "many runs": ([FREE, LOW, BOTH] * 8, []),
+    "simplex": ([LOW, FREE, FREE, FREE, FREE, BOTH], [Block("simplex", 1, 4)]),
+    **{
+        f"ordered in {ends}": ([BOTH] + [ends] * 3, [Block("ordered", 1, 3)])
+        for ends in (FREE, LOW, HIGH, BOTH)
+    },
+}
+
+
+def support_and_states(name):
+    bounds, blocks = SUPPORTS[name]
+    support = make_support(len(bounds), bounds, space="unconstrained", blocks=blocks)
+    states = np.random.default_rng(0).normal(size=(5, support.free_dimension))
+    return support, np.vstack([states, np.zeros(support.free_dimension)])
+
+
+def differences(function, state):
+    nudges = 1e-6 * np.eye(state.size)
+    return (function(state + nudges) - function(state - nudges)) / 2e-6
+
+
+@pytest.mark.parametrize("name", SUPPORTS)
+def test_points_are_feasible_and_give_their_states_back(name):
+    support, states = support_and_states(name)
+    points = support.to_points(states)
+    assert support.placing.form == "traced"
+    assert [support.objection(point) for point in points] == [None] * len(points)
+    np.testing.assert_allclose(support.to_state(points), states, atol=1e-10)
+
+
+@pytest.mark.parametrize("name", SUPPORTS)
+def test_the_jacobian_is_that_of_the_map_up_to_a_constant(name):
+    support, states = support_and_states(name)
+    stated = support.placing.fast(states, vector_size=support.dimension)[:, -1]
+    slopes = [differences(support.to_points, state) for state in states]
+    found = [np.linalg.slogdet(rows @ rows.T).logabsdet / 2 for rows in slopes]
+    assert np.ptp(stated - found) < 1e-6
+
+
+@pytest.mark.parametrize("name", SUPPORTS)
+def test_the_gradient_passes_through_the_transforms(name):
+    support, states = support_and_states(name)
+    weights = np.linspace(0.5, 1.5, support.dimension)
+    start = support.to_points(states)[0]
+    target = Target(lambda x: np.sum(np.sin(weights * x)), None, support, [start])
+    found = target.gradient(states, vector_size=support.free_dimension)
+    expected = [differences(lambda rows: target.probe(rows)[0], state) for state in states]
+    np.testing.assert_allclose(found[:, :-1], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("space", ["natural", "unconstrained"])
+def test_each_integer_in_the_bounds_has_an_equal_share(space):
+    support = make_support(1, [(0.5, 4)], space=space, blocks=[Block("integer", 0, 1)])
+    target = Target(lambda x: 0.0, None, support, [np.array([2.0])])
+    log_targets, points, _ = target.probe(np.linspace(-20, 20, 400_001)[:, None])
+    shares = [np.exp(log_targets[points[:, 0] == k]).sum() for k in (1, 2, 3, 4)]
+    np.testing.assert_allclose(shares / np.exp(log_targets).sum(), 0.25, rtol=1e-3)
