@@ -23,6 +23,7 @@ from mhlab.model.data import as_data
 FRAME = pd.DataFrame({"y": COLUMNS["y"], "event": COLUMNS["event"]})
 SETTINGS = {"scale": 2.0, "weights": [1, 2, 3]}
 PRIOR = stats.gamma(2, scale=3)
+ROWS = [[1, 2], [3, 4]]
 SHIFT = 0.0
 
 
@@ -147,17 +148,32 @@ def aliases(x, d):
     return same[5] + same[1] + room[1] + 2 ** int(np.floor(x[2])) + int(3 * x[3]) ** 2
 
 
+def comprehensions(x, d):
+    return np.array([y * x[0] for y in d.y]).mean() + np.mean([y * x[1] for y in d.y])
+
+
+def carried_over(x, d):
+    total, centre = 0.0, x[0]
+    for i, (row, t) in enumerate(zip(FRAME[["y"]].itertuples(), d.t, strict=True), start=1):
+        law = stats.norm(centre, 2)
+        centre += row.y  # The distribution keeps the centre that it was given.
+        if i > 1:
+            total += law.logpdf(previous) * float(t > 1)  # noqa: F821
+        previous = np.clip(t * x[1], -1, 1)  # noqa: F841
+    return total
+
+
 @pytest.mark.parametrize(
-    "model",
-    [volatility, lists_and_groups, generators, from_a_frame, WRAPPER, aliases],
+    "model", [volatility, generators, from_a_frame, WRAPPER, comprehensions, carried_over]
 )
 def test_everyday_loops_compile_and_agree_with_python(model):
     check(model)
 
 
 @pytest.mark.long
-def test_calls_on_whole_arrays_compile_inside_a_loop():
-    check(hidden_states)
+@pytest.mark.parametrize("model", [hidden_states, lists_and_groups, aliases])
+def test_calls_on_whole_arrays_compile_beside_a_loop(model):
+    check(model)
 
 
 def test_objects_helpers_and_closures_are_seen_through():
@@ -165,8 +181,8 @@ def test_objects_helpers_and_closures_are_seen_through():
 
 
 def test_a_long_loop_takes_this_form():
-    data = as_data({name: np.tile(COLUMNS[name], 5) for name in ("y", "t", "group")})
-    assert compile_function(body, (volatility, data), Sizes(4), POINTS[:1]).form == "numba"
+    data = as_data({"y": np.tile(COLUMNS["y"], 200)})
+    assert compile_function(body, (WRAPPER, data), Sizes(4), POINTS[:1]).form == "numba"
 
 
 def test_a_vector_and_noise():
@@ -230,6 +246,19 @@ def into_integers(x, d):
     return counts[0]
 
 
+def counted_from_false(x, d):
+    count = False
+    for y in d.y:
+        count += y > x[0]
+    return count
+
+
+def shared_list(x, d):
+    first = second = [0.0]
+    first[0] = x[0]
+    return second[0]
+
+
 def changes_a_global(x, d):
     SETTINGS["weights"].append(x[0])
     return 0.0
@@ -246,6 +275,10 @@ def changes_a_global(x, d):
         (lambda x, d: (FRAME.y - x[0]).std(), "pandas method std"),
         (lambda x, d: x[0] + np.random.normal(), "normal from numpy"),
         (lambda x, d: (SETTINGS["weights"] * int(x[0]))[1], "with a list"),
+        (lambda x, d: len(ROWS[int(x[0])] + ROWS[int(x[1])]), "joining or repeating lists"),
+        (lambda x, d: special.expit(x, out=np.empty(4))[0], "write into an array"),
+        (counted_from_false, "now a truth value"),
+        (shared_list, "SharedList"),
         (catching, "catches exceptions"),
         (into_integers, "list of integers"),
         (changes_a_global, "append"),

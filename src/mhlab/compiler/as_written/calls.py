@@ -1,7 +1,9 @@
 """What becomes of a call: it is inlined, worked out now, left to Numba, or given traced code."""
 
+import builtins
 import dataclasses
 import inspect
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -15,7 +17,7 @@ from numba.core.registry import cpu_target
 
 from mhlab.compiler.as_written import meaning
 from mhlab.compiler.as_written.borrowed import Borrowed, Site, kernel, run_routine, scalar_source
-from mhlab.compiler.as_written.program import Display, Program, leaves
+from mhlab.compiler.as_written.program import Display, Program, leaves, rebuilt
 from mhlab.compiler.as_written.translation import (
     Closure,
     Generator,
@@ -23,45 +25,27 @@ from mhlab.compiler.as_written.translation import (
     Record,
     Walker,
     is_known,
+    values_of,
 )
-from mhlab.compiler.graph import Uncompilable, Untraceable
+from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.inspection import is_pure_library, is_users_function
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.traced import compile_traced
 
-_NUMBAS_BUILTINS = (
-    abs,
-    bool,
-    divmod,
-    enumerate,
-    float,
-    int,
-    len,
-    list,
-    max,
-    min,
-    range,
-    round,
-    slice,
-    sorted,
-    sum,
-    zip,
+
+def _builtins(names: str) -> list[Any]:
+    return [getattr(builtins, name) for name in names.split()]
+
+
+_NUMBAS_BUILTINS = _builtins(
+    "abs bool divmod enumerate float int len list max min range round slice sorted sum zip"
 )
-_CONSTANT_BUILTINS = (
-    *_NUMBAS_BUILTINS,
-    all,
-    any,
-    dict,
-    getattr,
-    hasattr,
-    isinstance,
-    pow,
-    reversed,
-    str,
-    tuple,
-    type,
-    __import__,
+_CONSTANT_BUILTINS = _NUMBAS_BUILTINS + _builtins(
+    "all any dict getattr hasattr isinstance pow reversed str tuple type"
 )
+_FINITE = [itertools.product, itertools.combinations, itertools.permutations, itertools.pairwise]
+_REDUCTIONS = ("mean", "std", "var", "min", "max", "prod", "cumsum")
+_OPTIONS_NUMBA_LACKS = {"axis", "keepdims", "ddof"}
 _TO_INTEGER = (int, round, math.floor, math.ceil, math.trunc)
 # Their results are there to be changed or used up, so each call needs its own.
 _NEVER_CONSTANT = (
@@ -141,7 +125,8 @@ class Translator(Walker):
         borrowed = Borrowed(method, tuple(args), options)
         if isinstance(method.owner, Borrowed):
             return self._borrow(borrowed, _is_univariate(method.owner.function))
-        if {"axis", "keepdims", "ddof"} & set(options) and method.name != "sum":
+        along_axis = _OPTIONS_NUMBA_LACKS & set(options) or (args and method.name in _REDUCTIONS)
+        if along_axis and method.name != "sum":
             return self._borrow(borrowed, elementwise=False)
         bound = ir.Expr.getattr(method.owner, method.name, self.program.place)
         args = [_as_tuples(arg) if method.name != "append" else arg for arg in args]
@@ -149,24 +134,16 @@ class Translator(Walker):
 
     def _library(self, function: Any, args: list[Any], options: dict[str, Any]) -> Any:
         name, home = getattr(function, "__name__", type(function).__name__), _home(function)
-        owner, parts = (
-            getattr(function, "__self__", None),
-            list(leaves((args and tuple(args), options))),
-        )
-        if (
-            isinstance(owner, dict | list | tuple | str)
-            and name in _METHODS_THAT_READ.split()
-            and is_known(*args)
-        ):
+        owner, parts = getattr(function, "__self__", None), list(leaves((*args, options)))
+        reads = isinstance(owner, dict | list | tuple | str) and name in _METHODS_THAT_READ.split()
+        if reads and is_known(*args):
             found = function(*args, **options)
             return tuple(found) if name in ("keys", "values", "items") else found
-        if not (is_pure_library(function) or _among(function, _CONSTANT_BUILTINS)) or options.get(
-            "inplace"
-        ):
-            raise Uncompilable(f"it calls {name} from {home.partition('.')[0]}")
+        pure = is_pure_library(function) or _among(function, _CONSTANT_BUILTINS + _FINITE)
+        if not pure or options.get("inplace"):
+            raise Untraceable(f"it calls {name} from {home.partition('.')[0]}, beside a loop")
         if any(
-            isinstance(part, Closure | partial | MethodType) or is_users_function(part)
-            for part in parts
+            isinstance(p, Closure | partial | MethodType) or is_users_function(p) for p in parts
         ):
             raise Untraceable(f"it hands a function to {name}, beside a loop")
         if function is len and isinstance(args[0], tuple | dict | Display):
@@ -176,7 +153,8 @@ class Translator(Walker):
         if isinstance(owner, np.ndarray):
             return self._method(Method(self.program.live(owner), name), args, options)
         if home.startswith("scipy.stats") and not hasattr(function, "__name__"):
-            return Borrowed(function, tuple(args), options)  # It makes a frozen distribution.
+            # It makes a frozen distribution.
+            return Borrowed(function, *rebuilt((tuple(args), options), self.held))
         if home.startswith("scipy") or (
             home.startswith("numpy") and _numba_lacks(function, options)
         ):
@@ -189,14 +167,21 @@ class Translator(Walker):
             return self.call(meaning.STAND_INS[reversed], args, options)
         fold = self.fold_anew if home.startswith(("numpy", "scipy")) else self.fold
         result = fold(function, *args, **options)
-        return tuple(result) if isinstance(result, Iterator) and "itertools" not in home else result
+        return tuple(result) if isinstance(result, Iterator) else result
 
     def _by_numba(self, function: Any, args: list[Any], options: Any, name: str, home: str) -> Any:
         program = self.program
+        if function is np.clip and len(args) == 3 and not any(v is None for v in args):
+            return self.call(meaning.clip, args, options)
         if function in meaning.STAND_INS:
             return self.call(meaning.STAND_INS[function], args, options)
         if function is tuple and type(args[0]) is tuple:
             return args[0]
+        if function is zip and options.pop("strict", False):
+            for other in args[1:]:
+                self.call(meaning.require_same_length, [args[0], other], {})
+        if function is zip or function is enumerate:
+            args = [*map(values_of, args), *([options.pop("start")] if "start" in options else [])]
         series = any(map(self.is_series, leaves(tuple(args))))
         known = home.startswith(("numpy", "math")) or _among(function, _NUMBAS_BUILTINS)
         if not known or (
@@ -207,6 +192,13 @@ class Translator(Walker):
             self.call(meaning.require_small, args, {})
         if home.startswith("numpy"):  # Numba is quicker with tuples, and takes more kinds of them.
             args = [_as_tuples(arg) for arg in args]
+            if name in (*_REDUCTIONS, "sum") or isinstance(function, np.ufunc):
+                args = [
+                    program.call(meaning.as_operand, v)
+                    if self.is_list(v) or type(v) is tuple
+                    else v
+                    for v in args
+                ]
         result = program.call(function, *args, **options)
         if home == "math" and not name.startswith("is"):
             self.call(meaning.require_finite, [result], {})
@@ -216,6 +208,10 @@ class Translator(Walker):
 
     def _borrow(self, borrowed: Borrowed, elementwise: bool) -> ir.Var:
         program, variables = self.program, borrowed.variables()
+        if "out" in borrowed.options or len(borrowed.args) > getattr(
+            borrowed.function, "nin", math.inf
+        ):
+            raise Untraceable("it has a library write into an array, beside a loop")
         constants = [part for part in leaves((borrowed.args, borrowed.options)) if is_known(part)]
         listed = any(
             isinstance(arg, tuple | list) for arg in (*borrowed.args, *borrowed.options.values())
@@ -267,18 +263,12 @@ class Placeholder:
 
     def __call__(self, *values: Any) -> Any:
         result = self.borrowed.given(iter(values))
-        kinds = {
-            np.asarray(value).dtype
-            for value in (
-                result,
-                *(
-                    ()
-                    if _home(self.borrowed.function).startswith("scipy")
-                    or isinstance(getattr(self.borrowed.function, "owner", None), Borrowed)
-                    else values
-                ),
-            )
-        }
+        # SciPy takes integers as the same floats, but NumPy does not.
+        function = self.borrowed.function
+        takes_any = _home(function).startswith("scipy") or isinstance(
+            getattr(function, "owner", None), Borrowed
+        )
+        kinds = {np.asarray(value).dtype for value in (result, *(() if takes_any else values))}
         if isinstance(result, tuple) or kinds != {np.dtype(float)}:
             raise Untraceable("it needs more than floats from a function that Numba lacks")
         self.site = Site(self.borrowed, [np.shape(value) for value in values], np.shape(result))
@@ -306,9 +296,7 @@ def _is_univariate(distribution: Any) -> bool:
 
 
 def _numba_lacks(function: Any, options: dict[str, Any]) -> bool:
-    if {"axis", "keepdims", "ddof"} & set(options) and not _among(
-        function, (np.stack, np.concatenate)
-    ):
+    if _OPTIONS_NUMBA_LACKS & set(options) and not _among(function, (np.stack, np.concatenate)):
         return True
     if isinstance(function, type):
         return False

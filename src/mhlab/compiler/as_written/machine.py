@@ -4,6 +4,7 @@ The cache is keyed by the program's text. A function is translated anew on every
 model, a changed global or new data can never be served old code.
 """
 
+import hashlib
 import os
 import pickle
 import sys
@@ -19,6 +20,7 @@ from numba import types
 from numba.core import analysis, bytecode, cgutils, compiler, ir, ir_utils, typed_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.core.untyped_passes import InlineClosureLikes
 
 from mhlab.compiler.as_written import meaning
 from mhlab.compiler.as_written.program import ARGUMENTS, Program
@@ -36,6 +38,8 @@ class _Pipeline(compiler.CompilerBase):  # type: ignore[misc]
         passes.passes = [
             (meaning.CheckedLowering if step is typed_passes.NativeLowering else step, label)
             for step, label in passes.passes
+            if step
+            is not InlineClosureLikes  # None is left, and it rewrites comprehensions wrongly.
         ]
         passes.finalize()
         return [passes]
@@ -46,16 +50,17 @@ def _row(x: int, noise: int, constants: int, out: int, scratch: int) -> None:
 
 
 @cache
-def _toolchain() -> tuple[Any, ...]:
+def _toolchain() -> str:
     sources = [path.read_text() for path in sorted(Path(__file__).parent.glob("*.py"))]
     settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
     processor = cpu_target.target_context.codegen().magic_tuple()
-    return sources, settings, processor, sys.version, numba.__version__, np.__version__
+    versions = sys.version, numba.__version__, np.__version__
+    return hashlib.sha256(repr((sources, settings, processor, versions)).encode()).hexdigest()
 
 
 @global_compiler_lock
 def machine_code(program: Program) -> MachineCode:
-    context, key = cpu_target.target_context, repr((program.text(), program.sizes, _toolchain()))
+    context, key = cpu_target.target_context, repr((program.text(), _toolchain()))
     if key not in _loaded:
         context.refresh()
         name, stored = pickle.loads(
@@ -72,6 +77,7 @@ def _compile(program: Program, name: str) -> bytes:
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.error_model = "numpy"
     identity = bytecode.FunctionIdentity.from_function(_row)
+    identity.has_lists = program.has_lists
     identity.func_qualname = name  # Symbols are shared by all that one process loads.
     reached = analysis.compute_cfg_from_blocks(program.blocks).nodes()
     blocks = ir_utils.simplify_CFG({label: program.blocks[label] for label in sorted(reached)})

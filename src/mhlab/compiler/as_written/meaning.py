@@ -52,6 +52,15 @@ def require_small(value: Any) -> None:
     require(abs(value) < 2.0**63)
 
 
+def require_same_length(first: Any, second: Any) -> None:
+    require(len(first) == len(second))
+
+
+def clip(value: Any, low: Any, high: Any) -> Any:
+    """Numba's own takes no scalar."""
+    return np.minimum(np.maximum(value, low), high)
+
+
 def deliver(result: Any, out: Any, size: int) -> None:
     if size:
         put(out, 0, (size,), np.ravel(result[1]))
@@ -91,10 +100,12 @@ def _product(values: Any, start: Any = 1) -> Any:
     return start
 
 
-# Numba lacks these.
+# Numba lacks these, or some uses of them.
 STAND_INS: dict[Any, Callable[..., Any]] = {
     any: _any,
     all: _all,
+    float: lambda value: as_number(value) * 1.0,
+    math.fsum: lambda values: sum(values),
     math.prod: _product,
     pow: lambda base, exponent: base**exponent,
     reversed: lambda values: values[::-1],
@@ -175,8 +186,9 @@ def _element(kind: Any) -> Any:
     return types.unliteral(kind.dtype if isinstance(kind, types.Array) else kind)
 
 
-def _holds(cell: Any, value: Any) -> bool:
-    return cell == value or isinstance(cell, types.Float)
+def _truncates(target: Any, value: Any) -> bool:
+    cell = value.dtype if isinstance(value, types.Sequence) else _element(value)
+    return isinstance(target, types.List) and target.dtype not in (cell, types.float64)
 
 
 def _is_shape(kind: Any) -> bool:
@@ -219,16 +231,41 @@ class Refusals(AnalysisPass):  # type: ignore[misc]
 
     def run_pass(self, state: Any) -> bool:
         for block in state.func_ir.blocks.values():
-            for e in block.find_exprs():
-                if e.op in ("binop", "inplace_binop", "unary"):
-                    kinds = [state.typemap[variable.name] for variable in e.list_vars()]
-                    if reason := _objection(_operator_of(e), kinds):
-                        raise refusal(reason, e.loc)
-            for step in block.find_insts((ir.SetItem, ir.StaticSetItem)):
-                target, value = (state.typemap[v.name] for v in (step.target, step.value))
-                if isinstance(target, types.List) and not _holds(target.dtype, _element(value)):
-                    raise refusal("it stores a float in a list of integers", step.loc)
+            for step in block.body:
+                if reason := _objection_to(step, state.typemap, state.func_id.has_lists):
+                    raise refusal(reason, step.loc)
         return False
+
+
+def _objection_to(step: Any, kinds: dict[str, Any], has_lists: bool) -> str:
+    def of(*variables: Any) -> list[Any]:
+        return [types.unliteral(kinds[v.name]) for v in variables if isinstance(v, ir.Var)]
+
+    truncates = "it stores a float in a list of integers"
+    if isinstance(step, ir.SetItem | ir.StaticSetItem):
+        return truncates * _truncates(*of(step.target, step.value))
+    if not (isinstance(step, ir.Assign) and isinstance(e := step.value, ir.Expr)):
+        return ""
+    if (
+        e.op == "phi"
+        and types.boolean in of(*e.incoming_values)
+        and of(step.target) != [types.boolean]
+    ):
+        return "a variable is now a truth value and now a number, which NumPy adds differently"
+    if e.op == "getattr" and e.attr in ("insert", "extend"):
+        return truncates * _truncates(kinds[e.value.name], types.float64)
+    if e.op == "unary":
+        return _objection(e.fn, of(e.value))
+    if e.op not in ("binop", "inplace_binop"):
+        return ""
+    function, operands = _operator_of(e), of(e.lhs, e.rhs)
+    if function is operator.add and e.op == "inplace_binop" and _truncates(*operands):
+        return truncates
+    constant = [isinstance(kind, types.Array) and not kind.mutable for kind in operands]
+    repeated = function is operator.mul and any(constant) and types.intp in operands
+    if has_lists and (repeated or (function is operator.add and all(constant))):
+        return "it may be joining or repeating lists"
+    return _objection(function, operands)
 
 
 class _CheckedLower(Lower):  # type: ignore[misc]

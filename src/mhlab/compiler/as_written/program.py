@@ -66,6 +66,7 @@ class Program:
         self.blocks: dict[int, ir.Block] = {}
         self.kept: list[Any] = []  # What the addresses point to.
         self.scratch_size = 0
+        self.has_lists = False  # Whether some of its arrays stand for lists or tuples.
         self.arrays: dict[str, Any] = {}  # The constant arrays, by variable.
         self.meanings: dict[int, Any] = {}  # In Python, of what only Numba can call, by `id`.
         self._addresses: list[int] = []
@@ -159,7 +160,9 @@ class Program:
             return self.compute(ir.Expr.build_list(list(map(self.live, value)), place))
         if isinstance(value, list | tuple):
             plain = all(isinstance(item, int | float | np.number) for item in value)
-            if plain and (len(value) > _LONGEST_TUPLE or isinstance(value, list)):
+            rows = value and all(hasattr(row, "_fields") for row in value)
+            if rows or len(value) > _LONGEST_TUPLE or (plain and isinstance(value, list)):
+                self.has_lists = True
                 return self._array(value)
             return self.compute(ir.Expr.build_tuple(list(map(self.live, value)), place))
         if type(value) is np.ndarray or _is_plain_series(value):
@@ -174,10 +177,10 @@ class Program:
 
     def _array(self, value: Any) -> ir.Var:
         if id(value) not in self._variables_of_arrays:
-            array = np.asarray(value)
+            array = _as_array(value)
             if array.dtype == object and all(isinstance(cell, str) for cell in array.flat):
                 array = array.astype(str)
-            if array.dtype.kind not in "biufU" or array.dtype == np.uint64:
+            if array.dtype.kind not in "biufUV" or array.dtype == np.uint64:
                 raise Untraceable(f"it loops over an array of {array.dtype}")
             # A copy, as the user may change the original while this code is still in use.
             array = np.array(array, array.dtype.newbyteorder("="), order="C")
@@ -198,7 +201,18 @@ class Program:
 
     def text(self) -> str:
         """All that the machine code depends on."""
-        return repr({label: _spelled(block.body) for label, block in self.blocks.items()})
+        blocks = {label: _spelled(block.body) for label, block in self.blocks.items()}
+        return repr((blocks, self.sizes, self.has_lists))
+
+
+def _as_array(value: Any) -> Any:
+    """Named tuples, as from a DataFrame's `itertuples`, become records."""
+    if isinstance(value, list | tuple):
+        if names := getattr(next(iter(value), None), "_fields", None):
+            return np.rec.fromrecords(list(value), names=names)
+        if len({isinstance(cell, str) for cell in np.array(value, dtype=object).flat}) > 1:
+            raise Untraceable("it loops over a list of text and numbers")
+    return np.asarray(value)
 
 
 def _spelled(part: Any) -> Any:

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 from numba.core import analysis, ir
 from numba.core.bytecode import ByteCode, FunctionIdentity
+from numba.core.errors import NotDefinedError
 from numba.core.interpreter import Interpreter
 
 from mhlab.arrays import read_only
@@ -36,6 +37,13 @@ class _Reader(Interpreter):  # type: ignore[misc]
         identity = FunctionIdentity.from_function(function)
         return cls(identity).interpret(ByteCode(identity))
 
+    def get(self, name: str) -> Any:
+        """In a loop, a variable may be read above the line that assigns it."""
+        try:
+            return super().get(name)
+        except NotDefinedError:
+            return self.current_scope.define(name, self.loc)
+
     def _var_used_in_binop(self, *_: Any) -> bool:
         """Yes keeps Numba from dropping a temporary, which it does wrongly after `:=`."""
         return True
@@ -43,6 +51,10 @@ class _Reader(Interpreter):  # type: ignore[misc]
 
 class Pending:
     """Something that exists only while translating, and that may hold variables."""
+
+
+class SharedList(Pending):
+    """What is left of a display once a variable holds its list."""
 
 
 @dataclass
@@ -140,6 +152,7 @@ class Walker(ABC):
         self.program = program
         self.fresh: dict[int, Any] = {}  # Constant arrays that have no name yet, by `id`.
         self.series: set[str] = set()  # Variables that Python would hold as pandas Series.
+        self.lists: set[str] = set()
         self._depth = 0
 
     @abstractmethod
@@ -261,7 +274,12 @@ class Walker(ABC):
     def store(self, variable: ir.Var, value: Any) -> ir.Var:
         if self.is_series(value):
             self.series.add(variable.name)
-        return self.program.assign(variable, self.program.live(value))
+        if isinstance(value, Display) or self.is_list(value):
+            self.lists.add(variable.name)
+        self.program.assign(variable, self.program.live(value))
+        if isinstance(value, Display):
+            value[:] = [SharedList()]  # The list may now change, so no other name may go by this.
+        return variable
 
     def held(self, value: Any) -> Any:
         """For a tuple or a record: the value as it is now, whatever becomes of its variable."""
@@ -323,6 +341,7 @@ class Walker(ABC):
                     if type(e.defaults) is tuple
                     else e.defaults and read(e.defaults)
                 )
+                defaults = defaults and tuple(map(self.held, defaults))
                 inner = FunctionType(e.code, frame.function.__globals__, None, defaults, cells)
                 return Closure(inner, frame)
             case "call":
@@ -350,7 +369,7 @@ class Walker(ABC):
                     raise Untraceable("it unpacks the wrong number of values")
                 return tuple(items)
             case "getiter" | "iternext" | "pair_first" | "pair_second":
-                whole = program.live(read(e.value))
+                whole = program.live(values_of(read(e.value)))
                 return program.compute(getattr(ir.Expr, e.op)(whole, program.place))
             case "undef":
                 return program.compute(ir.Expr.undef(program.place))
@@ -373,6 +392,9 @@ class Walker(ABC):
 
     def is_series(self, value: Any) -> bool:
         return value.name in self.series if isinstance(value, ir.Var) else is_pandas(value)
+
+    def is_list(self, value: Any) -> bool:
+        return isinstance(value, ir.Var) and value.name in self.lists
 
     def attribute(self, owner: Any, name: str) -> Any:
         if isinstance(owner, ir.Var):
@@ -446,6 +468,11 @@ class Walker(ABC):
             e.fn, e.immutable_fn, target, program.live(change), program.place
         )
         return program.compute(update)
+
+
+def values_of(value: Any) -> Any:
+    """To a loop, a Series is its values, whatever its labels."""
+    return value.to_numpy() if is_pandas(value) and getattr(value, "ndim", 0) == 1 else value
 
 
 def _as_index(index: Any) -> Any:
