@@ -1,13 +1,15 @@
 """Random programs agree with NumPy, and their gradients with finite differences."""
 
 import dataclasses
+import math  # noqa: F401
 
 import numpy as np
 import pytest
-from compiler.compiling import POINTS, check_gradient, check_values, traced
-from hypothesis import Phase, given, settings
+from compiler.compiling import POINTS, check_gradient, check_values, in_python, traced
+from hypothesis import Phase, assume, given, reject, settings
 from hypothesis import strategies as st
 
+from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.primitives import PRIMITIVES
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.traced import compile_traced
@@ -39,6 +41,18 @@ PROGRAMS = st.recursive(
     lambda inner: st.builds(str.format, st.sampled_from(SMOOTH + KINKED), inner, inner),
     max_leaves=8,
 ).map("lambda x, d: np.sum({} - x[2] * d.y)".format)
+NUMBERS = ["x[0]", "float(x[1])", "int(x[2])", "np.int64(x[3])", "(x[0] > 0)", "(float(x[1]) > 0)"]
+ON_NUMBERS = [
+    *(f"({{0}} {sign} {{1}})" for sign in "+ - * / // % ** < == & | and or".split()),
+    *(f"{name}({{0}})" for name in "- abs round int bool math.floor math.sqrt np.floor".split()),
+    *(f"{name}({{0}}, {{1}})" for name in "min max np.maximum math.pow math.fmod".split()),
+    "isinstance({0}, (int, float))",
+]
+SCALAR_PROGRAMS = st.recursive(
+    st.sampled_from([*NUMBERS, "2", "-1", "0.5", "True"]),
+    lambda inner: st.builds(str.format, st.sampled_from(ON_NUMBERS), inner, inner),
+    max_leaves=5,
+).map("lambda x, d: {}".format)
 UFUNCS = [
     function
     for function in PRIMITIVES
@@ -60,6 +74,20 @@ def test_values_agree_with_numpy(source):
 @given(PROGRAMS)
 def test_gradients_agree_with_finite_differences(source):
     check_gradient(eval(source), POINTS[:2])
+
+
+@settings(max_examples=150)
+@given(SCALAR_PROGRAMS)
+def test_mixed_kinds_of_number_give_what_python_gives_or_ask_it(source):
+    model, points = eval(source), np.vstack([POINTS * 2, np.round(POINTS * 2) + 0.0])
+    expected = in_python(model, points)
+    assume(not np.isnan(expected).all())
+    try:
+        found = traced(model)(points)[:, 0]
+    except (Untraceable, TypeError):
+        reject()
+    answered = ~np.isnan(found)
+    np.testing.assert_allclose(found[answered], expected[answered], 1e-12)
 
 
 @pytest.mark.parametrize("function", UFUNCS, ids=lambda function: function.__name__)

@@ -26,7 +26,7 @@ class Habits(NamedTuple):
 
     catches: bool
     looks_at_classes: bool
-    asks_is_true: bool
+    asks_identity: bool  # Other than `is None`.
 
 
 def _code_objects(code: CodeType) -> Iterator[CodeType]:
@@ -59,7 +59,7 @@ def habits(code: CodeType) -> Habits:
     return Habits(
         catches=any(inner.co_exceptiontable for inner in _code_objects(code)),
         looks_at_classes=matches or bool(attributes & {"__class__", "__dict__"}),
-        asks_is_true=any(s.opname == "COMPARE_OP" or type(s.argval) is bool for s in compared),
+        asks_identity=any(s.opname != "LOAD_CONST" or s.argval is not None for s in compared),
     )
 
 

@@ -25,7 +25,7 @@ class Path:
     overwritten: dict[int, Memory] = field(default_factory=dict)
     frozen: dict[int, Any] = field(default_factory=dict)
     loop_starts: dict[int, int] = field(default_factory=dict)
-    real_booleans: bool = False  # The function asks `is True`, which no stand-in can answer.
+    real_booleans: bool = False  # The function may ask `is True`, which no stand-in can answer.
     in_library: int = 0
     refusal: BaseException | None = None
 

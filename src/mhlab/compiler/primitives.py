@@ -129,6 +129,7 @@ def _wrong_side(rest: Any, divisor: Any) -> Any:
 
 def _remainder(a: Any, b: Any) -> Any:
     rest = np.fmod(a, b)
+    rest = np.where(rest == 0, np.where(b < 0, -0.0, 0.0), rest)
     return np.where(_wrong_side(rest, b), rest + b, rest)
 
 

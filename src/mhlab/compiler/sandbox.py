@@ -241,8 +241,7 @@ def _users_callable(held: _Held, value: Any) -> Any:
         return partial(freeze(value.__func__), freeze(value.__self__))
     if is_users_function(type(value).__call__):
         return partial(freeze(type(value).__call__), held)
-    users_class = is_users_class(value)
-    return _twin(value) if users_class and not issubclass(value, Enum) else None
+    return _twin(value) if is_users_class(value) and not issubclass(value, Enum) else None
 
 
 def _library_callable(function: Any) -> Any:
@@ -341,7 +340,7 @@ def _sandboxed(function: FunctionType) -> FunctionType:
         raise Untraceable("it looks at classes, with `match` or `__class__`")
     if found.catches:
         current_path().watch_handlers(lambda frame: frame.f_builtins is _BUILTINS)
-    current_path().real_booleans |= found.asks_is_true
+    current_path().real_booleans |= found.asks_identity
     try:
         return rebuild(function, freeze, __builtins__=_BUILTINS, __name__="sandboxed")
     except ValueError as error:

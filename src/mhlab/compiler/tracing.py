@@ -29,16 +29,11 @@ def argument(name: str, size: int) -> Node:
 
 def trace(body: Body, parts: tuple[Any, ...], sizes: Sizes) -> Outputs:
     """One graph for all paths. Its number is NaN wherever only Python can give the answer."""
-    paths, real_booleans = 0, False
+    paths, real_booleans = 1, False
     errors: list[Exception] = []
-    nodes = graph.current_graph()
 
     def follow(planned: list[bool]) -> Outputs | None:
         nonlocal paths, real_booleans
-        # An `if` in a loop over rows would go on for long, and fail in the end.
-        paths += 1
-        if max(paths, len(planned)) > MAX_PATHS or paths * len(nodes.nodes) > 5 * nodes.limit:
-            raise Untraceable("it has too many branches")
         with following(Path(planned, real_booleans=real_booleans)) as path:
             try:
                 outputs = _run(body, parts, sizes, path)
@@ -49,13 +44,19 @@ def trace(body: Body, parts: tuple[Any, ...], sizes: Sizes) -> Outputs:
                 outputs = None
         real_booleans |= path.real_booleans
         conditions, answers = list(path.decisions), list(path.decisions.values())
-        for depth in reversed(range(len(planned), len(conditions))):
-            outputs = _either(conditions[depth], outputs, follow([*answers[:depth], False]))
+        depths = range(len(planned), len(conditions))
+        # Forks are counted when seen and followed from the top, so an `if` in a loop fails early.
+        if (paths := paths + len(depths)) > MAX_PATHS:
+            raise Untraceable("it has too many branches")
+        others = {depth: follow([*answers[:depth], False]) for depth in depths}
+        for depth in reversed(depths):
+            outputs = _either(conditions[depth], outputs, others[depth])
         return outputs
 
     outputs = follow([])
     if real_booleans:  # That was found out on the way, too late for some comparisons.
-        paths, outputs = 0, follow([])
+        paths = 1
+        outputs = follow([])
     if outputs is None:
         raise errors[0]
     return outputs

@@ -59,24 +59,25 @@ def running_sum(matrix: Any) -> Any:
     return np.cumsum(matrix, axis=1)
 
 
-def _running_sum(_rows, a, _b, shapes, out, _scratch):
-    length = int(shapes[1])
-    for row in range(int(shapes[0])):
-        total = 0.0
-        for i in range(row * length, (row + 1) * length):
-            out[i] = total = total + a[i]
-
-
 def running_product(matrix: Any) -> Any:
     return np.cumprod(matrix, axis=1)
 
 
-def _running_product(_rows, a, _b, shapes, out, _scratch):
+@register_jitable(inline="always")
+def _running(a, shapes, out, adding):
     length = int(shapes[1])
     for row in range(int(shapes[0])):
-        total = 1.0
+        total = 0.0 if adding else 1.0
         for i in range(row * length, (row + 1) * length):
-            out[i] = total = total * a[i]
+            out[i] = total = total + a[i] if adding else total * a[i]
+
+
+def _running_sum(_rows, a, _b, shapes, out, _scratch):
+    _running(a, shapes, out, True)
+
+
+def _running_product(_rows, a, _b, shapes, out, _scratch):
+    _running(a, shapes, out, False)
 
 
 def _sum_from_the_end(matrix: Any) -> Any:
