@@ -14,7 +14,7 @@ from compiler.compiling import COLUMNS, DATA, POINTS, body, in_python, traced
 from scipy import special, stats
 
 import mhlab
-from mhlab.compiler import machine
+from mhlab.compiler import machine, selection
 from mhlab.compiler.primitives import PRIMITIVES
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.selection import agree, compile_function, compile_gradient
@@ -43,27 +43,16 @@ def long_loop(x, d):
     return total
 
 
-@dataclasses.dataclass
-class Term:
-    value: float
-
-    def squared(self):
-        return self.value**2
-
-
-def long_loop_over_objects(x, d):
-    total = 0.0
-    for value in d.long[:1_100]:
-        total += Term(x[0] + np.log(value)).squared()
-    return total
-
-
-@pytest.mark.parametrize(
-    ("model", "form"),
-    [(residuals, "traced"), (long_loop, "numba"), (long_loop_over_objects, "traced")],
-)
+@pytest.mark.parametrize(("model", "form"), [(residuals, "traced"), (long_loop, "numba")])
 def test_the_fastest_form_that_compiles_is_used(model, form):
     assert compiled(model).form == form
+
+
+def test_a_long_loop_that_numba_refuses_is_unrolled(monkeypatch):
+    monkeypatch.setattr(selection, "_compile_as_written", lambda *_: 1 / 0)
+    assert (
+        compiled(lambda x, d: sum(np.sin(x[0] * v * 1e150) for v in d.long[:400])).form == "traced"
+    )
 
 
 def test_each_form_can_be_demoted_to_the_next():

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from enum import Enum, EnumType
 from functools import partial, reduce
-from types import FunctionType, MethodType, SimpleNamespace, new_class
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace, new_class
 from typing import Any
 from warnings import catch_warnings, filterwarnings, simplefilter
 
@@ -186,7 +186,7 @@ class _Held(Proxy):
                 raise AttributeError(name)
             attribute = getattr(self._proxy_unwrapped(), name)
             return attribute if isinstance(attribute, partial) else _adopt(attribute)
-        descriptor = getattr(type(value), name, None)
+        descriptor = None if type(value) is ModuleType else getattr(type(value), name, None)
         if isinstance(descriptor, property) and is_users_function(descriptor.fget):
             return freeze(descriptor.fget)(self)
         return freeze(getattr(value, name))
@@ -227,16 +227,16 @@ for _function in (len, bool, hash, float, int, str, repr, operator.index):
 
 def _users_callable(held: _Held, value: Any) -> Any:
     """The user's own code, made to run in the sandbox. None for a library's."""
+    if is_compilers(value):
+        return lambda *args, **options: _adopt(value(*unwrap(args), **unwrap(options)))
+    if is_users_function(value):
+        return _sandboxed(value)
     if package_of(type(value)) == "numba":
         return freeze(getattr(value, "py_func", None))
     if hasattr(value, "cache_info"):
         return freeze(value.__wrapped__)
     if isinstance(value, partial):
         return partial(freeze(value.func), *freeze(value.args), **freeze(value.keywords))
-    if is_compilers(value):
-        return lambda *args, **options: _adopt(value(*unwrap(args), **unwrap(options)))
-    if is_users_function(value):
-        return _sandboxed(value)
     if isinstance(value, MethodType) and is_users_function(value.__func__):
         return partial(freeze(value.__func__), freeze(value.__self__))
     if is_users_function(type(value).__call__):

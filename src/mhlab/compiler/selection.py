@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from mhlab.arrays import Floats
 from mhlab.compiler.graph import TooLong, Uncompilable, Untraceable
 from mhlab.compiler.routine import NOTHING, Code, Form, Routine, Sizes, interpreted
-from mhlab.compiler.traced import MANY_NODES, compile_traced
+from mhlab.compiler.traced import compile_traced
 from mhlab.compiler.tracing import Body
 from mhlab.errors import SlowModelWarning
 
@@ -43,9 +43,9 @@ def compile_function(
     check = (check_points, NOTHING if check_noise is None else check_noise, sizes.vector)
     obstacles: list[BaseException] = []
     attempts: list[tuple[Form, Callable[[], Routine]]] = [
-        ("traced", partial(compile_traced, body, parts, sizes)),
+        ("traced", partial(compile_traced, body, parts, sizes, most_nodes=_short(sizes))),
         ("numba", partial(_compile_as_written, body, parts, sizes, *check[:2])),
-        ("traced", partial(compile_traced, body, parts, sizes, most_nodes=MANY_NODES)),
+        ("traced", partial(compile_traced, body, parts, sizes)),
     ]
 
     def first_that_agrees(remaining: list[Any]) -> Code:
@@ -74,6 +74,14 @@ def compile_function(
     return first_that_agrees(attempts)
 
 
+def _short(sizes: Sizes) -> int:
+    """The most nodes for which unrolling a loop is preferred to Numba.
+
+    It is traced anew on every call, but it has a gradient, which pays with many parameters.
+    """
+    return 1_000 if sizes.x <= 6 else 4_000
+
+
 def _compile_as_written(*args: Any) -> Routine:
     from mhlab.compiler.as_written import compile_as_written  # Most models never need it.
 
@@ -83,7 +91,7 @@ def _compile_as_written(*args: Any) -> Routine:
 def compile_gradient(body: Body, parts: tuple[Any, ...], sizes: Sizes) -> Routine | None:
     """A row of its `out` is d number / d x, and then the number. None if `body` does not trace."""
     try:
-        return compile_traced(body, parts, sizes, with_gradient=True, most_nodes=MANY_NODES)
+        return compile_traced(body, parts, sizes, with_gradient=True)
     except (Exception, Untraceable):
         return None
 
@@ -105,6 +113,8 @@ def agree(fast: Floats, plain: Floats) -> NDArray[np.bool_]:
 
 
 def _check(fast: Floats, plain: Floats) -> None:
+    if (np.abs(fast - plain) <= VECTOR_TOLERANCE).all():  # As is usual, and quicker to see.
+        return
     if not agree(fast, plain).all():
         raise _Disagrees("compiled, it gives other values than NumPy does")
     answered = fast[np.isfinite(plain[:, -1]), -1] < math.inf

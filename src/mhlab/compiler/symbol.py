@@ -174,10 +174,10 @@ class Symbol(Proxy):
 
     def example(self) -> Any:
         """A real value of the same type, for `isinstance` and its like."""
-        array = np.broadcast_to(np.zeros((), self.dtype), self.node.shape)
+        shape, zero = self.node.shape, self.dtype.type(0)
         if self.kind is Kind.ARRAY:
-            return array
-        return array[()] if self.kind is Kind.NUMPY_SCALAR else array.item()
+            return np.broadcast_to(zero, shape)
+        return zero if self.kind is Kind.NUMPY_SCALAR else zero.item()
 
     def __getitem__(self, key: Any) -> Any:
         memory = self.memory

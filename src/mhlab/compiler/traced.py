@@ -14,9 +14,7 @@ from mhlab.compiler.schedule import schedule
 from mhlab.compiler.simplify import simplify
 from mhlab.compiler.tracing import Body, Outputs, argument, trace
 
-# Past the first, tracing a loop over rows anew on each call costs more than unrolling it gains.
-# Past the second, compiling it would take seconds.
-FEW_NODES, MANY_NODES = 4_000, 12_000
+MANY_NODES = 12_000  # Beyond this, compiling an unrolled loop takes seconds.
 _REMEMBERED, _LARGEST_REMEMBERED = 64, 100_000  # Routines, and the bytes of their constants.
 _recent: OrderedDict[Any, Routine] = OrderedDict()
 
@@ -26,7 +24,7 @@ def compile_traced(
     parts: tuple[Any, ...],
     sizes: Sizes,
     with_gradient: bool = False,
-    most_nodes: int = FEW_NODES,
+    most_nodes: int = MANY_NODES,
 ) -> Routine:
     with graph.new_graph() as nodes, following(Path()):
         nodes.limit = most_nodes
