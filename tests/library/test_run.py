@@ -105,7 +105,7 @@ def test_the_plot_has_the_estimates_the_curves_and_the_check(run):
     figure = run.plot()
     texts = " ".join(text.get_text() for text in figure.findobj(Text))
     pyplot.close(figure)
-    assert all(word in texts for word in ("sigma", "next", "flat", "Predictive"))
+    assert all(word in texts for word in ("sigma", "next", "model", "Predictive"))
 
 
 def test_a_pickled_run_keeps_its_results(run):

@@ -8,6 +8,7 @@ import pandas as pd
 from mhlab.analysis import comparison
 from mhlab.errors import ConvergenceWarning, InputError
 from mhlab.library.run import Run
+from mhlab.library.table import Table
 
 
 def compare(runs: Mapping[str, Run]) -> pd.DataFrame:
@@ -30,4 +31,4 @@ def compare(runs: Mapping[str, Run]) -> pd.DataFrame:
                 "likely too good. Its run.loo() says which: they sway the fit on their own."
             )
             warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return table
+    return Table(table)

@@ -157,7 +157,8 @@ class Run:
     def sensitivity(self) -> "pd.DataFrame":
         """Per quantity: how far it moves as the prior, or the likelihood, is given more weight."""
         table = self._table("sensitivity", "sensitivity", "log_prior and log_likelihood")
-        return table.set_index("parameter")
+        table.set_index("parameter", inplace=True)
+        return table
 
     def checks(self) -> "pd.DataFrame":
         """Statistics of the data, beside those of data simulated from the fit."""
@@ -168,10 +169,12 @@ class Run:
         return self._table("curves", "curves", "curves")
 
     def _table(self, part: str, name: str, needs: str) -> "pd.DataFrame":
+        from mhlab.library.table import Table
+
         table = getattr(self._assessment(part), name)
         if table.empty:
             raise InputError(f"This needs a mhlab.Model with {needs}.")
-        return table.copy()
+        return Table(table, copy=True)
 
     def _assessment(self, *parts: str) -> "Assessment":
         from mhlab.analysis.assessment import assess

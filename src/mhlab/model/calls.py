@@ -108,7 +108,8 @@ class Calls:
         if "log_density" in terms:
             body = terms["log_density"]
         else:
-            *first, body = (f"np.sum({term})" for term in terms.values())
+            # Half the cost of np.sum, which matters to a model that stays in Python.
+            *first, body = (f"np.asarray({term}).sum()" for term in terms.values())
             for i, term in reversed(list(enumerate(first))):
                 # What the prior rules out may break the likelihood, so it never gets there.
                 body = f"p{i} if (p{i} := {term}) == -np.inf else p{i} + ({body})"
