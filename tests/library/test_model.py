@@ -207,6 +207,15 @@ def test_a_column_labels_a_vector_and_what_is_derived_from_it(units, labels):
     assert "powers[0]" in run.summary().index  # It is as long by chance alone.
 
 
+def test_round_starts_do_not_label_what_is_as_long_by_chance():
+    model = mhlab.Model(
+        {"a": {"labels": ["p", "q"]}},
+        lambda a: 0.0,
+        derived=lambda a: {"powers": a[0] ** np.arange(1, 3), "high": a > 5},
+    )
+    assert model.bind().derived(np.ones(2)).names == ("powers[0]", "powers[1]", "high[p]", "high[q]")
+
+
 def test_indexing_by_the_labels_themselves_is_shown_the_index():
     model = mhlab.Model({"a": {"labels": "unit"}}, log_likelihood=lambda a, data: a[data.unit])
     with pytest.raises(mhlab.InputError, match=r"use data\.unit_index"):

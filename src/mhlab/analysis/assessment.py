@@ -9,10 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mhlab.analysis import predictive
 from mhlab.analysis.bands import curve_bands
-from mhlab.analysis.loo import leave_one_out
-from mhlab.analysis.sensitivity import sensitivity
 from mhlab.arrays import Floats
 from mhlab.errors import SlowModelWarning
 from mhlab.model.binding import BoundModel
@@ -58,7 +55,11 @@ def _tables(model: BoundModel, draws: Floats, seed: int, parts: Collection[str])
     point = np.array(draws[0, 0, :size])
     likelihood, replicates = model.term("log_likelihood", point), model.replicates(point)
     checks_rng, curves_rng = np.random.default_rng(seed).spawn(2)
+    # The imports are late, because arviz-stats takes a second that many models have no use for.
     if likelihood and {"loo", "sensitivity"} & set(parts):
+        from mhlab.analysis.loo import leave_one_out
+        from mhlab.analysis.sensitivity import sensitivity
+
         rows = spread(draws, _count(likelihood.width, *_LOO_DRAWS))
         points = np.ascontiguousarray(rows[:, :size])
         if "loo" in parts and likelihood.width > 1:
@@ -71,9 +72,11 @@ def _tables(model: BoundModel, draws: Floats, seed: int, parts: Collection[str])
             names = (*model.names, *(model.derived(point).names if rows.shape[1] > size else ()))
             tables["sensitivity"] = sensitivity(rows, names, prior.totals(points), totals)
     if replicates and "predictive" in parts:
+        from mhlab.analysis.predictive import check
+
         count = _count(sum(column.size for column in replicates.observed.values()), *_REPLICATES)
         rows = spread(draws[..., :size], count)
-        found = predictive.check(replicates, likelihood, rows, checks_rng)
+        found = check(replicates, likelihood, rows, checks_rng)
         tables["checks"], tables["predictive"] = found
     if "curves" in parts:
         rows = spread(draws[..., :size], _CURVE_DRAWS)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 
 from mhlab.errors import InputError
 
@@ -27,23 +26,27 @@ def compare(assessments: Mapping[str, "Assessment"]) -> pd.DataFrame:
                 "value per observation, not their sum."
             )
         for other in names[:i]:
-            if difference := _difference(assessments[other], assessments[name]):
+            if evidence := _difference(assessments[other], assessments[name]):
                 raise InputError(
-                    f"{other!r} and {name!r} do not predict the same observations: {difference}."
+                    f"{other!r} and {name!r} do not predict the same observations: {evidence}."
                 )
     tables = {name: assessment.pointwise for name, assessment in assessments.items()}
     names.sort(key=lambda name: -tables[name]["elpd"].sum())
     rows = []
     for table in map(tables.__getitem__, names):
-        elpd, se, p_loo, _ = array_stats.loo_summary(table["elpd"], table["p_loo"])
         shortfall = tables[names[0]]["elpd"] - table["elpd"]
-        elpd_diff, dse, *_ = array_stats.loo_summary(shortfall, 0.0)
-        rows.append((elpd, se, elpd_diff, dse, p_loo, int(table["unreliable"].sum())))
-    columns = ["elpd", "se", "elpd_diff", "dse", "p_loo", "unreliable"]
-    ranking = pd.DataFrame(rows, pd.Index(names, name="model"), columns)
+        elpd = dict(zip(("elpd", "se"), _total(table["elpd"]), strict=True))
+        difference = dict(zip(("elpd_diff", "dse"), _total(shortfall), strict=True))
+        rows.append(elpd | difference | {key: table[key].sum() for key in ("p_loo", "unreliable")})
+    ranking = pd.DataFrame(rows, pd.Index(names, name="model"))
     tied = ranking["elpd_diff"] < np.maximum(_LEAST_DIFFERENCE, _LEAST_ERRORS * ranking["dse"])
     ranking["verdict"] = np.where(tied, "tie" if tied.sum() > 1 else "best", "worse")
     return ranking
+
+
+def _total(values: pd.Series) -> tuple[float, float]:
+    """The sum over observations, and its standard error."""
+    return values.sum(skipna=False), np.sqrt(len(values) * values.var(ddof=0))
 
 
 def comparable(assessments: Mapping[str, "Assessment"]) -> list[list[str]]:

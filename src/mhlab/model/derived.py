@@ -12,25 +12,18 @@ from mhlab.model.calls import Call
 from mhlab.model.over_draws import OverDraws, Path, as_mapping, path_to
 from mhlab.model.parameters import Variable, as_labels, names_of
 
+_NUDGE = 1e-3
 
-class Derived:
-    def __init__(self, call: Call | None, parameters: Sequence[Variable], point: Floats) -> None:
-        self._parameters, self._point = parameters, point
-        self._paths: tuple[Path, ...] = ()
-        self.is_random = call is not None and call.is_random
-        self.variables: tuple[Variable, ...] = ()
-        if call is not None:
-            result = call(point, np.random.default_rng(0))
-            if (values := as_mapping(result)) is None:
-                self._add("derived", result, ())
-            for key, value in (values or {}).items():
-                self._add(str(key), value, path_to(result, key))
-            self.function = OverDraws(call, len(names_of(self.variables)), self._paths)
-            self.variables = tuple(map(self._labelled, self.variables))
-        self.names = names_of(self.variables)
 
-    def _add(self, name: str, value: Any, path: Path) -> None:
-        entries = as_mapping(value)
+def _read(result: Any, parameters: Sequence[Variable]) -> tuple[list[Variable], list[Path]]:
+    """The quantities in one result of `derived`, and the paths to their values."""
+    named = as_mapping(result)
+    taken = {*names_of(parameters), *(parameter.name for parameter in parameters)}
+    variables: list[Variable] = []
+    paths: list[Path] = []
+    end = len(names_of(parameters))
+    for key, value in ({"derived": result} if named is None else named).items():
+        name, entries = str(key), as_mapping(value)
         try:
             array = np.asarray(value if entries is None else list(entries.values()))
         except ValueError:
@@ -40,35 +33,58 @@ class Derived:
                 "derived must return a dict of numbers or arrays of them, such as "
                 f"{{'ratio': a / b}}; but {name!r} is {value!r}."
             )
-        earlier = (*self._parameters, *self.variables)
-        if any(name in (variable.name, *variable.names) for variable in earlier):
+        if name in taken:
             raise InputError(f"the derived quantity {name!r} has the name of a parameter.")
-        first = sum(len(variable.columns) for variable in earlier)
-        labels = as_labels(entries) if entries else None
-        self.variables += (Variable(name, range(first, first + array.size), array.shape, labels),)
-        self._paths += tuple(path + path_to(value, key) for key in entries or ()) or (path,)
+        columns = range(end, end := end + array.size)
+        variables.append(Variable(name, columns, array.shape, as_labels(entries or ()) or None))
+        path = () if named is None else path_to(result, key)
+        paths += [path + path_to(value, label) for label in entries or ()] or [path]
+    return variables, paths
 
-    def _labelled(self, quantity: Variable) -> Variable:
-        places = np.array(quantity.columns) - len(self._point)
-        for parameter in self._parameters:
-            alike = parameter.labels and parameter.shape == quantity.shape and not quantity.labels
-            if alike and self._follows(places, parameter):
-                return replace(quantity, labels=parameter.labels, axis=parameter.axis)
-        return quantity
 
-    def _follows(self, places: Any, parameter: Variable) -> bool:
-        """Whether its last entry answers most to the parameter's. Equal lengths may be chance."""
-        entry, moved = parameter.columns[-1], self._point.copy()
-        before = self.function.plain(moved, np.random.default_rng(0))[places]
-        moved[entry] += 1e-3 * (abs(moved[entry]) or 1.0)
+class Derived:
+    def __init__(self, call: Call | None, parameters: Sequence[Variable], point: Floats) -> None:
+        self.is_random = call is not None and call.is_random
+        self.variables: tuple[Variable, ...] = ()
+        if call is not None:
+            variables, paths = _read(call(point, np.random.default_rng(0)), parameters)
+            self.function = OverDraws(call, len(names_of(variables)), tuple(paths))
+            for parameter in parameters:
+                if parameter.labels and any(v.shape == parameter.shape for v in variables):
+                    variables = self._labelled(variables, parameter, point)
+            self.variables = tuple(variables)
+        self.names = names_of(self.variables)
+
+    def _labelled(
+        self, variables: list[Variable], parameter: Variable, point: Floats
+    ) -> list[Variable]:
+        """A vector takes the labels if its last entry answers most to the parameter's last.
+
+        An equal length alone may be chance. It must do only for an entry that no small step
+        changes, such as a yes or no.
+        """
+        step = _NUDGE * np.where(point == 0, 1.0, np.abs(point))
+        is_last = np.arange(point.size) == parameter.columns[-1]
         try:
-            after = self.function.plain(moved, np.random.default_rng(0))[places]
+            before, one_moved, all_moved = (
+                self.function.plain(point + step * moves, np.random.default_rng(0))
+                for moves in (0, is_last, np.cos(np.arange(point.size)))
+            )
         except InputError:
-            return False
-        if not np.isfinite(before[-1]) or (before % 1 == 0)[-1]:
-            return True  # A yes or no, a count or a clipped value shows no small change.
+            return variables
         with np.errstate(all="ignore"):
-            return bool(0 < abs(after - before)[-1] >= np.nanmax(abs(after - before)))
+            change, is_blind = np.nan_to_num(abs(one_moved - before)), ~(abs(all_moved - before) > 0)
+
+        def follows(variable: Variable) -> bool:
+            own = np.array(variable.columns) - point.size
+            return bool(is_blind[own[-1]] or 0 < change[own[-1]] >= change[own].max())
+
+        return [
+            replace(variable, labels=parameter.labels, axis=parameter.axis)
+            if variable.shape == parameter.shape and not variable.labels and follows(variable)
+            else variable
+            for variable in variables
+        ]
 
     def audit(self, rows: Floats) -> bool:
         """Compiles the function if need be. If it is wrong at these points, it must be run anew."""

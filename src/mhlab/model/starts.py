@@ -35,12 +35,10 @@ def find_start(
     for tried, drawn in zip(range(tries), _candidates(density, variables, rng), strict=False):
         point = np.where(np.isnan(fixed), drawn, fixed)
         if not (objection := density.support.objection(point)):
-            try:
-                value = _value(density, point, look_for_gaps=tried < _BATCH and not found)
-            except _Raised as raised:
-                errors.append(raised.error)
-                value = math.nan
-            if math.isfinite(value):
+            value = _value(density, point, look_for_gaps=tried < _BATCH and not found)
+            if isinstance(value, InputError):
+                errors.append(value)
+            elif math.isfinite(value):
                 found.append((value, point))
         if len(found) == _COMPARED or len(errors) == tried + 1 == 4 * _BATCH:
             break
@@ -58,26 +56,19 @@ def find_start(
 def check_start(density: Call, point: Floats) -> None:
     """Explains a fault in the user's function, or a gap in the data."""
     if not density.support.objection(point):
-        try:
-            _value(density, point, look_for_gaps=True)
-        except _Raised as raised:
-            raise raised.error from raised.error.__cause__
+        value = _value(density, point, look_for_gaps=True)
+        if isinstance(value, InputError):
+            raise value
 
 
-class _Raised(Exception):  # noqa: N818
-    """The density raised at one point, which does not rule out another."""
-
-    def __init__(self, error: InputError) -> None:
-        self.error = error
-
-
-def _value(density: Call, point: Floats, look_for_gaps: bool) -> float:
+def _value(density: Call, point: Floats, look_for_gaps: bool) -> float | InputError:
+    """An error that another point may escape is returned. Any other is raised."""
     try:
         value = density(point)
     except InputError as error:
         if look_for_gaps:
             check_gaps(density, point, is_finite=False)
-        raise _Raised(error) from error
+        return error
     if isinstance(value, tuple):
         raise InputError(
             "The log-density must return one number, but it returned a tuple. To keep further "
