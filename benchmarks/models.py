@@ -62,7 +62,10 @@ def by_name_over_on_x(likelihood: Callable[..., Any], steps: int) -> float:
     def on_x(x: Any, data: Any) -> Any:
         return log_prior(x[0], x[1]) + np.sum(likelihood(x[0], x[1], data))
 
-    walk, model = mhlab.RandomWalk(stats.norm(0, 0.1)), mhlab.Model(PARAMETERS, log_prior, likelihood)
+    walk, model = (
+        mhlab.RandomWalk(stats.norm(0, 0.1)),
+        mhlab.Model(PARAMETERS, log_prior, likelihood),
+    )
     options: dict[str, Any] = {"data": lifetimes(40), "space": "unconstrained", "steps": steps}
     options |= {"start": [2, 80], "seed": 1, "threads": 1, "progress": False}
     tasks = (

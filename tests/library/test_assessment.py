@@ -181,6 +181,7 @@ def test_each_unit_s_curve_lies_over_its_own_data():
         lambda slope: 0.0,
         curves=lambda slope: {
             "named": {"t": GRID, "y": slope[:, None] * GRID},
+            "by chance": (GRID, np.outer([2, 1], slope.sum() * GRID)),
             "given": (GRID, slope[0] * GRID, ([0.5], [7])),
         },
     )
@@ -189,6 +190,7 @@ def test_each_unit_s_curve_lies_over_its_own_data():
         ["q", 4],
         ["p", 5],
     ]
+    assert set(found.curves.query("curve == 'by chance'")["group"]) == {"0", "1"}
     assert found.curve_data[["group", "y"]].values.tolist() == [
         ["q", 10],
         ["p", 20],

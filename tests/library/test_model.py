@@ -213,7 +213,12 @@ def test_round_starts_do_not_label_what_is_as_long_by_chance():
         lambda a: 0.0,
         derived=lambda a: {"powers": a[0] ** np.arange(1, 3), "high": a > 5},
     )
-    assert model.bind().derived(np.ones(2)).names == ("powers[0]", "powers[1]", "high[p]", "high[q]")
+    assert model.bind().derived(np.ones(2)).names == (
+        "powers[0]",
+        "powers[1]",
+        "high[p]",
+        "high[q]",
+    )
 
 
 def test_indexing_by_the_labels_themselves_is_shown_the_index():

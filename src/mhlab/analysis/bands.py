@@ -1,5 +1,6 @@
 """Credible bands of a model's curves, and the data to draw under them."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from mhlab.errors import InputError, located
 from mhlab.model.binding import BoundModel
 from mhlab.model.curves import Curve, Curves
 from mhlab.model.data import arrays_of
+from mhlab.model.derived import answers_most, nudged
 from mhlab.model.over_draws import as_mapping
 from mhlab.model.parameters import Variable
 
@@ -54,7 +56,7 @@ def curve_bands(model: BoundModel, rows: Floats, rng: np.random.Generator) -> Ba
             values[name][i] = found[name].y.ravel()
     bands, points = [pd.DataFrame()], [_no_points()]
     for name, curve in first.items():
-        units = _units(model, len(curve.y))
+        units = _units(model, curves, name, rows[0])
         groups = np.array(units.labels if units else range(len(curve.y))).astype(str)
         groups = groups if len(curve.y) > 1 else np.array([""])
         labels = dict(zip(("x_label", "y_label"), curve.labels, strict=True))
@@ -69,10 +71,16 @@ def _same_grid(one: Curve, other: Curve) -> bool:
     return one.y.shape == other.y.shape and np.array_equal(one.x, other.x)
 
 
-def _units(model: BoundModel, count: int) -> Variable | None:
-    """The labelled parameter with an entry for each of a curve's rows, unless rivals have too."""
-    matches = {v.labels: v for v in model.variables if v.labels and v.shape == (count,)}
-    return matches.popitem()[1] if len(matches) == 1 else None
+def _units(model: BoundModel, curves: Curves, name: str, point: Floats) -> Variable | None:
+    """The labelled parameter whose last entry moves a curve's last row most, if there is one."""
+    before = curves(point, np.random.default_rng(0))[name].y
+    for variable in model.variables:
+        if variable.labels and variable.shape == (len(before),):
+            with suppress(InputError), np.errstate(all="ignore"):
+                after = curves(nudged(point, variable), np.random.default_rng(0))[name].y
+                if answers_most(np.nansum(np.abs(after - before), axis=1)):
+                    return variable
+    return None
 
 
 def _no_points() -> pd.DataFrame:

@@ -38,7 +38,8 @@ class _Outcome:
                 self.statistics["share of zeros"] = lambda values: np.mean(values == 0)
         # The data's own steps, and even ones between them, where only the replicates rise.
         steps = np.quantile(self.values, np.linspace(0, 1, _GRID), method="inverted_cdf")
-        even = np.linspace(*np.nan_to_num(steps[[0, -1]]), _GRID)
+        least, greatest = np.nan_to_num(steps[[0, -1]])
+        even = np.linspace(least, greatest, _GRID)
         self.grid = np.union1d(steps, even if (steps % 1).any() else even.round())
         self.some = np.unique(np.linspace(0, self.present.size - 1, _CALIBRATED_ROWS).astype(int))
         self.seen: dict[str, list[Any]] = defaultdict(list)

@@ -156,9 +156,7 @@ class Run:
 
     def sensitivity(self) -> "pd.DataFrame":
         """Per quantity: how far it moves as the prior, or the likelihood, is given more weight."""
-        table = self._table("sensitivity", "sensitivity", "log_prior and log_likelihood")
-        table.set_index("parameter", inplace=True)
-        return table
+        return self._table("sensitivity", "sensitivity", "log_prior and log_likelihood")
 
     def checks(self) -> "pd.DataFrame":
         """Statistics of the data, beside those of data simulated from the fit."""
@@ -174,7 +172,7 @@ class Run:
         table = getattr(self._assessment(part), name)
         if table.empty:
             raise InputError(f"This needs a mhlab.Model with {needs}.")
-        return Table(table, copy=True)
+        return Table(table.set_index("parameter") if "parameter" in table else table.copy())
 
     def _assessment(self, *parts: str) -> "Assessment":
         from mhlab.analysis.assessment import assess

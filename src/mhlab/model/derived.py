@@ -15,6 +15,18 @@ from mhlab.model.parameters import Variable, as_labels, names_of
 _NUDGE = 1e-3
 
 
+def nudged(point: Floats, vector: Variable | None = None) -> Floats:
+    """With a small step in a vector's last entry, or else in every parameter."""
+    places = np.arange(point.size)
+    moves = np.cos(places) if vector is None else places == vector.columns[-1]
+    return np.asarray(point + _NUDGE * moves * np.where(point == 0, 1.0, np.abs(point)))
+
+
+def answers_most(changes: Floats) -> bool:
+    """Whether the last entry changed, and no other changed more."""
+    return bool(0 < changes[-1] >= changes.max())
+
+
 def _read(result: Any, parameters: Sequence[Variable]) -> tuple[list[Variable], list[Path]]:
     """The quantities in one result of `derived`, and the paths to their values."""
     named = as_mapping(result)
@@ -63,21 +75,22 @@ class Derived:
         An equal length alone may be chance. It must do only for an entry that no small step
         changes, such as a yes or no.
         """
-        step = _NUDGE * np.where(point == 0, 1.0, np.abs(point))
-        is_last = np.arange(point.size) == parameter.columns[-1]
         try:
             before, one_moved, all_moved = (
-                self.function.plain(point + step * moves, np.random.default_rng(0))
-                for moves in (0, is_last, np.cos(np.arange(point.size)))
+                self.function.plain(x, np.random.default_rng(0))
+                for x in (point, nudged(point, parameter), nudged(point))
             )
         except InputError:
             return variables
         with np.errstate(all="ignore"):
-            change, is_blind = np.nan_to_num(abs(one_moved - before)), ~(abs(all_moved - before) > 0)
+            change, is_blind = (
+                np.nan_to_num(abs(one_moved - before)),
+                ~(abs(all_moved - before) > 0),
+            )
 
         def follows(variable: Variable) -> bool:
             own = np.array(variable.columns) - point.size
-            return bool(is_blind[own[-1]] or 0 < change[own[-1]] >= change[own].max())
+            return bool(is_blind[own[-1]] or answers_most(change[own]))
 
         return [
             replace(variable, labels=parameter.labels, axis=parameter.axis)
