@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mhlab.analysis.assessment import Assessment
 
 _TRACES, _FORESTS = 4, 8
+_JUDGED_CHAINS, _JUDGED_DRAWS = 8, 5_000  # Enough to tell which quantities mix worst.
 
 
 def plot(
@@ -39,7 +40,8 @@ def plot(
         blocks.append(fit.predictive({"": assessment.predictive}))
     steps = np.arange(1.0, draws.shape[1] + 1) if steps is None else steps
     with np.errstate(all="ignore"):
-        doubts = np.where(np.ptp(draws, axis=(0, 1)), mixing.doubt(draws), 0)
-    worst = sorted(np.argsort(-doubts, kind="stable")[:_TRACES])
+        some = mixing.in_blocks(draws[:_JUDGED_CHAINS, :: 1 + draws.shape[1] // _JUDGED_DRAWS])
+        sizes = np.concatenate([mixing.ess_of_means(mixing.standardised(b)[0]) for b in some])
+    worst = sorted(np.argsort(sizes, kind="stable")[:_TRACES])
     traces = [partial(chains.trace, names[index], draws[..., index], steps) for index in worst]
     return compose(*blocks, Block(traces), figure=figure)
