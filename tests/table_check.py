@@ -92,8 +92,9 @@ def differences(expected: Path, found: Path, allowance: Allowance = EXACT) -> li
         for line, cells in enumerate(zip(old[1:], new[1:], strict=True), start=2):
             before, after = (dict(zip(old[0], row, strict=True)) for row in cells)
             amplifies = name == ADVICE or any(map(AMPLIFYING.search, cells[0]))
+            place = f"{name}, line {line} ({', '.join(cells[0][:3])})"
             lines += [
-                f"{name}, line {line} ({', '.join(cells[0][:3])}), {column}: expected {a}, found {b}"
+                f"{place}, {column}: expected {a}, found {b}"
                 for column, a, b in zip(old[0], *cells, strict=True)
                 if a != b
                 and not (
