@@ -11,7 +11,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager, redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TextIO
+
+import platformdirs
 
 from mhlab.errors import InputError
 from mhlab.limits import usable_cores
@@ -85,6 +88,11 @@ def _errors_into(log: Path) -> Iterator[TextIO]:
             os.dup2(terminal.fileno(), STDERR)
 
 
+def _has_cache_folder() -> bool:
+    path = platformdirs.user_cache_path("snakemake")
+    return os.access(next(filter(os.path.exists, [path, *path.parents])), os.W_OK)
+
+
 def _parse(request: Request, folder: Path) -> tuple[Any, Any]:
     from snakemake.cli import parse_args
 
@@ -128,10 +136,12 @@ def launch(request: Request) -> int:
     with ExitStack() as undo:
         for number in (signal.SIGINT, signal.SIGTERM):
             undo.callback(signal.signal, number, signal.getsignal(number))
-        undo.callback(server.stop)
         undo.callback(gc.freeze)  # Spares the interpreter a slow sweep as it exits.
         undo.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(RARELY)
+        if not _has_cache_folder():  # Snakemake cannot do without one.
+            os.environ["XDG_CACHE_HOME"] = undo.enter_context(TemporaryDirectory())
+        undo.callback(server.stop)
         signals.listen()
         server.start()  # It imports its libraries while we import Snakemake.
         return _run(request, server, signals)
