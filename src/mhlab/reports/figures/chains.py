@@ -37,7 +37,7 @@ def autocorrelations(variants: Mapping[str, Floats], panel: Any) -> None:
         chains = chains[: 1 + _CORRELATED_DRAWS // chains.shape[1], :_CORRELATED_DRAWS]
         last = max(chains.shape[1] // 10, 1)
         if np.ptp(chains, axis=1).any():
-            (covariance,) = mixing.autocovariance(mixing.standardised(chains[None])[0], last + 1)
+            (covariance,) = mixing.autocovariance(mixing.standardised(chains[None])[0])
             lags = np.unique(np.geomspace(1, last, 60).astype(int))
             shares = covariance[lags] / covariance[0]
             panel.plot(lags, shares, color=colour(index), label=f" {name}")
