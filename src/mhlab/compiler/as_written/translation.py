@@ -32,6 +32,8 @@ _DEEPEST_CALL = 30
 
 
 class _Reader(Interpreter):  # type: ignore[misc]
+    _saving = False
+
     @classmethod
     def read(cls, function: FunctionType) -> Any:
         identity = FunctionIdentity.from_function(function)
@@ -42,7 +44,15 @@ class _Reader(Interpreter):  # type: ignore[misc]
         try:
             return super().get(name)
         except NotDefinedError:
+            if self._saving:
+                raise
             return self.current_scope.define(name, self.loc)
+
+    def op_LOAD_FAST_AND_CLEAR(self, *args: Any, **options: Any) -> None:  # noqa: N802
+        """From Python 3.12 a comprehension saves its variable, which need not be bound."""
+        self._saving = True
+        super().op_LOAD_FAST_AND_CLEAR(*args, **options)
+        self._saving = False
 
     def _var_used_in_binop(self, *_: Any) -> bool:
         """Yes keeps Numba from dropping a temporary, which it does wrongly after `:=`."""
@@ -403,7 +413,7 @@ class Walker(ABC):
             if name == "values":
                 return self.program.compute(owner)
             if callable(getattr(np.ndarray, name, None) or getattr(list, name, None)):
-                return Method(self.held(owner), name)
+                return Method(owner, name)
             return self.program.compute(ir.Expr.getattr(owner, name, self.program.place))
         if isinstance(owner, Pending) and not isinstance(owner, Record):
             return Method(owner, name)
