@@ -252,3 +252,19 @@ def test_the_bearing_cages_scale_leans_on_the_prior(write, public_data):
     assert "scale leans on the prior" in studied.report.verdict
     shape = studied.tables["posterior"].iloc[0]
     assert abs(shape["mean"] - 1.9407) < ERRORS * shape["mcse_mean"]
+
+
+@pytest.mark.parametrize(
+    ("density", "steps"),
+    [("0.0", 3_000), ("-np.log(x).sum()", 3_000), ("-2 * np.log(x).sum()", 3_000), ("-x.sum()", 3)],
+)
+def test_chains_that_run_away_or_barely_start_still_get_their_report(
+    write, tmp_path, density, steps
+):
+    write("model.py", f"import numpy as np\ndef log_density(x): return {density}")
+    walk = "{proposal: random_walk, space: unconstrained, step: {distribution: norm, scale: 30}}"
+    study = f"parameters: {{x: {{size: 2, lower: 0}}}}, variants: {{auto: {{}}, walk: {walk}}}"
+    studied = Studied(write("s.yaml", f"{{model: model.py, {study}}}"), steps=steps, seeds=1)
+    studied.write(tmp_path)
+    assert studied.report.markdown.startswith("**No variant converged, so do not trust")
+    assert list(studied.figures) == ["chains"]

@@ -36,8 +36,8 @@ def autocorrelations(variants: Mapping[str, Floats], panel: Any) -> None:
     for index, (name, chains) in enumerate(variants.items()):
         chains = chains[: 1 + _CORRELATED_DRAWS // chains.shape[1], :_CORRELATED_DRAWS]
         last = max(chains.shape[1] // 10, 1)
-        if np.ptp(chains, axis=1).any():
-            (covariance,) = mixing.autocovariance(mixing.standardised(chains[None])[0])
+        (covariance,) = mixing.autocovariance(mixing.standardised(chains[None])[0])
+        if covariance[0] > 0 and last < len(covariance):
             lags = np.unique(np.geomspace(1, last, 60).astype(int))
             shares = covariance[lags] / covariance[0]
             panel.plot(lags, shares, color=colour(index), label=f" {name}")
