@@ -19,6 +19,8 @@ from mhlab.model.over_draws import OverDraws
 PARTS = ("loo", "sensitivity", "predictive", "curves")
 # How many draws each part uses: the most, or fewer on large data, down to the fewest.
 _LOO_DRAWS, _REPLICATES, _CURVE_DRAWS = (400, 4_000), (100, 500), 1_000
+# From 4,000 draws a Pareto k of 0.6 often reads above 0.7. On small data, more cost little.
+_SMALL_LOO_DRAWS, _SMALL_LOO_VALUES = 40_000, 2_000_000
 _VALUES_PER_DRAW = 100_000  # Of data. Past this, fewer draws keep the time the same.
 
 
@@ -63,14 +65,17 @@ def _tables(model: BoundModel, draws: Floats, seed: int, parts: Collection[str])
         rows = spread(draws, _count(likelihood.width, *_LOO_DRAWS))
         points = np.ascontiguousarray(rows[:, :size])
         if "loo" in parts and likelihood.width > 1:
-            tables["pointwise"], totals = leave_one_out(likelihood, points)
+            more = min(_SMALL_LOO_VALUES // likelihood.width, _SMALL_LOO_DRAWS)
+            if more > len(points) and likelihood.compile(points).code.compiled:
+                tables["pointwise"] = leave_one_out(likelihood, spread(draws[..., :size], more))
+            else:
+                tables["pointwise"] = leave_one_out(likelihood, points)
             outcomes = replicates.observed if replicates else ()
             tables["observations"] = _observations(likelihood, point, outcomes)
-        else:
-            totals = likelihood.totals(points)
         if "sensitivity" in parts and (prior := model.term("log_prior", point)):
             names = (*model.names, *(model.derived(point).names if rows.shape[1] > size else ()))
-            tables["sensitivity"] = sensitivity(rows, names, prior.totals(points), totals)
+            totals = prior.totals(points), likelihood.totals(points)
+            tables["sensitivity"] = sensitivity(rows, names, *totals)
     if replicates and "predictive" in parts:
         from mhlab.analysis.predictive import check
 

@@ -1,7 +1,6 @@
 """Leave-one-out cross-validation by Pareto-smoothed importance sampling (Vehtari et al. 2017)."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,12 +15,7 @@ _UNEVEN = 0.25  # The weights' relative variance. Below it, smoothing changes no
 _HELD_VALUES = 2**23  # 64 MB of pointwise log likelihoods at once.
 
 
-class Loo(NamedTuple):
-    pointwise: pd.DataFrame
-    totals: Floats  # The log likelihood of each draw.
-
-
-def leave_one_out(likelihood: OverDraws, rows: Floats) -> Loo:
+def leave_one_out(likelihood: OverDraws, rows: Floats) -> pd.DataFrame:
     """Plain importance sampling in one pass over the draws; then smoothing where it is needed.
 
     So no table of draws by observations is ever held. `pareto_k` is NaN on an unsmoothed row.
@@ -39,8 +33,7 @@ def leave_one_out(likelihood: OverDraws, rows: Floats) -> Loo:
         elpd = origin - np.log(weights / count)
         p_loo = origin + np.log(likelihoods / count) - elpd
         variance = np.where(np.isfinite(p_loo), count * squares / weights**2 - 1, np.nan)
-    total = np.concatenate(totals)
-    efficiency = float(np.fmin(ess_of_mean(total[None]) / count, 1.0))
+    efficiency = float(np.fmin(ess_of_mean(np.concatenate(totals)[None]) / count, 1.0))
     uneven = np.union1d(
         np.flatnonzero(~(variance < _UNEVEN)), np.argsort(variance)[-_ALWAYS_SMOOTHED:]
     )
@@ -57,4 +50,4 @@ def leave_one_out(likelihood: OverDraws, rows: Floats) -> Loo:
     limit = min(1 - 1 / math.log10(max(count, 10)), 0.7)  # Vehtari et al. 2024.
     unreliable = (k > limit) | ~np.isfinite(elpd)
     table = {"elpd": elpd, "p_loo": p_loo, "pareto_k": k, "unreliable": unreliable}
-    return Loo(pd.DataFrame(table), total)
+    return pd.DataFrame(table)

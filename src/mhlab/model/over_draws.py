@@ -72,7 +72,7 @@ class OverDraws:
                 f"draw, and at {self.call.support.describe(point)} it does not."
             ) from error
 
-    def _compile(self, rows: Floats) -> RowFunction:
+    def compile(self, rows: Floats) -> RowFunction:
         """On first use. It is checked against Python at the extremes of `rows`."""
         if self._compiled is None:
             parts, checks = (self.call.function, self.call.data), _extremes(rows)
@@ -84,7 +84,7 @@ class OverDraws:
 
     def audit(self, rows: Floats) -> bool:
         """Whether it agrees with Python at further rows. If not, it takes its next form."""
-        compiled, checks = self._compile(rows), _extremes(rows)
+        compiled, checks = self.compile(rows), _extremes(rows)
         code = compiled.code
         with np.errstate(all="ignore"):
             found, right = (f(checks, vector_size=self.width) for f in (code.fast, code.plain))
@@ -93,7 +93,7 @@ class OverDraws:
         return compiled.code is code
 
     def blocks(self, rows: Floats) -> Iterator[Floats]:
-        compiled, step = self._compile(rows), math.ceil(_BLOCK_VALUES / self.width)
+        compiled, step = self.compile(rows), math.ceil(_BLOCK_VALUES / self.width)
         for first in range(0, len(rows), step):
             values = compiled(block := rows[first : first + step])
             for row in np.flatnonzero(~np.isfinite(values).all(axis=1)):
