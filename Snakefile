@@ -7,16 +7,16 @@
 
 from snakemake.utils import min_version
 
-from mhlab.pipeline.lifecycle import Workflow, each
+from mhlab.pipeline.lifecycle import Lifecycle, each
 
 min_version("9.27")
 
-mhlab = Workflow(config, workflow)
-plan, job, if_outdated = mhlab.plan, mhlab.job, mhlab.if_outdated
+lifecycle = Lifecycle(config, workflow)
+plan, job, if_outdated = lifecycle.plan, lifecycle.job, lifecycle.if_outdated
 
 
 pathvars:
-    results=mhlab.results,
+    results=lifecycle.results,
 
 
 report: "workflow/report/workflow.rst"
@@ -40,13 +40,6 @@ localrules:
     write_report,
 
 
-rule all:
-    input:
-        "<results>/README.md",
-        "<results>/report.html",
-        "<results>/provenance.json",
-
-
 include: "workflow/rules/common.smk"
 include: "workflow/rules/sampling.smk"
 include: "workflow/rules/analysis.smk"
@@ -54,13 +47,23 @@ include: "workflow/rules/papers.smk"
 include: "workflow/rules/report.smk"
 
 
+rule all:
+    default_target: True
+    input:
+        rules.write_report.output,
+        rules.provenance.output,
+        expand(rules.seeds.output, study=plan.studies),
+        each(rules.draws.output, plan.variants(plan.studies)),
+        listed,
+
+
 onstart:
-    mhlab.run.begin()
+    lifecycle.run.begin()
 
 
 onsuccess:
-    mhlab.run.end(succeeded=True)
+    lifecycle.run.end(succeeded=True)
 
 
 onerror:
-    mhlab.run.end(succeeded=False)
+    lifecycle.run.end(succeeded=False)

@@ -132,6 +132,8 @@ def test_files_saved_again_unchanged_rerun_nothing(project):
 def test_an_edit_to_a_file_that_the_model_opens_gives_the_new_posterior(project):
     (project / "readings.txt").write_text("5")
     (project / OUT / "README.md").write_text("my notes")
+    for path in written_times(project / OUT):  # As if unzipped in another time zone.
+        os.utime(path, (path.stat().st_mtime + 8 * 3600,) * 2)
     done = run(project)
     assert read_table(project / OUT, "exact")["mean"].item() == pytest.approx(5)
     assert read_table(project / OUT, "summary")["mean"].min() > 4
@@ -254,9 +256,11 @@ def test_new_copies_each_example_and_overwrites_nothing(tmp_path, capsys):
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="the system has no CPU affinity")
-def test_the_default_cores_are_those_that_the_process_may_use(project):
-    (project / OUT / "README.md").unlink()
+def test_deleted_results_come_back_on_the_cores_that_the_process_may_use(project):
+    deleted = [project / OUT / "tables/summary.tex", next((project / OUT).glob("seeds/*"))]
+    for path in deleted:
+        path.unlink()
     one = [min(os.sched_getaffinity(0))]
     done = run(project, "--verbose", preexec_fn=lambda: os.sched_setaffinity(0, one))
     assert "Provided cores: 1 " in done.stderr
-    assert (project / OUT / "README.md").exists()
+    assert all(path.exists() for path in deleted)

@@ -20,8 +20,8 @@ def listed(wildcards):
     found = json.loads(Path(checkpoints.contents.get().output[0]).read_bytes())
     tables = [{"table": name} for name in found["tables"]]
     figures = [{"figure": name} for name in found["figures"]]
-    mhlab.claim(rules.table, tables)
-    mhlab.claim(rules.figure, figures)
+    lifecycle.claim(rules.table, tables)
+    lifecycle.claim(rules.figure, figures)
     return each(rules.table.output, tables) + each(rules.figure.output, figures)
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterable
 from dataclasses import asdict
 from itertools import count
@@ -116,6 +117,14 @@ class Folder:
             elif not known and not name.startswith(_INTERMEDIATE):
                 self._files[name] = fingerprint(self.path / name)
         self._write()
+
+    def leave_the_future(self) -> None:
+        """Files from another clock or time zone would seem newer than any change."""
+        paths = filter(Path.is_file, (self.path / name for name in self._files))
+        times = {path: path.stat().st_mtime for path in paths}
+        if (ahead := max(times.values(), default=0) - time.time()) > 0:
+            for path, modified in times.items():
+                os.utime(path, (modified - ahead - 1,) * 2)
 
     def _name(self, path: str | Path) -> str:
         path = Path(path).absolute()

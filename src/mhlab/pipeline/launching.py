@@ -151,7 +151,7 @@ def _run(request: Request, server: Server, signals: _Signals) -> int:
     from snakemake.cli import args_to_api, parse_config
     from snakemake.logging import logger
 
-    from mhlab.pipeline.lifecycle import Run
+    from mhlab.pipeline.lifecycle import Execution
     from mhlab.pipeline.plan import default_folder
 
     study = request.study
@@ -162,7 +162,7 @@ def _run(request: Request, server: Server, signals: _Signals) -> int:
     settings = parse_config(args.config)
     for key in settings.keys() & {"study", "out"}:
         raise InputError(f"Give the {key} as `mhlab run STUDY.yaml --out DIR`, not with --config.")
-    run = Run(settings | {"study": study, "out": folder}, server, args.dryrun)
+    run = Execution(settings | {"study": study, "out": folder}, server, args.dryrun)
     args.config = [*(args.config or ()), "out=."]
     if study is not None:  # As a URI, because Snakemake would read a # or a colon in it as YAML.
         args.config.append(f"study={study.resolve().as_uri()}")
@@ -184,8 +184,8 @@ def _run(request: Request, server: Server, signals: _Signals) -> int:
                 logger.addHandler(progress := _Progress(jobs, run.terminal))
                 undo.callback(progress.bar.close)
 
-        run.on_start, Run.of_the_command = on_start, run
-        undo.callback(setattr, Run, "of_the_command", None)
+        run.on_start, Execution.of_the_command = on_start, run
+        undo.callback(setattr, Execution, "of_the_command", None)
         succeeded = args_to_api(args, parser)
     if signals.heard:  # Snakemake has swallowed it.
         raise signals.heard

@@ -44,10 +44,10 @@ def _plain_errors(terminal: TextIO) -> Iterator[None]:
         os._exit(2)  # Snakemake would print a traceback for any exception, SystemExit included.
 
 
-class Run:
+class Execution:
     """The command makes one, or else the Snakefile does."""
 
-    of_the_command: ClassVar["Run | None"] = None
+    of_the_command: ClassVar["Execution | None"] = None
 
     def __init__(self, config: Mapping[str, Any], server: Server, dry: bool) -> None:
         """Loads the studies, and checks a user's if it has changed."""
@@ -85,6 +85,7 @@ class Run:
         if self.plan.is_current(rule, wildcards):
             return []
         if not self._marked:
+            self.folder.leave_the_future()
             write_text(_OUTDATED_MARK, f"{time.time()}\n")
             self._marked = True
         return [_OUTDATED_MARK]
@@ -131,7 +132,7 @@ class Run:
         )
         with _plain_errors(self.terminal):
             self.folder.settle(complete)
-        if complete and self is not Run.of_the_command:
+        if complete and self is not Execution.of_the_command:
             self.announce()
 
     def verdict(self) -> dict[str, Any] | None:
@@ -149,11 +150,11 @@ class Run:
             print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
-class Workflow:
+class Lifecycle:
     """What the rules call. A cluster job reads the Snakefile again, and needs only the plan."""
 
     def __init__(self, config: Mapping[str, Any], workflow: Any) -> None:
-        self.run = Run.of_the_command
+        self.run = Execution.of_the_command
         with _plain_errors(sys.stderr):
             self.results = str(results_path(config))
             if set("{}<>") & set(self.results):
@@ -161,7 +162,7 @@ class Workflow:
                     f"Snakemake takes the brackets in {self.results} for wildcards. Use mhlab run."
                 )
             if workflow.is_main_process:
-                self.run = self.run or Run(config, Server(), workflow.output_settings.dryrun)
+                self.run = self.run or Execution(config, Server(), workflow.output_settings.dryrun)
                 self.run.attach(workflow)
             self.plan = self.run.plan if self.run else Plan(config)
 
