@@ -14,7 +14,7 @@ import pytest
 from compiler.compiling import COLUMNS, DATA, POINTS, body, in_python
 from scipy import special, stats
 
-from mhlab.compiler.as_written import compile_as_written, machine
+from mhlab.compiler.as_written import compile_as_written, machine, meaning, reading
 from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.routine import NOTHING, Sizes
 from mhlab.compiler.selection import compile_function
@@ -195,6 +195,14 @@ def test_a_vector_and_noise():
     noise = POINTS[:, 3:]
     found = compile_as_written(running, (), Sizes(4, 1, 2), POINTS, noise)(POINTS, noise, 2)
     np.testing.assert_array_equal(found, np.column_stack([POINTS[:, :2] + noise, POINTS[:, 0]]))
+
+
+def test_blocks_are_translated_after_those_that_lead_to_them():
+    for function in (where_python_differs, meaning.deliver, penalty):
+        blocks = reading.read(function).blocks
+        place = {label: position for position, label in enumerate(blocks)}
+        for label, block in blocks.items():
+            assert all(place[label] < place[target] for target in block.terminator.get_targets())
 
 
 def where_python_differs(x, d):

@@ -1,6 +1,7 @@
 """Compiles a function as it is written, by Numba. This serves what tracing cannot: long loops.
 
-translation   reads the bytecode, inlines helpers and works out whatever is constant
+reading       the bytecode, as Numba's IR
+translation   inlines helpers, and works out whatever is constant
 calls         what becomes of each call: a constant, Numba's version, or traced code
 program       the one function in Numba's IR that results, and the memory that it reads
 meaning       where Numba would not do what Python does

@@ -4,12 +4,9 @@ Helpers are inlined, so a constant stays one wherever it is passed. That is how 
 global DataFrame or `self.scale` reach Numba as plain arrays and numbers.
 """
 
-import dis
 import inspect
-import itertools
 import operator
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,46 +14,15 @@ from types import CellType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
-from numba.core import analysis, ir
-from numba.core.bytecode import ByteCode, FunctionIdentity
-from numba.core.errors import NotDefinedError
-from numba.core.interpreter import Interpreter
+from numba.core import ir
 
 from mhlab.arrays import read_only
-from mhlab.compiler.as_written import meaning
+from mhlab.compiler.as_written import meaning, reading
 from mhlab.compiler.as_written.program import Display, Program, is_pandas, leaves
-from mhlab.compiler.graph import Uncompilable, Untraceable
+from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.inspection import is_users_function
 
 _DEEPEST_CALL = 30
-
-
-class _Reader(Interpreter):  # type: ignore[misc]
-    _saving = False
-
-    @classmethod
-    def read(cls, function: FunctionType) -> Any:
-        identity = FunctionIdentity.from_function(function)
-        return cls(identity).interpret(ByteCode(identity))
-
-    def get(self, name: str) -> Any:
-        """In a loop, a variable may be read above the line that assigns it."""
-        try:
-            return super().get(name)
-        except NotDefinedError:
-            if self._saving:
-                raise
-            return self.current_scope.define(name, self.loc)
-
-    def op_LOAD_FAST_AND_CLEAR(self, *args: Any, **options: Any) -> None:  # noqa: N802
-        """From Python 3.12 a comprehension saves its variable, which need not be bound."""
-        self._saving = True
-        super().op_LOAD_FAST_AND_CLEAR(*args, **options)
-        self._saving = False
-
-    def _var_used_in_binop(self, *_: Any) -> bool:
-        """Yes keeps Numba from dropping a temporary, which it does wrongly after `:=`."""
-        return True
 
 
 class Pending:
@@ -106,55 +72,10 @@ class Frame:
     arguments: dict[str, Any]
     outer: "Frame | None"
     on_yield: Callable[[Any], Any] | None
-    varying: set[str] = field(default_factory=set)  # Assigned more than once, or perhaps never.
-    changed: set[str] = field(default_factory=set)  # Written into.
+    varying: set[str]
+    changed: set[str]
     values: dict[str, Any] = field(default_factory=dict)
     bound: dict[str, ir.Var] = field(default_factory=dict)  # Has the variable a value yet?
-
-
-def _varying(source: Any) -> set[str]:
-    """Numba hands Python's stack from block to block in `$phi` variables. Those that only ever
-    hand on one value do not vary."""
-    assignments = [s for block in source.blocks.values() for s in block.find_insts(ir.Assign)]
-    origins: dict[str, set[str]] = {}
-    for step in assignments:
-        copied = step.target.name.startswith("$phi") and isinstance(step.value, ir.Var)
-        origins.setdefault(step.target.name, set()).update([step.value.name] if copied else [])
-    counts = Counter(step.target.name for step in assignments)
-
-    def roots(name: str, seen: set[str]) -> set[str]:
-        if not origins.get(name):
-            return {name}
-        seen.add(name)
-        return {
-            root for origin in origins[name] if origin not in seen for root in roots(origin, seen)
-        }
-
-    return {
-        name
-        for name, count in counts.items()
-        if (sum(counts[root] for root in roots(name, set())) if origins[name] else count) > 1
-    }
-
-
-def _perhaps_unbound(source: Any, flow: Any) -> set[str]:
-    """The variables that some way through the function reads before it assigns them."""
-    needed, assigned = analysis.compute_use_defs(source.blocks)
-    waiting = list(flow.nodes())
-    while waiting:
-        label = waiting.pop()
-        for earlier, _ in flow.predecessors(label):
-            if more := needed[label] - assigned[earlier] - needed[earlier]:
-                needed[earlier] |= more
-                waiting.append(earlier)
-    return {name for name in needed[flow.entry_point()] if not name.startswith("$")}
-
-
-def _changed(source: Any) -> set[str]:
-    steps = [step for block in source.blocks.values() for step in block.body]
-    updates = [e for block in source.blocks.values() for e in block.find_exprs("inplace_binop")]
-    stored = {step.target.name for step in steps if isinstance(step, ir.SetItem)}
-    return stored | {update.lhs.name for update in updates}
 
 
 class Walker(ABC):
@@ -178,23 +99,18 @@ class Walker(ABC):
     ) -> Any:
         if self._depth == _DEEPEST_CALL:
             raise Untraceable("it is recursive")
-        _check_bytecode(function)
         given = inspect.signature(function, follow_wrapped=False).bind(*args, **options)
         given.apply_defaults()
-        program, source = self.program, _Reader.read(function)
-        frame = Frame(
-            function, given.arguments, outer, on_yield, _varying(source), _changed(source)
-        )
-        flow = analysis.compute_cfg_from_blocks(source.blocks)
-        for name in sorted(_perhaps_unbound(source, flow)):
-            frame.varying.add(name)
+        program, source = self.program, reading.read(function)
+        frame = Frame(function, given.arguments, outer, on_yield, source.varying, source.changed)
+        for name in sorted(source.perhaps_unbound):
             frame.bound[name] = program.assign(program.variable("bound"), program.live(False))
         caller, self._depth = program.place, self._depth + 1
-        labels, returns = {flow.entry_point(): program.block}, []
-        for label in flow.topo_order():
-            if label in labels:
+        labels, returns = {next(iter(source.blocks)): program.block}, []
+        for label, block in source.blocks.items():
+            if label in labels:  # Otherwise a constant condition has ruled it out.
                 program.block = labels[label]
-                returns += self._block(source.blocks[label], frame, labels)
+                returns += self._block(block, frame, labels)
         program.place, self._depth = caller, self._depth - 1
         return self._join(returns)
 
@@ -257,16 +173,13 @@ class Walker(ABC):
 
     def _bind(self, name: str, value: Any, frame: Frame) -> None:
         program, named = self.program, not name.startswith("$")
+        if isinstance(value, Generator) and name.startswith("$phi"):  # Python 3.14 inlines `any`.
+            value = program.compute(ir.Expr.getiter(self.call(list, [value], {}), program.place))
         kept = named or name in frame.varying
-        if (
-            kept
-            and self.fresh.pop(id(value), None) is not None
-            and name in frame.changed | frame.varying
-        ):
-            constant, value = (
-                value,
-                self.held(self.call(Method(program.live(value), "copy"), [], {})),
-            )
+        is_fresh = kept and self.fresh.pop(id(value), None) is not None
+        if is_fresh and name in frame.changed | frame.varying:
+            constant = value
+            value = self.held(self.call(Method(program.live(constant), "copy"), [], {}))
             frame.values |= {alias: value for alias, v in frame.values.items() if v is constant}
         if name in frame.varying:
             self.store(self._variable(name, frame), value)
@@ -487,14 +400,3 @@ def values_of(value: Any) -> Any:
 
 def _as_index(index: Any) -> Any:
     return np.asarray(index) if isinstance(index, Display) and is_known(index) else index
-
-
-def _check_bytecode(function: FunctionType) -> None:
-    steps = list(dis.get_instructions(function))
-    for step, following in itertools.pairwise(steps):
-        outer = step.opname == "STORE_DEREF" and step.argval in function.__code__.co_freevars
-        if outer or step.opname == "STORE_GLOBAL":
-            raise Uncompilable(f"it assigns to the outer variable {step.argval}")
-        if step.opname == "PUSH_EXC_INFO" and following.opname != "WITH_EXCEPT_START":
-            place = ir.Loc.from_function_id(FunctionIdentity.from_function(function))
-            raise meaning.refusal("it catches exceptions beside a loop", place)
