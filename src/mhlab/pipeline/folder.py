@@ -84,23 +84,17 @@ class Folder:
     def claim(self, paths: Iterable[str | Path], rewritten: Iterable[str | Path] = ()) -> None:
         """List these files as ours. Those that will be rewritten must lose nobody's edits."""
         names = [self._name(path) for path in paths]
-        self._refuse_strangers(names)
         self._planned.update(names)
-        self._files = dict.fromkeys(names) | self._files
-        for name in map(self._name, rewritten):
-            self._release(name)
-        self._write()
+        self._take(names, map(self._name, rewritten))
 
     def withdraw(self, prefixes: tuple[str, ...]) -> None:
         """Move results that no longer hold to outdated/, where nobody takes them for current."""
-        for name in [name for name in self._files if name.startswith(prefixes)]:
-            if (self.path / name).is_file():
-                self._refuse_strangers([moved := f"{OUTDATED}/{name}"])
-                self._release(name)
-                self._files[moved] = None
-                self._write()
-                (self.path / moved).parent.mkdir(parents=True, exist_ok=True)
-                (self.path / name).replace(self.path / moved)
+        names = [name for name in self._files if name.startswith(prefixes)]
+        moves = {name: f"{OUTDATED}/{name}" for name in names if (self.path / name).is_file()}
+        self._take(list(moves.values()), moves)
+        for name, place in moves.items():
+            (self.path / place).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).replace(self.path / place)
 
     def settle(self, complete: bool) -> None:
         """Record what the results hold. After a complete run, drop what is no longer planned."""
@@ -125,6 +119,13 @@ class Folder:
         if (ahead := max(times.values(), default=0) - time.time()) > 0:
             for path, modified in times.items():
                 os.utime(path, (modified - ahead - 1,) * 2)
+
+    def _take(self, names: list[str], rewritten: Iterable[str]) -> None:
+        self._refuse_strangers(names)
+        self._files = dict.fromkeys(names) | self._files
+        for name in rewritten:
+            self._release(name)
+        self._write()
 
     def _name(self, path: str | Path) -> str:
         path = Path(path).absolute()
