@@ -329,6 +329,18 @@ def test_values(column, content, settings, values):
     assert column(content, settings=settings) == values
 
 
+def test_a_row_of_units_is_named_when_it_breaks_prepare_twice(load):
+    with pytest.raises(InputError, match="column 'a', line 2: 'mm' is not a number"):
+        load("a,b\nmm,kg\n1,2\n3,4\n", "def prepare(table): return {'y': table.a / table.b}")
+
+
+@pytest.mark.parametrize("result", ["table", "{'c1': table.iloc[:, 1:].sum(axis=1)}"])
+def test_a_gap_is_found_in_a_column_that_the_model_does_not_name(column, result):
+    model = f"def prepare(table): return {result}"
+    with pytest.raises(InputError, match="column 'c1', line 3: the cell is empty"):
+        column("c0,c1,c2\n,1,2\n3,,4\n5,6,7\n", "c1", model)
+
+
 def test_a_raw_column_reaches_the_model_as_typed(load):
     content = 'a,b,c,d\n1.5,"1,234.5",01,Yes\n,<5,1,YES\n'
     table = load(content, settings="raw_columns: [a, b, c, d]").table

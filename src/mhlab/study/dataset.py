@@ -1,6 +1,6 @@
 """A study's data: read or generated, and then prepared by the model file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from mhlab.errors import InputError, located
 from mhlab.model.data import Unreadable, as_column
-from mhlab.study.data_file.table import TableFile, read_table
+from mhlab.study.data_file.table import TableFile, Trial, read_table
 from mhlab.study.data_file.vocabulary import read_vocabulary
 from mhlab.study.reading import Reading
 from mhlab.study.spec import DataSource
@@ -31,41 +31,59 @@ def load_dataset(source: DataSource) -> Dataset:
             table = pd.DataFrame(generate(**source.arguments))
         return Dataset(table, _prepare(source, table))
 
+    words = read_vocabulary(model, source.label_columns)
     with located(source.path):
-        file = read_table(source, read_vocabulary(model, source.label_columns))
+        file = read_table(source, words)
+    named = [trial for trial in file.trials if any(map(words.spelling, trial.columns))]
     try:
         columns = _prepare(source, file.table)
     except InputError as error:
-        for reason, table in _trials(file):
-            if _try_prepare(source, table) is not None:
-                raise InputError(f"{source.path}{reason}") from error
+        for trial in named or file.trials:
+            if _try_prepare(source, file.changed(trial.values)) is not None:
+                raise InputError(trial.reason) from error
         if file.dressed and file.reading.separator in (",", None):  # It may parse "1,234.5" itself.
             return load_dataset(replace(source, raw_columns=source.raw_columns + file.dressed))
-        raise
-
-    # Whatever changes when a doubtful cell is changed depends on it, and must not be read.
-    unreadable: dict[str, Unreadable] = {}
-    for reason, table in _trials(file):
-        other = _try_prepare(source, table)
-        if other is None and table.shape[1] < file.table.shape[1]:
-            raise InputError(f"{source.path}{reason}")
-        for key in columns if other is not None else ():
-            if not _same(columns[key], (other or {}).get(key)):
-                unreadable.setdefault(key, Unreadable(f"{source.path}{reason}"))
+        raise InputError(f"{error} {named[0].reason}" if named else str(error)) from error
+    if not hasattr(model, "prepare"):
+        reasons = {name: trial.reason for trial in file.trials[::-1] for name in trial.columns}
+    else:
+        others = [trial for trial in file.trials if trial not in named]
+        reasons = _try_together(source, file, columns, others)
+        reasons |= _try_each(source, file, columns, named)
+    unreadable = {name: Unreadable(reason) for name, reason in reasons.items()}
     return Dataset(file.table, columns | unreadable, file.reading)
 
 
-def _trials(file: TableFile) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each doubt, with tables that differ from the file's in the doubtful cells alone."""
-    if file.summary_rows:
-        yield f": {file.summary_reason}", file.table.drop(index=file.summary_rows)
-    for name, doubt in file.doubts:
-        advice = f" If the model deals with this itself, list {name!r} under raw_columns."
-        for trial in doubt.trials:
-            table = file.table.drop(columns=name) if trial is None else file.table.copy(deep=False)
-            if trial is not None:
-                table[name] = trial
-            yield f", column {name!r}, {doubt.reason}{advice}", table.drop(index=file.summary_rows)
+def _try_each(
+    source: DataSource, file: TableFile, columns: dict[str, Any], trials: list[Trial]
+) -> dict[str, str]:
+    """Whatever changes when a doubtful cell is changed depends on it. Gives each its reason."""
+    reasons: dict[str, str] = {}
+    for trial in trials:
+        if (other := _try_prepare(source, file.changed(trial.values))) is not None:
+            reasons = dict.fromkeys(_differences(columns, other), trial.reason) | reasons
+        elif any(values is None for values in trial.values.values()):  # It needs an empty column.
+            raise InputError(trial.reason)
+    return reasons
+
+
+def _try_together(
+    source: DataSource, file: TableFile, columns: dict[str, Any], trials: list[Trial]
+) -> dict[str, str]:
+    """A wide file has gaps in hundreds of columns, which mostly reach no other column."""
+    reasons = {name: trial.reason for trial in trials[::-1] for name in trial.columns}
+    changed: set[str] = set()
+    for ordered in (trials, trials[::-1]) if trials else ():  # Each column's last, then its first.
+        values = {name: column for trial in ordered for name, column in trial.values.items()}
+        other = _try_prepare(source, file.changed(values))
+        changed |= _differences(columns, other or {})
+        if other is None or not changed <= values.keys():
+            return _try_each(source, file, columns, trials)
+    return {name: reasons[name] for name in changed}
+
+
+def _differences(columns: dict[str, Any], other: dict[str, Any]) -> set[str]:
+    return {name for name, value in columns.items() if not _same(value, other.get(name))}
 
 
 def _prepare(source: DataSource, table: pd.DataFrame) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """A data file as a typed table, with its names and labels spelt as the model spells them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from mhlab.study.data_file.cells import read_cells
-from mhlab.study.data_file.columns import Doubt, Reader, Text, find_decimal_mark
+from mhlab.study.data_file.columns import Reader, Text, find_decimal_mark
 from mhlab.study.data_file.summary_rows import find_summary_rows
 from mhlab.study.data_file.vocabulary import Vocabulary, plain_name
 from mhlab.study.reading import Reading
@@ -14,14 +15,27 @@ from mhlab.study.spec import DataSource
 _MOST_NOTES = 5  # For one column.
 
 
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A change to doubtful cells, which shows whether the model's data depend on them."""
+
+    reason: str  # The error, if they do.
+    columns: list[str]  # Those that hold such cells.
+    values: dict[str, Any]  # The changed columns. None stands for no column.
+
+
 @dataclass(frozen=True)
 class TableFile:
     table: pd.DataFrame
     reading: Reading
-    doubts: list[tuple[str, Doubt]]  # Each with its column.
+    trials: list[Trial]
     summary_rows: list[int]
-    summary_reason: str
     dressed: tuple[str, ...]  # Columns of numbers with marks that pandas would not read.
+
+    def changed(self, values: dict[str, Any]) -> pd.DataFrame:
+        """The table with other values in these columns, and with no summary rows."""
+        columns = {n: v for n, v in (dict(self.table.items()) | values).items() if v is not None}
+        return pd.DataFrame(columns, self.table.index).drop(index=self.summary_rows)
 
 
 def read_table(source: DataSource, words: Vocabulary) -> TableFile:
@@ -53,14 +67,20 @@ def read_table(source: DataSource, words: Vocabulary) -> TableFile:
         columns={name: column.kind for name, column in columns.items()},
         notes=notes,
     )
-    doubts = [(name, d) for name, c in columns.items() for d in c.doubts if name not in raw]
-    summaries, reason = find_summary_rows(table.drop(columns=raw), texts), ""
-    if summaries:
+    checked, trials = table.drop(columns=raw), []
+    if summaries := find_summary_rows(checked, texts):
         first = min(summaries)
         reason = (
-            f"line {cells.rows.index[first]} is {summaries[first]}, not an observation. Remove it. "
-            "If it is an observation, list its columns under raw_columns."
+            f"{source.path}: line {cells.rows.index[first]} is {summaries[first]}, not an "
+            "observation. Remove it. If it is an observation, list its columns under raw_columns."
         )
-    numeric = table.drop(columns=raw).select_dtypes("number")
-    dressed = tuple(name for name in numeric if not texts[name].is_plain)
-    return TableFile(table, reading, doubts, list(summaries), reason, dressed)
+        trials.append(Trial(reason, list(table), {}))
+    for name in checked:
+        for doubt in columns[name].doubts:
+            reason = (
+                f"{source.path}, column {name!r}, {doubt.reason} "
+                f"If the model deals with this itself, list {name!r} under raw_columns."
+            )
+            trials += [Trial(reason, [name], {name: values}) for values in doubt.trials]
+    dressed = tuple(name for name in checked.select_dtypes("number") if not texts[name].is_plain)
+    return TableFile(table, reading, trials, list(summaries), dressed)
