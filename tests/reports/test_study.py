@@ -220,6 +220,19 @@ def test_a_users_names_stay_text_all_through_the_report(write, tmp_path):
     assert re.search(rf"p{re.escape(odd)} is [\d.]+% likely", html.unescape(page))
 
 
+def test_a_yes_or_no_is_a_probability_but_a_life_of_zero_is_a_life(write):
+    model = """
+        import numpy as np
+
+        def log_density(x): return -0.5 * x[0] ** 2
+        def derived(x): return {"life": np.maximum(x[0] + np.array([-50, 50]), 0), "up": x[0] > 0}
+    """
+    write("model.py", model)
+    report = Studied(write("s.yaml", "{model: model.py, parameters: {x: }}"), **QUICK).report
+    assert "life is lowest for 0, at 0 (95% interval 0 to 0)" in report.verdict
+    assert re.search(r"up is [45]\d% likely", report.verdict)
+
+
 def test_the_ball_bearings(write, public_data):
     study = rival_lives(write, public_data / "ball_bearings.csv", "megacycles")
     studied = Studied(study, seeds=2)

@@ -1,1 +1,1 @@
-"""Markdown reports, from the templates and captions in workflow/report."""
+"""The tables, the figures and the report of a study. The workflow calls `steps`."""

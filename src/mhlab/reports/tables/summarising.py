@@ -1,5 +1,6 @@
 """All that the tables and the report need to know about one variant's chains."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from mhlab.analysis import mixing
 from mhlab.analysis.diagnostics import summarise
 from mhlab.analysis.verdict import Sampling, Verdict, judge
 from mhlab.arrays import Floats
+from mhlab.model.parameters import variables_of
 from mhlab.reports.tables.seeds import KEYS, over_seeds, per_seed
 from mhlab.sampler.report import ChainReport
 from mhlab.study.outcome import Outcome
@@ -41,7 +43,7 @@ def summarise_variant(variant: Variant, outcome: Outcome, threads: int) -> Varia
     estimates = estimates.assign(
         variant=variant.name,
         kind=np.where(estimates.index < count, "parameter", "derived"),
-        yes_or_no=((draws == 0) | (draws == 1)).all(axis=(0, 1)),
+        yes_or_no=_yes_or_no(draws, outcome.quantities),
     )
     seeds = per_seed(variant, outcome)
     starts = over_seeds(seeds).merge(_efficiency(variant, outcome), on=KEYS)
@@ -51,6 +53,16 @@ def summarise_variant(variant: Variant, outcome: Outcome, threads: int) -> Varia
     return VariantSummary(
         seeds, starts, estimates, standing, verdict, outcome.reports, outcome.notes
     )
+
+
+def _yes_or_no(draws: Floats, names: Sequence[str]) -> Any:
+    """By whole variables, since a life of 0 for a unit that has failed is not a "no"."""
+    zeros, ones = ((draws == value).mean(axis=(0, 1)) for value in (0, 1))
+    flags = np.zeros(len(names), bool)
+    for columns in (list(variable.columns) for variable in variables_of(names)):
+        binary = np.allclose(zeros[columns] + ones[columns], 1, rtol=1e-12, atol=0)
+        flags[columns] = binary and zeros[columns].any() and ones[columns].any()
+    return flags
 
 
 def _sizes(chains: Floats) -> Floats:
