@@ -139,6 +139,11 @@ def test_a_proper_posterior_is_not_condemned(name):
     assert found(density, draws, [bounds] * draws.shape[2]) == ""
 
 
+def test_a_pole_is_found_however_near_to_it_the_draws_are():
+    for gap in np.geomspace(1e-2, 1e-15, 40):
+        assert found(lambda x: -np.log1p(-x[0]), 1 - gap * (1 + IN_UNIT), [UNIT]), gap
+
+
 @pytest.mark.parametrize(("power", "improper"), [(-1, True), (-0.5, False), (0, False)])
 def test_a_centred_hierarchy_whose_spread_may_vanish(power, improper):
     finding = found(hierarchy(power), POOLED, [FREE, POSITIVE, FREE, FREE, FREE])

@@ -19,7 +19,7 @@ _RUNGS = np.array([*np.arange(1, 5) * 0.7, *np.arange(1, 11) * 3.5, 70, 105, 140
 # The rungs that are tried together, by whether the model is compiled.
 _ROUNDS = {True: [slice(5), slice(5, None)], False: [slice(i, i + 1) for i in range(len(_RUNGS))]}
 _RESOLUTION = 1e-4  # A state that its parameters do not give back this well is lost in rounding.
-_ROOM = 11.0  # Three rungs.
+_ROOM = 15.0  # Three rungs, and one to spare.
 # A line ends where it has fallen this far. Guards such as log(p + 1e-300) level off lower still.
 _DEPTH, _DEPTH_IF_COSTLY = 500.0, 30.0
 # In the power of a tail, beyond the 1 / x that has infinite mass.
@@ -43,14 +43,10 @@ def find_improper(target: Target, draws: Floats) -> str:
             states = states[np.isfinite(states).all(axis=1)]
         if not len(states):
             return ""
-        ordered = np.sort(states, axis=0)
-        spans = ordered[-1] - ordered[0]
-        # Scaled first, since the draws of an improper posterior may be too large to square.
-        offsets = (states - ordered[len(states) // 2]) / np.where(spans, spans, 1.0)
-        sizes = np.where(spans, np.sqrt(np.vecdot(offsets.T, offsets.T) / len(states)), 1.0)
-        sds, offsets = np.where(spans, spans * sizes, 1.0), offsets / sizes
-        axes = _principal_axes(offsets) * sds
-        typical = states[np.abs(offsets).sum(axis=1).argmin()]
+        low, middle, high = np.sort(states, axis=0)[np.array([1, 3, 5]) * len(states) // 6]
+        sds = np.where(high > low, (high - low) / 2, 1.0)  # Robust, as the draws may be wild.
+        typical = states[np.abs((states - middle) / sds).sum(axis=1).argmin()]
+        axes = _principal_axes(states)
         base = _clear_of_bounds(support, typical) if support.logarithmic.any() else typical
         way = _endless_line(free, base, sds, axes[:_MAX_AXES])
         if way is None and len(axes):
@@ -79,16 +75,18 @@ def _clear_of_bounds(support: Support, state: Floats) -> Floats:
     """Draws pile up at a pole, where they leave no room to see the density's trend."""
     ends = state + np.outer([-1, 1], _ROOM * support.logarithmic)
     below, above = _blurred(support, ends, support.to_points(ends))
-    return state + 2 * _ROOM * np.select([below & ~above, above & ~below], [1, -1])
+    return state + 1.6 * _ROOM * np.select([below & ~above, above & ~below], [1, -1])
 
 
-def _principal_axes(standardised: Floats) -> Floats:
-    """As rows of one sd's length, longest first. None if there are too many, or some are nil."""
-    count, size = standardised.shape
-    if 1 < size <= min(_MAX_DIMENSION_FOR_AXES, count):
-        _, lengths, axes = np.linalg.svd(np.nan_to_num(standardised), full_matrices=False)
+def _principal_axes(states: Floats) -> Floats:
+    """Of the correlations, as rows of one sd, longest first. None if many, or if some are nil."""
+    count, size = states.shape
+    if 1 < size <= min(_MAX_DIMENSION_FOR_AXES, count) and np.ptp(states, axis=0).all():
+        offsets = states - states.mean(axis=0)
+        scales = np.abs(offsets).mean(axis=0)  # Their squares might overflow.
+        _, lengths, axes = np.linalg.svd(np.nan_to_num(offsets / scales), full_matrices=False)
         if lengths[-1] > 1e-14 * lengths[0]:
-            return np.asarray(axes * lengths[:, None] / np.sqrt(count))
+            return np.asarray(axes * scales * lengths[:, None] / np.sqrt(count))
     return np.empty((0, size))
 
 
@@ -127,8 +125,8 @@ def _endless_line(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
 
 def _too_slow(heights: Floats) -> int | None:
     """The first row whose last three known heights fall too slowly."""
-    last = len(_RUNGS) - np.isfinite(heights[:, ::-1]).argmax(axis=1)
-    last = last[:, None] + np.arange(-3, 0)
+    known = np.logical_and.accumulate(np.isfinite(heights), axis=1).sum(axis=1)
+    last = known[:, None] + np.arange(-3, 0)
     ends = np.take_along_axis(heights, last, axis=1)
     before, margin = (-np.diff(ends) / np.diff(_RUNGS[last])).T
     # Rounding errors far out can look like anything but a steady power.

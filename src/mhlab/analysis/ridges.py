@@ -71,9 +71,10 @@ def endless_ridge(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
             before, fall = -np.diff(heights[:, -3:]).T
             reach = np.abs(places - base)[:, logarithmic].max(axis=1, initial=0)
             far = blurred | (reach > _LOG_REACH) | (taken == _STEPS)
+            go_on &= reach < _LOG_REACH + _LOG_STEP  # One more step, in case it is not yet steady.
             steady = np.abs(fall - before) <= 0.3 * (1 + np.abs(fall))  # Rounding is not.
             endless |= far & steady & (fall < _LEVEL) & (heights[:, -1] > -_DEPTH)
-            go_on &= ~far & ((fall < 0.5) | (fall < 0.8 * before))  # It may yet level off.
+            go_on &= (fall < 0.5) | (fall < 0.8 * before)  # It may yet level off.
         if endless.any():
             return np.asarray(steps[endless.argmax()])
         if not go_on.any():
