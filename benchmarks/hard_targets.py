@@ -44,22 +44,25 @@ def funnel(dimension: int, sd: float) -> Hard:
     return Hard(log_density, np.ones(dimension), np.zeros(dimension))
 
 
-def centred_schools(noises: Any, proper: bool = True) -> Hard:
+def centred_schools(noises: Any, proper: bool = True, drifting: bool = False) -> Hard:
+    """If `drifting`, each effect is a step of a random walk away from the one before."""
+    to_steps = np.eye(8) - drifting * np.eye(8, k=-1)
+
     def log_density(x):
         mu, tau, effects = x[0], x[1], x[2:]
         prior = -0.5 * (mu / 5) ** 2 - (np.log1p((tau / 5) ** 2) if proper else np.log(tau))
-        misfits = ((effects - mu) / tau) ** 2 + ((EFFECTS - effects) / noises) ** 2
+        misfits = (to_steps @ (effects - mu) / tau) ** 2 + ((EFFECTS - effects) / noises) ** 2
         return prior - 8 * np.log(tau) - 0.5 * misfits.sum()
 
     # Given tau, all else is normal.
-    taus = np.geomspace(1e-8, 1e4, 4_000)[:, None]
-    precisions = 1 / (noises**2 + taus**2)
-    total = precisions.sum(axis=1, keepdims=True) + 1 / 25
-    mus = precisions @ EFFECTS[:, None] / total
-    fit = (np.log(precisions) - precisions * EFFECTS**2).sum(axis=1, keepdims=True)
-    log_weights = np.log(taus / (1 + (taus / 5) ** 2)) + (fit + total * mus**2 - np.log(total)) / 2
-    given_tau = np.hstack([mus, taus, mus + taus**2 * precisions * (EFFECTS - mus)])
-    means = (special.softmax(log_weights) * given_tau).sum(axis=0) if proper else None
+    taus = np.geomspace(1e-8, 1e4, 2_000)
+    covariances = 25 + taus[:, None, None] ** 2 * np.linalg.inv(to_steps.T @ to_steps)
+    of_data = covariances + np.diag(noises**2)
+    solved = np.linalg.solve(of_data, EFFECTS)
+    fit = -0.5 * (np.linalg.slogdet(of_data)[1] + solved @ EFFECTS)
+    weights = special.softmax(fit + np.log(taus / (1 + (taus / 5) ** 2)))
+    given_tau = np.column_stack([25 * solved.sum(axis=1), taus, np.matvec(covariances, solved)])
+    means = weights @ given_tau if proper else None
     return Hard(log_density, np.ones(10), means, [FREE, POSITIVE] + [FREE] * 8)
 
 
@@ -115,6 +118,8 @@ TARGETS = {
     "centred schools": centred_schools(NOISES),
     "centred schools, half the noise": centred_schools(NOISES / 2),
     "centred schools, a third": centred_schools(NOISES / 3),
+    "drifting schools": centred_schools(NOISES, drifting=True),
+    "drifting schools, a third": centred_schools(NOISES / 3, drifting=True),
     "banana": banana(1.0),
     "sharp banana": banana(5.0),
     "banana, 8": banana(1.0, 8),

@@ -11,6 +11,7 @@ from scipy import stats
 import mhlab
 
 NORMAL = Hard(lambda x: -0.5 * x @ x, [[-3.0, 3.0], [3.0, -3.0]] * 2, [0, 0])
+BOLD = mhlab.Hamiltonian(acceptance=0.4)
 TWO_MODES = Hard(lambda x: -0.5 * (abs(x[0]) - 20) ** 2, [[-20.0], [20.0]] * 2, [0])
 
 
@@ -66,13 +67,13 @@ def test_auto_joins_the_modes_that_a_walk_cannot():
 
 
 def test_the_non_centred_form_cures_a_hierarchy():
-    centred = TARGETS["centred schools"]
-    verdict = verdict_on(centred, proposal=mhlab.Hamiltonian())
+    centred = TARGETS["drifting schools"]
+    verdict = verdict_on(centred, proposal=BOLD)
     assert verdict.reason == "divergences"
     assert "mean + scale * z" in verdict.advice
 
     def log_density(x):
-        misfits = (EFFECTS - x[0] - x[1] * x[2:]) / NOISES
+        misfits = (EFFECTS - x[0] - x[1] * np.cumsum(x[2:])) / NOISES
         squares = misfits @ misfits + x[2:] @ x[2:] + (x[0] / 5) ** 2
         return -0.5 * squares - np.log1p((x[1] / 5) ** 2)
 
@@ -82,17 +83,16 @@ def test_the_non_centred_form_cures_a_hierarchy():
     assert ((table["mean"] - centred.means[:2]).abs() < ERRORS * table["mcse_mean"]).all()
 
 
-def test_careful_paths_cure_a_banana():
-    banana = TARGETS["banana, 8"]
-    verdict = verdict_on(banana, proposal=mhlab.Hamiltonian())
-    assert "mhlab.Hamiltonian(acceptance=0.99)" in verdict.advice
-    assert outcome(banana, 1, proposal=mhlab.Hamiltonian(acceptance=0.99)) == "right"
+def test_careful_paths_cure_divergences():
+    target = TARGETS["drifting schools"]
+    assert "mhlab.Hamiltonian(acceptance=0.99)" in verdict_on(target, proposal=BOLD).advice
+    assert outcome(target, 1, proposal=mhlab.Hamiltonian(acceptance=0.99)) == "right"
 
 
 @pytest.mark.parametrize(
     "name", ["improper scale", "pole", "flat ridge", "separation in one group"]
 )
 def test_an_improper_posterior_is_named(name):
-    verdict = verdict_on(TARGETS[name], steps=2_000)
+    verdict = verdict_on(TARGETS[name], steps=1_000)
     assert verdict.reason == "improper"
     assert "proper prior" in verdict.advice

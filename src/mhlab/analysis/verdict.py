@@ -50,7 +50,6 @@ class Sampling:
     """What is known of the judged chains beyond their draws."""
 
     proposal: str = "auto"  # As a study file names it.
-    move: str = ""  # What `auto` chose.
     steps: int = 10_000
     burn_in: int = 1_000
     acceptance: float = np.nan
@@ -64,7 +63,6 @@ class Sampling:
     ) -> "Sampling":
         return cls(
             proposal,
-            statistics.mode(report.choice for report in reports),
             steps,
             burn_in,
             statistics.fmean(report.acceptance_rate for report in reports),
