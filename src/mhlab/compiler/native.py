@@ -37,11 +37,6 @@ def inlined(function: F) -> F:
     return njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function)
 
 
-def shared(function: F) -> F:
-    """The same, but too long to copy into each of its callers."""
-    return njit(no_cpython_wrapper=True, **OPTIONS)(function)
-
-
 def machine_code(function: F) -> F:
     """A function that Python calls. It is compiled on first use, and releases the GIL."""
     function.__qualname__ += f"_{_sources_digest()}"

@@ -139,14 +139,18 @@ def evaluate_slope(target: Evaluator, at: Positions, scales: Floats, out: Floats
         target.spent.gradients[0] += 1
         if out[0, d] < math.inf:  # Otherwise compiled code leaves the answer to Python.
             return out[0, d]
-    evaluate(target, at)
-    here = at.log_target[0]
-    for i in range(d if abs(here) < math.inf else 0):
+    here = 0.0
+    for i in range(-1, d):  # First the state itself. One call of `evaluate` compiles faster.
         kept = at.state[0, i]
-        at.state[0, i] += _DIFFERENCE * scales[i]
+        at.state[0, i] += _DIFFERENCE * scales[i] if i >= 0 else 0.0
         evaluate(target, at)
-        out[0, i] = (at.log_target[0] - here) / (at.state[0, i] - kept)
-        at.state[0, i] = kept
+        gap, at.state[0, i] = at.state[0, i] - kept, kept
+        if i >= 0:
+            out[0, i] = (at.log_target[0] - here) / gap
+        else:
+            here = at.log_target[0]
+            if not abs(here) < math.inf:
+                break
     return here
 
 

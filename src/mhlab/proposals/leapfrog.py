@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.compiler.native import copy, dot, inlined, shared
+from mhlab.compiler.native import copy, dot, inlined
 from mhlab.model.evaluation import Evaluator, Positions, evaluate, evaluate_slope
 from mhlab.model.support import Support
 from mhlab.proposals.base import Draw, Fixed, Offer, proposes
@@ -67,104 +67,100 @@ class Path(NamedTuple):
 
 @proposes(Path)
 def _propose(move: Path, target: Evaluator, current: Draw, noise: Floats, offer: Offer) -> None:
-    d, pace, start, end = target.free_dimension, move.pace[0], move.start, move.end
-    at, step, duration = offer.candidate.at, pace.step * noise[0, d], pace.horizon * noise[0, d + 1]
+    d, pace, start, at = target.free_dimension, move.pace[0], move.start, offer.candidate.at
+    step, duration = pace.step * noise[0, d], pace.horizon * noise[0, d + 1]
     count = move.leapfrogs or int(min(max(duration / step + 0.5, 1.0), pace.longest))
-
     copy(current.at.state[0], start.position)
-    log_jacobian = convert(move.pooling, start.position, current.at.state[0], False)
-    if math.isnan(current.gradient[0, d]):
-        _take_gradient(move, target, at, start.position, current.gradient)
-    copy(current.gradient[0], start.gradient[0])
     copy(noise[0], start.momentum)
+    copy(current.gradient[0], start.gradient[0])
+    correction = -convert(move.pooling, start.position, current.at.state[0], False)
 
     # A rough path is tried again in half steps, and so on. That is reversible if the way back is
-    # rough at each of the coarser steps too.
-    halvings, most = 0, 0 if move.leapfrogs or move.turns.size else _MAX_HALVINGS
-    roughness = _ROUGH if most else _DIVERGENT
-    outcome, change = _follow(move, target, at, step, count, roughness)
-    while outcome == _BROKE and halvings < most:
+    # rough at each of the coarser steps too, so those are followed next.
+    most = 0 if move.leapfrogs or move.turns.size else _MAX_HALVINGS
+    halvings, arrived_with, outcome = 0, -1, _BROKE
+    while outcome == _BROKE and halvings <= most and halvings != arrived_with:
+        finer = 1 << halvings
+        outcome, fall = _follow(move, target, at, step / finer, count * finer, most > 0)
         halvings += 1
-        outcome, change = _follow(
-            move, target, at, step / 2**halvings, count << halvings, roughness
+        if arrived_with < 0:
+            copy(start.gradient[0], current.gradient[0])  # It may just have been worked out.
+            if outcome == _ARRIVED:
+                arrived_with, halvings, outcome = halvings - 1, 0, _BROKE
+                correction += fall
+                _copy_phase(move.end, start, -1.0)
+
+    arrived = arrived_with >= 0 and outcome == _BROKE
+    if arrived:
+        copy(start.gradient[0], offer.candidate.gradient[0])
+        copy(start.position, at.state[0])
+        offer.log_correction[0] = correction + convert(
+            move.pooling, start.position, at.state[0], True
         )
-    if outcome == _WALLED:
-        evaluate(target, at)  # So that the audit learns of it.
-        offer.walls[0] += 1
-    offer.divergences[0] += outcome == _BROKE
-    at.log_target[0] = -math.inf
-    if outcome != _ARRIVED:
-        return
-    copy(end.gradient[0], offer.candidate.gradient[0])
-    _copy_phase(end, start, -1.0)
-    for coarser in range(halvings):
-        if _follow(move, target, at, step / 2**coarser, count << coarser, roughness)[0] != _BROKE:
-            at.log_target[0] = -math.inf
-            return
-    copy(start.position, at.state[0])
-    change += convert(move.pooling, start.position, at.state[0], True) - log_jacobian
-    offer.log_correction[0] = change
-    evaluate(target, at)
+    elif arrived_with < 0:
+        (offer.walls if outcome == _WALLED else offer.divergences)[0] += 1
+    if arrived or outcome == _WALLED:  # At a wall too, so that the audit learns of it.
+        evaluate(target, at)
+    if not arrived:
+        at.log_target[0] = -math.inf
 
 
-@shared
+@inlined
 def _follow(
-    move: Path, target: Evaluator, at: Positions, step: float, count: int, roughness: float
+    move: Path, target: Evaluator, at: Positions, step: float, count: int, strict: bool
 ) -> tuple[int, float]:
     """From `move.start` to `move.end`. Returns the outcome, and the fall in kinetic energy.
 
-    The path breaks if its energy spans more than `roughness`. While tuning, it runs on past its
-    end to see where it turns back.
+    While tuning, the path runs on past its end to see where it turns back.
     """
-    d, now, start = target.free_dimension, move.now, move.start
+    d, now, start, state = target.free_dimension, move.now, move.start, at.state[0]
     tuning, gradient = move.turns.size > 0, now.gradient[0]
     longest = move.pace[0].longest if tuning and not move.leapfrogs else count
     _copy_phase(start, now, 1.0)
     times(move.metric, now.momentum, move.velocity)
-    times(move.metric, gradient, move.pull)
     first_kinetic = 0.5 * dot(now.momentum, move.velocity)
 
     taken, turned, chances, fall, lowest, highest, sound = 0, 0, 0.0, 0.0, 0.0, 0.0, True
-    while taken < count or (not turned and taken < longest):
+    while True:
+        if taken or math.isnan(gradient[d]):
+            copy(now.position, state)
+            log_jacobian = convert(move.pooling, now.position, state, True)
+            gradient[d] = (
+                evaluate_slope(target, at, move.metric.scales, now.gradient) + log_jacobian
+            )
+            pull_back(move.pooling, state, gradient)
+        times(move.metric, gradient, move.pull)
+        if not taken:
+            copy(gradient, start.gradient[0])
+        else:
+            _kick(move, step / 2)
+            kinetic = 0.5 * dot(now.momentum, move.velocity)
+            error = kinetic - first_kinetic - (gradient[d] - start.gradient[0, d])
+            lowest, highest = min(lowest, error), max(highest, error)
+            # On its way in from afar, a chain must be free to lose energy.
+            sound = highest - lowest < _ROUGH if strict else error < _DIVERGENT
+            sound &= abs(error) < math.inf
+            if not sound:
+                break
+            if taken == count:
+                fall = first_kinetic - kinetic
+                _copy_phase(now, move.end, 1.0)
+            if tuning:
+                chances += math.exp(-max(error, 0.0))
+                back = dot(now.position, now.momentum) < dot(start.position, now.momentum)
+                turned = turned or taken * back
+            if taken >= count and (turned or taken >= longest):
+                break
         _kick(move, step / 2)
         for i in range(d):
             now.position[i] += step * move.velocity[i]
-        _take_gradient(move, target, at, now.position, now.gradient)
-        times(move.metric, gradient, move.pull)
-        _kick(move, step / 2)
-        kinetic = 0.5 * dot(now.momentum, move.velocity)
-        error = kinetic - first_kinetic - (gradient[d] - start.gradient[0, d])
-        # On its way in from afar, a chain must be free to lose energy.
-        lowest, highest = 0.0 if tuning else min(lowest, error), max(highest, error)
-        sound = abs(error) < math.inf and highest - lowest < roughness
-        if not sound:
-            break
         taken += 1
-        if taken == count:
-            fall = first_kinetic - kinetic
-            _copy_phase(now, move.end, 1.0)
-        if tuning:
-            chances += math.exp(-max(error, 0.0))
-            if not turned and dot(now.position, now.momentum) < dot(start.position, now.momentum):
-                turned = taken
 
-    walled = gradient[d] == -math.inf
+    walled, whole = gradient[d] == -math.inf, taken - (not sound)
     if tuning:
         # A shorter step cannot avoid a wall, unless the very first one hits it.
-        _learn(move, chances / max(taken + (not sound and not walled), 1), step * (turned or taken))
-    return _ARRIVED if taken >= count else _WALLED if walled else _BROKE, fall
-
-
-@inlined
-def _take_gradient(
-    move: Path, target: Evaluator, at: Positions, position: Floats, out: Floats
-) -> None:
-    """It leaves the position's state in `at`."""
-    state = at.state[0]
-    copy(position, state)
-    log_jacobian = convert(move.pooling, position, state, True)
-    out[0, state.size] = evaluate_slope(target, at, move.metric.scales, out) + log_jacobian
-    pull_back(move.pooling, state, out[0])
+        _learn(move, chances / max(whole if walled else taken, 1), step * (turned or whole))
+    return _ARRIVED if whole >= count else _WALLED if walled else _BROKE, fall
 
 
 @inlined
