@@ -96,6 +96,23 @@ def test_a_large_skewed_posterior_gets_a_local_move(request, choice):
     assert worst_error(run.draws.reshape(32, -1, 1), stats.loggamma(1)) < ERRORS
 
 
+def test_a_change_point_gets_sweeps_since_no_gradient_sees_it():
+    t = np.arange(40)
+    y = np.random.default_rng(0).poisson(np.where(t < 15, 6, 1))
+    sums, k = np.cumsum(y)[:-1] + 1, t[1:]
+    shapes = np.array([sums, y.sum() - sums + 2])
+    weights = special.softmax((special.gammaln(shapes) - shapes * np.log([k + 1, 41 - k])).sum(0))
+    run = mhlab.sample(
+        lambda x: stats.poisson.logpmf(y, np.where(t < x[0], x[1], x[2])).sum() - x[1] - x[2],
+        start=[20, 3, 3],
+        bounds=[(0, 39), (0, None), (0, None)],
+        chains=32,
+        seed=1,
+    )
+    assert "hamiltonian" not in run.choice
+    assert errors_off(run.draws[..., 0].mean(axis=1), weights @ k - 0.5) < ERRORS
+
+
 def two_hills(near, gap, weight=0.8):
     def density(x):
         return np.logaddexp(np.log1p(-weight) + near(x), np.log(weight) + near(x - gap))

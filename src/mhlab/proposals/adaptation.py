@@ -32,6 +32,14 @@ _EVEN_SHARE = 0.1  # Of the candidates, which the components split evenly whatev
 _LEAST_WEIGHT = 1e-5  # A component with less is dropped.
 
 
+def _log_sum(logs: Floats, axis: int) -> Floats:
+    """Several times faster than `logaddexp.reduce`."""
+    if logs.shape[axis] == 1:
+        return logs.squeeze(axis)
+    peaks = np.maximum(logs.max(axis, keepdims=True), -np.finfo(float).max)
+    return np.asarray(np.log(np.exp(logs - peaks).sum(axis)) + peaks.squeeze(axis))
+
+
 def _normalised(log_weights: Floats) -> Floats:
     weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
@@ -145,7 +153,7 @@ class Adaptation:
         if (seen := self._last_candidates) is None or not np.isfinite(seen.log_targets).any():
             return
         terms = Mixture.of(self.fits, self.weights, self._freedom).log_terms(seen.states)
-        worst = np.argmax(seen.log_targets - np.logaddexp.reduce(terms, axis=1))
+        worst = np.argmax(seen.log_targets - _log_sum(terms, axis=1))
         near = self._components[terms[worst].argmax()]
         fit = Fit(seen.states[worst], near.fit.factor)
         self._components.append(_Component(fit, near.log_mass - 1.5, near.hill))
@@ -161,6 +169,8 @@ class Adaptation:
     def finish(self, chain: Pilot, steps: int) -> None:
         """The last steps of learning. A skewed or curved hill gets more components."""
         if self.misfit < _LOPSIDED or steps < _STEPS_PER_NUMBER * max(self._dimension, 4) ** 2:
+            if self.misfit < _GOOD_FIT:  # Little is left to learn, and a refit takes time.
+                self._window = min(steps, longest_window(self._support))
             return self.learn(chain, steps)
         for left in range(_EXTRA_COMPONENTS + 1, 0, -1):
             self._window = min(length := steps // left, longest_window(self._support))
@@ -190,13 +200,13 @@ class Adaptation:
         """`sources` has the component that each candidate came from, and -1 for a step."""
         log_targets = coarse(trail.log_targets - trail.log_targets.max())[:, None]
         terms = kernel.mixture.log_terms(trail.candidates)
-        log_proposals, fresh = np.logaddexp.reduce(terms, axis=1, keepdims=True), sources >= 0
+        log_proposals, fresh = _log_sum(terms, axis=1)[:, None], sources >= 0
         self._last_candidates = _Candidates(
             trail.candidates[fresh], log_targets[fresh, 0], log_proposals[fresh, 0]
         )
         if len(self._components) > 1:  # Each component answers for its own share of the target.
             log_targets = log_targets + terms - log_proposals
-            log_masses = np.logaddexp.reduce((log_targets - log_proposals)[fresh], axis=0)
+            log_masses = _log_sum((log_targets - log_proposals)[fresh], axis=0)
             for component, log_mass in zip(self._components, log_masses, strict=True):
                 component.log_mass = log_mass if log_masses.max() > -np.inf else component.log_mass
 
@@ -234,21 +244,15 @@ class Adaptation:
         d, seen = self._dimension, self._last_candidates
         if seen is None or np.isfinite(seen.log_targets).sum() < _LEAST_CANDIDATES:
             return self._freedom, 1.0
-        mixture, best = Mixture.of(self.fits, shares, 1.0), []
-        norms = mixture.distances_squared(seen.states)
-        widenings = np.exp(_WIDENINGS / np.sqrt(d))[:, None, None]
-        freedoms = self._freedom * _FREEDOM_FACTORS
-        for freedom in freedoms:
-            constant = math.lgamma((freedom + d) / 2) - math.lgamma(freedom / 2)
-            terms = (
-                constant
-                - d * np.log(math.sqrt(freedom) * widenings)
-                + mixture.log_heights
-                - (freedom + d) / 2 * np.log1p(norms / (freedom * widenings**2))
-            )
-            log_weights = seen.log_targets - np.logaddexp.reduce(terms, axis=2)
-            moments = (_MOMENT - 1) * log_weights + seen.log_targets - seen.log_proposals
-            peak = moments.max(axis=1)
-            best.append(peak + np.log(np.exp(moments - peak[:, None]).sum(axis=1)))
-        row, column = np.unravel_index(np.argmin(best), np.shape(best))
-        return float(freedoms[row]), float(widenings[column, 0, 0])
+        mixture = Mixture.of(self.fits, shares, 1.0)
+        freedoms, widenings = self._freedom * _FREEDOM_FACTORS, np.exp(_WIDENINGS / np.sqrt(d))
+        constants = [math.lgamma((f + d) / 2) - math.lgamma(f / 2) for f in freedoms]
+        # As (freedom, widening, component, candidate).
+        spreads = np.outer(freedoms, widenings**2)[..., None, None]
+        terms = np.log1p(mixture.distances_squared(seen.states).T / spreads)
+        terms *= -(freedoms[:, None, None, None] + d) / 2
+        terms += mixture.log_heights[:, None] - d / 2 * np.log(spreads)
+        log_proposals = _log_sum(terms, axis=2) + np.array(constants)[:, None, None]
+        moments = _MOMENT * seen.log_targets - seen.log_proposals - (_MOMENT - 1) * log_proposals
+        row, column = np.unravel_index(_log_sum(moments, axis=2).argmin(), moments.shape[:2])
+        return float(freedoms[row]), float(widenings[column])

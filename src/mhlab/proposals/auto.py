@@ -22,6 +22,7 @@ from mhlab.proposals.jumping import JumpingKernel
 from mhlab.proposals.metric import Metric
 from mhlab.proposals.mode import Mode
 from mhlab.proposals.search import find_hills
+from mhlab.proposals.smoothness import has_steps
 
 _FEW = 12  # Parameters, up to which differences are cheaper than compiling a gradient.
 # The most parameters for a fit, whose curvature costs d gradients, or d ** 2 / 2 densities.
@@ -120,7 +121,13 @@ def _local_move(chain: Pilot, fitting: Adaptation | None, why: str) -> Tuned:
     hills = fitting.hills() if fitting else []
     if len(hills) > 1:
         chain.go_to(hills[0].fit.centre)
-    if chain.surface.use_gradient():
+    if not chain.surface.use_gradient():
+        obstacle = "the model has no gradient"
+    elif hills and has_steps(chain.surface, chain.state, hills[0].fit, chain.rng):
+        obstacle = "the density has steps in it"
+    else:
+        obstacle = ""
+    if not obstacle:
         paths = tune_paths(chain, Metric.of_factor(hills[0].fit.factor) if hills else None)
         kernel: Fixed = paths
         choice, jumps = "hamiltonian", len(hills) > 1
@@ -129,9 +136,12 @@ def _local_move(chain: Pilot, fitting: Adaptation | None, why: str) -> Tuned:
     else:
         if fitting and fitting.acceptance >= _FOR_SWEEPS:
             fitting.finish(chain, int(0.75 * chain.steps_left))  # Sweeps are soon tuned.
-        kernel = tune_sweeps(chain, axis_scales(chain.surface, chain.state))
+        support = chain.surface.target.support
+        # What may be ragged: integers, and any parameter of a density with steps.
+        leaps = support.rounded | chain.surface.has_gradient
+        kernel = tune_sweeps(chain, axis_scales(chain.surface, chain.state), leaps)
         # Beside a sweep, one more candidate costs little, and it can cross a correlation.
-        choice, jumps, why = "componentwise", True, f"{why}; the model has no gradient"
+        choice, jumps, why = "componentwise", True, f"{why}; {obstacle}"
     if fitting and jumps:
         kernel = JumpingKernel(kernel, fitting.frozen(with_steps=False))
     return Tuned(kernel, choice, why, _modes(chain, fitting) if fitting else ())

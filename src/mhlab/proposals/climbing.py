@@ -28,7 +28,7 @@ def coarse(differences: Any) -> Any:
     Those digits change with the density's constant and with the maths library. Without them,
     neither changes the fit, so the chain stays the same.
     """
-    return np.float64(np.float32(np.rint(differences * _GRID) / _GRID))
+    return np.float32(np.rint(differences * _GRID)) / np.float64(_GRID)
 
 
 _coarse = inlined(coarse)

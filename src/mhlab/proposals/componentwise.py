@@ -17,7 +17,7 @@ from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, Pilot, long
 from mhlab.proposals.distributions import Separable
 from mhlab.proposals.walk import as_step, log_hastings
 
-_LEAP_SHARE, _LOG_LEAP = 0.3, 4.0  # Of an integer's steps, so many are up to e ** 4 times as long.
+_LEAP_SHARE, _LOG_LEAP = 0.3, 4.0  # So many steps are leaps, up to e ** 4 times as long.
 
 
 @dataclass(frozen=True)
@@ -91,20 +91,29 @@ class _GivenSweeps(_Sweeps):
 
 
 class _TunedSweeps(_Sweeps):
+    def __init__(
+        self, support: Support, scales: Floats, leaps: np.ndarray, learning_rate: float = 0.0
+    ) -> None:
+        super().__init__(support, scales, learning_rate)
+        self._leaps = leaps
+
     def _draw(self, rng: np.random.Generator, sweeps: int) -> tuple[Floats, Floats | float]:
         steps = bactrian_steps(rng, (sweeps, self.updates_per_step))
-        if (whole := self.support.rounded).any():  # Its posterior may be ragged, so it leaps.
-            chances = rng.random((sweeps, whole.sum())) / _LEAP_SHARE
-            steps[:, whole] *= np.where(chances < 1, np.exp(_LOG_LEAP * chances), 1.0)
+        if self._leaps.any():
+            chances = rng.random((sweeps, self._leaps.sum())) / _LEAP_SHARE
+            steps[:, self._leaps] *= np.where(chances < 1, np.exp(_LOG_LEAP * chances), 1.0)
         return steps, 0.0
 
 
-def tune_sweeps(chain: Pilot, sds: Floats) -> Fixed:
-    """Spend the rest of the burn-in on finding each coordinate's step, from a guess at its sd."""
+def tune_sweeps(chain: Pilot, sds: Floats, leaps: np.ndarray) -> Fixed:
+    """Spend the rest of the burn-in on finding each coordinate's step, from a guess at its sd.
+
+    The coordinates marked in `leaps` now and then take a far longer one.
+    """
     support, scales, done = chain.surface.target.support, BEST_SIZE * sds, 0
     while chain.steps_left:
         # Robbins-Monro: bold at first, and ever more careful.
         steps = min(max(10, done // 2), chain.steps_left, longest_window(support))
-        chain.run(_TunedSweeps(support, scales, 4 / math.sqrt(4 + done)), steps)
+        chain.run(_TunedSweeps(support, scales, leaps, 4 / math.sqrt(4 + done)), steps)
         done += steps
-    return _TunedSweeps(support, scales)
+    return _TunedSweeps(support, scales, leaps)

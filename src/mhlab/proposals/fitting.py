@@ -6,6 +6,7 @@ the slope and curvature, averaged over the fit itself, agree with it. Difference
 units of the current fit, so the parameters' scales do not matter.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,8 @@ from mhlab.proposals.fitted import Fit
 
 _CLIMBS = 3  # Far from the top the scales are not those near it, so they are measured again.
 _ITERATIONS_PER_CLIMB = 60
-_NEWTON_NUMBERS = 200  # Newton's iterations times the dimension, since each costs its square.
+# The most iterations times the dimension, since each costs its square or more.
+_NEWTON_NUMBERS, _SETTLING_NUMBERS = 200, 100
 _FAR_BELOW = 1000  # Per parameter: a start this far under where the climb ended is no place to fit.
 _MAX_SETTLED = 30  # Parameters, without a gradient. A round takes twice their square in densities.
 _STENCIL = 0.1
@@ -131,10 +133,8 @@ def settled(surface: Surface, hill: Hill) -> Fit:
     (centre, basis), d = hill.fit, hill.top.size
     if d > _MAX_SETTLED and not surface.has_gradient:
         return hill.fit
-    rotations = np.random.default_rng(0)  # Fixed: the points need only avoid the axes.
-    for _ in range(8 if hill.smooth else 20):
-        axes = np.linalg.qr(rotations.standard_normal((d, d)))[0]
-        points = np.sqrt(d) * np.vstack([axes, -axes])
+    for turn in range(min(8 if hill.smooth else 20, max(_SETTLING_NUMBERS // d, 2))):
+        points = _points_of_a_normal(d, turn)
         slopes = _slopes(surface, centre + points @ basis.T, basis)
         if not np.isfinite(slopes).all():
             break
@@ -147,6 +147,13 @@ def settled(surface: Surface, hill: Hill) -> Fit:
         if np.abs(shift).max() < 0.1 and np.abs(np.log(np.abs(curvatures))).max() < 0.4:
             break
     return Fit(centre, _triangular(basis))
+
+
+@lru_cache(maxsize=32)
+def _points_of_a_normal(dimension: int, turn: int) -> Floats:
+    """They have its mean and covariance. They need only avoid the axes, so their seed is fixed."""
+    axes = np.linalg.qr(np.random.default_rng(turn).standard_normal((dimension, dimension))).Q
+    return np.sqrt(dimension) * np.vstack([axes, -axes])
 
 
 def _whitening(precision: Floats, least: float = _LEAST_CURVATURE) -> tuple[Floats, Floats]:

@@ -17,7 +17,7 @@ from mhlab.proposals.metric import Metric, fit_metric
 from mhlab.proposals.pooling import Pooling, gradients_by_position, positions_of
 
 ACCEPTANCE = 0.8
-_FIRST_WINDOW = 10
+_FIRST_WINDOW, _GROWTH = 10, 0.6  # Later windows are this share of all the steps before them.
 _LAST_SHARE = 0.15  # Of the burn-in, in which the metric is left alone and the step settles.
 _DRAWS_FOR_POOLING = 50
 _EARLY_LEAPFROGS = 32  # Per ten steps so far. Long paths under a poor metric are wasted.
@@ -63,15 +63,12 @@ def _windows(steps: int, longest: int) -> Iterator[int]:
     last = min(max(int(_LAST_SHARE * steps), min(20, steps)), longest)
     done = 0
     while (left := steps - last - done) > 0:
-        length = max(_FIRST_WINDOW, int(GROWTH * done))
+        length = max(_FIRST_WINDOW, int(_GROWTH * done))
         length = min(left if left < 2 * length else length, longest)
         yield length
         done += length
     if last:
         yield last
-
-
-GROWTH = 0.6
 
 
 def tune_paths(

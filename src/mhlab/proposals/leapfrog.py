@@ -24,7 +24,10 @@ _ROUGH = 5.0  # A span of the energy at which a path is hardly ever accepted.
 _MAX_HALVINGS = 6
 _ARRIVED, _BROKE, _WALLED = range(3)
 _JITTER = (0.8, 1.2)  # Of the step, so that no path length can resonate with the target.
-_SHARE_OF_TURN = (0.3, 0.9)  # A path stops short of where such paths turn back.
+_SHARE_OF_TURN = (
+    0.5,
+    1.2,
+)  # Of the time at which a path turns back. Shorter ones cost more per draw.
 # Dual averaging's constants, as Hoffman & Gelman (2014) give them.
 _SHRINKAGE, _DELAY, _FORGETTING = 0.05, 10.0, 0.75
 

@@ -13,9 +13,10 @@ from mhlab.arrays import Floats
 from mhlab.compiler.native import dot, inlined
 
 _MAX_DIRECTIONS = 24  # Each costs as much as a term of the model in all the parameters.
-_WORTHWHILE = 2.0  # A variance that is out by less slows the paths by under a half.
+_WORTHWHILE = 1.6  # A variance that is out by less hardly slows the paths.
 _MAX_DRAWS = 400  # For the directions, whose cost grows with the cube of this.
 _FEWEST_DRAWS = 15
+_RIDGE = 0.05  # Anything from 0.01 to 0.3 does about as well.
 
 
 class Metric(NamedTuple):
@@ -85,7 +86,7 @@ def _with_directions(scales: Floats, offsets: Floats, slopes: Floats) -> Metric:
         span = np.linalg.qr(np.vstack([offsets, slopes]).T).Q
         offsets, slopes = offsets @ span, slopes @ span
     # With fewer draws than dimensions, most of what sticks out is noise. A ridge hides it.
-    ridge = (1e-8 + RIDGE * min(dimension / count, 2.0) ** 2) * np.eye(offsets.shape[1])
+    ridge = (1e-8 + _RIDGE * min(dimension / count, 2.0) ** 2) * np.eye(offsets.shape[1])
     spread, sharpness = (rows.T @ rows / count + ridge for rows in (offsets, slopes))
     values, axes = np.linalg.eigh(sharpness)
     root = axes * np.sqrt(np.abs(values))
@@ -93,9 +94,6 @@ def _with_directions(scales: Floats, offsets: Floats, slopes: Floats) -> Metric:
     factor = axes / np.sqrt(np.abs(values)) @ turn * np.abs(middle) ** 0.25
     stretches, axes = np.linalg.eigh(factor @ factor.T)
     return _keep_extremes(scales, axes if span is None else span @ axes, stretches)
-
-
-RIDGE = 0.05
 
 
 def _keep_extremes(scales: Floats, axes: Floats, stretches: Floats) -> Metric:

@@ -7,13 +7,13 @@ about half the time of NumPy's own ziggurat.
 import math
 
 import numpy as np
-from numba import njit
 
 from mhlab.arrays import Floats
+from mhlab.compiler.native import machine_code
 from mhlab.compiler.vector_math import cos, log, sin
 
 
-@njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+@machine_code
 def _transform(first: Floats, second: Floats) -> None:
     for i in range(first.size):
         radius = math.sqrt(-2.0 * log(1.0 - first[i]))
