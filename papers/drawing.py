@@ -19,17 +19,19 @@ from mhlab.reports.figures.style import (
     new_figure,
 )
 from mhlab.study.results import Results, select
+from papers.lookup import posterior
 
 
 def draw_trace(panel: Any, results: Results, study: str, name: str, start: str) -> Floats:
     """Of the first seed. Returns its draws after burn-in."""
     variant, outcome = results.studies[study].variants[name], results.outcome(study, name)
     index = list(variant.starts).index(start)
-    trace = np.append(variant.starts[start], outcome.first_trace(index)[:, 0])
+    (first,) = variant.starts[start].values()
+    trace = np.append(first, outcome.first_trace(index)[:, 0])
     mark_burn_in(panel, variant.burn_in, variant.steps)
     panel.plot(trace, color=BLUE, linewidth=0.45, label="first seed", clip_on=False)
     style = {"color": ORANGE, "linestyle": "--", "linewidth": 1}
-    panel.axhline(outcome.posterior.mean, label="exact mean", **style)
+    panel.axhline(posterior(results, study, name).mean, label="exact mean", **style)
     panel.set_xlabel("step")
     return trace[1 + variant.burn_in :]
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
 from mhlab.arrays import Floats
 from mhlab.reports.tables.formats import plus_minus
@@ -30,6 +31,9 @@ class Estimate:
     def __abs__(self) -> "Estimate":
         return Estimate(abs(self.value), self.mcse)
 
+    def log(self) -> "Estimate":
+        return Estimate(np.log(self.value), self.mcse / self.value)
+
     def root(self) -> "Estimate":
         return Estimate(self.value**0.5, self.mcse / (2 * self.value**0.5))
 
@@ -46,15 +50,16 @@ def in_row(row: pd.Series, name: str) -> Estimate:
     return Estimate(row[name], row[f"{name}_mcse"])
 
 
-def average(values: Floats) -> Estimate:
-    return Estimate(np.mean(values), np.std(values, ddof=1) / np.sqrt(len(values)))
+def average(values: ArrayLike) -> Estimate:
+    sample = np.asarray(values, dtype=float)
+    return Estimate(sample.mean(), sample.std(ddof=1) / np.sqrt(sample.size))
 
 
-def share(events: Floats) -> Estimate:
+def share(events: NDArray[np.bool_]) -> Estimate:
     """The error is Agresti and Coull's, which is not zero just because no event was seen."""
     trials = len(events) + 4
     chance = (np.sum(events) + 2) / trials
-    return Estimate(np.mean(events), np.sqrt(chance * (1 - chance) / trials))
+    return Estimate(float(events.mean()), np.sqrt(chance * (1 - chance) / trials))
 
 
 def efficiency(errors: Floats, outcome: Outcome) -> Estimate:

@@ -4,12 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mhlab.analysis.exact import ExactAnalysis
 from mhlab.analysis.transition import Transition
 from mhlab.arrays import Floats
 from mhlab.study.building import build
 from mhlab.study.results import Results
+
+Cells = NDArray[np.intp]
 
 _SLIVER = 1e-6
 _NEGLIGIBLE = 1e-100  # Products of smaller chances would be subnormal, and very slow.
@@ -22,7 +25,7 @@ def analyse(results: Results, study: str, name: str, **proposal: Any) -> ExactAn
     return ExactAnalysis(build(changed, data.columns if data else None))
 
 
-def chain_from(exact: ExactAnalysis, edges: Floats, starts: Floats) -> tuple[Transition, Floats]:
+def chain_from(exact: ExactAnalysis, edges: Floats, starts: Floats) -> tuple[Transition, Cells]:
     """The chain on a grid in which each start has a sliver of a cell to itself, and those cells."""
     apart = edges[np.abs(edges - starts[:, None]).min(axis=0) > 2 * _SLIVER]
     chain = exact.on_grid(np.union1d(apart, [starts - _SLIVER, starts + _SLIVER]))
@@ -54,12 +57,12 @@ def run_error(chain: Transition, values: Floats, burn_in: int, steps: int) -> Ru
     return RunError(total / (steps - burn_in), np.sqrt(square) / (steps - burn_in))
 
 
-def mean_wait(chain: Transition, cells: Floats) -> Floats:
+def mean_wait(chain: Transition, cells: Cells) -> Floats:
     """The steps until the chain leaves each of these cells."""
     return np.asarray(1 / chain.moves[cells].sum(axis=-1))
 
 
-def mean_passage(chain: Transition, goal: Floats) -> Floats:
+def mean_passage(chain: Transition, goal: NDArray[np.bool_]) -> Floats:
     """The steps from each cell until the chain first enters one of the cells marked in `goal`."""
     steps, rest = np.zeros(len(goal)), np.flatnonzero(~goal)
     staying = chain.matrix()[np.ix_(rest, rest)]

@@ -32,6 +32,11 @@ class Part:
     case: str = ""  # Where the paper can be read in two ways, each gets its own verdict.
 
     @property
+    def rule(self) -> str:
+        case = f" ({self.case})" if self.case else ""
+        return f"{self.test}{case}: {self.relation} {self.threshold:g}."
+
+    @property
     def outcome(self) -> str:
         margin = self.found.value - self.threshold
         if not abs(margin) > ERRORS * self.found.mcse:
@@ -93,14 +98,18 @@ def judge_claims(study: str, claims: Sequence[Claim], results: Results) -> dict[
     for each in claims:
         finding, key = each.judge(results), {"study": study, "claim": each.name}
         evidence |= finding.tables
-        for case in dict.fromkeys(part.case for part in finding.parts) or [""]:
-            verdicts.append(
-                key
-                | {"case": case, "verdict": verdict([p for p in finding.parts if p.case == case])}
-                | {name: getattr(each, name) for name in ("basis", "section", "title", "statement")}
-                | {"evidence": finding.evidence, "further": finding.further}
-                | {"reading": each.reading, "tables": " ".join(finding.tables)}
-            )
+        cases = dict.fromkeys(part.case for part in finding.parts if part.case)
+        by_case = {case: verdict([p for p in finding.parts if p.case == case]) for case in cases}
+        verdicts.append(
+            key
+            | {"verdict": verdict(finding.parts)}
+            | {"by_reading": "; ".join(f"{found} ({case})" for case, found in by_case.items())}
+            | {name: getattr(each, name) for name in ("basis", "section", "title", "statement")}
+            | {"rule": " ".join(part.rule for part in finding.parts)}
+            | {"parts": ", ".join(part.outcome for part in finding.parts)}
+            | {"evidence": finding.evidence, "further": finding.further}
+            | {"reading": each.reading, "tables": " ".join(finding.tables)}
+        )
         parts += [
             key
             | {"case": part.case, "test": part.test}

@@ -4,26 +4,33 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.stats import mstats
+from scipy import stats
 
 from mhlab.reports.tables.published import CENTRAL_SHARE, judge, values_over_seeds
 from mhlab.study.spec import Published
 from papers.estimates import ERRORS
 
 NUMBER = ["figure", "start", "statistic", "published"]  # With two readings it has two rows.
-_EDGES = [(1 - CENTRAL_SHARE) / 2, (1 + CENTRAL_SHARE) / 2]
 
 
 def place(seeds: pd.DataFrame, entries: Sequence[Published]) -> pd.DataFrame:
-    """The usual verdicts, with Maritz and Jarrett's error of each edge of the central range."""
+    """The usual verdicts, with the Monte Carlo error of the central range's edges.
+
+    It is that of a normal sample's quantile. An estimate from the few seeds beyond the edge would
+    be mostly noise.
+    """
     table = judge(seeds, entries).drop(columns="parameter")
-    values = [values_over_seeds(seeds, entry).to_numpy() for entry in entries]
-    table[["lower_mcse", "upper_mcse"]] = [mstats.mjci(each, _EDGES) for each in values]
-    near = [
-        (table["published"] - table[edge]).abs() < ERRORS * table[f"{edge}_mcse"]
-        for edge in ("lower", "upper")
-    ]
-    return table.assign(could_move=np.logical_or(*near), seeds=list(map(len, values)))
+    values = [values_over_seeds(seeds, entry) for entry in entries]
+    tail = (1 - CENTRAL_SHARE) / 2
+    over_the_means = np.sqrt(tail * (1 - tail)) / stats.norm.pdf(stats.norm.ppf(tail))
+    error = over_the_means * np.array([each.sem() for each in values])
+    gap = table[["lower", "upper"]].sub(table["published"], axis=0).abs().min(axis=1)
+    return table.assign(
+        lower_mcse=error,
+        upper_mcse=error,
+        could_move=gap < ERRORS * error,
+        seeds=list(map(len, values)),
+    )
 
 
 def by_number(table: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 from mdit_py_plugins.anchors.index import slugify
 
 from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
+from mhlab.model.evaluation import GRADIENT_COST
 from mhlab.reports.rendering import environment
 from mhlab.reports.tables.published import CENTRAL_SHARE
 from mhlab.study.results import Report, Results, only, select
@@ -40,22 +41,13 @@ def _numbers(results: Results) -> pd.DataFrame:
 
 
 def _claims(results: Results) -> pd.DataFrame:
-    """A row per claim. One with a verdict per reading counts once."""
-    rows = []
-    for _, cases in results.tables["claims"].groupby("claim", sort=False):
-        row, verdicts = cases.iloc[0].to_dict(), cases["verdict"]
-        shown = [
-            f"**{case.verdict}**" + (f" ({case.case})" if case.case else "")
-            for case in cases.itertuples()
-        ]
-        heading = f"{row['claim']}. {row['title']}"
-        rows.append(
-            row
-            | {"verdict": verdicts.iloc[0] if verdicts.nunique() == 1 else "partly"}
-            | {"shown": "; ".join(shown), "heading": heading}
-            | {"link": f"[{row['claim']}](#{slugify(heading)})"}
-        )
-    return pd.DataFrame(rows)
+    table = results.tables["claims"]
+    headings = table["claim"] + ". " + table["title"]
+    return table.assign(
+        heading=headings,
+        link="[" + table["claim"] + "](#" + headings.map(slugify) + ")",
+        shown="**" + table["by_reading"].mask(table["by_reading"] == "", table["verdict"]) + "**",
+    )
 
 
 def _tally(claims: pd.DataFrame, basis: str, description: str) -> str:
@@ -82,13 +74,15 @@ def _headline(numbers: pd.DataFrame, claims: pd.DataFrame) -> str:
 def _section(results: Results, name: str, folder: Path, shared: dict[str, Any]) -> Any:
     """As a Jinja module: its text, and any of the macros summary, unchecked and references."""
     jinja = environment(Path(__file__).parent)
-    jinja.filters["listed"] = listed
-    module = import_module(f"papers.{name}.figures") if any(folder.glob("figures*")) else None
-    drawings, plain = module.figures(results) if module else {}, jinja.globals["figure"]
+    drawn = import_module(f"papers.{name}.figures") if any(folder.glob("figures*")) else None
+    drawings, labels = drawn.figures(results) if drawn else {}, getattr(drawn, "LABELS", {})
+    plain: Any = jinja.globals["figure"]
+    jinja.filters.update(listed=listed, labelled=labels.get)
     jinja.globals.update(
         shared,
         name=name,
-        labels=getattr(module, "LABELS", {}),
+        labels=labels,
+        module=lambda inner: import_module(f"papers.{name}.{inner}"),
         drawings=list(drawings),
         figure=lambda drawing: plain(drawing, drawings[drawing].caption),
     )
@@ -108,6 +102,7 @@ def report(results: Results) -> Report:
         "by_number": by_number,
         "judging": judging,
         "errors": ERRORS,
+        "gradient_cost": GRADIENT_COST,
         "central": f"{CENTRAL_SHARE:.0%}",
     }
     # The papers come first, and then the folders that hold studies of our own.

@@ -9,6 +9,7 @@ from papers.chen2018.experiments.coin import TOSSES
 from papers.chen2018.experiments.far_proposals import MATCHED, UNIFORM
 from papers.estimates import average
 from papers.judging import CLOSE, RUN, STATED, WORSE, Finding, above, below, claim, judge_claims
+from papers.lookup import dataset, posterior
 
 STUDY = "chen2018"
 WALKS = ["walk_normal", "walk_uniform"]
@@ -35,7 +36,7 @@ def _histograms(results: Results, variant: str) -> Floats:
     reading="We use bins 0.1 wide, and average over the kept seeds of every start.",
 )
 def histograms(results: Results) -> Finding:
-    exact = np.diff(results.outcome(STUDY, MATCHED).posterior.cdf(BIN_EDGES))
+    exact = np.diff(posterior(results, STUDY, MATCHED).cdf(BIN_EDGES))
     matched, normal, uniform = (_histograms(results, name) for name in (MATCHED, *WALKS))
     pairs = {
         "Distance from the matched sampler's histogram to the posterior": (matched, exact),
@@ -78,7 +79,8 @@ def mismatch(results: Results) -> Finding:
         experiment["missed"].iloc[-1],
     )
     burn_in = results.studies[STUDY].variants[MATCHED].burn_in
-    trapped = only(results.tables["approach"], variant=MATCHED, start=DISTANT, steps=burn_in)
+    approach = select(results.tables["approach"], study=STUDY)
+    trapped = only(approach, variant=MATCHED, start=DISTANT, steps=burn_in)
     return Finding(
         [
             above("IAT of the uniform proposal over the matched one's", slower, WORSE),
@@ -116,7 +118,8 @@ def mismatch(results: Results) -> Finding:
 def walk_is_better(results: Results) -> Finding:
     matched, uniform, *walks = (_iat(results, name) for name in (MATCHED, UNIFORM, *WALKS))
     burn_in = results.studies[STUDY].variants[MATCHED].burn_in
-    arrived = select(results.tables["approach"], variant=WALKS, steps=burn_in)["distance"]
+    approach = select(results.tables["approach"], study=STUDY)
+    arrived = select(approach, variant=WALKS, steps=burn_in)["distance"]
     return Finding(
         [
             below("IAT of the slower walk over the uniform proposal's", max(walks) / uniform, 1),
@@ -161,6 +164,6 @@ def coin(results: Results) -> Finding:
 def tables(results: Results) -> dict[str, pd.DataFrame]:
     return {
         **judge_claims(STUDY, (histograms, mismatch, walk_is_better, coin), results),
-        "data": pd.DataFrame({"study": STUDY, "y": results.data(STUDY).table["y"]}),
+        "data": pd.DataFrame({"study": STUDY, "y": dataset(results, STUDY).table["y"]}),
         "sensitivity_prior_location": results.experiment(STUDY, "prior_location"),
     }

@@ -11,6 +11,7 @@ from mhlab.study.results import Drawing, Results
 from papers.chen2018.experiments.coin import TOSSES
 from papers.drawing import approach, comparison, draw_trace
 from papers.judging import CLOSE
+from papers.lookup import posterior
 
 STUDY = "chen2018"
 LABELS = {
@@ -62,7 +63,7 @@ def _replica(results: Results, *variants: str) -> Figure:
         draws = draw_trace(left, results, STUDY, name, "0")
         left.set(title=f"({next(letters)}) {LABELS[name]}", ylabel="μ", ylim=(0, 10))
         draw_histogram(right, draws, np.linspace(3, 8, 76), fill=True, color=BLUE, alpha=0.6)
-        draw_exact_density(right, results.outcome(STUDY, name).posterior, 3, 8)
+        draw_exact_density(right, posterior(results, STUDY, name), 3, 8)
         title = (
             f"({next(letters)}) After burn-in: mean {draws.mean():.3f}, sd {draws.std(ddof=1):.3f}"
         )

@@ -21,6 +21,7 @@ from mhlab.reports.figures.style import (
 )
 from mhlab.study.results import Drawing, Results, select
 from papers.drawing import approach, comparison, draw_trace
+from papers.lookup import dataset
 from papers.wang2016.claims.advice import SAFE_BAND
 from papers.wang2016.claims.example import READINGS, STUDY
 from papers.wang2016.models import wang2016
@@ -110,7 +111,7 @@ def figures(results: Results) -> dict[str, Drawing]:
 
 def _data(results: Results) -> Figure:
     figure, (panel,) = new_figure(1, 1, 2.2)
-    y, grid = np.asarray(results.data(STUDY).table["y"]), np.linspace(4, 11, 400)
+    y, grid = np.asarray(dataset(results, STUDY).table["y"]), np.linspace(4, 11, 400)
     style = {"fill": True, "color": BLUE, "alpha": 0.6}
     draw_histogram(panel, y, np.linspace(4, 11, 29), label=f"{y.size} observations", **style)
     (first, second), weight = wang2016.components(grid), wang2016.TRUE_WEIGHT
@@ -159,6 +160,7 @@ def _published(results: Results) -> Figure:
 
 def _long_run(results: Results) -> Figure:
     figure, panels = new_figure(1, 2, 2.6, sharey=True)
+    published = select(results.tables["published"], study=STUDY)
     for panel, letter, variant in zip(panels, "ab", READINGS, strict=True):
         rows = select(results.tables["w2_long_run"], variant=variant, start="0")
         band = rows["mean"] - rows["mean_spread"], rows["mean"] + rows["mean_spread"]
@@ -166,7 +168,7 @@ def _long_run(results: Results) -> Figure:
         panel.fill_between(rows["steps"], *band, label="± sd over seeds", **style)
         panel.plot(rows["steps"], rows["mean"], "o-", color=BLUE, label="average estimate")
         panel.axhline(rows["target_mean"].iloc[0], color=EXACT, linewidth=1, label="exact mean")
-        for value in select(results.tables["published"], variant=variant)["published"]:
+        for value in select(published, variant=variant)["published"]:
             panel.axhline(value, color=ORANGE, linestyle="--", linewidth=1, label="published")
         log_scale(panel, "x", subs=(1, 2, 5))
         panel.set(title=f"({letter}) {LABELS[variant]}", xlabel="chain length")

@@ -6,6 +6,7 @@ from scipy import stats
 import mhlab
 from mhlab.study.results import Results
 from papers.chen2018.models import chen2018
+from papers.lookup import dataset
 
 CENTRES = (0.0, 5.0)  # The standard Student-t, and one on the value that made our data.
 
@@ -17,7 +18,7 @@ def run(results: Results) -> pd.DataFrame:
             lambda x, data, centre=centre: chen2018.log_density(x, data, centre),
             mhlab.RandomWalk(stats.norm(0, 0.5**0.5)),
             start=[5.0],
-            data=results.data("chen2018").columns,
+            data=dataset(results, "chen2018").columns,
         )
         rows.append({"centre": centre, "mean": exact.mean, "sd": exact.sd, "walk_iat": exact.iat})
     return pd.DataFrame(rows)

@@ -9,6 +9,7 @@ from mhlab.reports.tables.published import CENTRAL_SHARE
 from mhlab.study.results import Results, only, select
 from papers.estimates import Estimate, average, in_row, share
 from papers.judging import ACCURATE, CLOSE, RUN, STATED, WORSE, Finding, above, below, claim
+from papers.lookup import data_source, dataset
 from papers.wang2016.models.wang2016 import SIZE, TRUE_WEIGHT
 
 STUDY = "wang2016"
@@ -122,7 +123,7 @@ def unchecked_walk(results: Results) -> Finding:
             outcome = results.outcome("out_of_range", name)
             rows.append(
                 {
-                    "count": variant.data.arguments["first_component"],
+                    "count": data_source(variant).arguments["first_component"],
                     "reach": variant.proposal["step"]["scale"] / 2,
                     "seeds": variant.seeds,
                     **share(np.abs(outcome.last[0, :, 0] - 0.5) > 0.5).columns("ends_outside"),
@@ -293,7 +294,7 @@ def luck(results: Results) -> Finding:
     "whether such a sample is plausible, and whether the prior could explain the gap instead.",
 )
 def sample_explains(results: Results) -> Finding:
-    count = int((results.data(STUDY).table["component"] == 1).sum())
+    count = int((dataset(results, STUDY).table["component"] == 1).sum())
     chance = stats.binom.cdf(count, SIZE, TRUE_WEIGHT)
     fresh_means = results.experiment(STUDY, "demonstrations")["fresh_means"]
     fresh, ours = average(fresh_means), exact(results, "beta_1_1")["mean"]

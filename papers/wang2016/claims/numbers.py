@@ -4,6 +4,7 @@ import pandas as pd
 
 from mhlab.reports.steps import seeds_table
 from mhlab.study.results import Results
+from papers.lookup import data_source
 from papers.published import place
 
 # The means that we used in reading the paper, by variant. They cannot count as successes.
@@ -34,7 +35,7 @@ def tables(results: Results) -> dict[str, pd.DataFrame]:
     return {
         "published_numbers": _mark_fitted(ours).assign(study="wang2016"),
         "sensitivity_count": beside_ours(
-            "other_counts", "count", variant.data.arguments["first_component"]
+            "other_counts", "count", data_source(variant).arguments["first_component"]
         ),
         "sensitivity_chain_length": beside_ours("chain_length", "steps", variant.steps),
     }

@@ -18,7 +18,8 @@ RATES = np.arange(10, 71) / 100  # The acceptance rates that LENGTHS span in any
 
 
 def _on_grid(dimension: int, sd: float, cells: int) -> Floats:
-    edges = np.linspace(*stats.chi.ppf([1e-8, 1 - 1e-8], dimension), cells + 1)
+    least, greatest = stats.chi.ppf([1e-8, 1 - 1e-8], dimension)
+    edges = np.linspace(least, greatest, cells + 1)
     radii = (edges[1:] + edges[:-1]) / 2
     old, new, order = radii[:, None], radii, dimension / 2 - 1
     # The candidate's radius is a noncentral chi. With the next Bessel function, its density is

@@ -10,9 +10,10 @@ from mhlab.sampler.driving import Allocate, Identity, drive
 from mhlab.study.building import build
 from mhlab.study.results import Results
 from mhlab.study.spec import Variant
+from papers.lookup import dataset
 
 LENGTHS = (500, 1_000, 2_000, 5_000, 10_000, 20_000)
-SEEDS = 400
+SEEDS = 250
 
 
 class _Prefixes:
@@ -49,7 +50,7 @@ def _prefixes(variant: Variant, start: str, columns: Any) -> pd.DataFrame:
 
 
 def run(results: Results) -> pd.DataFrame:
-    study, columns = results.studies["wang2016"], results.data("wang2016").columns
+    study, columns = results.studies["wang2016"], dataset(results, "wang2016").columns
     cases = dict.fromkeys((entry.variant, entry.start) for entry in study.published)
     tables = [_prefixes(study.variants[name], start, columns) for name, start in cases]
     return pd.concat(tables, ignore_index=True)

@@ -8,10 +8,12 @@ import pandas as pd
 from scipy import special, stats
 
 import mhlab
+from mhlab.arrays import Floats
 from mhlab.errors import ConvergenceWarning
 from mhlab.model.data import as_data
 from mhlab.study.results import Results
 from papers.estimates import average
+from papers.lookup import dataset
 from papers.wang2016.models import wang2016
 
 FRESH_DATA_SETS = 1_000
@@ -22,16 +24,16 @@ REACHES = (0.01, 1.0, 10.0)
 class LogitWalkOnTheta(mhlab.Proposal):
     """The logit walk seen from the natural scale, with the Jacobian in the proposal's density."""
 
-    def __init__(self, reach):
+    def __init__(self, reach: float) -> None:
         self.reach = reach
 
-    def noise(self, rng, count, dimension):
+    def noise(self, rng: np.random.Generator, count: int, dimension: int) -> Floats:
         return rng.uniform(-self.reach, self.reach, (count, dimension))
 
-    def propose(self, x, noise):
+    def propose(self, x: Floats, noise: Floats) -> Floats:
         return special.expit(special.logit(x) + noise)
 
-    def log_density(self, candidate, x):
+    def log_density(self, candidate: Floats, x: Floats) -> float:
         return -np.log(2 * self.reach * candidate * (1 - candidate)).sum()
 
 
@@ -50,7 +52,7 @@ def _two_views(model: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _fresh_means(seed: int) -> np.ndarray:
+def _fresh_means(seed: int) -> Floats:
     rng = np.random.default_rng(seed)
     samples = (wang2016.draw(rng) for _ in range(FRESH_DATA_SETS))
     return np.array([wang2016.posterior_mean(y) for _, y in samples])
@@ -64,7 +66,7 @@ def _rejection(model: dict[str, Any]) -> pd.DataFrame:
     size = REPEATS * round(STEPS * chains.acceptance_rate.mean())
     rejected = mhlab.rejection_sample(envelope=envelope, log_bound=peak + 0.001, size=size, **model)
     draws = chains.draws[..., 0]
-    samples = {
+    samples: dict[str, tuple[Any, Any]] = {
         "Rejection sampling": (rejected.draws.reshape(REPEATS, -1), rejected),
         "M-H": (draws, chains),
         "M-H without repeats": ([c[np.append(True, np.diff(c) != 0)] for c in draws], chains),
@@ -81,7 +83,7 @@ def run(results: Results) -> dict[str, Any]:
     seed = results.studies["wang2016"].variants["beta_1_1"].base_seed
     model = {
         "log_density": wang2016.log_density,
-        "data": results.data("wang2016").columns,
+        "data": dataset(results, "wang2016").columns,
         "bounds": [(0, 1)],
         "seed": seed,
     }

@@ -8,14 +8,15 @@ from mhlab.reports.tables.seeds import per_seed
 from mhlab.study.dataset import load_dataset
 from mhlab.study.results import Results
 from mhlab.study.simulation import simulate
+from papers.lookup import data_source
 
 COUNTS = (63, 64, 66, 67)
-SEEDS = 200  # A wrong count moves the sharpest means by several times their range.
+SEEDS = 150  # A wrong count moves the sharpest means by several times their range.
 
 
 def run(results: Results) -> pd.DataFrame:
     study, tables = results.studies["wang2016"], []
-    source = study.variants["beta_1_1"].data
+    source = data_source(study.variants["beta_1_1"])
     for count in COUNTS:
         arguments = source.arguments | {"first_component": count}
         columns = load_dataset(replace(source, arguments=arguments)).columns

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import stats
 
 import mhlab
+from mhlab.arrays import Floats
 from mhlab.study.results import Results
 from papers.exact_runs import chain_from, mean_wait, run_error
 
@@ -25,7 +26,7 @@ _RIGHT = np.concatenate([np.arange(1, 81) / 10, np.geomspace(8, 500, 16)[1:]])
 EDGES = np.concatenate([-_RIGHT[::-1], [0.0], _RIGHT])
 
 
-def log_density(x):
+def log_density(x: Floats) -> float:
     return -(FREEDOM + 1) / 2 * np.log1p(x[0] ** 2 / FREEDOM)
 
 

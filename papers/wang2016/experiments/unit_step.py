@@ -1,10 +1,15 @@
 """Claim W11, exactly: a normal step with sd 1, on one mode and on two."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 import mhlab
+from mhlab.analysis.exact import ExactAnalysis
+from mhlab.arrays import Floats
 from mhlab.study.results import Results
 from papers.exact_runs import analyse, chain_from, mean_passage
 
@@ -14,15 +19,15 @@ BEST_STEP = 2.4  # In the target's sds, as claim W9 finds.
 _EDGES = np.linspace(-10, 10, 401)
 
 
-def two_modes(x):
+def two_modes(x: Floats) -> float:
     return np.logaddexp(-0.5 * (x[0] + MODE) ** 2, -0.5 * (x[0] - MODE) ** 2)
 
 
-def one_mode(x):
+def one_mode(x: Floats) -> float:
     return -0.5 * x[0] ** 2
 
 
-def _walk(log_density, sd: float):
+def _walk(log_density: Callable[[Floats], float], sd: float) -> ExactAnalysis:
     return mhlab.exact_analysis(log_density, mhlab.RandomWalk(stats.norm(0, sd)), start=[-MODE])
 
 
@@ -35,14 +40,15 @@ def _crossing(sd: float) -> dict[str, float]:
 
 
 def run(results: Results) -> dict[str, pd.DataFrame]:
-    def on_mixture(sd: float):
+    def on_mixture(sd: float) -> ExactAnalysis:
         return analyse(results, "wang2016", "walk_a1", step={"distribution": "norm", "scale": sd})
 
     rows = []
-    for target, walk in {
-        "Standard normal": lambda sd: _walk(one_mode, sd),
+    walks: dict[str, Callable[[float], ExactAnalysis]] = {
+        "Standard normal": partial(_walk, one_mode),
         "The paper's posterior": on_mixture,
-    }.items():
+    }
+    for target, walk in walks.items():
         unit = walk(1.0)
         tuned = walk(round(BEST_STEP * unit.sd, 3))
         iats = {"unit_step_iat": unit.iat, "tuned_iat": tuned.iat, "ratio": unit.iat / tuned.iat}

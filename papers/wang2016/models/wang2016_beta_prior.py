@@ -1,7 +1,8 @@
 """wang2016, with the Beta(2, 10) proposal taken as the prior too."""
 
 import numpy as np
-import wang2016
+
+from papers.wang2016.models import wang2016
 
 prepare = wang2016.prepare
 

@@ -1,9 +1,9 @@
 """Wrong on purpose: a candidate outside [0, 1] becomes 0.5, and the usual ratio judges it."""
 
 import numpy as np
-import wang2016
 
 import mhlab
+from papers.wang2016.models import wang2016
 
 prepare, log_density = wang2016.prepare, wang2016.log_density
 

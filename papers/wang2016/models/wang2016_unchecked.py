@@ -1,7 +1,8 @@
 """Wrong on purpose: the likelihood is used outside [0, 1], where its factors can be negative."""
 
 import numpy as np
-import wang2016
+
+from papers.wang2016.models import wang2016
 
 prepare = wang2016.prepare
 
