@@ -1,12 +1,15 @@
 """Holds the committed tables to independent values, so that no wrong one is the reference."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 from helpers import ERRORS, ROOT, read_table
 from scipy import integrate, stats
+
+from mhlab.reports.html import to_html
+from papers.wang2016.experiments.acceptance import normal_walk
 
 RESULTS = ROOT / "results"
 # Acceptance and IAT, from an independent prototype on an idealised Beta(66, 36) for wang2016.
@@ -24,6 +27,7 @@ PROTOTYPE = {
     "logit_b10": (0.033, 46.9),
     "logit_b001": (0.990, 5_250),
 }
+SHARP_MEANS = [0.6467, 0.6483, 0.6476, 0.6502]
 NOT_STATIONARY = ["beta_2_10_prior", "beta_2_10", "logit_b001"]
 
 
@@ -92,8 +96,9 @@ def test_the_spread_over_seeds_is_what_the_exact_iat_predicts():
 
 
 def test_the_share_stuck_after_burn_in_is_the_exact_one():
-    row = read_table(RESULTS, "c3_slow_start").iloc[0]
-    exact = row["distance_after_burn_in"]
+    trapped = "variant == 'independence_normal' and start == '0'"
+    row = read_table(RESULTS, "summary").query(trapped).squeeze()
+    exact = read_table(RESULTS, "approach").query(f"{trapped} and steps == 1000")["distance"].item()
     assert round(exact, 3) == 0.012
     assert abs(row["stuck_fraction"] - exact) < ERRORS * np.sqrt(exact / 1_000)
 
@@ -103,29 +108,125 @@ def test_each_published_verdict_follows_the_rule():
     assert (len(rows), rows["published"].nunique()) == (14, 12)
     inside = rows["published"].between(rows["lower"], rows["upper"])
     assert (rows["verdict"] == np.where(inside, "consistent", "outside")).all()
-    by_length = read_table(RESULTS, "sensitivity_chain_length").query("steps == 10000")
-    np.testing.assert_allclose(by_length["percentile"], rows["percentile"])
+    marked = read_table(RESULTS, "published_numbers")
+    np.testing.assert_array_equal(marked["percentile"], rows["percentile"])
+    assert set(marked.dropna(subset="fitted")["published"]) == {*SHARP_MEANS, 0.5987, 0.7083}
+    assert list(marked.loc[marked["could_move"], "published"]) == [0.0492]
 
 
-@pytest.mark.parametrize(
-    ("verdict", "claims"), [("holds", "C1 C2 W1 W4 W5 W8 W9"), ("partly", "C3 W2 W3 W6 W7")]
-)
-def test_the_claims_fall_as_the_prototype_found(verdict, claims):
-    table = read_table(RESULTS, "claims").set_index("claim")
-    assert len(table) == 17
-    assert set(table.loc[claims.split(), "verdict"]) == {verdict}
+def test_only_our_count_fits_the_sharp_means_and_each_count_centres_on_its_beta():
+    rows = read_table(RESULTS, "sensitivity_count")
+    rows = rows[rows["published"].isin(SHARP_MEANS)]
+    fits = (rows["verdict"] == "consistent").groupby(rows["count"]).all()
+    assert fits.to_dict() == {63: False, 64: False, 65: True, 66: False, 67: False}
+    # A central 99% is 5.15 sds wide, and a median's error is 1.25 times a mean's.
+    error = 1.25 * (rows["upper"] - rows["lower"]) / 5.15 / np.sqrt(rows["seeds"])
+    assert ((rows["median"] - (rows["count"] + 1) / 102).abs() < 0.0005 + ERRORS * error).all()
 
 
-def test_the_simulated_acceptance_on_a_normal_is_the_closed_form():
-    rows = read_table(RESULTS, "w9_acceptance").query("dimension == 1")
-    sigma = pd.to_numeric(rows["variant"].str.removeprefix("d1_length"))
-    # Accepts are correlated, so allow twice the binomial error of 1,200 seeds of 4,000 draws.
-    assert (
-        np.abs(rows["acceptance"] - 2 / np.pi * np.arctan(2 / sigma)) < ERRORS / np.sqrt(4.8e6)
-    ).all()
+def test_the_range_of_a_well_mixed_mean_shrinks_with_the_length_as_its_iat_predicts():
+    rows = read_table(RESULTS, "sensitivity_chain_length").query("published == 0.6476")
+    expected = 5.15 * 0.0472 * np.sqrt(4.04 / (rows["steps"] - 100))
+    error = np.hypot(rows["lower_mcse"], rows["upper_mcse"])
+    assert list(rows["steps"]) == [500, 1_000, 2_000, 5_000, 10_000, 20_000]
+    assert ((rows["upper"] - rows["lower"] - expected).abs() < ERRORS * error).all()
+
+
+def test_the_papers_twelve_variants_are_as_in_the_first_release():
+    first = pd.read_csv(Path(__file__).with_name("summary_of_the_first_release.csv"), dtype=str)
+    now = pd.read_csv(RESULTS / "tables/summary.csv", dtype=str).query("variant != 'auto'")
+    assert first["variant"].nunique() == 12
+    pd.testing.assert_frame_equal(now.reset_index(drop=True), first)
+
+
+def test_every_claim_has_its_verdict():
+    table = read_table(RESULTS, "claims")
+    assert table.groupby("verdict")["claim"].agg(" ".join).to_dict() == {
+        "holds": "C1 C4 W1 W2 W4 W6 W7 W8 W9 W10 W12 W13",
+        "partly": "C2 C3 W3 W11",
+        "true by algebra": "W5",
+    }
+    (readings,) = table["by_reading"].dropna()
+    assert readings == "holds (uniform prior); holds (proposal as the prior)"
+
+
+def test_no_part_of_a_rule_is_near_its_threshold():
+    """Two errors more than the rule asks for, so that other seeds leave it decided too."""
+    parts = read_table(RESULTS, "claim_parts").dropna(subset="found_mcse")
+    assert ((parts["found"] - parts["threshold"]).abs() > 6 * parts["found_mcse"]).all()
+
+
+def test_the_exact_rmse_of_a_run_agrees_with_the_seeds_and_with_a_geometric_wait():
+    rows = read_table(RESULTS, "c2_errors")
+    assert ((rows["rmse"] - rows["exact_rmse"]).abs() < ERRORS * rows["rmse_mcse"]).all()
+    # The matched proposal is the likelihood, so a move from 0 is accepted by the prior's ratio.
+    leaves = stats.norm(5.0981, 0.1**0.5).expect(lambda mu: (1 + mu**2 / 5) ** -3)
+    stays = (1 - leaves) ** 1_000 * (2 / leaves**2) * (5 / 9_000) ** 2
+    expected = [1 / leaves, np.sqrt(stays + 2.12 * 0.318**2 / 9_000)]
+    np.testing.assert_allclose(list(rows.loc[0, ["first_move", "exact_rmse"]]), expected, rtol=0.01)
+
+
+def test_the_exact_evidence_has_the_known_values():
+    coins = read_table(RESULTS, "c4_range").query("distance < 0.05")["theta"]
+    assert (coins.min(), coins.max()) == (0.14, 0.86)
+    centred = read_table(RESULTS, "sensitivity_prior_location").iloc[1]
+    assert list(centred[["mean", "sd"]].round(4)) == [5.0881, 0.2997]
+    best = read_table(RESULTS, "w6_step_size").groupby("scale")["iat"].min()
+    assert list(best.round(1)) == [3.6, 3.6]
+    tails = read_table(RESULTS, "w10_tails")["tail_probability"]
+    np.testing.assert_allclose(tails, 2 * stats.t.sf(4, 5), rtol=1e-5)
+    assert round(read_table(RESULTS, "w8_fresh_data")["chance_as_low"].item(), 3) == 0.163
+
+
+def test_the_acceptance_curve_in_one_dimension_is_the_closed_form():
+    rows = read_table(RESULTS, "w9_acceptance").query("dimension == 1").set_index("acceptance")
+    np.testing.assert_allclose(rows.index, 2 / np.pi * np.arctan(2 / rows["step_sd"]), rtol=1e-4)
+    np.testing.assert_allclose(rows.loc[[0.44, 0.36], "efficiency"], [0.227, 0.215], atol=0.002)
+
+
+def test_the_reset_walk_has_the_prototypes_bias():
+    rows = read_table(RESULTS, "w4_reset")
+    # The prototype's posterior mean is 0.0005 higher, and it gives three decimals.
+    assert ((rows["mean"] - [0.635, 0.564]).abs() < 0.001 + ERRORS * rows["mean_mcse"]).all()
+    assert list(read_table(RESULTS, "w3_unchecked")["ends_outside"]) == [0, 0, 1, 1]
+
+
+def test_the_raced_walks_have_the_efficiency_that_exact_analysis_gives():
+    rows = read_table(RESULTS, "which_proposal")
+    rows = rows[(rows["method"] == "walk") & rows["target"].str.startswith("normal")]
+    assert list(rows["dimension"]) == [1, 3, 10, 30, 100]
+    for row in rows.itertuples():
+        acceptance, iat = normal_walk(row.dimension, row.scale)
+        assert abs(row.acceptance - acceptance) < ERRORS * row.acceptance_mcse
+        assert abs(row.for_mean - 0.9 / iat) < ERRORS * row.for_mean_mcse  # Less burn-in.
+
+
+def test_the_advice_names_the_best_proposal_that_explored_each_target():
+    raced = read_table(RESULTS, "which_proposal").query("explored")
+    best = raced.loc[raced.groupby("target", sort=False)["ess_per_cost"].idxmax()]
+    for row, advice in zip(
+        best.itertuples(), read_table(RESULTS, "advice").itertuples(), strict=True
+    ):
+        assert row.method in advice.use.split()
+        assert (row.target, row.ess_per_cost) == (advice.target, advice.ess_per_cost)
+
+
+def test_every_candidate_costs_and_a_slow_chain_is_not_called_discordant():
+    ranking = read_table(RESULTS, "ranking").set_index("variant")
+    assert ranking.loc["walk_a8", "ess_per_cost"] < ranking.loc["walk_a1", "ess_per_cost"] / 4
+    assert ranking.loc["walk_a8", "reason"] == "too few effective draws"
+
+
+def test_the_report_has_no_dead_anchor_and_no_column_name_for_a_heading():
+    text = (RESULTS / "README.md").read_text(encoding="utf-8")
+    html = to_html(text, RESULTS)
+    assert set(re.findall(r'href="#([^"]+)"', html)) <= set(re.findall(r' id="([^"]+)"', html))
+    assert not [name for name in re.findall(r"<th[^>]*>([^<]*)", html) if "_" in name]
+    assert html.count('display="block"') == text.count("$$") / 2 > 0
+    assert not re.search(r"\bnan\b|\bNone\b(?! of)", text)
 
 
 def test_the_report_links_only_to_files_that_exist_and_shows_every_figure():
     links = set(re.findall(r"\]\(([^#)]+)\)", (RESULTS / "README.md").read_text(encoding="utf-8")))
-    assert all((RESULTS / link).exists() for link in links)
+    assert all((RESULTS / link).exists() for link in links if not link.startswith("https://"))
     assert {f"figures/{path.name}" for path in RESULTS.glob("figures/*.png")} <= links
