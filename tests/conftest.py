@@ -10,6 +10,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The replication takes longest by far, so its worker must start on it."""
+    items.sort(key=lambda item: item.path.name != "test_replication.py")
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _own_model_cache(tmp_path_factory):
     os.environ["MHLAB_CACHE"] = str(tmp_path_factory.mktemp("cache"))

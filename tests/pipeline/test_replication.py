@@ -101,19 +101,31 @@ def test_snakemakes_own_report_has_the_captions(clone):
     assert words[0] in (clone / "report.html").read_text(encoding="utf-8")
 
 
-def test_a_third_paper_is_a_folder_alone(clone, tmp_path):
+@pytest.fixture
+def with_a_third_paper(clone, tmp_path):
     copy = shutil.copytree(clone, tmp_path / "copy", ignore=shutil.ignore_patterns(".snakemake"))
     (copy / "papers/third").mkdir()
     for name, text in THIRD_PAPER.items():
         (copy / "papers/third" / name).write_text(text, encoding="utf-8")
-    before = written_times(copy / "results/work/chains")
-    snakemake(copy)
-    assert before.items() < written_times(copy / "results/work/chains").items()
-    published = read_table(copy / "results", "published").query("study == 'third'")
+    return copy
+
+
+def test_a_third_paper_is_a_folder_alone(with_a_third_paper):
+    results = with_a_third_paper / "results"
+    before = written_times(results / "work/chains")
+    snakemake(with_a_third_paper, "--", "results/tables/published.csv")
+    assert before.items() < written_times(results / "work/chains").items()
+    published = read_table(results, "published").query("study == 'third'")
     assert list(published["verdict"]) == ["consistent", "outside"]
-    exact = read_table(copy / "results", "exact").query("study == 'third'")
+
+
+@pytest.mark.long
+def test_a_third_paper_gets_its_exact_analysis_and_its_section(with_a_third_paper):
+    results = with_a_third_paper / "results"
+    snakemake(with_a_third_paper)
+    exact = read_table(results, "exact").query("study == 'third'")
     assert exact["acceptance"].item() == pytest.approx(0.44228, abs=1e-4)  # 2 atan(2 / 2.4) / pi
-    assert "A walk on a normal law" in (copy / "results/README.md").read_text(encoding="utf-8")
+    assert "A walk on a normal law" in (results / "README.md").read_text(encoding="utf-8")
 
 
 def test_no_paper_is_named_outside_its_folder():
