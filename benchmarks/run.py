@@ -5,6 +5,7 @@ python benchmarks/run.py [SECTION...]
 
 import platform
 import sys
+import warnings
 from importlib.metadata import version
 
 import pandas as pd
@@ -15,10 +16,12 @@ from llvmlite import binding
 from publishing import PAGE, publish
 from scipy import stats
 
-from mhlab.reports.figures.style import MARKERS, colour, legend_below, log_scale, new_figure
+from mhlab import ConvergenceWarning
 from mhlab.limits import usable_cores
+from mhlab.reports.figures.style import MARKERS, colour, legend_below, log_scale, new_figure, styled
 
 
+@styled()
 def chart(table: pd.DataFrame) -> None:
     figure, (panel,) = new_figure(1, 1, 3.2)
     labels = table["target"] + ", " + table["size"]
@@ -41,10 +44,10 @@ def chart(table: pd.DataFrame) -> None:
 def cells() -> pd.DataFrame:
     table = throughput.cells()
     chart(table)
-    ratios = table["ratio"]
+    ratios = table["ratio"][:9]
     publish(
         "ratios",
-        f"Against BlackJAX, the least ratio is {ratios.min():.1f}, and the geometric mean is "
+        f"Over the nine cells of A, B and C, the least ratio is {ratios.min():.1f}, and the geometric mean is "
         f"{stats.gmean(ratios):.2f}.",
     )
     return table
@@ -75,5 +78,6 @@ SECTIONS = {
 }
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", ConvergenceWarning)  # Some runs are too short on purpose.
     for section in sys.argv[1:] or SECTIONS:
         publish(section, SECTIONS[section]())

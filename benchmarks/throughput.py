@@ -82,19 +82,21 @@ def _cell(name: str, chains: int, steps: int) -> dict[str, Any]:
 
 
 def cells() -> pd.DataFrame:
-    return pd.DataFrame(_cell(name, *size) for name in "ABC" for size in SIZES)
+    """The nine that the geometric mean is of, and then one of many short chains."""
+    nine = [_cell(name, *size) for name in "ABC" for size in SIZES]
+    return pd.DataFrame([*nine, _cell("D", 500, 4_000)])
 
 
 def array_models() -> pd.DataFrame:
     return pd.DataFrame(_cell(name, 4, 25_000) for name in ("linear", "logistic", "Weibull"))
 
 
-def with_scipy_stats(x: Any) -> Any:
-    return stats.norm.logpdf(_Y, x[0]).sum() + stats.t.logpdf(x[0], 5)
+def with_a_rare_family(x: Any) -> Any:
+    return stats.jf_skew_t.logpdf(_Y, 4, 4, x[0]).sum() + stats.t.logpdf(x[0], 5)
 
 
 def with_one_foreign_call(x: Any) -> Any:
-    return -0.5 * np.sum((_Y - x[0]) ** 2) + np.log(special.i0e(x[0]))
+    return -0.5 * np.sum((_Y - x[0]) ** 2) + special.airy(x[0] - 7)[0]
 
 
 def uncompiled() -> pd.DataFrame:
@@ -104,9 +106,10 @@ def uncompiled() -> pd.DataFrame:
         warnings.catch_warnings(action="ignore", category=mhlab.SlowModelWarning),
     ):
         for label, density, steps in (
-            ("scipy.stats", with_scipy_stats, 4_000),
-            ("NumPy and a Bessel function", with_one_foreign_call, 25_000),
+            ("a rare family of scipy.stats", with_a_rare_family, 4_000),
+            ("NumPy and an Airy function", with_one_foreign_call, 25_000),
         ):
+            assert not mhlab.sample(density, start=[5.0], steps=20, seed=0).compiled
             target = Target(lambda _, density=density: density, [5.0], 0.7)
             peers = emcee_ways(target, 4, 4_000) + emcee_ways(target, 4, 4_000, pool)
             rates = race(
@@ -137,6 +140,7 @@ def proposals() -> pd.DataFrame:
         "componentwise (a sweep of 10)": mhlab.Componentwise(stats.norm(0, 2)),
         "hit-and-run": mhlab.HitAndRun(),
         "custom": Pull(),
+        "hamiltonian": mhlab.Hamiltonian(),
         "auto": mhlab.Auto(),
     }.items():
 

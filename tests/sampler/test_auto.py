@@ -96,6 +96,19 @@ def test_a_large_skewed_posterior_gets_a_local_move(request, choice):
     assert worst_error(run.draws.reshape(32, -1, 1), stats.loggamma(1)) < ERRORS
 
 
+def test_sweeps_leave_the_spike_of_a_centred_hierarchy(no_gradient):
+    y = np.random.default_rng(0).normal(0, 1, 40)
+
+    def density(x):
+        return stats.norm.logpdf(x[1:], 0, x[0]).sum() + stats.norm.logpdf(y, x[1:], 0.3).sum()
+
+    scales = np.linspace(0.2, 4, 2_000)
+    weights = special.softmax(stats.norm.logpdf(y, 0, np.hypot(scales, 0.3)[:, None]).sum(axis=1))
+    bounds, start = [(0, None)] + [(None, None)] * 40, [1.0] + [0.0] * 40
+    run = mhlab.sample(density, start=start, bounds=bounds, steps=4_000, chains=32, seed=1)
+    assert errors_off(run.draws[..., 0].mean(axis=1), weights @ scales) < ERRORS
+
+
 def test_a_change_point_gets_sweeps_since_no_gradient_sees_it():
     t = np.arange(40)
     y = np.random.default_rng(0).poisson(np.where(t < 15, 6, 1))

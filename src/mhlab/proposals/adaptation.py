@@ -16,7 +16,7 @@ from mhlab.proposals.base import Pilot, Trail, longest_window
 from mhlab.proposals.climbing import coarse
 from mhlab.proposals.fitted import Fit, FittedKernel, Mixture
 
-_FREEDOM = 7.0  # Tails that cover most of what a normal fit misses.
+_FREEDOM = 7.0  # Tails that cover most of what a normal fit misses. Many dimensions need more.
 _TEMPERATURES = np.append(2.0 ** -np.arange(0, 4, 0.5), 4.0 ** -np.arange(2, 10))
 # What the frozen move's tails are chosen from: factors on the freedom, and logs of the width.
 _FREEDOM_FACTORS = np.array([0.15, 0.3, 0.55, 1, 2, 4])
@@ -26,8 +26,8 @@ _MOMENT = 4  # Of the weights, which the tails minimise. A high one heeds the ra
 _GOOD_FIT, _LOPSIDED = 0.3, 0.45  # Misfits: nearly independent draws; worth more components.
 _EXTRA_COMPONENTS = 3
 _STEPS_PER_NUMBER = 25  # Times d ** 2: what the extra components need to learn from.
-_SAFETY_VOLUME = {False: 3.0, True: 1.5}  # For a poor fit: without extra components, and with them.
-_STEPS_WHILE_LEARNING = 0.25
+_SAFETY_VOLUME = {False: 2.2, True: 1.5}  # For a poor fit: without extra components, and with them.
+_STEPS_WHILE_LEARNING = 0.2
 _EVEN_SHARE = 0.1  # Of the candidates, which the components split evenly whatever their mass.
 _LEAST_WEIGHT = 1e-5  # A component with less is dropped.
 
@@ -121,7 +121,7 @@ class Adaptation:
         self._support, self._dimension = support, support.free_dimension
         log_masses = coarse(log_masses - log_masses.max())
         self._components = list(map(_Component, fits, log_masses, range(len(fits))))
-        self._freedom, self._step_size = max(_FREEDOM, self._dimension / 2), BEST_SIZE
+        self._freedom, self._step_size = max(_FREEDOM, 5 + 0.6 * self._dimension), BEST_SIZE
         self._window = min(60 + 6 * self._dimension, 300) * len(fits)
         self._last_candidates: _Candidates | None = None
         self.acceptance = 1.0  # Of the fitted candidates in the last window.
@@ -225,7 +225,7 @@ class Adaptation:
         # An accepted fitted move is worth about d steps. But where the fit is poor it may miss a
         # tail, and only the steps can lead there and back.
         worth = self.acceptance**2 * self._dimension
-        step_share = min(max(0.05 / (worth + 0.05), 0.04 + 0.15 * min(self.misfit, 1.5)), 0.85)
+        step_share = min(max(0.05 / (worth + 0.05), 0.04 + 0.1 * min(self.misfit, 1.5)), 0.85)
         shares = (1 - _EVEN_SHARE) * self.weights + _EVEN_SHARE / len(self.fits)
         freedom, widening = self._best_tails(shares)
         spread = len(self.fits) > len(self.hills())

@@ -111,6 +111,12 @@ def tune_sweeps(chain: Pilot, sds: Floats, leaps: np.ndarray) -> Fixed:
     The coordinates marked in `leaps` now and then take a far longer one.
     """
     support, scales, done = chain.surface.target.support, BEST_SIZE * sds, 0
+    # At a start with all of a group's effects equal, its scale would sink for ever.
+    for share in 0.5 ** np.arange(1, 8):
+        nearby = chain.state + share * sds * chain.rng.uniform(-1, 1, sds.size)
+        if chain.surface.at_one(nearby) > -math.inf:
+            chain.go_to(nearby)
+            break
     while chain.steps_left:
         # Robbins-Monro: bold at first, and ever more careful.
         steps = min(max(10, done // 2), chain.steps_left, longest_window(support))

@@ -27,6 +27,7 @@ _NUDGE = 0.02
 _DAMPING = 0.7
 _STEP_LENGTHS = 2.0 ** np.array([-20, -14, -10, -7, -5, -3, -2, -1, 0, 1, 2, 4])
 _LEAST_CURVATURE = 1 / 16  # A flat direction widens fourfold per iteration, and no faster.
+_LOG_LIMIT = 3.0
 _MAX_RESCALINGS = 100  # By four each, which spans 60 orders of magnitude.
 
 
@@ -86,10 +87,11 @@ def axis_scales(surface: Surface, state: Floats, scales: Floats | None = None) -
         ahead, behind = surface(trials.reshape(-1, state.size)).reshape(2, -1) - here
         one_sided = np.isinf(ahead) | np.isinf(behind)
         bend = np.where(one_sided, np.maximum(ahead, behind), ahead + behind)
-        return np.asarray(~(np.abs(coarse(bend)) < 2))
+        # On a log scale a straight slope is usual, and a leap along it would overflow.
+        return np.asarray(~(np.abs(coarse(bend)) < 2) | logarithmic[axes] & (lengths > _LOG_LIMIT))
 
     scales = np.maximum(1.0, 1e-3 * np.abs(state)) if scales is None else scales.copy()
-    axes = np.arange(state.size)
+    axes, logarithmic = np.arange(state.size), surface.target.support.logarithmic
     shrinking = too_far(axes, scales)
     for _ in range(_MAX_RESCALINGS):
         trial = scales[axes] * np.where(shrinking, 0.25, 4.0)
