@@ -200,7 +200,7 @@ def rejection(results: Results) -> Finding:
         [above("Relative error of the sd once the repeats are dropped", wrong, ACCURATE)],
         f"Without the repeats the sd is {in_row(dropped, 'sd')}, where it should be "
         f"{posterior['sd']:.5f}.",
-        f"From the same candidates M-H accepts {chain['acceptance']:.0%}, and rejection sampling "
+        f"With the same proposal M-H accepts {chain['acceptance']:.0%}, and rejection sampling "
         f"{rejected['acceptance']:.0%}. M-H needs no bound on the density, and pays for that with "
         "correlated draws.",
         {"w13_rejection": table.assign(exact_mean=posterior["mean"], exact_sd=posterior["sd"])},
