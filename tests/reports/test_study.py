@@ -186,7 +186,12 @@ def test_modes_are_told_of_and_variants_that_disagree_give_no_answer(write):
     study = "{model: model.py, parameters: {x: }, starts: {a: {x: -6}}, variants: {auto: {}, %s}}"
     alone = Studied(write("s.yaml", study % ""), **QUICK)
     assert "The posterior has 2 modes" in alone.report.verdict
-    assert re.search(r"found 2 modes: 7\d% near x = 6.0; 2\d% near x = -6.0", alone.report.markdown)
+    said = re.search(
+        r"2 modes: (\d+)% near x = (\S+); \d+% near x = (\S+)\.", alone.report.markdown
+    )
+    # These are one chain's estimates from its 1,000 steps of burn-in. Each mode's sd is 0.7.
+    assert abs(int(said[1]) - 73.1) < ERRORS * 100 * np.sqrt(0.731 * 0.269 / 500)
+    assert [float(said[2]), float(said[3])] == pytest.approx([6, -6], abs=ERRORS * 0.7 / 100**0.5)
     walk = "walk: {proposal: random_walk, step: {distribution: norm, scale: 1.5}}"
     both = Studied(write("s.yaml", study % walk), **QUICK)
     assert both.report.markdown.startswith("**Do not trust this run yet: auto and walk disagree")
