@@ -47,8 +47,8 @@ def cells() -> pd.DataFrame:
     ratios = table["ratio"][:9]
     publish(
         "ratios",
-        f"Over the nine cells of A, B and C, the least ratio is {ratios.min():.1f}, and the geometric mean is "
-        f"{stats.gmean(ratios):.2f}.",
+        f"Over the nine cells of A, B and C, the least ratio is {ratios.min():.1f}, and the "
+        f"geometric mean is {stats.gmean(ratios):.2f}.",
     )
     return table
 

@@ -109,6 +109,14 @@ def test_sweeps_leave_the_spike_of_a_centred_hierarchy(no_gradient):
     assert errors_off(run.draws[..., 0].mean(axis=1), weights @ scales) < ERRORS
 
 
+def test_walls_on_every_side_get_sweeps():
+    run = mhlab.sample(
+        lambda x: -0.5 * x @ x if (x > 0).all() else -np.inf, start=np.ones(20), chains=32, seed=1
+    )
+    assert all("kept meeting zero density" in reason for reason in run.reason)
+    assert worst_error(run.draws.reshape(32, -1, 1), stats.halfnorm()) < ERRORS
+
+
 def test_a_change_point_gets_sweeps_since_no_gradient_sees_it():
     t = np.arange(40)
     y = np.random.default_rng(0).poisson(np.where(t < 15, 6, 1))

@@ -13,11 +13,11 @@ import numpy as np
 from mhlab.model.evaluation import Spent
 from mhlab.model.support import Support
 from mhlab.proposals.adaptation import Adaptation
-from mhlab.proposals.base import Adaptive, Fixed, Kernel, Method, Pilot, Start, Tuned
+from mhlab.proposals.base import Adaptive, Kernel, Method, Pilot, Start, Tuned
 from mhlab.proposals.componentwise import tune_sweeps
 from mhlab.proposals.fitted import Fit
 from mhlab.proposals.fitting import Hill, axis_scales, first_hill, settled
-from mhlab.proposals.hamiltonian import tune_paths
+from mhlab.proposals.hamiltonian import WalledInError, tune_paths
 from mhlab.proposals.jumping import JumpingKernel
 from mhlab.proposals.metric import Metric
 from mhlab.proposals.mode import Mode
@@ -122,29 +122,32 @@ def _local_move(chain: Pilot, fitting: Adaptation | None, why: str) -> Tuned:
     if len(hills) > 1:
         chain.go_to(hills[0].fit.centre)
     if not chain.surface.use_gradient():
-        obstacle = "the model has no gradient"
-    elif hills and has_steps(chain.surface, chain.state, hills[0].fit, chain.rng):
-        obstacle = "the density has steps in it"
-    else:
-        obstacle = ""
-    if not obstacle:
-        paths = tune_paths(chain, Metric.of_factor(hills[0].fit.factor) if hills else None)
-        kernel: Fixed = paths
-        choice, jumps = "hamiltonian", len(hills) > 1
-        if effects := paths.pooling.effects.size:
-            why += f"; the paths straighten a hierarchy of {effects:,} effects"
-    else:
-        if fitting and fitting.acceptance >= _FOR_SWEEPS:
-            fitting.finish(chain, int(0.75 * chain.steps_left))  # Sweeps are soon tuned.
-        support = chain.surface.target.support
-        # What may be ragged: integers, and any parameter of a density with steps.
-        leaps = support.rounded | chain.surface.has_gradient
-        kernel = tune_sweeps(chain, axis_scales(chain.surface, chain.state), leaps)
-        # Beside a sweep, one more candidate costs little, and it can cross a correlation.
-        choice, jumps, why = "componentwise", True, f"{why}; {obstacle}"
-    if fitting and jumps:
-        kernel = JumpingKernel(kernel, fitting.frozen(with_steps=False))
-    return Tuned(kernel, choice, why, _modes(chain, fitting) if fitting else ())
+        return _sweeps(chain, fitting, f"{why}; the model has no gradient")
+    if hills and has_steps(chain.surface, chain.state, hills[0].fit, chain.rng):
+        return _sweeps(chain, fitting, f"{why}; the density has steps in it", ragged=True)
+    metric = Metric.of_factor(hills[0].fit.factor) if hills else None
+    try:
+        paths = tune_paths(chain, metric, may_give_up=True)
+    except WalledInError:
+        return _sweeps(chain, fitting, f"{why}; paths kept meeting zero density")
+    if effects := paths.pooling.effects.size:
+        why += f"; the paths straighten a hierarchy of {effects:,} effects"
+    if fitting and len(hills) > 1:
+        kernel = JumpingKernel(paths, fitting.frozen(with_steps=False))
+        return Tuned(kernel, "hamiltonian", why, _modes(chain, fitting))
+    return Tuned(paths, "hamiltonian", why)
+
+
+def _sweeps(chain: Pilot, fitting: Adaptation | None, why: str, ragged: bool = False) -> Tuned:
+    if fitting and fitting.acceptance >= _FOR_SWEEPS:
+        fitting.finish(chain, int(0.75 * chain.steps_left))  # Sweeps are soon tuned.
+    leaps = chain.surface.target.support.rounded | ragged
+    sweeps = tune_sweeps(chain, axis_scales(chain.surface, chain.state), leaps)
+    if not fitting:
+        return Tuned(sweeps, "componentwise", why)
+    # Beside a sweep, one more candidate costs little, and it can cross a correlation.
+    kernel = JumpingKernel(sweeps, fitting.frozen(with_steps=False))
+    return Tuned(kernel, "componentwise", why, _modes(chain, fitting))
 
 
 def _modes(chain: Pilot, fitting: Adaptation) -> tuple[Mode, ...]:

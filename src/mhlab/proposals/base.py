@@ -133,6 +133,10 @@ class Pilot(Protocol):
     @property
     def state(self) -> Floats: ...
 
+    @property
+    def walls(self) -> float:
+        """How many of its paths have met zero density."""
+
     def go_to(self, state: Floats) -> None: ...
 
     def run(self, kernel: Fixed, steps: int) -> tuple[Trail, Floats]:

@@ -20,6 +20,7 @@ ACCEPTANCE = 0.8
 _FIRST_WINDOW, _GROWTH = 10, 0.6  # Later windows are this share of all the steps before them.
 _LAST_SHARE = 0.15  # Of the burn-in, in which the metric is left alone and the step settles.
 _DRAWS_FOR_POOLING = 50
+_WALLED_SHARE = 0.2
 _EARLY_LEAPFROGS = 32  # Per ten steps so far. Long paths under a poor metric are wasted.
 
 
@@ -71,8 +72,16 @@ def _windows(steps: int, longest: int) -> Iterator[int]:
         yield last
 
 
+class WalledInError(Exception):
+    """So many paths meet zero density that another move would do better."""
+
+
 def tune_paths(
-    chain: Pilot, metric: Metric | None, leapfrogs: int = 0, acceptance: float = ACCEPTANCE
+    chain: Pilot,
+    metric: Metric | None,
+    leapfrogs: int = 0,
+    acceptance: float = ACCEPTANCE,
+    may_give_up: bool = False,
 ) -> PathKernel:
     """Spend the rest of the burn-in on it. `metric` is a first guess, if there is one."""
     support = chain.surface.target.support
@@ -83,7 +92,7 @@ def tune_paths(
     states = gradients = np.empty((0, support.free_dimension))
     pooling, turns, total = Pooling.join([]), np.array([math.pi]), chain.steps_left
     for steps in _windows(total, longest_window(support)):
-        done = total - chain.steps_left
+        done, walls = total - chain.steps_left, chain.walls
         pace["count"], pace["shortfall"], pace["anchor"] = 0, 0, np.log(pace["step"])
         pace["longest"] = min(_EARLY_LEAPFROGS * (1 + done // 10), MAX_LEAPFROGS)
         seen = np.zeros(steps)
@@ -93,6 +102,9 @@ def tune_paths(
         turns = seen[seen > 0] if seen.any() else turns
         if not chain.steps_left:
             break
+        settled = total / 8 < done < total / 2 and steps >= _DRAWS_FOR_POOLING
+        if may_give_up and settled and chain.walls - walls > _WALLED_SHARE * steps:
+            raise WalledInError
         # The later half of the window before counts too. Earlier draws are on their way in.
         moved, half = trail.accepted == 1, len(states) // 2
         states = np.vstack([states[half:], trail.states[moved]])

@@ -24,10 +24,8 @@ _ROUGH = 5.0  # A span of the energy at which a path is hardly ever accepted.
 _MAX_HALVINGS = 6
 _ARRIVED, _BROKE, _WALLED = range(3)
 _JITTER = (0.8, 1.2)  # Of the step, so that no path length can resonate with the target.
-_SHARE_OF_TURN = (
-    0.5,
-    1.2,
-)  # Of the time at which a path turns back. Shorter ones cost more per draw.
+# Of the time at which a path turns back. Longer ones are better for means, shorter for spreads.
+_SHARE_OF_TURN = (0.4, 1.2)
 # Dual averaging's constants, as Hoffman & Gelman (2014) give them.
 _SHRINKAGE, _DELAY, _FORGETTING = 0.05, 10.0, 0.75
 
@@ -81,6 +79,8 @@ def _propose(move: Path, target: Evaluator, current: Draw, noise: Floats, offer:
     # A rough path is tried again in half steps, and so on. That is reversible if the way back is
     # rough at each of the coarser steps too, so those are followed next.
     most = 0 if move.leapfrogs or move.turns.size else _MAX_HALVINGS
+    while count << most > 2 * MAX_LEAPFROGS and most:
+        most -= 1
     halvings, arrived_with, outcome = 0, -1, _BROKE
     while outcome == _BROKE and halvings <= most and halvings != arrived_with:
         finer = 1 << halvings

@@ -125,7 +125,7 @@ class _Search:
             return
         units = rng.standard_normal((count, d))
         units[-count // 8 :] = np.sign(units[-count // 8 :, :1])  # A shift of everything at once.
-        offsets = units @ hill.fit.factor.T * np.exp(rng.uniform(*np.log(_FAR), (count, 1)))
+        offsets = units @ hill.fit.factor.T * np.exp(rng.uniform(*np.log(_FAR), size=(count, 1)))
         offsets = np.where(support.logarithmic, np.clip(offsets, -3, 3), offsets)
         states = np.where(support.two_sided, rng.logistic(size=(count, d)), hill.top + offsets)
         distances = np.square(np.linalg.solve(hill.fit.factor, (states - hill.top).T)).sum(axis=0)

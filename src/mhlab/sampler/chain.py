@@ -169,7 +169,8 @@ class Chains:
         return np.empty((count, steps, dimension)), np.empty((count, steps))
 
     def _advance(self, points: Floats, log_densities: Floats, trail: Trail = _NO_TRAIL) -> None:
-        several = points.shape[2] > 1 or None
+        # A chain that runs alone would gain too little from a second compiling of the loop.
+        several = points.shape[2] > 1 or isinstance(self._setup.kernel, Adaptive) or None
         stride = points.shape[1] if self._target.code.compiled else _PLAIN_STRIDE
         done = 0
         while done < points.shape[1]:
@@ -233,6 +234,10 @@ class _Pilot:
     @property
     def state(self) -> Floats:
         return self._chains._mark.current.at.state[0].copy()
+
+    @property
+    def walls(self) -> float:
+        return float(self._chains._mark.walls[0])
 
     def go_to(self, state: Floats) -> None:
         mark = self._chains._mark
