@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from mhlab.proposals.round_steps import UniformSphere as UniformSphere
     from mhlab.proposals.walk import RandomWalk as RandomWalk
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use: the command line and most pipeline jobs need neither Numba nor SciPy.
 _HOMES = {

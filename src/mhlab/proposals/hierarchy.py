@@ -24,7 +24,7 @@ _GAIN, _GAIN_IF_LOOSE, _LOOSE = 0.6, 1.15, 0.45
 
 
 class _Scale(NamedTuple):
-    index: int
+    coordinate: int
     power: float
     involved: np.ndarray  # The coordinates whose gradient it multiplies.
 
@@ -41,11 +41,11 @@ def find_pooling(surface: Surface, states: Floats, gradients: Floats, sds: Float
     # The upper levels of a hierarchy are the smaller ones, and must come first.
     for scale in sorted(_scales(surface, anchor, candidates), key=lambda s: s.involved.size):
         part = _pool(surface, anchor, sds, scale, taken)
-        before = gradients[:, scale.index].std()
-        after = gradients_by_position(part, states, gradients)[:, scale.index].std()
+        before = gradients[:, scale.coordinate].std()
+        after = gradients_by_position(part, states, gradients)[:, scale.coordinate].std()
         if after < before * (_GAIN_IF_LOOSE if abs(scale.power) > _LOOSE * after else _GAIN):
             parts.append(part)
-            taken[[scale.index, *part.effects["index"], *part.links["parent"]]] = True
+            taken[[scale.coordinate, *part.effects["index"], *part.links["parent"]]] = True
     return Pooling.join(parts)
 
 
@@ -75,7 +75,7 @@ def _pool(
     trials = np.tile(anchor, (involved.size + 1, 1))
     trials[1 + np.arange(involved.size), involved] += nudges
     total = surface.gradients(trials)[:, involved]
-    trials[:, scale.index] += _SHIFT
+    trials[:, scale.coordinate] += _SHIFT
     prior = (surface.gradients(trials)[:, involved] - total) / np.expm1(scale.power * _SHIFT)
     precision = ((prior[0] - prior[1:]) / nudges[:, None]).T
     own = precision.diagonal()
@@ -99,5 +99,7 @@ def _pool(
     effects["data_precision"], effects["prior_precision"] = data_precision, own
     effects["data_pull"] = data_precision * at + total[0] - prior[0]
     effects["prior_intercept"] = at + prior[0] / own - linear
-    group = np.array([(scale.index, scale.power, anchor[scale.index], chosen.sum())], GROUP)
+    group = np.array(
+        [(scale.coordinate, scale.power, anchor[scale.coordinate], chosen.sum())], GROUP
+    )
     return Pooling(group, effects[chosen], links)

@@ -19,7 +19,7 @@ from mhlab.proposals.fitting import Hill, axis_fit, fit_hill
 MAX_ALLOWANCES = 4  # Each mode that is found earns the search another allowance, up to this.
 _MAX_HILLS = 12
 _SCATTER_SHARE, _MAX_SCATTER = 0.15, 1_000  # For the far points.
-_FAR = (2.0, 100.0)  # Their distances, in sds along each axis.
+_LOG_FAR = (0.7, 4.6)  # Their distances: 2 to 100 sds along each axis.
 _SCAN_SHARE = 0.3  # Of an allowance, for the axes. The mirror images may take a third of that.
 _LINE_POINTS = (8, 160)  # On one axis: enough to show a rise, and more than any need.
 _REACH = 1_000.0  # In sds, along an axis that has no end.
@@ -125,7 +125,7 @@ class _Search:
             return
         units = rng.standard_normal((count, d))
         units[-count // 8 :] = np.sign(units[-count // 8 :, :1])  # A shift of everything at once.
-        offsets = units @ hill.fit.factor.T * np.exp(rng.uniform(*np.log(_FAR), size=(count, 1)))
+        offsets = units @ hill.fit.factor.T * np.exp(rng.uniform(*_LOG_FAR, (count, 1)))
         offsets = np.where(support.logarithmic, np.clip(offsets, -3, 3), offsets)
         states = np.where(support.two_sided, rng.logistic(size=(count, d)), hill.top + offsets)
         distances = np.square(np.linalg.solve(hill.fit.factor, (states - hill.top).T)).sum(axis=0)

@@ -86,7 +86,7 @@ def advance(
                 record.points[chain, column, i] = current.at.point[chain, i]
             record.log_densities[chain, column] = current.at.log_density[chain]
         if record.trail.accepted.size:
-            _leave_trail(record.trail, column, current, candidate, group.masks[0] != 0)
+            _leave_trail(record.trail, int(column), current, candidate, group.masks[0] != 0)
     return FINISHED
 
 
