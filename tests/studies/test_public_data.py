@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from posteriors import POSTERIORS
+from public_posteriors import POSTERIORS
 from reports.studying import Studied
 from scipy import stats
 

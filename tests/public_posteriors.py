@@ -1,4 +1,4 @@
-"""Models for public data sets, which the tests and the efficiency benchmark share."""
+"""Models for public data sets."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
