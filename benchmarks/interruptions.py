@@ -49,17 +49,17 @@ def main(runs: int | str = 20, study: Path | str = EXAMPLE) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         began = time.perf_counter()
         run_with_kills(Path(study), clean := Path(scratch, "clean"), [])
-        length = time.perf_counter() - began
-        for index in range(int(runs)):
+        length, killed = time.perf_counter() - began, 0
+        while killed < int(runs):
             # Every other time only the command is killed, and must take its jobs with it.
-            delay, out = moments.uniform(0, 0.95 * length), Path(scratch, str(index))
-            kills = run_with_kills(Path(study), out, [delay], with_jobs=index % 2 == 0)
+            delay, out = moments.uniform(0, length), Path(tempfile.mkdtemp(dir=scratch))
+            if not run_with_kills(Path(study), out, [delay], with_jobs=killed % 2 == 0):
+                length = delay  # It had finished: a run is shorter than the first one was.
+                continue
+            killed += 1
             failures += (differs := tables(out) != tables(clean))
-            print(
-                f"run {index}: {kills} kill at {delay:.1f} s, "
-                f"{'DIFFERENT' if differs else 'identical'} tables",
-                flush=True,
-            )
+            found = "DIFFERENT" if differs else "identical"
+            print(f"run {killed}: killed at {delay:.1f} s, {found} tables", flush=True)
     return failures
 
 
