@@ -1,6 +1,7 @@
 """Where the mass of a one-parameter target lies, on its chain's scale."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mhlab.arrays import Floats
 from mhlab.model.target import Target
@@ -28,7 +29,7 @@ def _around(centre: float, reach: float) -> Floats:
     return centre + np.concatenate([-offsets, [0.0], offsets])
 
 
-def _hull(inside: Floats) -> tuple[int, int]:
+def _hull(inside: NDArray[np.bool_]) -> tuple[int, int]:
     found = np.flatnonzero(inside)
     return max(found[0] - 1, 0), min(found[-1] + 1, len(inside) - 1)
 
@@ -52,7 +53,7 @@ class Landscape:
         self._heights = np.append(self._heights, heights)[first]
         self._points = np.append(self._points, points)[first]
 
-    def peaks(self) -> Floats:
+    def peaks(self) -> NDArray[np.intp]:
         """The indices of the highest local maxima."""
         rises = np.diff(self._heights)
         found = 1 + np.flatnonzero((rises[:-1] > 0) & (rises[1:] <= 0))

@@ -51,8 +51,10 @@ def _integrate(landscape: Landscape) -> Posterior:
     target, scanned = landscape.target, landscape.surroundings()
     limits = _limits(landscape)
     span = max(scanned[0], limits[0]), min(scanned[-1], limits[1])
-    edges = [scanned[::8], landscape.states[landscape.peaks()], landscape.edges(span, 500), span]
-    body, points, weights = _cells(landscape, np.unique(np.clip(np.concatenate(edges), *span)))
+    edges = [scanned[::8], landscape.states[landscape.peaks()], landscape.edges(span, 500)]
+    body, points, weights = _cells(
+        landscape, np.unique(np.clip(np.concatenate([*edges, span]), *span))
+    )
     # A tail that still has weight where the numbers give out goes on as a power.
     tails = [_tail(landscape, end, side) for end, side in zip(span, (-1, 1), strict=True)]
     values = body.values + tails[0].values + tails[1].values

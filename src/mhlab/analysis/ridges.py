@@ -62,7 +62,8 @@ def endless_ridge(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
         places, steps = crests, _GROWTH * (crests - places)
         log_widths += np.log(_GROWTH)
         go_on = heights[:, -1] + climb.promised > -_DEPTH
-        blurred = (np.abs(across) <= _RESOLUTION * np.abs(places[:, None])).all(axis=2).any(axis=1)
+        unresolved = np.abs(across) <= _RESOLUTION * np.abs(places[:, None])
+        blurred = np.asarray(unresolved.all(axis=2)).any(axis=1)
         blurred &= (np.abs(steps) > np.abs(places)).any(axis=1)  # Or the chains barely moved.
         # The chains themselves may have gone that far. It is enough that the mass still grows.
         endless = blurred & (heights[:, -1] > 0)

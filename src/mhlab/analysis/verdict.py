@@ -116,7 +116,7 @@ def judge(
     """Judge the parameters' draws, of shape (chain, draw, parameter)."""
     sampling = sampling or Sampling()
     unmoved = _unmoved(draws)
-    stuck, settled = unmoved.any(axis=0), np.zeros(len(names), dtype=bool)
+    stuck, settled = np.asarray(unmoved.any(axis=0)), np.zeros(len(names), dtype=bool)
     if integers:
         whole = np.array([name in integers for name in names])
         # The data may leave no doubt about a whole number, if the steps were long enough to ask.
