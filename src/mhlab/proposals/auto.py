@@ -34,6 +34,7 @@ _FOR_PATHS, _FOR_SWEEPS = 0.5, 0.1
 _POOR_FIT, _VERY_FEW = {False: 0.6, True: 2.0}, 4
 _LEAST_TUNING = 50  # Steps, for a local move.
 _TRIAL_SHARE = 0.35  # Of the burn-in, for trying the fitted move.
+_FAR_OUT = 10.0  # Two draws of a normal posterior differ by about sqrt(d) in log density.
 _TRIAL_DRAWS = 20
 _HOPELESS = 3.0  # A misfit that no refining will cure.
 _WORTH_NAMING = 1e-3  # A mode's weight.
@@ -76,6 +77,8 @@ class _AutoKernel(Adaptive):
         if d > _FEW and len(fits) == 1 and not _misfit(chain, fits[0]) < _HOPELESS:
             return _local_move(chain, None, "the posterior is far from normal")
 
+        if hills[0].smooth and chain.steps_left:
+            _skip_the_way_in(chain, fits[0])
         fitting = Adaptation(self.support, fits, np.array([hill.log_mass for hill in hills]))
         fitting.learn(chain, int(_TRIAL_SHARE * chain.steps_left))
         if _gives_way(chain, fitting):
@@ -105,6 +108,15 @@ def _misfit(chain: Pilot, fit: Fit) -> float:
     units = chain.rng.standard_normal((_TRIAL_DRAWS, fit.centre.size))
     heights = chain.surface(fit.centre + units @ fit.factor.T)
     return float(np.std(heights + 0.5 * np.square(units).sum(axis=1)))
+
+
+def _skip_the_way_in(chain: Pilot, fit: Fit) -> None:
+    """From far out in a heavy tail no fitted candidate is accepted, and the way in is long."""
+    d = fit.centre.size
+    draw = fit.centre + fit.factor @ chain.rng.standard_normal(d)
+    there, here = chain.surface(np.array([draw, chain.state]))
+    if there - here > _FAR_OUT * np.sqrt(d):
+        chain.go_to(draw)
 
 
 def _gives_way(chain: Pilot, fitting: Adaptation) -> bool:

@@ -7,7 +7,7 @@ from numbers import Real
 
 import numpy as np
 
-from mhlab.arrays import as_count
+from mhlab.arrays import Floats, as_count
 from mhlab.errors import InputError
 from mhlab.model.support import Support
 from mhlab.proposals.base import Adaptive, Kernel, Method, Pilot, Tuned, longest_window
@@ -20,6 +20,7 @@ ACCEPTANCE = 0.8
 _FIRST_WINDOW, _GROWTH = 10, 0.6  # Later windows are this share of all the steps before them.
 _LAST_SHARE = 0.15  # Of the burn-in, in which the metric is left alone and the step settles.
 _DRAWS_FOR_POOLING = 50
+_SDS_BELOW = 3.0  # The log density of a normal posterior has the sd sqrt(dimension / 2).
 _WALLED_SHARE = 0.2
 _EARLY_LEAPFROGS = 32  # Per ten steps so far. Long paths under a poor metric are wasted.
 
@@ -90,6 +91,7 @@ def tune_paths(
     pace["step"], pace["horizon"] = 0.5 * support.free_dimension**-0.25, math.pi
     pace["acceptance"] = acceptance
     states = gradients = np.empty((0, support.free_dimension))
+    heights = np.empty(0)
     pooling, turns, total = Pooling.join([]), np.array([math.pi]), chain.steps_left
     for steps in _windows(total, longest_window(support)):
         done, walls = total - chain.steps_left, chain.walls
@@ -105,21 +107,31 @@ def tune_paths(
         settled = total / 8 < done < total / 2 and steps >= _DRAWS_FOR_POOLING
         if may_give_up and settled and chain.walls - walls > _WALLED_SHARE * steps:
             raise WalledInError
-        # The later half of the window before counts too. Earlier draws are on their way in.
+        # The later half of the window before counts too, unless the chain was on its way in.
         moved, half = trail.accepted == 1, len(states) // 2
         states = np.vstack([states[half:], trail.states[moved]])
         gradients = np.vstack([gradients[half:], trail.gradients[moved]])
-        in_time = len(states) >= _DRAWS_FOR_POOLING and chain.steps_left > 2 * _LAST_SHARE * total
-        if in_time and not pooling.groups.size and chain.surface.has_gradient:
-            pooling = find_pooling(chain.surface, states, gradients, 1 / gradients.std(axis=0))
+        heights = np.append(heights[half:], trail.log_targets[moved])
+        first = _arrival(heights, support.free_dimension)
+        states, gradients, heights = states[first:], gradients[first:], heights[first:]
+        if len(states) >= _DRAWS_FOR_POOLING and chain.surface.has_gradient:
+            # Found anew each time, since what suits one stretch of the way in may spoil the rest.
             if pooling.groups.size:
-                gradients = gradients_by_position(pooling, states, gradients)
-                metric = Metric.diagonal(metric.scales.copy())
-                metric.scales[pooling.effects["index"]] = 1.0
-                chain.go_to(chain.state)  # It forgets its gradient.
+                gradients = chain.surface.gradients(states)
+            pooling = find_pooling(chain.surface, states, gradients, 1 / gradients.std(axis=0))
+            gradients = gradients_by_position(pooling, states, gradients)
+            chain.go_to(chain.state)  # It forgets its gradient.
         metric = fit_metric(positions_of(pooling, states), gradients, metric)
     pace["horizon"], pace["longest"] = 1.0, MAX_LEAPFROGS
     return PathKernel(support, metric, pooling, pace, leapfrogs, turns, tuning=False)
+
+
+def _arrival(heights: Floats, dimension: int) -> int:
+    """The first draw that is about as high as the latest. A few are kept in any case."""
+    if heights.size <= _FIRST_WINDOW:
+        return 0
+    level = np.median(heights[-_FIRST_WINDOW:]) - _SDS_BELOW * math.sqrt(dimension / 2)
+    return min(int(np.argmax(heights > level)), heights.size - _FIRST_WINDOW)
 
 
 def _first_metric(chain: Pilot) -> Metric:

@@ -113,5 +113,6 @@ def positions_of(pooling: Pooling, states: Floats) -> Floats:
 
 def gradients_by_position(pooling: Pooling, states: Floats, gradients: Floats) -> Floats:
     gradients = gradients.copy()
-    _convert_rows(pooling, states.copy(), states, gradients)
+    if pooling.groups.size:
+        _convert_rows(pooling, states.copy(), states, gradients)
     return gradients
