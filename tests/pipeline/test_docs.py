@@ -62,7 +62,8 @@ def test_the_reference_study_and_the_documented_columns(tmp_path, monkeypatch):
 
 
 def test_the_readme_quotes_the_reports_verdict():
-    verdict = (ROOT / "results/README.md").read_text(encoding="utf-8").splitlines()[2]
+    lines = (ROOT / "results/README.md").read_text(encoding="utf-8").splitlines()
+    verdict = next(line for line in lines if line.startswith("**"))
     assert verdict in (ROOT / "README.md").read_text(encoding="utf-8")
 
 

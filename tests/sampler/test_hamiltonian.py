@@ -102,6 +102,20 @@ def test_two_levels_with_their_means_are_straightened_exactly():
     assert worst_error(np.dstack([x[..., :3], lower]), stats.norm()) < ERRORS
 
 
+def test_a_far_start_does_not_end_in_the_spike_of_a_centred_hierarchy():
+    rng, group = np.random.default_rng(0), np.arange(100) // 5
+    y = rng.normal(250, 15, 20)[group] + rng.normal(0, 5, 100)
+
+    def density(x):
+        prior = stats.norm.logpdf(x[3:], x[0], x[1]).sum() + stats.norm.logpdf(x[0], 0, 500)
+        return prior + stats.norm.logpdf(y, x[3:][group], x[2]).sum()
+
+    bounds = [(None, None)] + [(0, None)] * 2 + [(None, None)] * 20
+    run = mhlab.sample(density, bounds=bounds, steps=2_000, burn_in=1_000, chains=32, seed=1)
+    assert run.converged
+    assert not run.modes
+
+
 def test_a_wall_is_counted_and_rejects_the_path():
     def half_normal(x):
         return -0.5 * x @ x if (x > 0).all() else -np.inf

@@ -16,7 +16,7 @@ from mhlab.proposals.adaptation import Adaptation
 from mhlab.proposals.base import Adaptive, Kernel, Method, Pilot, Start, Tuned
 from mhlab.proposals.componentwise import tune_sweeps
 from mhlab.proposals.fitted import Fit
-from mhlab.proposals.fitting import Hill, axis_scales, first_hill, settled
+from mhlab.proposals.fitting import Hill, axis_fit, axis_scales, first_hill, settled
 from mhlab.proposals.hamiltonian import WalledInError, tune_paths
 from mhlab.proposals.jumping import JumpingKernel
 from mhlab.proposals.metric import Metric
@@ -73,8 +73,10 @@ class _AutoKernel(Adaptive):
 
         home = self._home(chain)
         hills = find_hills(chain.surface, home.hill, chain.rng, chain.steps_left)
+        # Among many parameters, a top that is not smooth is the spike of a centred hierarchy.
+        hills = [hill for hill in hills if hill.smooth or d <= _FEW]
         fits = [home.fit if hill is home.hill else settled(chain.surface, hill) for hill in hills]
-        if d > _FEW and len(fits) == 1 and not _misfit(chain, fits[0]) < _HOPELESS:
+        if not fits or (d > _FEW and len(fits) == 1 and not _misfit(chain, fits[0]) < _HOPELESS):
             return _local_move(chain, None, "the posterior is far from normal")
 
         if hills[0].smooth and chain.steps_left:
@@ -135,7 +137,12 @@ def _local_move(chain: Pilot, fitting: Adaptation | None, why: str) -> Tuned:
         chain.go_to(hills[0].fit.centre)
     if not chain.surface.use_gradient():
         return _sweeps(chain, fitting, f"{why}; the model has no gradient")
-    if hills and has_steps(chain.surface, chain.state, hills[0].fit, chain.rng):
+    if chain.state.size <= _MAX_FITTED[True] and has_steps(
+        chain.surface,
+        chain.state,
+        hills[0].fit if hills else axis_fit(chain.surface, chain.state),
+        chain.rng,
+    ):
         return _sweeps(chain, fitting, f"{why}; the density has steps in it", ragged=True)
     metric = Metric.of_factor(hills[0].fit.factor) if hills else None
     try:

@@ -20,7 +20,7 @@ _MAX_PARENTS = 16
 _MAX_NUMBERS = 10**7  # A gradient is taken for each effect, and all are held at once.
 # Pooling must cut the spread of the scale's gradient to this share. It need only do no harm (the
 # second) where the sd of the log precision is above the third, so that the neck is within reach.
-_GAIN, _GAIN_IF_LOOSE, _LOOSE = 0.6, 1.15, 0.33
+_GAIN, _GAIN_IF_LOOSE, _LOOSE = 0.6, 1.15, 0.35
 
 
 class _Scale(NamedTuple):
