@@ -92,11 +92,11 @@ def scaling() -> pd.DataFrame:
                 Path(scratch, "s"),
                 ignore=shutil.ignore_patterns("*_results"),
             )
-            text = (folder / "study.yaml").read_text().replace("seeds: 8", f"seeds: {seeds}")
+            text = (folder / "study.yaml").read_text().replace("seeds: 2", f"seeds: {seeds}")
             (folder / "study.yaml").write_text(text)
             return measure("-m", "mhlab", "run", folder / "study.yaml")
 
-    small, large = study(50), study(500)
+    small, large = study(10), study(100)
     rows = [
         ("library: 16 to 160 chains, seconds", library(chains=16), library(chains=160)),
         (
@@ -106,8 +106,8 @@ def scaling() -> pd.DataFrame:
         ),
         ("library: 1,000 to 10,000 rows, seconds", library(), library(rows=10_000)),
         ("library: 10,000 to 100,000 rows, seconds", library(rows=10_000), library(rows=100_000)),
-        ("mhlab run: 50 to 500 seeds, seconds", small[0], large[0]),
-        ("mhlab run: 50 to 500 seeds, peak MB of a job", small[1], large[1]),
+        ("mhlab run: 10 to 100 seeds, seconds", small[0], large[0]),
+        ("mhlab run: 10 to 100 seeds, peak MB of a job", small[1], large[1]),
     ]
     table = pd.DataFrame(rows, columns=["ten times the work", "before", "after"])
     return table.assign(ratio=table["after"] / table["before"])

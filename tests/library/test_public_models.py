@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from helpers import ERRORS, errors_off
+from scipy import special, stats
 
 import mhlab
 
@@ -105,3 +106,31 @@ def test_cracks_need_no_index_arithmetic_and_no_starts(public_data):
     assert (np.abs(summary["mean"] - reference["mean"]) < 4.5 * errors).all()
     assert run["life"].shape == (4, 9_000, 21)
     assert run.curves()["group"].nunique() == 21
+
+
+def test_a_centred_hierarchy_reaches_the_neck_of_its_funnel(public_data):
+    """Crowder's seeds. The plates are integrated out by quadrature, and the four effects by
+    importance sampling. The published run of NUTS gives 43.6 for this mean."""
+    stored = json.loads((public_data.parent / "posteriors/seeds.json").read_text())
+    design, sown, germinated = (np.array(stored["data"][k]) for k in ("X", "sown", "germinated"))
+    spread = np.linalg.inv(design.T @ (design / (4 / sown + 0.1)[:, None]))
+    guess = stats.multivariate_t(stored["mean"][:4], spread, df=6)
+    effects = guess.rvs(1_500, random_state=0)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(20)
+    precisions, log_masses = np.exp(np.linspace(0, 9.5, 24)), []
+    for precision in precisions:
+        scores = (effects @ design.T)[..., None] + nodes / np.sqrt(precision)
+        terms = germinated[:, None] * scores - sown[:, None] * np.logaddexp(0, scores)
+        likelihoods = special.logsumexp(terms, b=weights, axis=2).sum(axis=1)
+        log_prior = 1e-3 * (np.log(precision) - precision)
+        log_masses.append(special.logsumexp(likelihoods - guess.logpdf(effects)) + log_prior)
+
+    def density(x):
+        prior = stats.gamma.logpdf(x[4], 1e-3, scale=1e3) + stats.norm.logpdf(x[:4], 0, 1e3).sum()
+        fit = stats.binom.logpmf(germinated, sown, special.expit(design @ x[:4] + x[5:])).sum()
+        return prior + stats.norm.logpdf(x[5:], 0, x[4] ** -0.5).sum() + fit
+
+    bounds = [(None, None)] * 4 + [(0, None)] + [(None, None)] * 21
+    means = mhlab.sample(density, bounds=bounds, chains=16, seed=1).draws[..., 4].mean(axis=1)
+    assert errors_off(means, special.softmax(log_masses) @ precisions) < ERRORS
+    assert errors_off(means, stored["mean"][4]) > ERRORS
