@@ -80,8 +80,8 @@ def test_a_curved_target_is_right_in_its_tails():
 
 
 def test_a_funnel_is_straightened():
-    run = mhlab.sample(funnel, start=np.ones(6), steps=4_000, burn_in=1_000, chains=64, seed=1)
-    assert all("straighten a hierarchy of 5 effects" in reason for reason in run.reason)
+    run = mhlab.sample(funnel, start=np.ones(12), steps=4_000, burn_in=1_000, chains=64, seed=1)
+    assert all("straighten a hierarchy of 11 effects" in reason for reason in run.reason)
     assert worst_error(run.draws[..., :1], stats.norm(0, 3)) < ERRORS
     assert worst_error(run.draws[..., 1:] / np.exp(run.draws[..., :1] / 2), stats.norm()) < ERRORS
 

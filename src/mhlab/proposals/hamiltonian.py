@@ -118,7 +118,7 @@ def tune_paths(
             # Found anew each time, since what suits one stretch of the way in may spoil the rest.
             if pooling.groups.size:
                 gradients = chain.surface.gradients(states)
-            pooling = find_pooling(chain.surface, states, gradients, 1 / gradients.std(axis=0))
+            pooling = find_pooling(chain.surface, states, gradients, pooling)
             gradients = gradients_by_position(pooling, states, gradients)
             chain.go_to(chain.state)  # It forgets its gradient.
         metric = fit_metric(positions_of(pooling, states), gradients, metric)

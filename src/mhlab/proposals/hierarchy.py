@@ -12,7 +12,7 @@ from mhlab.arrays import Floats
 from mhlab.model.surface import Surface
 from mhlab.proposals.pooling import EFFECT, GROUP, LINK, Pooling, gradients_by_position
 
-_CANDIDATES = 8  # For the scale: so many on a log scale, and as many others.
+_CANDIDATES = 32  # For the scale: so many on a log scale, and as many others.
 _SHIFT = 0.5  # Of a log scale.
 _NUDGE = 1e-3  # Of an effect, in sds.
 _EXACT = 1e-5
@@ -29,8 +29,9 @@ class _Scale(NamedTuple):
     involved: np.ndarray  # The coordinates whose gradient it multiplies.
 
 
-def find_pooling(surface: Surface, states: Floats, gradients: Floats, sds: Floats) -> Pooling:
-    """From some draws with their gradients, and each coordinate's rough sd given the others."""
+def find_pooling(surface: Surface, states: Floats, gradients: Floats, known: Pooling) -> Pooling:
+    """From some draws with their gradients, and the pooling under which they were made."""
+    sds = 1 / gradients.std(axis=0)  # Each coordinate's, roughly, given the others.
     anchor, parts = states.mean(axis=0), []
     taken = np.zeros(anchor.size, dtype=bool)
     tension = states.std(axis=0) * gradients.std(axis=0)  # 1 for an independent normal.
@@ -38,6 +39,8 @@ def find_pooling(surface: Surface, states: Floats, gradients: Floats, sds: Float
     candidates = np.concatenate(
         [order[logarithmic[order] == kind][:_CANDIDATES] for kind in (1, 0)]
     )
+    # Once the draws span a funnel, its effects show more tension than its scale does.
+    candidates = np.append(candidates, np.setdiff1d(known.groups["scale"], candidates))
     # The upper levels of a hierarchy are the smaller ones, and must come first.
     for scale in sorted(_scales(surface, anchor, candidates), key=lambda s: s.involved.size):
         part = _pool(surface, anchor, sds, scale, taken)
