@@ -14,24 +14,24 @@ if TYPE_CHECKING:
     from mhlab.library.run import Run as Run
     from mhlab.library.sampling import sample as sample
     from mhlab.model.definition import Model as Model
-    from mhlab.proposals.auto import Auto as Auto
+    from mhlab.proposals.auto.proposal import Auto as Auto
     from mhlab.proposals.componentwise import Componentwise as Componentwise
     from mhlab.proposals.custom import Proposal as Proposal
-    from mhlab.proposals.hamiltonian import Hamiltonian as Hamiltonian
+    from mhlab.proposals.distributions.round_steps import UniformBall as UniformBall
+    from mhlab.proposals.distributions.round_steps import UniformSphere as UniformSphere
+    from mhlab.proposals.hamiltonian.proposal import Hamiltonian as Hamiltonian
     from mhlab.proposals.hit_and_run import HitAndRun as HitAndRun
     from mhlab.proposals.independence import Independence as Independence
-    from mhlab.proposals.round_steps import UniformBall as UniformBall
-    from mhlab.proposals.round_steps import UniformSphere as UniformSphere
     from mhlab.proposals.walk import RandomWalk as RandomWalk
 
 __version__ = "0.2.0"
 
 # Names load on first use: the command line and most pipeline jobs need neither Numba nor SciPy.
 _HOMES = {
-    "Auto": "proposals.auto",
+    "Auto": "proposals.auto.proposal",
     "Componentwise": "proposals.componentwise",
     "ConvergenceWarning": "errors",
-    "Hamiltonian": "proposals.hamiltonian",
+    "Hamiltonian": "proposals.hamiltonian.proposal",
     "HitAndRun": "proposals.hit_and_run",
     "Independence": "proposals.independence",
     "InputError": "errors",
@@ -41,8 +41,8 @@ _HOMES = {
     "Run": "library.run",
     "SlowModelWarning": "errors",
     "StuckChainWarning": "errors",
-    "UniformBall": "proposals.round_steps",
-    "UniformSphere": "proposals.round_steps",
+    "UniformBall": "proposals.distributions.round_steps",
+    "UniformSphere": "proposals.distributions.round_steps",
     "compare": "library.comparing",
     "exact_analysis": "analysis.exact",
     "rejection_sample": "library.rejection",

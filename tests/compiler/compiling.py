@@ -3,10 +3,10 @@
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.interpreter import interpret
+from mhlab.compiler.graph.interpreter import interpret
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.traced import MANY_NODES, compile_traced
-from mhlab.compiler.tracing import trace
+from mhlab.compiler.tracing.trace import trace
 from mhlab.model.data import as_data
 
 _rng = np.random.default_rng(0)

@@ -14,8 +14,9 @@ from compiler.compiling import COLUMNS, DATA, POINTS, body, in_python, traced
 from scipy import special, stats
 
 import mhlab
-from mhlab.compiler import machine, selection
-from mhlab.compiler.primitives import PRIMITIVES
+from mhlab.compiler import selection
+from mhlab.compiler.codegen import machine
+from mhlab.compiler.graph.primitives import PRIMITIVES
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.selection import agree, compile_function, compile_gradient
 from mhlab.model.data import as_data

@@ -10,7 +10,7 @@ from hypothesis import Phase, assume, given, reject, settings
 from hypothesis import strategies as st
 
 from mhlab.compiler.graph import Untraceable
-from mhlab.compiler.primitives import PRIMITIVES
+from mhlab.compiler.graph.primitives import PRIMITIVES
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.traced import compile_traced
 

@@ -7,8 +7,8 @@ import pytest
 from compiler.compiling import check_gradient, check_values, traced
 from scipy import special
 
-import mhlab.compiler.special  # noqa: F401  It fills the table.
-from mhlab.compiler.primitives import PRIMITIVES, CFunction
+import mhlab.compiler.rules.scipy.special  # noqa: F401  It fills the table.
+from mhlab.compiler.graph.primitives import PRIMITIVES, CFunction
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 TABLE = {

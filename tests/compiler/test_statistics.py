@@ -5,10 +5,10 @@ import pytest
 from compiler.compiling import DATA, POINTS, check_gradient, check_values, in_python, traced
 from scipy import special, stats
 
-from mhlab.compiler.families.table import FAMILIES
 from mhlab.compiler.graph import Untraceable
-from mhlab.compiler.primitives import PRIMITIVES
+from mhlab.compiler.graph.primitives import PRIMITIVES
 from mhlab.compiler.routine import Sizes
+from mhlab.compiler.rules.stats.families import FAMILIES
 from mhlab.compiler.traced import MANY_NODES, compile_traced
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

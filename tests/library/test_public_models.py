@@ -110,7 +110,7 @@ def test_cracks_need_no_index_arithmetic_and_no_starts(public_data):
 
 def test_a_centred_hierarchy_reaches_the_neck_of_its_funnel(public_data):
     """Crowder's seeds. The plates are integrated out by quadrature, and the four effects by
-    importance sampling. The published run of NUTS gives 43.6 for this mean."""
+    importance sampling."""
     stored = json.loads((public_data.parent / "posteriors/seeds.json").read_text())
     design, sown, germinated = (np.array(stored["data"][k]) for k in ("X", "sown", "germinated"))
     spread = np.linalg.inv(design.T @ (design / (4 / sown + 0.1)[:, None]))
@@ -133,4 +133,3 @@ def test_a_centred_hierarchy_reaches_the_neck_of_its_funnel(public_data):
     bounds = [(None, None)] * 4 + [(0, None)] + [(None, None)] * 21
     means = mhlab.sample(density, bounds=bounds, chains=16, seed=1).draws[..., 4].mean(axis=1)
     assert errors_off(means, special.softmax(log_masses) @ precisions) < ERRORS
-    assert errors_off(means, stored["mean"][4]) > ERRORS

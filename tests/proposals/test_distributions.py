@@ -9,9 +9,9 @@ from helpers import ERRORS, worst_error
 from scipy import stats
 
 import mhlab
-from mhlab.compiler.families.table import FAMILIES
-from mhlab.proposals.distributions import as_distribution
-from mhlab.proposals.trial import Trial
+from mhlab.compiler.rules.stats.families import FAMILIES
+from mhlab.proposals.distributions.base import as_distribution
+from mhlab.proposals.distributions.checks import Trial
 
 
 def flat(x):
@@ -99,7 +99,7 @@ def test_the_papers_proposals_import_neither_scipy_stats_nor_scipy_special():
     script = """
 import sys
 import numpy as np
-from mhlab.proposals.scipy_distributions import Named
+from mhlab.proposals.distributions.from_scipy import Named
 for name, given in [("norm", {"loc": 5}), ("uniform", {}), ("beta", {"a": 2, "b": 10})]:
     made = Named(name, given).for_dimension(1)
     made.logpdf(made.draw(np.random.default_rng(0), 5))

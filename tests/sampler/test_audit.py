@@ -8,7 +8,7 @@ from helpers import ERRORS, errors_off
 from scipy import stats
 
 import mhlab
-from mhlab.compiler.primitives import PRIMITIVES, Formula
+from mhlab.compiler.graph.primitives import PRIMITIVES, Formula
 from mhlab.sampler import driving
 
 WALK = mhlab.RandomWalk(stats.norm(0, 2))

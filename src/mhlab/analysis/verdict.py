@@ -12,7 +12,7 @@ from mhlab.analysis.screening import doubt
 from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
 from mhlab.arrays import Floats
 from mhlab.errors import ConvergenceWarning, StuckChainWarning
-from mhlab.proposals.mode import Mode
+from mhlab.proposals.auto.mode import Mode
 from mhlab.sampler.report import ChainReport
 
 IMPROPER, STUCK, DIVERGENCES = "improper", "stuck", "divergences"

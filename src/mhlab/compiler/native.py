@@ -27,7 +27,9 @@ OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 def _sources_digest() -> str:
     """Numba's cache watches one file, but a function takes in code from others."""
     folders = ("compiler", "model", "proposals", "sampler")
-    texts = (path.read_bytes() for name in folders for path in sorted(PACKAGE.glob(f"{name}/*.py")))
+    texts = (
+        path.read_bytes() for name in folders for path in sorted(PACKAGE.glob(f"{name}/**/*.py"))
+    )
     users = [text for text in texts if b"mhlab.compiler.native" in text]
     return hashlib.sha256(b"".join(users)).hexdigest()[:12]
 

@@ -16,7 +16,7 @@ from mhlab.arrays import Floats
 from mhlab.compiler.graph import TooLong, Uncompilable, Untraceable
 from mhlab.compiler.routine import NOTHING, Code, Form, Routine, Sizes, interpreted
 from mhlab.compiler.traced import compile_traced
-from mhlab.compiler.tracing import Body
+from mhlab.compiler.tracing.trace import Body
 from mhlab.errors import SlowModelWarning
 
 RELATIVE_TOLERANCE = 1e-9

@@ -4,15 +4,15 @@ from collections import OrderedDict
 from typing import Any
 
 from mhlab.compiler import graph
-from mhlab.compiler.differentiate import gradient
+from mhlab.compiler.codegen.machine import machine_code
+from mhlab.compiler.codegen.printer import print_program
 from mhlab.compiler.graph import Node, Op, Place
-from mhlab.compiler.machine import machine_code
-from mhlab.compiler.path import Path, following
-from mhlab.compiler.printer import print_program
+from mhlab.compiler.passes.differentiate import gradient
+from mhlab.compiler.passes.schedule import schedule
+from mhlab.compiler.passes.simplify import simplify
 from mhlab.compiler.routine import Routine, Sizes
-from mhlab.compiler.schedule import schedule
-from mhlab.compiler.simplify import simplify
-from mhlab.compiler.tracing import Body, Outputs, argument, trace
+from mhlab.compiler.tracing.path import Path, following
+from mhlab.compiler.tracing.trace import Body, Outputs, argument, trace
 
 MANY_NODES = 12_000  # Beyond this, compiling an unrolled loop takes seconds.
 _REMEMBERED, _LARGEST_REMEMBERED = 64, 100_000  # Routines, and the bytes of their constants.

@@ -16,7 +16,7 @@ from mhlab.errors import InputError, suggestion
 from mhlab.library.job import Progress
 from mhlab.model.binding import BoundModel
 from mhlab.model.parameters import Variable, names_of, variables_of
-from mhlab.proposals.mode import Mode
+from mhlab.proposals.auto.mode import Mode
 from mhlab.sampler.chain import generator
 from mhlab.sampler.report import ChainReport
 

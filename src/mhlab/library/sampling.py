@@ -14,7 +14,7 @@ from mhlab.model.binding import HOW_TO_PASS_DATA, BoundModel, bind_function
 from mhlab.model.definition import Model
 from mhlab.model.starts import check_start
 from mhlab.model.support import make_support
-from mhlab.proposals.auto import Auto
+from mhlab.proposals.auto.proposal import Auto
 from mhlab.proposals.base import Method
 from mhlab.sampler.chain import generator
 from mhlab.sampler.setup import set_up

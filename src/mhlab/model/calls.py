@@ -15,7 +15,7 @@ import numpy as np
 
 from mhlab.arrays import Floats, read_only
 from mhlab.compiler.graph import Untraceable
-from mhlab.compiler.inspection import is_users_function, rebuild
+from mhlab.compiler.tracing.inspection import is_users_function, rebuild
 from mhlab.errors import InputError, describe, suggestion
 from mhlab.model.data import Data, Watched
 from mhlab.model.definition import OUTPUTS, TERMS, Function

@@ -13,8 +13,8 @@ import numpy as np
 from mhlab.arrays import Floats, as_number, read_only
 from mhlab.compiler.native import callee
 from mhlab.compiler.routine import Code, Routine, Sizes
-from mhlab.compiler.sandbox import is_pure
 from mhlab.compiler.selection import compile_function, compile_gradient
+from mhlab.compiler.tracing.sandbox import is_pure
 from mhlab.errors import InputError, describe
 from mhlab.model.data import Data
 from mhlab.model.evaluation import Evaluator, positions_at

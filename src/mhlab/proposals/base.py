@@ -20,7 +20,7 @@ from mhlab.errors import InputError
 from mhlab.model.evaluation import Positions
 from mhlab.model.support import Support
 from mhlab.model.surface import Surface
-from mhlab.proposals.mode import Mode
+from mhlab.proposals.auto.mode import Mode
 
 
 class Draw(NamedTuple):

@@ -12,9 +12,9 @@ from mhlab.compiler.native import copy
 from mhlab.errors import InputError
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
-from mhlab.proposals.bactrian import BEST_ACCEPTANCE, BEST_SIZE, bactrian_steps
+from mhlab.proposals.auto.bactrian import BEST_ACCEPTANCE, BEST_SIZE, bactrian_steps
 from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, Pilot, longest_window, proposes
-from mhlab.proposals.distributions import Separable
+from mhlab.proposals.distributions.base import Separable
 from mhlab.proposals.walk import as_step, log_hastings
 
 _LEAP_SHARE, _LOG_LEAP = 0.3, 4.0  # So many steps are leaps, up to e ** 4 times as long.

@@ -11,9 +11,9 @@ from mhlab.errors import InputError
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
 from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, proposes
-from mhlab.proposals.distributions import Distribution
-from mhlab.proposals.round_steps import directions
-from mhlab.proposals.scipy_distributions import Named
+from mhlab.proposals.distributions.base import Distribution
+from mhlab.proposals.distributions.from_scipy import Named
+from mhlab.proposals.distributions.round_steps import directions
 from mhlab.proposals.walk import as_step
 
 

@@ -11,7 +11,7 @@ from mhlab.errors import InputError
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
 from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, proposes
-from mhlab.proposals.distributions import Distribution, as_distribution
+from mhlab.proposals.distributions.base import Distribution, as_distribution
 
 
 @dataclass(frozen=True)

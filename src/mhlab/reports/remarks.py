@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from mhlab.proposals.mode import Mode
+from mhlab.proposals.auto.mode import Mode
 from mhlab.reports.tables.formats import rounded
 from mhlab.reports.tables.summarising import VariantSummary
 from mhlab.study.spec import Variant

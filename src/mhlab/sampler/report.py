@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mhlab.proposals.mode import Mode
+from mhlab.proposals.auto.mode import Mode
 
 
 @dataclass(frozen=True)

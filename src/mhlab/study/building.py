@@ -11,13 +11,13 @@ from mhlab.errors import InputError, located
 from mhlab.model.binding import BoundModel
 from mhlab.model.data import as_data
 from mhlab.model.definition import ROLES, Model
-from mhlab.proposals.auto import Auto
+from mhlab.proposals.auto.proposal import Auto
 from mhlab.proposals.componentwise import Componentwise
-from mhlab.proposals.hamiltonian import Hamiltonian
+from mhlab.proposals.distributions.from_scipy import Named
+from mhlab.proposals.distributions.round_steps import UniformBall, UniformSphere
+from mhlab.proposals.hamiltonian.proposal import Hamiltonian
 from mhlab.proposals.hit_and_run import HitAndRun
 from mhlab.proposals.independence import Independence
-from mhlab.proposals.round_steps import UniformBall, UniformSphere
-from mhlab.proposals.scipy_distributions import Named
 from mhlab.proposals.walk import RandomWalk
 from mhlab.sampler.chain import generator
 from mhlab.sampler.setup import Setup, set_up

@@ -23,12 +23,12 @@ from numba.np.npyimpl import numpy_ufunc_kernel
 from mhlab.compiler import graph
 from mhlab.compiler.as_written.program import leaves, rebuilt
 from mhlab.compiler.as_written.translation import Method, Pending
-from mhlab.compiler.assembly import Builder, Value
+from mhlab.compiler.codegen.assembly import Builder, Value
 from mhlab.compiler.graph import FLOAT, Node, Op, Shape, Untraceable
-from mhlab.compiler.path import Path, following
-from mhlab.compiler.primitives import CFunction, Instructions, Primitive
-from mhlab.compiler.simplify import simplify
-from mhlab.compiler.symbol import Symbol, call, cast
+from mhlab.compiler.graph.primitives import CFunction, Instructions, Primitive
+from mhlab.compiler.passes.simplify import simplify
+from mhlab.compiler.tracing.path import Path, following
+from mhlab.compiler.tracing.symbol import Symbol, call, cast
 
 
 @dataclass

@@ -28,9 +28,9 @@ from mhlab.compiler.as_written.translation import (
     values_of,
 )
 from mhlab.compiler.graph import Untraceable
-from mhlab.compiler.inspection import is_pure_library, is_users_function
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.traced import compile_traced
+from mhlab.compiler.tracing.inspection import is_pure_library, is_users_function
 
 
 def _builtins(names: str) -> list[Any]:

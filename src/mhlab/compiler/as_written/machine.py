@@ -24,8 +24,8 @@ from numba.core.untyped_passes import InlineClosureLikes
 
 from mhlab.compiler.as_written import meaning
 from mhlab.compiler.as_written.program import ARGUMENTS, Program
+from mhlab.compiler.codegen.machine import MachineCode, cached
 from mhlab.compiler.graph import Untraceable
-from mhlab.compiler.machine import MachineCode, cached
 
 _ARGUMENT_TYPES = (types.int64,) * len(ARGUMENTS)
 _loaded: dict[str, MachineCode] = {}

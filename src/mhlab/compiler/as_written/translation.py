@@ -20,7 +20,7 @@ from mhlab.arrays import read_only
 from mhlab.compiler.as_written import meaning, reading
 from mhlab.compiler.as_written.program import Display, Program, is_pandas, leaves
 from mhlab.compiler.graph import Untraceable
-from mhlab.compiler.inspection import is_users_function
+from mhlab.compiler.tracing.inspection import is_users_function
 
 _DEEPEST_CALL = 30
 

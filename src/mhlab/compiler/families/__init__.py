@@ -1,1 +1,0 @@
-"""Distributions as plain NumPy, which models trace and proposals run. No `scipy.stats` here."""

@@ -1,0 +1,1 @@
+"""Passes over the graph: its gradient, its simplification and its schedule."""

@@ -1,0 +1,1 @@
+"""What each function of Python, NumPy and SciPy traces to."""

@@ -1,0 +1,70 @@
+"""Python's built-in functions and `math`, on symbols."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mhlab.compiler.graph import FLOAT, INT, Untraceable
+from mhlab.compiler.graph.primitives import Rule
+from mhlab.compiler.tracing.symbol import Kind, Symbol, cast, kind_of, lift, like_math, replaces
+
+
+def _python_number(dtype: Any, value: Any) -> Symbol:
+    if not isinstance(value, Symbol) or value.ndim:
+        raise Untraceable("it converts an array to a Python number")
+    return cast(value, dtype, Kind.PYTHON_SCALAR)
+
+
+def _extreme(builtin: Rule, *values: Any, **options: Any) -> Any:
+    """As Python does it, but with no branch if the result has one type whichever wins."""
+    items = list(values[0] if len(values) == 1 else values)
+    types = {(kind_of(item), lift(item).dtype) for item in items if np.ndim(item) == 0}
+    if options or len(types) != 1 or any(kind_of(item) is Kind.ARRAY for item in items):
+        return builtin(items, **options)
+    best, *others = items
+    for item in others:
+        best = np.where(item > best if builtin is max else item < best, item, best)
+    return Symbol(lift(best).node, kind_of(items[0]))
+
+
+@replaces(sum)
+def _sum(values: Any, start: Any = 0) -> Any:
+    return start + np.sum(values, 0) if _is_array(values) else sum(values, start)
+
+
+def _is_array(value: Any, dimensions: int | None = None) -> bool:
+    is_array = isinstance(value, Symbol) and value.ndim > 0 and 0 not in value.full_shape
+    return is_array and dimensions in (None, value.ndim)
+
+
+@replaces(len)
+def _length(value: Any) -> Any:
+    return value.shape[0] if _is_array(value) else len(value)
+
+
+replaces(float)(partial(_python_number, FLOAT))
+replaces(int)(partial(_python_number, INT))
+replaces(max)(partial(_extreme, max))
+replaces(min)(partial(_extreme, min))
+replaces(any)(lambda v: bool(np.any(v)) if _is_array(v, 1) else any(v))
+replaces(all)(lambda v: bool(np.all(v)) if _is_array(v, 1) else all(v))
+replaces(math.prod)(lambda values: math.prod(values))
+replaces(math.fsum)(lambda values: like_math(np.positive)(np.sum(lift(values))))
+
+
+@replaces(math.log)
+def _log(value: Any, base: Any = None) -> Any:
+    log = like_math(np.log)
+    return log(value) if base is None else log(value) / log(base)
+
+
+for _name in (
+    "exp exp2 expm1 log1p log2 log10 sqrt cbrt pow hypot fabs fmod copysign sin cos tan asin acos "
+    "atan atan2 sinh cosh tanh asinh acosh atanh degrees radians isnan isinf isfinite"
+).split():
+    replaces(getattr(math, _name))(like_math(getattr(np, _name)))
+replaces(math.floor)(lambda v: _python_number(INT, np.floor(v * 1.0)))
+replaces(math.ceil)(lambda v: _python_number(INT, np.ceil(v * 1.0)))
+replaces(math.trunc)(partial(_python_number, INT))

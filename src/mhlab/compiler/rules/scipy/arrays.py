@@ -1,0 +1,70 @@
+"""SciPy's reductions and linear algebra. SciPy raises on NaN and infinity, so Python is asked."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg, special
+
+from mhlab.compiler.graph import Untraceable
+from mhlab.compiler.rules.numpy import linear_algebra
+from mhlab.compiler.rules.numpy.linear_algebra import less_peak, solve_triangle, square
+from mhlab.compiler.rules.numpy.operations import array_of
+from mhlab.compiler.tracing.symbol import defer_if, replaces
+
+
+@replaces(special.softmax)
+def _softmax(x: Any, axis: Any = None) -> Any:
+    terms = np.exp(less_peak(array_of(x), axis)[0])
+    return terms / np.sum(terms, axis, keepdims=True)
+
+
+@replaces(special.log_softmax)
+def _log_softmax(x: Any, axis: Any = None) -> Any:
+    shifted, _ = less_peak(array_of(x), axis)
+    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
+
+
+def _finite(value: Any, check: bool = True) -> Any:
+    defer_if(check and ~np.isfinite(array_of(value)))
+    return array_of(value)
+
+
+@replaces(linalg.cholesky)
+def _cholesky(a: Any, lower: bool = False, *, check_finite: bool = True) -> Any:
+    return linear_algebra.cholesky(_finite(a, check_finite), upper=not lower)
+
+
+@replaces(linalg.cho_factor)
+def _cho_factor(a: Any, lower: bool = False, *, check_finite: bool = True) -> tuple[Any, bool]:
+    """SciPy leaves the other triangle undefined."""
+    return _cholesky(a, lower, check_finite=check_finite), lower
+
+
+@replaces(linalg.solve_triangular)
+def _solve_triangular(
+    a: Any, b: Any, trans: Any = 0, lower: bool = False, *, check_finite: bool = True
+) -> Any:
+    matrix, transposed = square(_finite(a, check_finite)), trans not in (0, "N")
+    matrix = matrix.T if transposed else matrix
+    return solve_triangle(matrix, _finite(b, check_finite), bool(lower) != transposed)
+
+
+@replaces(linalg.cho_solve)
+def _cho_solve(c_and_lower: Any, b: Any, *, check_finite: bool = True) -> Any:
+    factor, lower = c_and_lower
+    half = _solve_triangular(factor, b, int(not lower), lower, check_finite=check_finite)
+    return _solve_triangular(factor, half, int(lower), lower, check_finite=False)
+
+
+@replaces(linalg.solve)
+def _solve(a: Any, b: Any, *, assume_a: Any = None, check_finite: bool = True) -> Any:
+    if assume_a in ("pos", "positive definite"):
+        return _cho_solve(_cho_factor(a, check_finite=check_finite), b, check_finite=check_finite)
+    if assume_a not in (None, "gen", "general"):
+        raise Untraceable(f"it solves with assume_a={assume_a!r}")
+    return linear_algebra.solve(_finite(a, check_finite), _finite(b, check_finite))
+
+
+replaces(special.logsumexp)(linear_algebra.log_sum_exp)
+replaces(linalg.inv)(lambda a: linear_algebra.inverse(_finite(a)))
+replaces(linalg.det)(lambda a: linear_algebra.determinant(_finite(a)))

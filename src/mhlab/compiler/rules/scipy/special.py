@@ -1,0 +1,217 @@
+"""`scipy.special` as primitives, with their slopes.
+
+Each is SciPy's own compiled function, unless a formula that vectorises is as accurate everywhere.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numba.extending import get_cython_function_address
+from scipy import special as sp
+
+from mhlab.compiler.graph.primitives import CFunction, Formula, primitive
+from mhlab.compiler.rules.stats.terms import numbers
+from mhlab.compiler.tracing.symbol import defer_if, lift, like_math, replaces
+
+_ROOT_2PI = math.sqrt(2 * math.pi)
+_FAR_TAIL = -30.0  # Below this the normal's asymptotic series is exact to rounding.
+_RELATIVE_STEP = 1e-5  # A central difference is best near the cube root of the rounding error.
+
+
+@cache
+def _address(name: str) -> int:
+    """Cython names each version of a function apart. The one in doubles is wanted."""
+    from scipy.special import cython_special
+
+    for key, capsule in cython_special.__pyx_capi__.items():
+        kinds = set(repr(capsule).split('"')[1].replace("(", "").replace(",", "").split()[:-2])
+        if key in (name, f"__pyx_fuse_0{name}", f"__pyx_fuse_1{name}") and kinds == {"double"}:
+            return get_cython_function_address(cython_special.__name__, key)
+    raise LookupError(f"SciPy exports no compiled {name}")
+
+
+def _compiled(function: np.ufunc, *slopes: Callable[..., Any] | None) -> None:
+    name = function.__name__
+    primitive(function, CFunction(f"scipy_{name}", partial(_address, name)), *slopes)
+
+
+def _normal_density(z: Any) -> Any:
+    return np.exp(-0.5 * np.square(z)) / _ROOT_2PI
+
+
+def _tail_series(z: Any) -> Any:
+    """The lower tail of the normal over its density, far below zero."""
+    w = 1 / np.square(z)
+    return (1 + w * (-1 + w * (3 + w * (-15 + w * (105 + w * (-945 + w * 10395)))))) / -z
+
+
+def _log_ndtr(z: Any) -> Any:
+    tail = 0.5 * sp.erfc(np.abs(z) * math.sqrt(0.5))
+    argument = np.where(z > 0, 1 - tail, np.where(z < _FAR_TAIL, _tail_series(z) / _ROOT_2PI, tail))
+    rounded_off = (1 - (1 - tail)) - tail
+    rest = np.where(z > 0, rounded_off, np.where(z < _FAR_TAIL, -0.5 * np.square(z), 0.0))
+    return np.log(argument) + rest
+
+
+def _log_ndtr_slope(out: Any, z: Any) -> Any:
+    near = np.exp(-0.5 * np.square(z) - out) / _ROOT_2PI
+    return np.where(z < _FAR_TAIL, 1 / _tail_series(z), near)
+
+
+def _trigamma(v: Any) -> Any:
+    """By reflection, eight steps of the recurrence, and the asymptotic series."""
+    positive = np.where(v > 0, v, 1 - v)
+    t = 1 / (positive + 8)
+    w = np.square(t)
+    value = t + w / 2 + t * w * (1 / 6 + w * (-1 / 30 + w * (1 / 42 + w * (-1 / 30 + w * 5 / 66))))
+    value = value + sum(1 / np.square(positive + step) for step in range(8))
+    return np.where(v > 0, value, np.square(np.pi / np.sin(np.pi * v)) - value)
+
+
+def _digamma_rise(start: Any, step: Any) -> Any:
+    """digamma(start + step) - digamma(start), whose terms cancel where `start` is large."""
+    end = start + step
+    series = np.log1p(step / start) + step / start / (2 * end)
+    return np.where(np.minimum(start, end) > 1e4, series, sp.digamma(end) - sp.digamma(start))
+
+
+def _by_differences(function: np.ufunc, position: int, widens: bool = True) -> Callable[..., Any]:
+    """The slope of a probability in a shape, which has no closed form. Good to about 8 digits."""
+
+    def slope(out: Any, *operands: Any) -> Any:
+        shape = operands[position]
+        step = _RELATIVE_STEP * (np.minimum(shape, np.sqrt(shape)) if widens else shape)
+        above, below = (
+            function(*operands[:position], shape + change, *operands[position + 1 :])
+            for change in (step, -step)
+        )
+        # Of the logarithm, which is nearly straight in a tail.
+        return np.where(np.minimum(above, below) > 0, out * np.log(above / below) / (2 * step), 0.0)
+
+    return slope
+
+
+def _gamma_density(a: Any, x: Any) -> Any:
+    return np.where(x < np.inf, np.exp(sp.xlogy(a - 1, x) - x - sp.gammaln(a)), 0.0)
+
+
+def _beta_density(a: Any, b: Any, x: Any) -> Any:
+    return np.exp(sp.xlogy(a - 1, x) + sp.xlog1py(b - 1, -x) - sp.betaln(a, b))
+
+
+def _student_density(df: Any, z: Any) -> Any:
+    height = sp.poch(df / 2, 0.5) / np.sqrt(np.pi * df)
+    return height * np.exp(-(df + 1) / 2 * np.log1p(np.square(z) / df))
+
+
+def _times_log(log: np.ufunc, a: Any, b: Any) -> Any:
+    return np.where((a == 0) & ~np.isnan(b), 0.0, a * log(b))
+
+
+def _logit(p: Any) -> Any:
+    return np.where(p > 0.25, np.log1p((2 * p - 1) / (1 - p)), np.log(p / (1 - p)))
+
+
+primitive(sp.expit, Formula(lambda v: 1 / (1 + np.exp(-v))), lambda out, v: out * (1 - out))
+primitive(sp.log_expit, Formula(lambda v: -np.logaddexp(0.0, -v)), lambda out, v: sp.expit(-v))
+primitive(sp.logit, Formula(_logit), lambda out, p: 1 / (p * (1 - p)))
+primitive(
+    sp.xlogy,
+    Formula(partial(_times_log, np.log)),
+    lambda out, a, b: np.log(b),
+    lambda out, a, b: np.where(a == 0, 0.0, a / b),
+)
+primitive(
+    sp.xlog1py,
+    Formula(partial(_times_log, np.log1p)),
+    lambda out, a, b: np.log1p(b),
+    lambda out, a, b: np.where(a == 0, 0.0, a / (1 + b)),
+)
+primitive(sp.erf, CFunction("erf"), lambda out, v: 2 / math.sqrt(math.pi) * np.exp(-np.square(v)))
+primitive(sp.erfc, CFunction("erfc"), lambda _, v: -2 / math.sqrt(math.pi) * np.exp(-np.square(v)))
+primitive(
+    sp.ndtr, Formula(lambda z: 0.5 * sp.erfc(z * -math.sqrt(0.5))), lambda _, z: _normal_density(z)
+)
+primitive(sp.log_ndtr, Formula(_log_ndtr), _log_ndtr_slope)
+
+_compiled(sp.ndtri, lambda out, p: 1 / _normal_density(out))
+_compiled(sp.erfinv, lambda out, v: math.sqrt(math.pi) / 2 * np.exp(np.square(out)))
+_compiled(sp.erfcx, lambda out, v: 2 * v * out - 2 / math.sqrt(math.pi))
+_compiled(sp.gammaln, lambda out, v: sp.digamma(v))
+_compiled(sp.loggamma, lambda out, v: sp.digamma(v))
+_compiled(sp.gamma, lambda out, v: out * sp.digamma(v))
+_compiled(sp.digamma, lambda out, v: _trigamma(v))
+_compiled(sp.betaln, lambda _, a, b: -_digamma_rise(a, b), lambda _, a, b: -_digamma_rise(b, a))
+_compiled(
+    sp.beta,
+    lambda out, a, b: -out * _digamma_rise(a, b),
+    lambda out, a, b: -out * _digamma_rise(b, a),
+)
+_compiled(
+    sp.poch, lambda out, a, m: out * _digamma_rise(a, m), lambda out, a, m: out * sp.digamma(a + m)
+)
+_compiled(
+    sp.binom,
+    lambda out, n, k: out * _digamma_rise(n - k + 1, k),
+    lambda out, n, k: out * (sp.digamma(n - k + 1) - sp.digamma(k + 1)),
+)
+_compiled(sp.gammainc, _by_differences(sp.gammainc, 0), lambda _, a, x: _gamma_density(a, x))
+_compiled(sp.gammaincc, _by_differences(sp.gammaincc, 0), lambda _, a, x: -_gamma_density(a, x))
+for _function, _sign in ((sp.betainc, 1), (sp.betaincc, -1)):
+    _compiled(
+        _function,
+        _by_differences(_function, 0),
+        _by_differences(_function, 1),
+        lambda _, a, b, x, sign=_sign: sign * _beta_density(a, b, x),
+    )
+_compiled(sp.stdtr, _by_differences(sp.stdtr, 0, False), lambda _, df, z: _student_density(df, z))
+_compiled(sp.i0, lambda out, v: sp.i1(v))
+_compiled(sp.i0e, lambda out, v: sp.i1e(v) - np.sign(v) * out)
+_compiled(sp.i1, lambda out, v: np.where(v == 0, 0.5, sp.i0(v) - out / v))
+_compiled(sp.i1e, lambda out, v: np.where(v == 0, 0.5, sp.i0e(v) - out * (np.sign(v) + 1 / v)))
+_compiled(sp.iv, None, lambda out, order, v: sp.iv(order + 1, v) + order / v * out)
+_compiled(sp.ive, None, lambda out, order, v: sp.ive(order + 1, v) + (order / v - np.sign(v)) * out)
+_compiled(sp.kv, None, lambda out, order, v: order / v * out - sp.kv(order + 1, v))
+_compiled(sp.kve, None, lambda out, order, v: (order / v + 1) * out - sp.kve(order + 1, v))
+_compiled(sp.j0, lambda out, v: -sp.j1(v))
+_compiled(sp.j1, lambda out, v: np.where(v == 0, 0.5, sp.j0(v) - out / v))
+_compiled(sp.exp1, lambda out, v: -np.exp(-v) / v)
+_compiled(sp.expi, lambda out, v: np.exp(v) / v)
+_compiled(sp.entr, lambda out, v: -1 - np.log(v))
+_compiled(sp.exprel, lambda out, v: np.where(np.abs(v) < 1e-5, 0.5 + v / 3, out + (1 - out) / v))
+
+# These compile, but a model that applies one to its parameters has no gradient.
+for _name in (
+    "boxcox boxcox1p inv_boxcox erfcinv erfi dawsn rgamma gammaincinv gammainccinv betaincinv "
+    "stdtrit chdtr chdtrc fdtr fdtrc pdtr pdtrc owens_t hyp1f1 hyp2f1 jv k0 k1 k0e k1e huber "
+    "pseudo_huber rel_entr kl_div voigt_profile"
+).split():
+    _compiled(getattr(sp, _name), *[None] * getattr(sp, _name).nin)
+
+replaces(sp.expm1)(lambda v: np.expm1(v))
+replaces(sp.log1p)(lambda v: np.log1p(v))
+replaces(sp.softplus)(lambda v: np.logaddexp(0, lift(v)))
+replaces(math.lgamma)(like_math(sp.gammaln))
+for _name in ("gamma", "erf", "erfc"):
+    replaces(getattr(math, _name))(like_math(getattr(sp, _name)))
+
+
+@replaces(sp.comb)
+def _comb(n: Any, k: Any) -> Any:
+    n, k = numbers(n), numbers(k)
+    return np.where((k >= 0) & (k <= n), sp.binom(n, k), 0.0)[()]
+
+
+@replaces(sp.factorial)
+def _factorial(n: Any) -> Any:
+    return np.where(numbers(n) < 0, 0.0, sp.gamma(numbers(n) + 1))[()]
+
+
+@replaces(sp.multigammaln)
+def _multigammaln(a: Any, d: int) -> Any:
+    a = lift(a)
+    defer_if(a <= 0.5 * (d - 1))
+    return d * (d - 1) / 4 * math.log(math.pi) + sum(sp.gammaln(a - j / 2) for j in range(d))

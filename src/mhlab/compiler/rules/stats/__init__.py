@@ -1,0 +1,1 @@
+"""Distributions as plain NumPy, which models trace and proposals run."""

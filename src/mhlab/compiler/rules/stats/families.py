@@ -1,0 +1,378 @@
+"""SciPy's common univariate families, each written once as plain NumPy that can be traced.
+
+A formula holds inside the support and for valid parameters; `univariate` sees to the
+rest. Terms of the shapes alone are kept in brackets, so that they stay out of loops over rows.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy  # Loads `scipy.special` on first use, which a normal or uniform step never makes.
+
+from mhlab.compiler.rules.stats.terms import Standard, Tail, choose, is_constant, log, times
+
+_LOG_2, _LOG_PI = math.log(2), math.log(math.pi)
+_LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
+
+
+def all_positive(*shapes: Any) -> list[Any]:
+    return [shape > 0 for shape in shapes]
+
+
+@dataclass(frozen=True)
+class Family:
+    """Each function takes the shapes last. `v` is the value, less `loc` and over `scale`."""
+
+    shapes: str
+    log_density: Callable[..., Any]  # (v, *shapes)
+    tail: Callable[..., Any] | None = None  # (wanted: Tail, v, *shapes)
+    support: Callable[..., tuple[Any, Any]] = lambda *_: (0, np.inf)
+    valid: Callable[..., list[Any]] = all_positive
+    open_below: bool = False
+    discrete: bool = False
+
+
+def is_scipys_own(family: Any) -> bool:
+    """A user's family may reuse a name, and must not be taken for SciPy's."""
+    own = getattr(scipy.stats, family.name, None)
+    return all(getattr(own, key, None) == getattr(family, key) for key in ("__class__", "a", "b"))
+
+
+def _line(*_: Any) -> tuple[float, float]:
+    return -np.inf, np.inf
+
+
+def _unit(*_: Any) -> tuple[float, float]:
+    return 0, 1
+
+
+def _finite(shape: Any) -> list[Any]:
+    return [np.isfinite(shape)]
+
+
+def _count(n: Any) -> list[Any]:
+    return [n >= 0, np.floor(n) == n]
+
+
+def _gammaln(value: Any) -> Any:
+    return scipy.special.gammaln(value)
+
+
+def _betaln(a: Any, b: Any) -> Any:
+    return scipy.special.betaln(a, b)
+
+
+def _log_ndtr(z: Any) -> Any:
+    return scipy.special.log_ndtr(z)
+
+
+def _normal(z: Any) -> Any:
+    return -0.5 * np.square(z) - _LOG_ROOT_2PI
+
+
+def _student(v: Standard, df: Any) -> Any:
+    if is_constant(df) and np.all(df == np.inf):
+        return _normal(v.z + np.zeros_like(df))
+    constant = np.log(scipy.special.poch(0.5 * df, 0.5)) - 0.5 * (np.log(df) + _LOG_PI)
+    return constant - (0.5 * (df + 1)) * np.log1p(np.square(v.z) * (1 / df))
+
+
+def _cauchy(v: Standard) -> Any:
+    # Past 1e154 the square overflows. SciPy is still finite there, and 0 * inf has it asked.
+    square = np.square(v.z)
+    return 0 * square - np.log1p(square) - _LOG_PI
+
+
+def _logistic(z: Any) -> Any:
+    return -np.abs(z) - 2 * np.log1p(np.exp(-np.abs(z)))
+
+
+def _beta(v: Standard, a: Any, b: Any) -> Any:
+    return v.log_times(a - 1) + times(b - 1, np.log1p(-v.ratio)) - _beta_constant(a, b)
+
+
+def _beta_constant(a: Any, b: Any) -> Any:
+    if isinstance(a, float) and isinstance(b, float) and 0 < min(a, b) <= max(a, b) < 100:
+        return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)  # Spares importing SciPy.
+    return _betaln(a, b)
+
+
+def _fisher(v: Standard, n: Any, m: Any) -> Any:
+    constant = m / 2 * np.log(m) + n / 2 * np.log(n) - _betaln(n / 2, m / 2)
+    return v.log_times(n / 2 - 1) - (n + m) / 2 * np.log(m + n * v.z) + constant
+
+
+def _log_normal_mass(low: Any, high: Any) -> Any:
+    """Between two points, taken in the lower tail, where the normal's cdf keeps its digits."""
+    if is_constant(high) and np.all(high == np.inf):
+        return _log_ndtr(-low) + np.zeros_like(high)
+    if is_constant(low) and np.all(low == -np.inf):
+        return _log_ndtr(high) + np.zeros_like(low)
+    outer = _log_ndtr(np.where(low > 0, -low, high))
+    return Tail.complement(_log_ndtr(np.where(low > 0, -high, low)) - outer) + outer
+
+
+def _truncated_tail(wanted: Tail, v: Standard, a: Any, b: Any) -> Any:
+    below, above = _log_normal_mass(a, v.ratio), _log_normal_mass(v.ratio, b)
+    return wanted.from_log(np.minimum(below, above) - _log_normal_mass(a, b), above < below)
+
+
+def _inverse_gaussian_tail(wanted: Tail, v: Standard, mu: Any) -> Any:
+    root, upper = np.sqrt(v.z), v.z > mu
+    first = _log_ndtr(-np.abs(v.z / mu - 1) / root)
+    second = np.exp(2 / mu + _log_ndtr(-(v.z / mu + 1) / root) - first)
+    return wanted.from_log(first + np.log1p(np.where(upper, -second, second)), upper)
+
+
+def _log1p_over(c: Any, z: Any) -> Any:
+    """log(1 + c z) / c. At c = 0 its series gives the limit, and the right slope in c."""
+    return choose(c == 0, z - c * np.square(z) / 2, np.log1p(c * z) * (1 / choose(c == 0, 1.0, c)))
+
+
+def _end(c: Any, sign: int) -> Any:
+    """Where 1 - c z reaches zero, if that is on the side of `sign`."""
+    return choose(sign * c > 0, 1 / c, sign * np.inf)
+
+
+def _extreme_value(v: Standard, c: Any) -> Any:
+    reduced = _log1p_over(-c, v.ratio)
+    return times(c - 1, reduced) - np.exp(-reduced)
+
+
+def _bernoulli(v: Standard, p: Any) -> Any:
+    # One logarithm serves both outcomes. The second term puts back what 1 - p rounded off.
+    return np.log(np.where(v.z == 0, 1 - p, p)) + (1 - v.z) * ((1 - (1 - p)) - p)
+
+
+def _binomial(v: Standard, n: Any, p: Any) -> Any:
+    ways = _gammaln(n + 1) - (_gammaln(v.z + 1) + _gammaln(n - v.z + 1))
+    return ways + times(v.z, log(p)) + times(n - v.z, np.log1p(-p))
+
+
+def _beta_binomial(v: Standard, n: Any, a: Any, b: Any) -> Any:
+    ways = -np.log(n + 1) - _betaln(n - v.z + 1, v.z + 1)
+    return ways + _betaln(v.z + a, n - v.z + b) - _betaln(a, b)
+
+
+def _negative_binomial(v: Standard, n: Any, p: Any) -> Any:
+    ways = _gammaln(n + v.z) - _gammaln(v.z + 1) - _gammaln(n)
+    return ways + n * np.log(p) + times(v.z, np.log1p(-p))
+
+
+FAMILIES = {
+    "norm": Family("", lambda v: _normal(v.z), lambda t, v: t.normal(v.z), _line),
+    "halfnorm": Family(
+        "",
+        lambda v: -0.5 * np.square(v.z) + (_LOG_2 - _LOG_ROOT_2PI),
+        lambda t, v: t.from_both(
+            scipy.special.erf(v.z * math.sqrt(0.5)), scipy.special.erfc(v.z * math.sqrt(0.5))
+        ),
+    ),
+    "lognorm": Family(
+        "s",
+        lambda v, s: -0.5 * np.square(v.log * (1 / s)) - v.log - (log(s) + _LOG_ROOT_2PI),
+        lambda t, v, s: t.normal(v.log * (1 / s)),
+        open_below=True,
+    ),
+    "truncnorm": Family(
+        "a b",
+        lambda v, a, b: -0.5 * np.square(v.z) - (_log_normal_mass(a, b) + _LOG_ROOT_2PI),
+        _truncated_tail,
+        lambda a, b: (a, b),
+        lambda a, b: [a < b],
+    ),
+    "skewnorm": Family(
+        "a", lambda v, a: _normal(v.z) + _log_ndtr(a * v.z) + _LOG_2, None, _line, _finite
+    ),
+    "t": Family(
+        "df",
+        _student,
+        lambda t, v, df: t.symmetric(v.z, lambda z: scipy.special.stdtr(df, z)),
+        _line,
+    ),
+    "cauchy": Family(
+        "", _cauchy, lambda t, v: t.symmetric(v.z, lambda z: np.arctan2(1, -z) / np.pi), _line
+    ),
+    "halfcauchy": Family(
+        "",
+        lambda v: (_LOG_2 - _LOG_PI) - np.log1p(np.square(v.z)),
+        lambda t, v: t.from_both(2 / np.pi * np.arctan(v.z), 2 / np.pi * np.arctan2(1, v.z)),
+    ),
+    "laplace": Family(
+        "",
+        lambda v: -np.abs(v.z) - _LOG_2,
+        lambda t, v: t.symmetric(v.z, lambda z: 0.5 * np.exp(z)),
+        _line,
+    ),
+    "logistic": Family("", lambda v: _logistic(v.z), lambda t, v: t.logistic(v.z), _line),
+    "gumbel_r": Family(
+        "", lambda v: -v.z - np.exp(-v.z), lambda t, v: t.from_log(-np.exp(-v.z), False), _line
+    ),
+    "gumbel_l": Family(
+        "", lambda v: v.z - np.exp(v.z), lambda t, v: t.from_log(-np.exp(v.z), True), _line
+    ),
+    "genextreme": Family(
+        "c",
+        _extreme_value,
+        lambda t, v, c: t.from_log(-np.exp(-_log1p_over(-c, v.ratio)), False),
+        lambda c: (_end(c, -1), _end(c, 1)),
+        _finite,
+    ),
+    "vonmises": Family(
+        "kappa",
+        lambda v, kappa: (
+            (-2 * kappa) * np.square(np.sin(0.5 * v.z))
+            - np.log(2 * np.pi * scipy.special.i0e(kappa))
+        ),
+        None,
+        _line,
+        lambda kappa: [kappa >= 0],
+    ),
+    "expon": Family("", lambda v: -v.z, lambda t, v: t.from_log(-v.z, True)),
+    "gamma": Family(
+        "a", lambda v, a: v.log_times(a - 1) - v.z - _gammaln(a), lambda t, v, a: t.gamma(a, v.z)
+    ),
+    "chi2": Family(
+        "df",
+        lambda v, df: v.log_times(df / 2 - 1) - v.z / 2 - (_gammaln(df / 2) + _LOG_2 * df / 2),
+        lambda t, v, df: t.gamma(df / 2, v.z / 2),
+    ),
+    "invgamma": Family(
+        "a",
+        lambda v, a: -(a + 1) * v.log - v.scale * (1 / v.offset) - _gammaln(a),
+        lambda t, v, a: t.other.gamma(a, v.scale * (1 / v.offset)),
+        open_below=True,
+    ),
+    "invgauss": Family(
+        "mu",
+        lambda v, mu: -1.5 * v.log - np.square(v.z * (1 / mu) - 1) / (2 * v.z) - _LOG_ROOT_2PI,
+        _inverse_gaussian_tail,
+        open_below=True,
+    ),
+    "weibull_min": Family(
+        "c",
+        lambda v, c: v.log_times(c - 1) - np.exp(c * v.log) + log(c),
+        lambda t, v, c: t.from_log(-np.exp(c * v.log), True),
+    ),
+    "rayleigh": Family(
+        "",
+        lambda v: v.log - 0.5 * np.square(v.z),
+        lambda t, v: t.from_log(-0.5 * np.square(v.z), True),
+        open_below=True,
+    ),
+    "gompertz": Family(
+        "c",
+        lambda v, c: v.z - c * np.expm1(v.z) + log(c),
+        lambda t, v, c: t.from_log(-c * np.expm1(v.z), True),
+    ),
+    "fisk": Family(
+        "c",
+        # In SciPy's forms, to overflow and to lose the upper tail where SciPy does.
+        lambda v, c: log(c) - (c + 1) * v.log - 2 * np.log1p(np.exp(-c * v.log)),
+        lambda t, v, c: t.from_probability(1 / (1 + np.exp(-c * v.log)), False),
+    ),
+    "pareto": Family(
+        "b",
+        lambda v, b: log(b) - (b + 1) * v.log,
+        lambda t, v, b: t.from_log(-b * np.log(v.ratio), True),
+        lambda b: (1, np.inf),
+    ),
+    "lomax": Family(
+        "c",
+        lambda v, c: log(c) - (c + 1) * np.log1p(v.z),
+        lambda t, v, c: t.from_log(-c * np.log1p(v.z), True),
+    ),
+    "genpareto": Family(
+        "c",
+        lambda v, c: -times(c + 1, _log1p_over(c, v.ratio)),
+        lambda t, v, c: t.from_log(-_log1p_over(c, v.ratio), True),
+        lambda c: (0, _end(-c, 1)),
+        _finite,
+    ),
+    "f": Family(
+        "dfn dfd",
+        _fisher,
+        lambda t, v, n, m: t.beta(n / 2, m / 2, n * v.z / (m + n * v.z), m / (m + n * v.z)),
+    ),
+    "beta": Family("a b", _beta, lambda t, v, a, b: t.beta(a, b, v.ratio, 1 - v.ratio), _unit),
+    "uniform": Family(
+        "",
+        lambda v: np.where(np.isnan(v.offset), np.nan, 0.0),
+        lambda t, v: t.from_probability(v.ratio, False),
+        _unit,
+    ),
+    "triang": Family(
+        "c",
+        lambda v, c: np.log(2 * np.where(v.ratio < c, v.ratio / c, (1 - v.ratio) / (1 - c))),
+        lambda t, v, c: t.from_probability(
+            np.where(v.ratio < c, np.square(v.ratio) / c, np.square(1 - v.ratio) / (1 - c)),
+            v.ratio >= c,
+        ),
+        _unit,
+        lambda c: [c >= 0, c <= 1],
+    ),
+    "loguniform": Family(
+        "a b",
+        lambda v, a, b: -v.log - np.log(np.log(b) - np.log(a)),
+        lambda t, v, a, b: t.from_probability((v.log - np.log(a)) / (np.log(b) - np.log(a)), False),
+        lambda a, b: (a, b),
+        lambda a, b: [a > 0, b > a],
+    ),
+    "bernoulli": Family(
+        "p",
+        _bernoulli,
+        lambda t, v, p: t.from_probability(p + 0 * v.z, True),
+        _unit,
+        lambda p: [p >= 0, p <= 1],
+        discrete=True,
+    ),
+    "binom": Family(
+        "n p",
+        _binomial,
+        lambda t, v, n, p: t.other.beta(v.z + 1, n - v.z, p, 1 - p),
+        lambda n, p: (0, n),
+        lambda n, p: [*_count(n), p >= 0, p <= 1],
+        discrete=True,
+    ),
+    "betabinom": Family(
+        "n a b",
+        _beta_binomial,
+        None,
+        lambda n, a, b: (0, n),
+        lambda n, a, b: [*_count(n), a > 0, b > 0],
+        discrete=True,
+    ),
+    "poisson": Family(
+        "mu",
+        lambda v, mu: times(v.z, log(mu)) - _gammaln(v.z + 1) - mu,
+        lambda t, v, mu: t.other.gamma(v.z + 1, mu),
+        valid=lambda mu: [mu >= 0],
+        discrete=True,
+    ),
+    "nbinom": Family(
+        "n p",
+        _negative_binomial,
+        lambda t, v, n, p: t.beta(n, v.z + 1, p, 1 - p),
+        valid=lambda n, p: [n > 0, p > 0, p <= 1],
+        discrete=True,
+    ),
+    "geom": Family(
+        "p",
+        lambda v, p: times(v.z - 1, np.log1p(-p)) + log(p),
+        lambda t, v, p: t.from_log(v.z * np.log1p(-p), True),
+        lambda p: (1, np.inf),
+        lambda p: [p > 0, p <= 1],
+        discrete=True,
+    ),
+    "randint": Family(
+        "low high",
+        lambda v, low, high: 0 * v.z - np.log(high - low),
+        lambda t, v, low, high: t.from_probability((v.z - low + 1) / (high - low), False),
+        lambda low, high: (low, high - 1),
+        lambda low, high: [high > low, np.floor(low) == low, np.floor(high) == high],
+        discrete=True,
+    ),
+}

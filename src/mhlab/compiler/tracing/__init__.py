@@ -1,0 +1,1 @@
+"""Records what a function computes, by calling it on symbols."""

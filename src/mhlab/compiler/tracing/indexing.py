@@ -1,0 +1,198 @@
+"""Reading and assigning by index, where the array or the index depends on the parameters."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from mhlab.compiler import graph
+from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Op, Place, Uncompilable, Untraceable
+from mhlab.compiler.tracing.memory import Memory
+from mhlab.compiler.tracing.symbol import (
+    Kind,
+    Symbol,
+    as_array,
+    cast,
+    defer_if,
+    editable,
+    is_pandas,
+    is_series,
+    is_traced,
+    kind_of,
+    lift,
+    replaces,
+)
+
+
+def _is_basic(entry: Any) -> bool:
+    return entry is None or entry is Ellipsis or type(entry) in (int, slice, np.int64)
+
+
+def _entries(key: Any) -> tuple[Any, ...]:
+    return tuple(map(as_array, key)) if isinstance(key, tuple) else (as_array(key),)
+
+
+@replaces(operator.getitem)
+def _get(array: Any, key: Any) -> Symbol:
+    if isinstance(array, list | tuple) or kind_of(array) is Kind.PYTHON_SCALAR:
+        raise Untraceable("it indexes a list or a number by the parameters")
+    entries = _entries(key)
+    if is_traced(*entries):
+        picked = _by_parameters(array, entries)
+    elif is_series(array):
+        return _from_series(array, key)
+    else:
+        picked = _by_constants(array, entries)
+    scalar = not picked.ndim and not any(entry is Ellipsis for entry in entries)
+    return Symbol(picked.node) if scalar else picked
+
+
+def _from_series(series: Symbol, key: Any) -> Symbol:
+    kept = np.asarray(key)
+    if kept.dtype != BOOL or not series.rows.equals(key.index if is_pandas(key) else series.rows):
+        raise Untraceable("it indexes a Series of the parameters by label")
+    return Symbol(series.all_rows()[kept].node, rows=series.rows[kept])
+
+
+def _by_constants(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol:
+    if all(map(_is_basic, entries)):
+        # With dots NumPy gives a view, even of one element.
+        dots = () if any(entry is Ellipsis for entry in entries) else (...,)
+        return symbol.viewed(operator.getitem, entries + dots)
+    if symbol.rows is None and symbol.memory.table is not None:
+        table = np.array(symbol.memory.positions(symbol.window)[entries], order="C")
+        return Symbol(Memory(list(symbol.memory.parts), table))
+    if symbol.ndim == 1:
+        return Symbol(graph.take(symbol.node, np.asarray(np.arange(symbol.node.size)[entries])))
+    return _gather(symbol, entries)
+
+
+def _by_parameters(array: Any, entries: tuple[Any, ...]) -> Symbol:
+    symbol = lift(array)
+    rows = _rows_chosen(symbol, entries[0])
+    picked = _gather(symbol, entries) if rows is None else symbol[(slice(None), *entries[1:])]
+    is_view = picked.ndim and all(type(e) is slice or not np.ndim(e) for e in entries)
+    if is_view and not isinstance(array, Symbol) and array.flags.writeable:
+        return _by_parameters(editable(array), entries)
+    if is_view and not isinstance(array, Symbol):
+        picked.memory.locked = Uncompilable("it changes an object outside the function")
+    elif is_view and picked.memory is not symbol.memory:
+        locked = Untraceable("it edits a row that is chosen by the parameters")
+        picked.memory.locked = symbol.memory.locked = locked
+    if rows is None:
+        return picked
+    mask = graph.reshape(rows.node, rows.shape + (1,) * (picked.ndim - 1))
+    if is_view:
+        return Symbol(picked.memory, window=picked.window, rows=mask)
+    return Symbol(picked.node, rows=mask)
+
+
+def _rows_chosen(symbol: Symbol, entry: Any) -> Any:
+    """Which rows `[entry]` keeps, if it is a traced mask or a slice with a traced end."""
+    if isinstance(entry, Symbol) and entry.dtype == BOOL:
+        if entry.node.shape != symbol.node.shape[:1]:
+            raise Untraceable("it indexes by a mask of the parameters that is not one per row")
+        return entry
+    if not (isinstance(entry, slice) and is_traced(entry)):
+        return None
+    length = symbol.node.shape[0]
+    ends = [0 if entry.start is None else entry.start, length if entry.stop is None else entry.stop]
+    if entry.step is not None or any(lift(end).dtype.kind not in "iu" for end in ends):
+        raise Untraceable("it slices by the parameters with a step, or not by integers")
+    first, last = (np.where(end < 0, end + length, end) for end in ends)
+    return (np.arange(length) >= first) & (np.arange(length) < last)
+
+
+def _gather(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol:
+    """NumPy's advanced indexing, with one position for each row taken and not for each element."""
+    basic: list[Any] = []
+    indices: dict[int, Any] = {}  # By position in `basic`.
+    for entry in entries:
+        if entry is None or entry is Ellipsis or (type(entry) is slice and not is_traced(entry)):
+            basic.append(entry)
+            continue
+        index = lift(entry) if is_traced(entry) else np.asarray(entry)
+        if index.dtype == BOOL and index.ndim and not is_traced(index):
+            np.broadcast_to(0, symbol.node.shape)[entries]  # NumPy checks the mask's length.
+            parts = list(np.nonzero(index))
+        elif index.dtype.kind in "iu":
+            parts = [index]
+        else:
+            raise Untraceable(f"it indexes by {index.dtype} values")
+        for part in parts:
+            indices[len(basic)] = part
+            basic.append(slice(None))
+    source = symbol.viewed(operator.getitem, tuple(basic)).node
+    if len(basic) == len(indices) == len(source.shape) == 2 and _one_per_row(
+        source, *indices.values()
+    ):
+        # Picking by comparison lets the matrix stay in registers, as for a class's probability.
+        chosen = lift(np.reshape(_within(indices[1], source.shape[1]), (-1, 1)))
+        picked = np.where(chosen == np.arange(source.shape[1]), Symbol(source), False)
+        return cast(np.sum(picked, 1).reshape(indices[1].shape), source.dtype)
+    dots = next((i for i, entry in enumerate(basic) if entry is Ellipsis), len(basic))
+    axes = [i if i < dots else i + len(source.shape) - len(basic) for i in indices]
+    strides = Place.contiguous(source.shape).strides
+    position = sum(
+        _within(index, source.shape[axis]) * strides[axis]
+        for axis, index in zip(axes, indices.values(), strict=True)
+    )
+    others = [axis for axis in range(len(source.shape)) if axis not in axes]
+    first = axes[0] if max(indices) - min(indices) < len(indices) else 0
+    before, after, taken = others[:first], others[first:], np.shape(position)
+    shape = (*(source.shape[a] for a in before), *taken, *(source.shape[a] for a in after))
+    steps = (*(strides[a] for a in before), *[0] * len(taken), *(strides[a] for a in after))
+    offsets = lift(np.reshape(position, taken + (1,) * len(after))).node
+    return Symbol(graph.gather(source, Place(0, steps), shape, offsets))
+
+
+def _one_per_row(matrix: Node, rows: Any, columns: Any) -> bool:
+    height, width = matrix.shape
+    fits = width <= SHORT < height and rows.shape == columns.shape in ((height,), (height, 1))
+    return fits and not is_traced(rows) and np.array_equal(rows.ravel(), np.arange(height))
+
+
+def _within(index: Any, length: int) -> Any:
+    """An index as a position from 0. It is safe to use even where Python would raise."""
+    if not isinstance(index, Symbol):
+        return np.arange(length)[index]
+    index = cast(index, FLOAT)
+    valid = (index >= -length) & (index < length)
+    defer_if(~valid)
+    return np.where(valid, np.where(index < 0, index + length, index), 0.0)
+
+
+@replaces(operator.setitem)
+def _set(array: Any, key: Any, value: Any) -> None:
+    target, entries = editable(array), _entries(key)
+    if target.kind is not Kind.ARRAY or target.rows is not None:
+        raise Untraceable("it assigns into a number, a Series or a slice of varying length")
+    values = cast(as_array(value), target.dtype)
+    if not is_traced(*entries):
+        target.memory.write(target.window, ... if key is Ellipsis else entries, values.node)
+        return
+    first, *rest = entries
+    if rest:
+        raise Untraceable("it assigns by several indices, one of which depends on the parameters")
+    if isinstance(first, Symbol) and first.dtype == INT and not first.ndim:
+        chosen = np.arange(len(target)) == _within(first, len(target))
+    elif isinstance(first, Symbol) and first.dtype == BOOL and first.shape == target.shape:
+        chosen = first
+    elif (chosen := _rows_chosen(target, first)) is None:
+        raise Untraceable("it assigns by an array of indices that depends on the parameters")
+    mask = graph.reshape(chosen.node, chosen.shape + (1,) * (target.ndim - chosen.ndim))
+    if values.rows is not mask and len(values.node.shape) > target.ndim - chosen.ndim:
+        raise Untraceable("it assigns an array to a slice of varying length")
+    target[...] = np.where(Symbol(mask), values.all_rows(), target)
+
+
+def added_at(length: int, index: Any, values: Any) -> Symbol:
+    """Zeros, with each of `values` added at its index."""
+    position = lift(_within(lift(index) if is_traced(index) else np.asarray(index), length)).node
+    if not position.size:
+        return lift(np.zeros(length))
+    terms: Node = graph.broadcast(cast(values, FLOAT).node, position.shape)
+    if position.op is Op.BROADCAST:
+        (position,) = position.operands
+    place = Place(0, (0,) * len(terms.shape))
+    return Symbol(graph.assemble([graph.scatter(terms, place, (length,), position)]))

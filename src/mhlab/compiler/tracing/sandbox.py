@@ -1,0 +1,395 @@
+"""Runs a user's function against stand-ins for everything that it can reach.
+
+Tracing calls a function once, so a function with side effects must not be traced. Here any
+attempt at one, and any call into code that we cannot see through, stops the trace. The stand-ins
+also answer `isinstance` and its like as the real values would.
+"""
+
+import builtins
+import operator
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import nullcontext
+from enum import Enum, EnumType
+from functools import partial, reduce
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace, new_class
+from typing import Any
+from warnings import catch_warnings, filterwarnings, simplefilter
+
+import numpy as np
+
+from mhlab.arrays import Floats, read_only
+from mhlab.compiler.graph import Uncompilable, Untraceable, new_graph
+from mhlab.compiler.graph.primitives import Rule
+from mhlab.compiler.tracing.inspection import (
+    habits,
+    is_pure_library,
+    is_users_class,
+    is_users_function,
+    package_of,
+    rebuild,
+)
+from mhlab.compiler.tracing.memory import owner_of
+from mhlab.compiler.tracing.path import PROXY_ERRORS, Path, current_path, following
+from mhlab.compiler.tracing.symbol import (
+    Kind,
+    Proxy,
+    Symbol,
+    call,
+    editable,
+    is_compilers,
+    is_traced,
+    rule_for,
+    unwrap,
+)
+
+_IMMUTABLE = {bool, int, float, complex, str, bytes, slice, range, type(None), type(Ellipsis)}
+_LOOK_UPS = ("get", "items", "keys", "values", "index", "_asdict")
+# These touch their arguments only through operators, which the stand-ins define.
+_TRANSPARENT = "abs bool dict divmod enumerate filter format frozenset iter list map next"
+_TRANSPARENT += " object pow repr reversed round set slice sorted str tuple zip"
+_SILENCING = set(map(id, (np.errstate, catch_warnings, simplefilter, filterwarnings)))
+_PLUMBING = set(map(id, (partial, reduce, SimpleNamespace)))
+_INSPECTING = set(map(id, (isinstance, issubclass, type, hasattr, callable)))
+_COMPUTING = set(map(id, (all, any, float, int, len, max, min, range, sum)))
+
+
+def is_pure(body: Rule, parts: tuple[Any, ...], points: Floats) -> bool:
+    """Whether, at these points, `body(*parts, x, None)` changes nothing outside itself."""
+    try:
+        with new_graph(), following(Path()):
+            for point in points:
+                freeze(body)(*map(freeze, parts), freeze(point), None)
+    except (Exception, Untraceable):
+        return False
+    return True
+
+
+def freeze(value: Any) -> Any:
+    """The stand-in for something from outside the function: always the same one, for `is`."""
+    if type(value) in _IMMUTABLE or isinstance(value, (Proxy, np.generic, np.dtype)):
+        return value
+    if id(value) in _BUILTINS_BY_ID:
+        return _BUILTINS_BY_ID[id(value)]
+    frozen = current_path().frozen
+    if id(value) not in frozen:
+        frozen[id(value)] = value, _stand_in(value)  # Keeping the value keeps its id taken.
+    return frozen[id(value)][1]
+
+
+def _stand_in(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return _Held(read_only(value))
+    if type(value) in (list, tuple):
+        return (_FrozenList if type(value) is list else tuple)(map(freeze, value))
+    if type(value) is dict:
+        return _FrozenDict({freeze(key): freeze(item) for key, item in value.items()})
+    if isinstance(value, type) and issubclass(value, BaseException):
+        return value
+    return _Held(value)
+
+
+def _adopt(result: Any) -> Any:
+    """The stand-in for what a library has returned, which the function is free to change."""
+    if isinstance(result, np.ndarray):
+        return _Held(result)
+    if type(result) in (list, tuple):
+        return type(result)(map(_adopt, result))
+    if isinstance(result, Iterator):
+        return map(_adopt, result)
+    return freeze(result)
+
+
+def _refuse_change(*_: Any, **__: Any) -> Any:
+    raise Uncompilable("it changes an object outside the function")
+
+
+class _FrozenList(list[Any]):
+    append = extend = insert = pop = remove = clear = reverse = sort = _refuse_change
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse_change
+
+
+class _FrozenDict(dict[Any, Any]):
+    pop = popitem = clear = update = setdefault = _refuse_change
+    __setitem__ = __delitem__ = __ior__ = _refuse_change
+
+
+class _Held(Proxy):
+    """A real array, module, function or object. All that is done with it goes through `call`.
+
+    So it can meet a symbol in any way, as in `data.y[k]` or `np.zeros(n)[0] = x[0]`.
+    """
+
+    __slots__ = ("_proxy_copy", "_proxy_target")
+    __array_ufunc__ = None  # NumPy's scalars then leave their operators to us.
+    __setattr__ = __delattr__ = __delitem__ = _refuse_change
+
+    def __init__(self, value: Any) -> None:
+        object.__setattr__(self, "_proxy_target", value)
+        object.__setattr__(self, "_proxy_copy", None)
+
+    def _proxy_unwrapped(self) -> Any:
+        value = self._proxy_target
+        if isinstance(value, np.ndarray):
+            overwritten = current_path().overwritten
+            if overwritten and (memory := overwritten.get(id(owner_of(value)))):
+                return Symbol(memory, Kind.ARRAY, value)
+        elif callable(value) and not isinstance(value, type) and not is_pure_library(value):
+            return self  # As a callback, it must stay in the sandbox.
+        return value
+
+    def _proxy_operate(self, python_operator: Rule, ufunc: np.ufunc, *operands: Any) -> Any:
+        if is_traced(*(operands := unwrap(operands))):
+            return super()._proxy_operate(python_operator, ufunc, *operands)
+        operands = tuple(v._proxy_target if isinstance(v, _Held) else v for v in operands)
+        method = getattr(
+            type(self._proxy_target), f"__{python_operator.__name__.rstrip('_')}__", None
+        )
+        if is_users_function(method) and python_operator is not operator.eq:
+            raise Untraceable(f"it applies an operator to a {type(self._proxy_target).__name__}")
+        return _adopt(python_operator(*operands))
+
+    def _proxy_update(
+        self, in_place: Rule, python_operator: Rule, ufunc: np.ufunc, other: Any
+    ) -> Any:
+        target, other = self._proxy_changeable(), unwrap(other)
+        if is_traced(target, other):
+            editable(target)._proxy_update(in_place, python_operator, ufunc, other)
+        else:
+            in_place(target, other)
+        return self
+
+    def _proxy_changeable(self) -> Any:
+        if not (isinstance(self._proxy_target, np.ndarray) and self._proxy_target.flags.writeable):
+            _refuse_change()
+        return self._proxy_unwrapped()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        call(operator.setitem, self._proxy_changeable(), key, value)
+
+    def __getitem__(self, key: Any) -> Any:
+        value = self._proxy_value()
+        if isinstance(value, np.ndarray | Symbol):
+            if type(key) is int:
+                current_path().note_row(self._proxy_target, key)
+            return _adopt(call(operator.getitem, value, key))
+        if is_traced(key := unwrap(key)) and (value is np.r_ or value is np.c_):
+            return call(np.hstack if value is np.r_ else np.column_stack, key)
+        if is_traced(key) and not isinstance(value, tuple):
+            raise Untraceable(f"it indexes a {type(value).__name__} by the parameters")
+        return (_adopt if value is np.r_ or value is np.c_ else freeze)(value[key])
+
+    def __getattr__(self, name: str) -> Any:
+        value = self._proxy_target
+        if isinstance(value, np.ndarray):
+            if name.startswith("__array"):
+                raise AttributeError(name)
+            attribute = getattr(self._proxy_unwrapped(), name)
+            return attribute if isinstance(attribute, partial) else _adopt(attribute)
+        descriptor = None if type(value) is ModuleType else getattr(type(value), name, None)
+        if isinstance(descriptor, property) and is_users_function(descriptor.fget):
+            return freeze(descriptor.fget)(self)
+        return freeze(getattr(value, name))
+
+    def __iter__(self) -> Iterator[Any]:
+        if isinstance(self._proxy_target, np.ndarray):
+            return map(self.__getitem__, range(len(self._proxy_target)))
+        if isinstance(self._proxy_target, Iterator):
+            _refuse_change()
+        return map(freeze, self._proxy_target)
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        if self._proxy_copy is None:
+            value = self._proxy_target
+            copy = None if type(value) is np.ufunc else _users_callable(self, value)
+            object.__setattr__(
+                self, "_proxy_copy", _library_callable(value) if copy is None else copy
+            )
+        return self._proxy_copy(*args, **options)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.array(self._proxy_unwrapped(), dtype, copy=copy)
+
+    def __contains__(self, item: Any) -> bool:
+        return unwrap(item) in self._proxy_value()
+
+    def _proxy_value(self) -> Any:
+        return (
+            self._proxy_unwrapped()
+            if isinstance(self._proxy_target, np.ndarray)
+            else self._proxy_target
+        )
+
+
+for _function in (len, bool, hash, float, int, str, repr, operator.index):
+    setattr(_Held, f"__{_function.__name__}__", lambda self, f=_function: f(self._proxy_value()))
+
+
+def _users_callable(held: _Held, value: Any) -> Any:
+    """The user's own code, made to run in the sandbox. None for a library's."""
+    if is_compilers(value):
+        return lambda *args, **options: _adopt(value(*unwrap(args), **unwrap(options)))
+    if is_users_function(value):
+        return _sandboxed(value)
+    if package_of(type(value)) == "numba":
+        return freeze(getattr(value, "py_func", None))
+    if hasattr(value, "cache_info"):
+        return freeze(value.__wrapped__)
+    if isinstance(value, partial):
+        return partial(freeze(value.func), *freeze(value.args), **freeze(value.keywords))
+    if isinstance(value, MethodType) and is_users_function(value.__func__):
+        return partial(freeze(value.__func__), freeze(value.__self__))
+    if is_users_function(type(value).__call__):
+        return partial(freeze(type(value).__call__), held)
+    return _twin(value) if is_users_class(value) and not issubclass(value, Enum) else None
+
+
+def _library_callable(function: Any) -> Any:
+    owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "an object")
+    if id(function) in _INSPECTING:
+        return lambda *args: freeze(_real(function(*map(_real, args))))
+    if id(function) in _PLUMBING or package_of(function) in ("itertools", "_operator"):
+        return function
+    if isinstance(function, EnumType) or (name in _LOOK_UPS and isinstance(owner, Collection)):
+        return lambda *args: freeze(function(*unwrap(args)))
+    if id(function) in _SILENCING:
+        return _silence
+    if not (id(function) in _COMPUTING or is_pure_library(function)):
+        raise Uncompilable(f"it calls {name} from {package_of(function)}")
+    return partial(_call_library, function)
+
+
+def _silence(*action: Any, **handling: Any) -> Any:
+    """Compiled code gives no warnings, so there is nothing to do unless they are to be acted on."""
+    if {*action[:1], *handling.values()} & {"error", "raise", "call", "log", True}:
+        raise Uncompilable("it turns warnings into errors, or records them")
+    return nullcontext()
+
+
+def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
+    if function is range and is_traced(*args):
+        raise Untraceable("the length of a loop depends on the parameters")
+    if options.get("inplace"):
+        _refuse_change()
+    try:
+        if (
+            (source := _python_source(function))
+            and is_traced(unwrap(args))
+            and not rule_for(function)
+        ):
+            return _traced_through(source, args, options)
+        return _adopt(call(function, *args, **options))
+    except ValueError as error:
+        if "read-only" in str(error):
+            _refuse_change()
+        raise
+
+
+def _python_source(function: Any) -> FunctionType | None:
+    source = getattr(function, "__wrapped__", function)
+    return source if isinstance(source, FunctionType) and package_of(source) == "numpy" else None
+
+
+def _traced_through(source: FunctionType, args: Any, options: dict[str, Any]) -> Any:
+    """Much of NumPy is written in Python, and can be traced as the user's own code is."""
+    try:
+        return _sandboxed(source)(*args, **options)
+    except PROXY_ERRORS as error:
+        raise Untraceable(f"it applies {source.__name__} to the parameters") from error
+
+
+class _Super:
+    def __init__(self, *args: Any) -> None:
+        caller = sys._getframe(1)
+        first = caller.f_code.co_varnames[:1]
+        owner, instance = args or (caller.f_locals[name] for name in ("__class__", *first))
+        self._proxy_target = super(_real(owner), _real(instance)), instance
+
+    def __getattribute__(self, name: str) -> Any:
+        parent, instance = object.__getattribute__(self, "_proxy_target")
+        if not isinstance(method := getattr(parent, name), MethodType):
+            return freeze(method)
+        return partial(freeze(method.__func__), instance)
+
+
+def _getattr(value: Any, name: str, *default: Any) -> Any:
+    absent = default and isinstance(value, Symbol) and not hasattr(value.example(), name)
+    return default[0] if absent else getattr(value, name, *default)
+
+
+def _real(value: Any) -> Any:
+    """A real value of the type that `value` stands for."""
+    if isinstance(value, Symbol):
+        return value.example()
+    if isinstance(value, _Held):
+        return value._proxy_target
+    if type(value) is tuple:
+        return tuple(map(_real, value))
+    if value is _FrozenList or value is _FrozenDict:
+        return value.__base__
+    if isinstance(value, type):
+        return vars(value).get("_twin_of", value)
+    if is_compilers(value) and not isinstance(value, list | dict):
+        raise Untraceable("it asks for the type of a distribution of the parameters")
+    return value
+
+
+def _sandboxed(function: FunctionType) -> FunctionType:
+    found = habits(function.__code__)
+    if found.looks_at_classes:
+        raise Untraceable("it looks at classes, with `match` or `__class__`")
+    if found.catches:
+        current_path().watch_handlers(lambda frame: frame.f_builtins is _BUILTINS)
+    current_path().real_booleans |= found.asks_identity
+    try:
+        return rebuild(function, freeze, __builtins__=_BUILTINS, __name__="sandboxed")
+    except ValueError as error:
+        raise Untraceable("it refers to an outer variable that has no value") from error
+
+
+def _twin(cls: type) -> type:
+    """A subclass whose methods run in the sandbox, for an object that the function itself makes."""
+
+    def sandboxed(member: Any) -> Any:
+        if isinstance(member, property):
+            return property(sandboxed(member.fget), sandboxed(member.fset))
+        if isinstance(member, staticmethod | classmethod):
+            return type(member)(sandboxed(member.__func__))
+        if is_users_function(member):
+            return lambda *args, **options: freeze(member)(*args, **options)
+        if hasattr(member, "func"):
+            raise Untraceable(f"it makes a {cls.__name__}, which has a cached property")
+        return member if hasattr(member, "__get__") else freeze(member)
+
+    def is_written(name: str, member: Any) -> bool:
+        """Not generated, as by `dataclass`."""
+        code = getattr(getattr(member, "__func__", member), "__code__", None)
+        return (
+            code.co_qualname.endswith(f".{name}") and "__create_fn__" not in code.co_qualname
+            if code
+            else name[0] != "_"
+        )
+
+    users = [base for base in reversed(cls.__mro__) if is_users_class(base)]
+    members = {name: member for base in users for name, member in vars(base).items()}
+    namespace = {n: sandboxed(member) for n, member in members.items() if is_written(n, member)}
+    namespace |= {"__module__": cls.__module__, "_twin_of": cls}
+    return new_class(cls.__name__, (cls,), exec_body=lambda body: body.update(namespace))
+
+
+_BUILTINS: dict[str, Any] = {
+    name: value
+    if name in _TRANSPARENT.split()
+    or (isinstance(value, type) and issubclass(value, BaseException))
+    else _Held(value)
+    for name, value in vars(builtins).items()
+    if callable(value)
+}
+_BUILTINS_BY_ID = {id(getattr(builtins, name)): value for name, value in _BUILTINS.items()}
+_BUILTINS["__import__"] = lambda *args, **options: freeze(builtins.__import__(*args, **options))
+_BUILTINS |= {
+    "getattr": _getattr,
+    "super": _Super,
+    "Ellipsis": Ellipsis,
+    "NotImplemented": NotImplemented,
+}

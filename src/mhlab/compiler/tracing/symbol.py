@@ -1,0 +1,627 @@
+"""A stand-in for a value that depends on the parameters: it records instead of computing."""
+
+import importlib
+import math
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from enum import IntEnum, auto
+from functools import cache, partial
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mhlab.compiler import graph
+from mhlab.compiler.graph import BOOL, FLOAT, INT, Node, Shape, Uncompilable, Untraceable
+from mhlab.compiler.graph.primitives import PRIMITIVES, Rule
+from mhlab.compiler.tracing.memory import Array, Memory, owner_of
+from mhlab.compiler.tracing.path import current_path
+
+# What to trace in place of a library's function. SciPy's are loaded only if SciPy is in use.
+REPLACEMENTS: dict[Any, Rule] = {}
+_LOADED_ON_DEMAND = {
+    "scipy.special": ("scipy.special", "scipy.arrays"),
+    "scipy.linalg": ("scipy.arrays",),
+    "scipy.stats": ("stats.calls",),
+}
+_GIVE_ARRAYS_WITHOUT_AXES = (
+    "where",
+    "array",
+    "asarray",
+    "asanyarray",
+    "squeeze",
+    "reshape",
+    "getitem",
+)
+_SEQUENCES = (list, tuple)
+_LARGEST_LIST_INDEX = 8  # A list indexed by a parameter is traced once for each position.
+
+
+class Kind(IntEnum):
+    """Which of Python's types a symbol stands for. They differ in arithmetic and in aliasing."""
+
+    ARRAY = auto()
+    NUMPY_SCALAR = auto()
+    PYTHON_SCALAR = auto()
+
+
+# To the type checker a proxy may be anything, as it is to the user's function.
+if TYPE_CHECKING:
+    _Anything = Any
+else:
+    _Anything = object
+
+
+class Proxy(_Anything):  # type: ignore[misc]
+    """Anything that the user's function is handed in place of the real thing.
+
+    Its own members have a prefix, so that they hide none of the real thing's.
+    """
+
+    __slots__ = ()
+    __pandas_priority__ = 10_000  # Makes `series + proxy` ask the proxy.
+
+    def _proxy_unwrapped(self) -> Any:
+        """A symbol, or the real value."""
+        return self
+
+    def _proxy_operate(self, python_operator: Rule, ufunc: np.ufunc, *operands: Any) -> Any:
+        return _operate(ufunc, *map(unwrap, operands))
+
+    def _proxy_update(
+        self, _in_place: Rule, python_operator: Rule, ufunc: np.ufunc, other: Any
+    ) -> Any:
+        """`self += other` and its like."""
+        result = self._proxy_operate(python_operator, ufunc, self, other)
+        return (
+            result if kind_of(self._proxy_unwrapped()) is not Kind.ARRAY else _store(self, result)
+        )
+
+
+def _define_operators() -> None:
+    def define(name: str, ufunc: np.ufunc, reflected: bool) -> None:
+        plain = getattr(operator, f"__{name}__")
+        setattr(Proxy, f"__{name}__", lambda a, *b: a._proxy_operate(plain, ufunc, a, *b))
+        if reflected:
+            in_place = getattr(operator, f"__i{name}__")
+            setattr(Proxy, f"__r{name}__", lambda a, b: a._proxy_operate(plain, ufunc, b, a))
+            setattr(Proxy, f"__i{name}__", lambda a, b: a._proxy_update(in_place, plain, ufunc, b))
+
+    binary = "add:add sub:subtract mul:multiply truediv:divide floordiv:floor_divide pow:power"
+    binary += " mod:remainder matmul:matmul and:bitwise_and or:bitwise_or xor:bitwise_xor"
+    others = "lt:less le:less_equal gt:greater ge:greater_equal eq:equal ne:not_equal"
+    others += " neg:negative pos:positive abs:absolute invert:invert"
+    for pair in f"{binary} {others}".split():
+        name, ufunc = pair.split(":")
+        define(name, getattr(np, ufunc), reflected=pair in binary.split())
+
+
+_define_operators()
+
+
+class Symbol(Proxy):
+    """`rows` marks two things that are not quite arrays, and so allow few operations.
+
+    A node says which rows are there, as in `y[:k]`, whose length depends on the parameters.
+    A pandas index says that this is a Series.
+    """
+
+    __slots__ = ("kind", "memory", "rows", "window")
+
+    def __init__(
+        self, source: Node | Memory, kind: Kind | None = None, window: Any = None, rows: Any = None
+    ) -> None:
+        self.memory = source if isinstance(source, Memory) else Memory([source])
+        self.window: Array | None = window
+        self.rows = rows
+        self.kind = kind or (Kind.ARRAY if self.full_shape else Kind.NUMPY_SCALAR)
+
+    @property
+    def node(self) -> Node:
+        if self.rows is not None:
+            what = "a slice of varying length" if isinstance(self.rows, Node) else "a pandas Series"
+            raise Untraceable(f"it does more than arithmetic and sums with {what}")
+        return self.memory.read(self.window)
+
+    @property
+    def full_shape(self) -> Shape:
+        return self.memory.shape if self.window is None else self.window.shape
+
+    @property
+    def shape(self) -> Any:
+        if isinstance(self.rows, Node):
+            return (np.sum(Symbol(self.rows)).item(), *self.full_shape[1:])
+        return self.full_shape
+
+    @property
+    def size(self) -> Any:
+        return math.prod(self.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.full_shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.memory.dtype
+
+    @property
+    def T(self) -> "Symbol":  # noqa: N802
+        return self.viewed(np.transpose)
+
+    @property
+    def is_finite_constant(self) -> bool:
+        node = self.node.operands[0] if self.node.function is np.positive else self.node
+        return node.op is graph.Op.CONSTANT and bool(np.isfinite(node.value).all())
+
+    @property
+    def divisor(self) -> "Symbol | None":
+        """If this is 1 / something."""
+        if self.node.function is np.divide and graph.number_in(self.node.operands[0]) == 1:
+            return Symbol(self.node.operands[1])
+        return None
+
+    def all_rows(self) -> "Symbol":
+        return Symbol(self.memory, self.kind, self.window)
+
+    def viewed(self, function: Rule, *args: Any, **options: Any) -> "Symbol":
+        """What a NumPy function that returns a view gives. It shares this symbol's memory."""
+        if self.rows is not None or self.kind is not Kind.ARRAY:
+            self = Symbol(self.node)
+        cells = self.memory.cells if self.window is None else self.window
+        return Symbol(self.memory, Kind.ARRAY, function(cells, *args, **options))
+
+    def example(self) -> Any:
+        """A real value of the same type, for `isinstance` and its like."""
+        shape, zero = self.node.shape, self.dtype.type(0)
+        if self.kind is Kind.ARRAY:
+            return np.broadcast_to(zero, shape)
+        return zero if self.kind is Kind.NUMPY_SCALAR else zero.item()
+
+    def __getitem__(self, key: Any) -> Any:
+        memory = self.memory
+        whole = self.window is None and self.rows is None and memory.table is None
+        if whole and type(key) is int and len(memory.shape) == 1 and 0 <= key < memory.shape[0]:
+            # The common x[0], without the cost of a window.
+            return _settled(Symbol(graph.gather(memory.parts[0], graph.Place(key, ()), ())))
+        return call(operator.getitem, self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        call(operator.setitem, self, key, value)
+
+    def __len__(self) -> int:
+        return len(self.example())
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(np.any(self == value))
+
+    def __bool__(self) -> bool:
+        if self.node.size != 1:
+            raise ValueError("the truth value of an array is ambiguous")
+        return current_path().decide(graph.reshape(cast(self, BOOL).node, ()))
+
+    def __index__(self) -> int:
+        operator.index(self.example())
+        for position in range(_LARGEST_LIST_INDEX):
+            if self == position:
+                return position
+        defer_if(True)
+        raise IndexError("only Python knows this index")
+
+    def __round__(self, digits: int | None = None) -> Any:
+        if digits is not None and self.kind is Kind.PYTHON_SCALAR:
+            raise Untraceable("it rounds a Python float to decimal places")
+        round(self.example())
+        return call(int, np.rint(self * 1.0)) if digits is None else np.round(self, digits)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __format__(self, _spec: str = "") -> str:
+        defer_if(True)  # Most likely the message of an error, which Python will raise.
+        return "?"
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise Untraceable("it needs the parameters as concrete numbers")
+
+    __repr__ = __format__
+    __float__ = __int__ = __array__ = __hash__ = _refuse
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return call(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **options)
+
+    def __array_function__(self, function: Any, _types: Any, args: Any, options: Any) -> Any:
+        return call(function, *args, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        """Array methods such as `sum` are replaced like functions."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if is_series(self):
+            return _series_member(self, name)
+        if not callable(getattr(self.all_rows().example(), name)):
+            raise Untraceable(f"it reads the {name} of an array of parameters")
+        return partial(call, getattr(np.ndarray, name), self)
+
+
+def _series_member(series: Symbol, name: str) -> Any:
+    if name in ("values", "to_numpy"):
+        return series.all_rows() if name == "values" else lambda: series.all_rows()
+    if name not in ("sum", "mean", "prod", "min", "max", "any", "all", "dot", "abs", "pow"):
+        raise Untraceable(f"it applies the pandas method {name} to the parameters")
+    return partial(call, getattr(np, name), series)
+
+
+def replaces(*functions: Any) -> Callable[[Rule], Rule]:
+    """Trace the decorated function in place of these, whenever an argument is traced."""
+
+    def register(rule: Rule) -> Rule:
+        REPLACEMENTS.update(dict.fromkeys(functions, rule))
+        return rule
+
+    return register
+
+
+def unwrap(value: Any) -> Any:
+    """`value` with only symbols and real values in it."""
+    if type(value) in (Symbol, float, int, np.ndarray):
+        return value
+    if isinstance(value, Proxy):
+        return value._proxy_unwrapped()
+    if isinstance(value, list):
+        return list(map(unwrap, value))
+    if type(value) is tuple:
+        return tuple(map(unwrap, value))
+    if type(value) is slice:
+        return slice(unwrap(value.start), unwrap(value.stop), unwrap(value.step))
+    return {k: unwrap(item) for k, item in value.items()} if isinstance(value, dict) else value
+
+
+def is_traced(*values: Any) -> bool:
+    """Whether there is a symbol among the values, or in their lists, tuples, dicts and slices."""
+    for value in values:
+        if type(value) is Symbol:
+            return True
+        if isinstance(value, dict):
+            value = tuple(value.values())
+        elif type(value) is slice:
+            value = (value.start, value.stop, value.step)
+        if isinstance(value, _SEQUENCES) and is_traced(*value):
+            return True
+    return False
+
+
+def is_pandas(value: Any) -> bool:
+    return type(value).__module__.partition(".")[0] == "pandas"
+
+
+def is_series(value: Any) -> bool:
+    return isinstance(value, Symbol) and not isinstance(value.rows, Node | None)
+
+
+def is_compilers(value: Any) -> bool:
+    """Whether a replacement made this object or function, which then takes symbols as they are."""
+    home = value.__module__ if type(value) in (FunctionType, MethodType) else type(value).__module__
+    return str(home).startswith("mhlab.compiler.") and not isinstance(value, Proxy)
+
+
+def call(function: Any, /, *args: Any, **options: Any) -> Any:
+    """Call a library's function: really, if its arguments are constant, or else on record."""
+    args, options = unwrap(args), options and unwrap(options)
+    if not is_traced(*args, *options.values()):
+        return function(*args, **options)
+    plain_ufunc = type(function) is np.ufunc and len(args) == function.nin and not options
+    if plain_ufunc and (result := _on_floats(function, args)) is not None:
+        return result
+    name = getattr(function, "__name__", type(function).__name__)
+    if (rule := rule_for(function)) is None:
+        raise Untraceable(f"it applies {name} to the parameters")
+    if str(getattr(function, "__module__", "")).startswith("scipy.stats"):
+        rule = partial(_row_by_row, rule)
+    out = options.pop("out", None)
+    mask = options.pop("where", True) if out is not None and type(function) is np.ufunc else True
+    path = current_path()
+    path.in_library += 1
+    try:
+        result = rule(*args, **options)
+    except (IndexError, ValueError):
+        defer_if(True)  # NumPy most likely raises the same, but that is for NumPy to say.
+        raise
+    except Exception as error:
+        raise Untraceable(f"it calls {name} on the parameters in an unsupported way") from error
+    finally:
+        path.in_library -= 1
+    if out is not None:
+        return _store(out[0] if isinstance(out, tuple) else out, result, mask)
+    if isinstance(result, Symbol) and result.kind is Kind.ARRAY and not result.full_shape:
+        result = result if name in _GIVE_ARRAYS_WITHOUT_AXES else Symbol(result.node)
+    return _settled(result)
+
+
+def _row_by_row(rule: Rule, *args: Any, **options: Any) -> Any:
+    """Apply a distribution to all rows, whichever are selected. The result is never a view."""
+    rows = _common_rows([lift(as_array(v)) for v in (*args, *options.values()) if is_traced(v)])
+
+    def whole(value: Any) -> Any:
+        return value.all_rows() if isinstance(value, Symbol) else as_array(value)
+
+    result = rule(*map(whole, args), **{name: whole(v) for name, v in options.items()})
+    if rows is not None:
+        if not isinstance(result, Symbol) or result.shape[:1] != rows.shape[:1]:
+            raise Untraceable(
+                "it does more than arithmetic and sums with a slice of varying length"
+            )
+        rows = graph.reshape(rows, rows.shape[: result.ndim])
+    return Symbol(result.node, rows=rows) if isinstance(result, Symbol) else result
+
+
+def rule_for(function: Any) -> Rule | None:
+    if rule := _known_rule(function):
+        return rule
+    needs_special = function in (math.lgamma, math.gamma, math.erf, math.erfc)
+    for library, modules in _LOADED_ON_DEMAND.items():
+        if library in sys.modules or (needs_special and library == "scipy.special"):
+            for module in modules:
+                importlib.import_module(f"mhlab.compiler.rules.{module}")
+    return _known_rule(function)
+
+
+def _known_rule(function: Any) -> Rule | None:
+    if type(function).__hash__ is not None:
+        if function in REPLACEMENTS:
+            return REPLACEMENTS[function]
+        if function in PRIMITIVES:
+            return partial(elementwise, function)
+    owner = getattr(function, "__self__", function)
+    if getattr(function, "__name__", "") == "dot" and hasattr(owner, "__matmul__"):
+        return partial(REPLACEMENTS[np.dot], owner)  # Of a DataFrame or a sparse matrix too.
+    name = "__call__" if owner is function else function.__name__
+    method = getattr(function, "__func__", None) or getattr(type(owner), name, None)
+    return partial(REPLACEMENTS[method], owner) if method in REPLACEMENTS else None
+
+
+def _settled(result: Any) -> Any:
+    if isinstance(result, Symbol) and result.dtype is BOOL and result.kind is not Kind.ARRAY:
+        path = current_path()
+        if path.real_booleans and not path.in_library:
+            return type(result.example())(bool(result))
+    return result
+
+
+def defer_if(condition: Any) -> None:
+    """Wherever any of `condition` holds, the routine gives NaN, so that Python is asked."""
+    doubt = np.any(condition) if np.ndim(condition) else condition
+    if isinstance(doubt, Symbol) or doubt:
+        current_path().doubts.append(lift(doubt).node)
+
+
+def kind_of(value: Any) -> Kind:
+    if isinstance(value, Symbol):
+        return value.kind
+    if type(value) in (bool, int, float):
+        return Kind.PYTHON_SCALAR
+    return Kind.NUMPY_SCALAR if isinstance(value, np.generic) else Kind.ARRAY
+
+
+def lift(value: Any) -> Symbol:
+    """`value` as a symbol, whether it is one, holds some, or is constant."""
+    if isinstance(value, Symbol):
+        return value
+    if isinstance(value, list | tuple) and is_traced(*value):
+        return call(np.stack, value)
+    if is_pandas(value) and hasattr(value, "index"):
+        if value.ndim != 1:
+            raise Untraceable("it does arithmetic on a whole DataFrame with the parameters")
+        return Symbol(graph.constant(value.to_numpy()), rows=value.index)
+    return Symbol(graph.constant(value), kind_of(value))
+
+
+def as_array(value: Any) -> Any:
+    """For functions that take a pandas object as the array of its values."""
+    if is_series(value):
+        return value.all_rows()
+    return np.asarray(value) if is_pandas(value) else value
+
+
+def editable(target: Any) -> Symbol:
+    """A symbol through which `target` can be given traced contents, for all its views to see."""
+    if isinstance(target := unwrap(target), Symbol):
+        return target
+    if type(target) is not np.ndarray or not target.flags.writeable:
+        raise Uncompilable("it changes an object outside the function")
+    owner = owner_of(target)
+    cells = owner if owner.flags.c_contiguous else owner.T
+    if not cells.flags.c_contiguous or cells.dtype not in (BOOL, INT, FLOAT):
+        raise Untraceable(f"it stores the parameters in an array of {cells.dtype}")
+    memory = Memory([graph.constant(cells)], cells=cells)
+    return Symbol(current_path().overwritten.setdefault(id(owner), memory), Kind.ARRAY, target)
+
+
+def _store(target: Any, result: Any, mask: Any = True) -> Any:
+    symbol, result = editable(target), lift(result)
+    if not np.can_cast(result.dtype, symbol.dtype, "same_kind") or result.ndim > symbol.ndim:
+        raise Untraceable("it changes an array in place to another type or shape")
+    if isinstance(symbol.rows, Node) and symbol.rows is result.rows:
+        symbol, result, mask = symbol.all_rows(), result.all_rows(), Symbol(symbol.rows) & mask
+    symbol = as_array(symbol)
+    symbol[...] = result if mask is True else np.where(mask, result, symbol)
+    return target
+
+
+def cast(value: Any, dtype: Any, kind: Kind | None = None) -> Symbol:
+    symbol, dtype = lift(value), np.dtype(dtype)
+    if dtype not in (FLOAT, INT, BOOL):
+        raise Untraceable(f"it converts the parameters to {dtype}")
+    node = symbol.memory.read(symbol.window)
+    if node.dtype != dtype == BOOL:
+        node = graph.apply(np.not_equal, node, graph.constant(0.0), dtype=BOOL)
+    elif node.dtype != dtype:
+        truncated = dtype == INT and node.dtype.kind == "f"
+        node = graph.apply(np.trunc if truncated else np.positive, node, dtype=dtype)
+        if truncated:
+            node = _without_negative_zero(node)
+            _doubt_large(Symbol(node, rows=symbol.rows))
+    return Symbol(node, kind, rows=symbol.rows)
+
+
+def _without_negative_zero(integers: Node) -> Node:
+    return graph.apply(np.add, integers, graph.constant(0), dtype=INT)
+
+
+def _doubt_large(integers: Symbol) -> None:
+    defer_if(~(np.abs(cast(integers, FLOAT)) < graph.EXACT_INTEGERS))
+
+
+def like_math(function: Rule) -> Rule:
+    """`function` as `math` has it: on Python floats, and raising where NumPy would warn."""
+
+    def rule(*args: Any) -> Symbol:
+        result = lift(call(function, *(call(float, value) for value in args)))
+        if result.dtype == FLOAT:
+            defer_if(~np.isfinite(result))
+        return Symbol(result.node, Kind.PYTHON_SCALAR)
+
+    return rule
+
+
+_ON_BOOLEANS: dict[Any, Any] = {
+    np.add: np.logical_or,
+    np.multiply: np.logical_and,
+    np.bitwise_or: np.logical_or,
+    np.bitwise_and: np.logical_and,
+    np.bitwise_xor: np.logical_xor,
+    np.invert: np.logical_not,
+}
+# On integers these may wrap round, raise, or divide by zero and give zero.
+_UNLIKE_FLOATS = (
+    np.negative,
+    np.multiply,
+    np.square,
+    np.power,
+    np.floor_divide,
+    np.remainder,
+    np.fmod,
+)
+_BITWISE = (np.bitwise_or, np.bitwise_and, np.bitwise_xor)
+
+
+@cache
+def _result_type(function: Any, operands: tuple[Any, ...]) -> np.dtype[Any]:
+    """NumPy's own choice. A Python number is given as its type, for it yields to an array's."""
+    if function is np.where:
+        types = [np.result_type(*(t() if isinstance(t, type) else t for t in operands[1:]))]
+    elif isinstance(function, np.ufunc):
+        if all(isinstance(operand, type) for operand in operands):
+            operands = tuple(map(np.dtype, operands))
+        types = list(function.resolve_dtypes((*operands, None)))
+    else:
+        types = [FLOAT]
+    if types[-1] not in (BOOL, INT, FLOAT) or any(t.kind == "f" and t != FLOAT for t in types):
+        raise Untraceable(f"it computes in {types[0]}")
+    return {BOOL: BOOL, INT: INT, FLOAT: FLOAT}[types[-1]]
+
+
+def _type_for_numpy(symbol: Symbol) -> Any:
+    weak = symbol.kind is Kind.PYTHON_SCALAR and symbol.dtype != BOOL
+    return (float if symbol.dtype == FLOAT else int) if weak else symbol.dtype
+
+
+def _common_rows(symbols: list[Symbol]) -> Any:
+    marked = [symbol for symbol in symbols if symbol.rows is not None]
+    for symbol in symbols if marked else ():
+        first = marked[0]
+        if is_series(first):
+            fits = symbol.rows is None or (is_series(symbol) and symbol.rows.equals(first.rows))
+        else:
+            fits = symbol.rows is first.rows or (symbol.rows is None and symbol.ndim < first.ndim)
+        if not fits or symbol.ndim > first.ndim:
+            raise Untraceable("it combines selections or Series whose rows may differ")
+    return marked[0].rows if marked else None
+
+
+def elementwise(function: Any, *inputs: Any) -> Symbol:
+    """Apply a primitive, with NumPy's rules for types."""
+    symbols = [lift(value) for value in inputs]
+    dtype = _result_type(function, tuple(map(_type_for_numpy, symbols)))
+    rows = _common_rows(symbols)
+    if dtype is BOOL:
+        function = _ON_BOOLEANS.get(function, function)
+    if function not in PRIMITIVES or len(inputs) != len(PRIMITIVES[function].slopes):
+        raise Untraceable(f"it applies {function.__name__} to {dtype} values of the parameters")
+    nodes = [symbol.memory.read(symbol.window) for symbol in symbols]
+    node = graph.apply(function, *nodes, dtype=dtype)
+    if dtype is INT and function in _UNLIKE_FLOATS:
+        node = _without_negative_zero(node)
+        _doubt_large(Symbol(node, rows=rows))
+        defer_if(function is np.power and np.less(inputs[1], 0))
+    return Symbol(node, rows=rows)
+
+
+def _on_floats(function: Any, inputs: tuple[Any, ...]) -> Symbol | None:
+    """A short cut for most of tracing: NumPy's floats, to which no rule about types applies."""
+    if function is np.power and type(inputs[1]) is int and inputs[1] == 2:
+        function, inputs = np.square, inputs[:1]
+    if not _keeps_floats(function):
+        return None
+    nodes = []
+    for value in inputs:
+        if type(value) is Symbol:
+            if value.memory.dtype is not FLOAT or value.kind is Kind.PYTHON_SCALAR:
+                return None
+            if value.rows is not None:
+                return None
+            nodes.append(value.memory.read(value.window))
+        elif type(value) in (float, int, np.float64):
+            nodes.append(graph.constant(float(value)))
+        elif type(value) is np.ndarray and value.dtype is FLOAT:
+            nodes.append(graph.constant(value))
+        else:
+            return None
+    return Symbol(graph.apply(function, *nodes))
+
+
+@cache
+def _keeps_floats(function: np.ufunc) -> bool:
+    is_primitive = function in PRIMITIVES and function not in REPLACEMENTS
+    return is_primitive and "d" * function.nin + "->d" in function.types
+
+
+def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
+    """An operator such as `+`. Between Python's own numbers it is not quite NumPy's ufunc."""
+    if (result := _on_floats(ufunc, operands)) is not None:
+        return result
+    kinds = set(map(kind_of, operands))
+    repeats = Kind.PYTHON_SCALAR in kinds or (Kind.NUMPY_SCALAR in kinds and ufunc is np.multiply)
+    if repeats and any(isinstance(operand, list | tuple) for operand in operands):
+        raise Untraceable("it applies an operator to a parameter and a list")
+    if kinds != {Kind.PYTHON_SCALAR}:
+        if ufunc in REPLACEMENTS:
+            return call(ufunc, *operands)
+        return _settled(elementwise(ufunc, *operands))
+    if ufunc not in _BITWISE:
+        operands = tuple(_as_integer(v) if lift(v).dtype == BOOL else v for v in operands)
+    if ufunc is np.invert and operands[0].dtype == INT:
+        return -1 - operands[0]
+    if ufunc is np.power and all(lift(v).dtype == INT for v in operands) and operands[1] < 0:
+        operands = (operands[0] * 1.0, operands[1])
+    path = current_path()
+    path.in_library += 1
+    result = lift(call(ufunc, *operands))
+    if ufunc in (np.divide, np.floor_divide, np.remainder):
+        defer_if(operands[1] == 0)
+    elif ufunc is np.power:  # It may be complex, overflow or divide by zero.
+        defer_if(~np.isfinite(result))
+    path.in_library -= 1
+    return _settled(Symbol(result.node, Kind.PYTHON_SCALAR))
+
+
+def _as_integer(value: Any) -> Any:
+    return cast(value, INT, Kind.PYTHON_SCALAR) if isinstance(value, Symbol) else int(value)
+
+
+for _ufunc in (*_BITWISE, np.invert):
+    replaces(_ufunc)(partial(elementwise, _ufunc))

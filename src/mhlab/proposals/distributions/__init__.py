@@ -1,0 +1,1 @@
+"""The distributions that steps and candidates are drawn from."""

@@ -1,0 +1,283 @@
+"""SciPy's continuous distributions as steps and candidates.
+
+The commonest families are drawn straight from NumPy's generator. That is several times faster
+than SciPy's `rvs` and `logpdf`, and spares a pipeline job the second that importing SciPy takes.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from mhlab.arrays import Floats, as_floats
+from mhlab.compiler.routine import Routine, Sizes
+from mhlab.compiler.rules.stats.families import FAMILIES, is_scipys_own
+from mhlab.compiler.rules.stats.univariate import Univariate
+from mhlab.compiler.traced import compile_traced
+from mhlab.errors import InputError, suggestion
+from mhlab.proposals.distributions.base import Distribution, Recipe, Separable
+from mhlab.proposals.distributions.checks import Trial
+from mhlab.proposals.distributions.normals import standard_normals
+
+_SYMMETRIC = "cauchy dgamma dweibull gennorm hypsecant laplace logistic norm t".split()
+# The first shows a density that is off by a quarter. The second is for a distribution that SciPy
+# draws from by solving for each value, at milliseconds apiece.
+_TRIAL_DRAWS, _SLOW_TRIAL_DRAWS = 8_000, 400
+_MULTIVARIATE = ("multivariate_normal", "multivariate_t")
+
+
+def _draw_beta(rng: np.random.Generator, size: Any, a: float, b: float) -> Any:
+    return rng.random(size) if a == b == 1 else rng.beta(a, b, size)
+
+
+# At loc 0 and scale 1.
+_OWN_DRAWS: dict[str, Callable[..., Any]] = {
+    "norm": standard_normals,
+    "uniform": lambda rng, size: rng.random(size),
+    "beta": _draw_beta,
+}
+
+
+class _Foreign(Separable):
+    """SciPy draws, and SciPy gives the density. Nothing but a trial says that the two agree."""
+
+    def __init__(self, variable: Any, label: str, dimension: int, ends: Any) -> None:
+        self._variable, self.label, self.dimension = variable, label, dimension
+        self._batch = np.broadcast_shapes(*map(np.shape, ends))
+        if self._batch not in ((), (1,), (dimension,)):
+            raise InputError(f"{label} does not fit {dimension} parameters.")
+        if not np.less(*ends).all():
+            raise _invalid(label)
+        self._ends = tuple(np.broadcast_to(end, self._batch or 1) for end in ends)
+
+    @abstractmethod
+    def _draw(self, rng: np.random.Generator, size: tuple[int, int]) -> Any: ...
+
+    def tried(self, count: int = _TRIAL_DRAWS) -> Self:
+        width = len(self._ends[0])
+        with np.errstate(all="ignore"):
+            draws = self._draw(np.random.default_rng(0), (count, width))
+            trial = Trial(np.sort(draws, axis=0), self.logpdf_by_coordinate)
+            if objection := trial.objection():
+                raise InputError(f"{self.label} cannot serve as a proposal: {objection}.")
+            self._ends, self.gaps = trial.reach(*self._ends), trial.gaps(self.dimension)
+        return self
+
+    def covers(self) -> tuple[Floats, Floats]:
+        return np.full(self.dimension, self._ends[0]), np.full(self.dimension, self._ends[1])
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        return np.ascontiguousarray(self._draw(rng, (count, self.dimension)), dtype=float)
+
+    def logpdf_by_coordinate(self, values: Floats) -> Floats:
+        outside = (values < self._ends[0]) | (values > self._ends[1])
+        return np.where(outside, -np.inf, self._variable.logpdf(values))
+
+    def cdf(self, values: Floats) -> Floats:
+        return np.asarray(self._variable.cdf(values))
+
+
+class _Frozen(_Foreign):
+    """Such as `stats.t(3)`."""
+
+    def _draw(self, rng: np.random.Generator, size: tuple[int, int]) -> Any:
+        return self._variable.rvs(size=size, random_state=rng)
+
+    def sf(self, values: Floats) -> Floats:
+        return np.asarray(self._variable.sf(values))
+
+
+class _Circular(_Frozen):
+    """SciPy's von Mises density repeats for ever, but its draws lie within one turn."""
+
+    def cdf(self, values: Floats) -> Floats:
+        return super().cdf(np.clip(values, *self._ends)) - super().cdf(self._ends[0])
+
+    def sf(self, values: Floats) -> Floats:
+        return 1 - self.cdf(values)
+
+
+class _RandomVariable(_Foreign):
+    """SciPy's newer classes, such as `stats.Normal(mu=0, sigma=1)` and `stats.Mixture`."""
+
+    def _draw(self, rng: np.random.Generator, size: tuple[int, int]) -> Any:
+        shape = size[:1] if self._batch == size[1:] else size
+        return self._variable.sample(shape, rng=rng).reshape(size)
+
+
+class _Own(Separable):
+    """A family that is drawn here, with its density from the table that models use."""
+
+    def __init__(self, name: str, given: Mapping[str, Any], label: str, dimension: int) -> None:
+        self._name, self._given, self.label, self.dimension = name, given, label, dimension
+        shapes = tuple(float(given[shape]) for shape in FAMILIES[name].shapes.split())
+        self._law = Univariate(
+            FAMILIES[name], shapes, given.get("loc", 0.0), given.get("scale", 1.0)
+        )
+        self._shifted = np.any(self._law.loc)
+        if not np.isfinite(self._law.nan_unless(self._law.scale > 0) + sum(shapes)).all():
+            raise _invalid(label)
+
+    @cached_property
+    def _scipy(self) -> Any:
+        return _freeze(self._name, self._given)
+
+    def covers(self) -> tuple[Floats, Floats]:
+        law = self._law
+        lower, upper = (law.loc + law.scale * end for end in law.family.support(*law.shapes))
+        return np.full(self.dimension, lower, float), np.full(self.dimension, upper, float)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        values: Floats = _OWN_DRAWS[self._name](rng, (count, self.dimension), *self._law.shapes)
+        values *= self._law.scale
+        if self._shifted:
+            values += self._law.loc
+        return values
+
+    @cached_property
+    def _log_density(self) -> Routine:
+        sizes = Sizes(self.dimension, 0, self.dimension)
+        return compile_traced(lambda law, x, _: (0.0, law.log_density(x)), (self._law,), sizes)
+
+    def logpdf_by_coordinate(self, values: Floats) -> Floats:
+        rows = self._log_density(values.reshape(-1, self.dimension), vector_size=self.dimension)
+        return rows[:, :-1].reshape(values.shape)
+
+    def cdf(self, values: Floats) -> Floats:
+        return np.asarray(self._scipy.cdf(values))
+
+    def sf(self, values: Floats) -> Floats:
+        return np.asarray(self._scipy.sf(values))
+
+
+def _trial_draws(family: Any) -> int:
+    owners = (hook.__qualname__.partition(".")[0] for hook in (family._rvs, family._ppf))
+    generic = set(owners) <= {"rv_generic", "rv_continuous"}
+    return _SLOW_TRIAL_DRAWS if generic else _TRIAL_DRAWS
+
+
+def _invalid(label: str) -> InputError:
+    return InputError(
+        f"{label} has invalid parameters: its scale must be positive, and its shapes in range."
+    )
+
+
+def _family(name: str, parameters: Mapping[str, Any], dimension: int, frozen: Any = None) -> Any:
+    """A named univariate family on each coordinate. Parameters may be vectors."""
+    given = {key: as_floats(value, f"{name}'s {key}") for key, value in parameters.items()}
+    label = f"{name}({', '.join(f'{k}={v.tolist()}' for k, v in given.items())})"
+    if any(value.shape not in ((), (1,), (dimension,)) for value in given.values()):
+        raise InputError(f"{label} does not fit {dimension} parameters.")
+    loc, scale = given.get("loc", 0.0), given.get("scale", 1.0)
+    if not np.isfinite(loc + scale).all():
+        raise _invalid(label)
+    scalar_shapes = {key: v.ndim == 0 for key, v in given.items() if key not in ("loc", "scale")}
+    made: Distribution
+    if name in _OWN_DRAWS and scalar_shapes == dict.fromkeys(FAMILIES[name].shapes.split(), True):
+        made = _Own(name, given, label, dimension)
+    else:
+        frozen = frozen or _freeze(name, given)
+        ends = np.broadcast_arrays(*frozen.support(), *given.values())[:2]
+        if name == "vonmises":
+            centre = np.where(scale == 1, 0.0, loc)
+            turn = np.clip(ends, centre - np.pi * scale, centre + np.pi * scale)
+            made = _Circular(frozen, label, dimension, turn).tried()
+        else:  # The families of the table are known to agree.
+            made = _Frozen(frozen, label, dimension, ends)
+            made = made if name in FAMILIES else made.tried(_trial_draws(frozen.dist))
+    lower, upper = made.covers()
+    even = name in _SYMMETRIC and not np.any(loc)
+    made.symmetric = bool(even or (name == "uniform" and (lower == -upper).all()))
+    return made
+
+
+class _Multivariate(Distribution):
+    def __init__(self, name: str, frozen: Any, dimension: int) -> None:
+        self._frozen, self.dimension, self.label = frozen, dimension, name
+        if frozen.dim != dimension:
+            raise InputError(
+                f"{name} has {frozen.dim} dimensions, but there are {dimension} parameters."
+            )
+        normal = name == "multivariate_normal"
+        self._centre, spread = (frozen.mean, frozen.cov) if normal else (frozen.loc, frozen.shape)
+        self._df = np.inf if normal else frozen.df
+        self.symmetric = not self._centre.any()
+        try:
+            self._factor = np.linalg.cholesky(spread).T
+        except np.linalg.LinAlgError as error:
+            raise InputError(f"{name} is singular, so it cannot reach every direction.") from error
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        values = standard_normals(rng, (count, self.dimension)) @ self._factor
+        if self._df < np.inf:
+            values /= np.sqrt(rng.chisquare(self._df, (count, 1)) / self._df)
+        return np.asarray(values if self.symmetric else values + self._centre)
+
+    def logpdf(self, values: Floats) -> Floats:
+        return np.atleast_1d(self._frozen.logpdf(values))
+
+
+def _freeze(name: str, parameters: Mapping[str, Any]) -> Any:
+    from scipy import stats
+
+    family = getattr(stats, name, None)
+    if name in _MULTIVARIATE:
+        allowed = ["mean", "cov"] if name == "multivariate_normal" else ["loc", "shape", "df"]
+    elif isinstance(family, stats.rv_continuous):
+        allowed = _parameter_names(family)
+    else:
+        known = [n for n, v in vars(stats).items() if isinstance(v, stats.rv_continuous)]
+        raise InputError(
+            f"{name!r} is not a continuous distribution.{suggestion(name, known)} Allowed: those "
+            "of scipy.stats (norm, t, uniform, beta, lognorm, ...), multivariate_normal, "
+            "multivariate_t, ball and sphere."
+        )
+    if unknown := [key for key in parameters if key not in allowed]:
+        raise InputError(f"{name} has no parameter {unknown[0]!r}. Allowed: {', '.join(allowed)}.")
+    try:
+        return getattr(stats, name)(**parameters)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} takes {', '.join(allowed)}: {error}") from error
+
+
+def _parameter_names(family: Any) -> list[str]:
+    return [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
+
+
+@dataclass(frozen=True)
+class Named(Recipe):
+    """A SciPy distribution as a study file gives it: by name."""
+
+    name: str
+    parameters: Mapping[str, Any]
+
+    def for_dimension(self, dimension: int) -> Distribution:
+        if self.name in _MULTIVARIATE:
+            return _Multivariate(self.name, _freeze(self.name, self.parameters), dimension)
+        return _family(self.name, self.parameters, dimension)
+
+
+def from_scipy(given: Any, dimension: int) -> Distribution:
+    from scipy import stats
+
+    if isinstance(given, stats.rv_continuous) and not given.shapes:
+        given = given()
+    if isinstance(family := getattr(given, "dist", None), stats.rv_continuous):
+        parameters = dict(zip(_parameter_names(family), given.args, strict=False)) | given.kwds
+        # A user's own family may reuse a name, and must not be taken for SciPy's.
+        name = family.name if is_scipys_own(family) else f"custom {type(family).__name__}"
+        return _family(name, parameters, dimension, given)
+    if (name := type(given).__name__.removesuffix("_frozen")) in _MULTIVARIATE:
+        return _Multivariate(name, given, dimension)
+    if not isinstance(given, type) and all(
+        hasattr(given, m) for m in ("sample", "logpdf", "support")
+    ):
+        return _RandomVariable(given, str(given), dimension, given.support()).tried()
+    what = f"the discrete {family.name}" if isinstance(family, stats.rv_discrete) else repr(given)
+    raise InputError(
+        "A proposal needs a continuous SciPy distribution with its parameters, such as "
+        f"stats.norm(0, 1) or stats.multivariate_t(...), or a list of them; not {what}."
+    )

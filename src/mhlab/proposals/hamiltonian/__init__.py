@@ -1,0 +1,1 @@
+"""Hamiltonian Monte Carlo: the move, and its adaptation."""

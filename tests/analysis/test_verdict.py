@@ -1,0 +1,167 @@
+"""The verdict on made-up draws, whose faults are known."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import signal
+
+import mhlab
+from mhlab.analysis import mixing
+from mhlab.analysis.diagnostics import summarise
+from mhlab.analysis.screening import doubt
+from mhlab.analysis.verdict import Sampling, judge
+from mhlab.proposals.auto.mode import Mode
+
+
+def autoregressive(iat, shape=(4, 9_000, 1), seed=0):
+    """Stationary, with variance 1."""
+    rho, noise = (iat - 1) / (iat + 1), np.random.default_rng(seed).normal(size=shape)
+    noise[:, 1:] *= np.sqrt(1 - rho**2)
+    return signal.lfilter([1], [1, -rho], noise, axis=1)
+
+
+def per_chain(*values):
+    return np.array(values, dtype=float)[:, None, None]
+
+
+GOOD = autoregressive(3)
+FAULTS = {
+    "": (GOOD, Sampling()),
+    "too few effective draws": (autoregressive(300), Sampling()),
+    "chains disagree": (GOOD * per_chain(1, 1, 1, 1.6), Sampling()),
+    "different modes": (GOOD + per_chain(0, 0, 9, 9), Sampling()),
+    "stuck": (GOOD * per_chain(1, 1, 1, 0), Sampling()),
+    "divergences": (GOOD, Sampling(divergences=500)),
+    "improper": (GOOD, Sampling(improper="its density is flat")),
+}
+
+
+@pytest.mark.parametrize("reason", FAULTS)
+def test_each_fault_is_named_and_the_table_agrees(reason):
+    bad, sampling = FAULTS[reason]
+    draws = np.dstack([autoregressive(2, seed=1), bad])
+    verdict = judge(draws, ["a", "b"], sampling)
+    assert (verdict.reason, verdict.converged) == (reason, not reason)
+    assert issubclass(verdict.warning, mhlab.errors.ConvergenceWarning)
+    table = summarise(np.dstack([draws, draws[..., :1] ** 2]), ["a", "b", "a2"], verdict=verdict)
+    only_b = reason not in ("divergences", "improper", "different modes")
+    assert table["converged"].tolist() == [only_b, not reason, not reason]
+
+
+@pytest.mark.parametrize(
+    ("shares", "missing"), [((3, 3, 3, 3), 0), ((3, 3, 3, 0), 1), ((0, 0, 0, 0), 4)]
+)
+def test_every_chain_must_visit_a_mode_that_any_has_found(shares, missing):
+    away = np.random.default_rng(1).random(GOOD.shape) < per_chain(*shares) / 100
+    draws, found = GOOD + 20 * away, (Mode((0.0,), (1.0,), 0.97), Mode((20.0,), (1.0,), 0.03))
+    assert judge(draws, ["x"]).converged
+    verdict = judge(draws, ["x"], Sampling(modes=(found, (), (), ())))
+    assert verdict.converged == (not missing)
+    assert summarise(draws, ["x"], verdict=verdict)["converged"].item() == verdict.converged
+    assert verdict.finding.startswith(f"{missing} of 4 chains hardly visit" if missing else "")
+
+
+def test_slow_chains_of_one_law_are_not_said_to_disagree():
+    draws = autoregressive(250, (16, 5_000, 1))
+    assert summarise(draws, ["x"])["r_hat"].item() > 1.01
+    assert judge(draws, ["x"]).reason == "too few effective draws"
+
+
+@pytest.mark.parametrize("length", [1, 2, 7, 8, 50])
+def test_a_very_short_run_has_not_converged(length):
+    assert not summarise(GOOD[:, :length], ["x"])["converged"].item()
+    assert judge(GOOD[:, :length], ["x"]).reason in ("too few effective draws", "chains disagree")
+
+
+def borderline(shape):
+    """Quantities on both sides of each limit."""
+    rng, count = np.random.default_rng(1), shape[2]
+    noise, slow = autoregressive(1, shape), autoregressive(shape[1] / 3, shape, seed=2)
+    sizes, odd = np.linspace(0, 1, count), (np.arange(shape[0]) == 0)[:, None, None]
+    iats = np.geomspace(1, shape[0] * shape[1] / 200, count)
+    yield np.dstack([autoregressive(iat, (*shape[:2], 1), seed) for seed, iat in enumerate(iats)])
+    yield noise + 0.4 * sizes * slow
+    yield np.exp(3 * (noise + 0.6 * sizes * odd))
+    yield noise * (1 + 0.7 * sizes * odd)
+    yield noise + sizes * np.linspace(0, 1, shape[1])[:, None]
+    stay = np.arange(shape[1])[:, None] < 0.15 * sizes * shape[1]
+    yield np.where(odd & stay, 5.0, noise)
+    yield rng.poisson(np.exp(1 + 0.2 * sizes * slow)).astype(float)
+
+
+@pytest.mark.parametrize("shape", [(4, 9_000, 16), (1, 20_001, 16), (4, 500, 60), (30, 600, 16)])
+def test_the_screen_clears_nothing_that_the_full_diagnostics_fail(shape):
+    draws = np.dstack(list(borderline(shape)))
+    with np.errstate(all="ignore"):
+        cleared = doubt(draws) <= 1
+        enough = mixing.measure(mixing.standardised(np.moveaxis(draws, 2, 0))[0]).enough
+    assert cleared.mean() > 0.1
+    assert enough.mean() < 0.9
+    assert enough[cleared].all()
+
+
+def test_a_good_run_needs_no_full_diagnostics(monkeypatch):
+    monkeypatch.delattr(mixing, "measure")
+    assert judge(autoregressive(3, (4, 9_000, 10)), list("abcdefghij")).converged
+
+
+def test_many_chains_are_cleared_or_failed_without_ranking_every_draw(monkeypatch):
+    sizes, measure = [], mixing.measure
+
+    def counted(values, **options):
+        sizes.append(values.size)
+        return measure(values, **options)
+
+    monkeypatch.setattr(mixing, "measure", counted)
+    assert judge(autoregressive(40, (200, 10_000, 1)), ["x"]).converged
+    assert not judge(autoregressive(900, (200, 10_000, 1)), ["x"]).converged
+    assert sizes == [80_000]
+
+
+def test_it_imports_no_heavy_library():
+    code = "import sys, mhlab.analysis.verdict; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "numpy" in loaded
+    assert not {"pandas", "arviz_stats", "scipy.special"} & set(loaded)
+
+
+def test_discrete_and_constant_derived_quantities_share_the_verdict():
+    derived = [GOOD > 0, GOOD > 3.9, np.round(GOOD), np.ones_like(GOOD), GOOD * np.inf]
+    table = summarise(np.dstack([GOOD, *derived]), list("xabcde"), verdict=judge(GOOD, ["x"]))
+    assert table["converged"].all()
+    assert not table["stuck"].any()
+
+
+@pytest.mark.parametrize("values", [np.round(GOOD), GOOD > 0, GOOD > 3.9, np.full_like(GOOD, 7)])
+def test_a_whole_parameter_may_keep_its_value(values):
+    draws = np.dstack([GOOD, values])
+    verdict = judge(draws, ["x", "n"], integers=["n"])
+    assert verdict.converged
+    assert summarise(draws, ["x", "n"], verdict=verdict)["converged"].all()
+
+
+def test_a_whole_parameter_that_was_never_tried_elsewhere_has_not_converged():
+    sevens, timid = np.full_like(GOOD, 7), Sampling(proposal="random_walk", acceptance=0.999)
+    assert judge(sevens, ["n"], timid, integers=["n"]).reason == "stuck"
+    assert judge(sevens + per_chain(0, 0, 1, 1), ["n"], integers=["n"]).reason == "stuck"
+
+
+@pytest.mark.parametrize("reason", list(FAULTS)[1:])
+@pytest.mark.parametrize("acceptance", [0.01, 0.5, 0.99])
+def test_the_advice_never_suggests_auto_to_auto(reason, acceptance):
+    draws, sampling = FAULTS[reason]
+    verdict = judge(draws, ["x"], Sampling(**vars(sampling) | {"acceptance": acceptance}))
+    assert verdict.advice
+    assert "auto" not in verdict.advice.lower()
+
+
+def test_careful_paths_are_not_suggested_twice():
+    sampling = Sampling(proposal="hamiltonian", acceptance=0.98, divergences=500)
+    assert "Hamiltonian" not in judge(GOOD, ["x"], sampling).advice
+
+
+def test_a_longer_run_of_many_parameters_is_thinned():
+    draws = np.broadcast_to(autoregressive(300, (4, 100, 1)), (4, 100, 500))
+    assert "a thin of 4" in judge(draws, [f"x{i}" for i in range(500)]).advice

@@ -1,0 +1,208 @@
+import statistics
+
+import numpy as np
+import pytest
+from helpers import ERRORS, errors_off, worst_error
+from scipy import special, stats
+
+import mhlab
+from mhlab.analysis.diagnostics import ess_of_mean
+from mhlab.model.target import Target
+from mhlab.proposals.auto import proposal as auto
+from mhlab.sampler import chain
+
+
+@pytest.mark.parametrize(
+    ("density", "starts", "bounds"),
+    [
+        (lambda x: -5 * (x[0] - 5.0981) ** 2 - 3 * np.log1p(x[0] ** 2 / 5), [0, 10], (None, None)),
+        (lambda x: 65 * np.log(x[0]) + 35 * np.log1p(-x[0]), [1e-9, 1 - 1e-9], (0, 1)),
+    ],
+    ids=["chen2018", "wang2016"],
+)
+def test_it_is_nearly_independent_on_the_papers_targets(density, starts, bounds):
+    run = mhlab.sample(density, mhlab.Auto(), np.tile(starts, 32)[:, None], bounds=[bounds], seed=1)
+    iats = [chain.size / ess_of_mean(chain.T) for chain in run.draws]
+    assert np.median(iats) <= 1.5
+
+
+def test_it_learns_only_during_burn_in(monkeypatch):
+    taken, run = [], chain._Pilot.run
+    monkeypatch.setattr(chain._Pilot, "run", lambda *given: taken.append(given[2]) or run(*given))
+    mhlab.sample(
+        lambda x: -(x @ x), start=[3.0, 3.0], steps=30_000, burn_in=1_234, chains=1, seed=1
+    )
+    assert sum(taken) == 1_234
+
+
+def test_scales_that_differ_by_many_orders_and_distant_starts():
+    centre, sd = np.array([1e6, 0, 0]), np.array([1e-2, 1e-9, 1e7])
+    run = mhlab.sample(
+        lambda x: -0.5 * np.sum(((x - centre) / sd) ** 2),
+        start=[[0, 0, 0], [2e6, 1, 1]] * 32,
+        seed=1,
+    )
+    assert errors_off((((run.draws - centre) / sd) ** 2).mean(axis=1), 1).max() < ERRORS
+
+
+def test_a_wall_that_the_bounds_do_not_declare():
+    run = mhlab.sample(
+        lambda x: -50 * x[0] if x[0] > 0 else -np.inf, start=[3.0], chains=64, seed=1
+    )
+    assert errors_off(run.draws.mean(axis=1), 1 / 50) < ERRORS
+
+
+@pytest.mark.parametrize("burn_in", [0, 1, 7])
+def test_it_works_with_hardly_any_burn_in(burn_in):
+    run = mhlab.sample(lambda x: -0.5 * x[0] ** 2, start=[1.0], burn_in=burn_in, chains=64, seed=1)
+    assert errors_off((run.draws**2).mean(axis=1), 1) < ERRORS
+
+
+def test_a_scale_of_many_orders_above_one():
+    run = mhlab.sample(
+        lambda x: -0.5 * ((x[0] - 2e30) / 1e28) ** 2, start=[0.0], chains=64, steps=2_000, seed=1
+    )
+    assert worst_error(run.draws, stats.norm(2e30, 1e28)) < ERRORS
+
+
+@pytest.fixture
+def no_gradient(monkeypatch):
+    monkeypatch.setattr(Target, "gradient", None)
+
+
+def log_gammas(x):
+    return np.sum(x - np.exp(x))
+
+
+def test_a_normal_posterior_gets_the_fitted_move_and_no_gradient(monkeypatch):
+    monkeypatch.setattr(Target, "gradient", property(lambda _: pytest.fail("it was compiled")))
+    run = mhlab.sample(lambda x: -0.5 * x @ x, start=np.ones(8), seed=1)
+    assert run.choice == ["fitted"] * 4
+    assert not run.modes
+
+
+def test_a_short_burn_in_does_not_spoil_a_perfect_fit(no_gradient):
+    run = mhlab.sample(lambda x: -0.5 * x @ x, start=np.zeros(150), steps=2_000, seed=1)
+    assert run.choice == ["fitted"] * 4
+    assert run.converged
+
+
+@pytest.mark.parametrize("choice", ["hamiltonian", "componentwise"])
+def test_a_large_skewed_posterior_gets_a_local_move(request, choice):
+    if choice == "componentwise":
+        request.getfixturevalue("no_gradient")
+    run = mhlab.sample(log_gammas, start=np.zeros(40), steps=3_000, chains=32, seed=1)
+    assert set(run.choice) == {choice}
+    assert worst_error(run.draws.reshape(32, -1, 1), stats.loggamma(1)) < ERRORS
+
+
+def test_sweeps_leave_the_spike_of_a_centred_hierarchy(no_gradient):
+    y = np.random.default_rng(0).normal(0, 1, 40)
+
+    def density(x):
+        return stats.norm.logpdf(x[1:], 0, x[0]).sum() + stats.norm.logpdf(y, x[1:], 0.3).sum()
+
+    scales = np.linspace(0.2, 4, 2_000)
+    weights = special.softmax(stats.norm.logpdf(y, 0, np.hypot(scales, 0.3)[:, None]).sum(axis=1))
+    bounds, start = [(0, None)] + [(None, None)] * 40, [1.0] + [0.0] * 40
+    run = mhlab.sample(density, start=start, bounds=bounds, steps=4_000, chains=32, seed=1)
+    assert errors_off(run.draws[..., 0].mean(axis=1), weights @ scales) < ERRORS
+
+
+def test_walls_on_every_side_get_sweeps():
+    run = mhlab.sample(
+        lambda x: -0.5 * x @ x if (x > 0).all() else -np.inf, start=np.ones(20), chains=32, seed=1
+    )
+    assert all("kept meeting zero density" in reason for reason in run.reason)
+    assert worst_error(run.draws.reshape(32, -1, 1), stats.halfnorm()) < ERRORS
+
+
+def test_a_change_point_gets_sweeps_since_no_gradient_sees_it():
+    t = np.arange(40)
+    y = np.random.default_rng(0).poisson(np.where(t < 15, 6, 1))
+    sums, k = np.cumsum(y)[:-1] + 1, t[1:]
+    shapes = np.array([sums, y.sum() - sums + 2])
+    weights = special.softmax((special.gammaln(shapes) - shapes * np.log([k + 1, 41 - k])).sum(0))
+    run = mhlab.sample(
+        lambda x: stats.poisson.logpmf(y, np.where(t < x[0], x[1], x[2])).sum() - x[1] - x[2],
+        start=[20, 3, 3],
+        bounds=[(0, 39), (0, None), (0, None)],
+        chains=32,
+        seed=1,
+    )
+    assert "hamiltonian" not in run.choice
+    assert errors_off(run.draws[..., 0].mean(axis=1), weights @ k - 0.5) < ERRORS
+
+
+def two_hills(near, gap, weight=0.8):
+    def density(x):
+        return np.logaddexp(np.log1p(-weight) + near(x), np.log(weight) + near(x - gap))
+
+    return density
+
+
+@pytest.mark.parametrize("dimension", [1, 5])
+def test_modes_are_found_from_one_start_and_get_their_true_weights(dimension):
+    density = two_hills(lambda x: -0.5 * x @ x, 12)
+    run = mhlab.sample(density, start=np.zeros(dimension), chains=64, seed=1)
+    assert set(run.choice) == {"mixture"}
+    assert [round(mode.weight, 1) for mode in run.modes] == [0.8, 0.2]
+    assert errors_off((run.draws[..., 0] > 6).mean(axis=1), 0.8) < ERRORS
+
+
+def test_paths_jump_between_skewed_modes():
+    run = mhlab.sample(two_hills(log_gammas, 30), start=np.zeros(6), chains=32, seed=1)
+    assert statistics.mode(run.choice) == "hamiltonian"
+    assert errors_off((run.draws[..., 0] > 10).mean(axis=1), 0.8) < ERRORS
+
+
+def test_the_labels_of_a_mixture_switch_and_the_user_is_told():
+    rng = np.random.default_rng(0)
+    y = np.concatenate([rng.normal(-2, 1, 120), rng.normal(3, 0.6, 60)])
+
+    def density(x):
+        terms = np.log([x[0], 1 - x[0]]) + stats.norm.logpdf(y[:, None], x[1:3], x[3:])
+        return special.logsumexp(terms, axis=1).sum() + stats.norm.logpdf(x[1:], 0, 5).sum()
+
+    bounds = [(0, 1), (None, None), (None, None), (0, None), (0, None)]
+    run = mhlab.sample(density, start=[0.5, -1, 1, 1, 1], bounds=bounds, chains=32, seed=1)
+    assert "2 modes" in repr(run.summary())
+    assert errors_off((run.draws[..., 1] < run.draws[..., 2]).mean(axis=1), 0.5) < ERRORS
+
+
+def test_the_frequency_of_a_sine_from_a_wrong_start():
+    t = np.linspace(0, 10, 60)
+    wave = np.sin(3.3 * t) + np.random.default_rng(0).normal(0, 0.5, 60)
+    grid = np.linspace(0, 10, 100_001)
+    weights = special.softmax(-2 * np.sum((wave - np.sin(grid[:, None] * t)) ** 2, axis=1))
+    run = mhlab.sample(
+        lambda x: -2 * np.sum((wave - np.sin(x[0] * t)) ** 2),
+        start=np.linspace(0.1, 9.9, 64)[:, None],
+        bounds=[(0, 10)],
+        seed=1,
+    )
+    assert errors_off(run.draws.mean(axis=1), weights @ grid) < ERRORS
+
+
+def test_a_mode_whose_top_is_a_wall():
+    def phase(x):
+        return 30 * np.cos(x[0] - 0.05) if 0 <= x[0] <= 2 * np.pi else -np.inf
+
+    run = mhlab.sample(phase, start=[1.0], chains=64, seed=1)
+    expected = stats.vonmises(30, 0.05).cdf(0)
+    assert errors_off((run.draws > np.pi).mean(axis=1), expected) < ERRORS
+
+
+@pytest.mark.parametrize("dimension", [1, 6, 30])
+def test_a_search_that_finds_nothing_costs_no_more_than_the_burn_in(monkeypatch, dimension):
+    costs, find = [], auto.find_hills
+
+    def counting(surface, *given):
+        before, hills = surface.cost, find(surface, *given)
+        costs.append(surface.cost - before)
+        return hills
+
+    monkeypatch.setattr(auto, "find_hills", counting)
+    mhlab.sample(log_gammas, start=np.zeros(dimension), seed=1, threads=1)
+    assert len(costs) == 4
+    assert 0 < max(costs) <= 1_000
