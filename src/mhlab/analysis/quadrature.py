@@ -16,7 +16,7 @@ from mhlab.errors import InputError
 from mhlab.model.target import Target
 
 # Lobatto's rule. Its nodes reach a cell's ends, so no jump in the density can hide outside them.
-_NODES = np.concatenate([[-1.0], Legendre.basis(6).deriv().roots(), [1.0]])
+_NODES = np.concatenate([[-1.0], Legendre.basis(6).deriv().roots().real, [1.0]])
 _WEIGHTS = 2 / (42 * Legendre.basis(6)(_NODES) ** 2)
 _POWERS = np.arange(3)
 _TOLERANCE = 1e-12  # Of a cell, as a share of the whole.
