@@ -239,7 +239,7 @@ class Pair(NamedTuple):
         ({"ratio": lambda mu, sigma: mu / sigma}, "ratio"),
         (lambda mu, sigma: mu / sigma, "derived"),
         (lambda mu, sigma: {"ratio": {"up": mu / sigma, "down": sigma / mu}}, "ratio[up]"),
-        (lambda x: {"table": np.outer(x, 1 / x)}, "table[1]"),
+        (lambda x: {"table": np.outer(x, 1 / x)}, "table[0, 1]"),
     ],
 )
 def test_derived_may_take_any_usual_form(derived, name):

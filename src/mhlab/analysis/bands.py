@@ -57,7 +57,7 @@ def curve_bands(model: BoundModel, rows: Floats, rng: np.random.Generator) -> Ba
     bands, points = [pd.DataFrame()], [_no_points()]
     for name, curve in first.items():
         units = _units(model, curves, name, rows[0])
-        groups = np.array(units.labels if units else range(len(curve.y))).astype(str)
+        groups = np.array(units.axes[0].labels if units else range(len(curve.y))).astype(str)
         groups = groups if len(curve.y) > 1 else np.array([""])
         labels = dict(zip(("x_label", "y_label"), curve.labels, strict=True))
         grid = {"curve": name, "group": np.repeat(groups, curve.x.size), **labels}
@@ -75,7 +75,7 @@ def _units(model: BoundModel, curves: Curves, name: str, point: Floats) -> Varia
     """The labelled parameter whose last entry moves a curve's last row most, if there is one."""
     before = curves(point, np.random.default_rng(0))[name].y
     for variable in model.variables:
-        if variable.labels and variable.shape == (len(before),):
+        if variable.is_labelled and variable.shape == (len(before),):
             with suppress(InputError), np.errstate(all="ignore"):
                 after = curves(nudged(point, variable), np.random.default_rng(0))[name].y
                 if answers_most(np.nansum(np.abs(after - before), axis=1)):
@@ -107,8 +107,8 @@ def _points(
         group = np.full(y.size, groups[0])
     elif y.ndim == 2 and len(y) == len(groups):
         group = np.repeat(groups, y.shape[1])
-    elif data and units and units.axis and np.shape(data[units.axis]) == y.shape:
-        group = groups[data[f"{units.axis}_index"]]
+    elif data and units and (column := units.axes[0].column) and np.shape(data[column]) == y.shape:
+        group = groups[data[f"{column}_index"]]
     elif curve.observed is None:
         return _no_points()
     else:

@@ -57,14 +57,16 @@ def _posterior(
     coordinates = _coordinates(draws)
     coordinates |= {key: ("chain", list(values)) for key, values in (chain_labels or {}).items()}
     keys = _keys([variable.name for variable in variables], coordinates)
-    shared = {variable.axis: None for variable in variables if variable.axis}
+    shared = {axis.column: None for variable in variables for axis in variable.axes if axis.column}
     axis_keys = _keys(shared, [*coordinates, *keys.values()])
     arrays = {}
     for variable in variables:
         key = keys[variable.name]
-        axes = [axis_keys[variable.axis]] if variable.axis else _axes(key, variable.shape)
-        for axis, size in zip(axes, variable.shape, strict=True):
-            coordinates[axis] = list(variable.labels or range(size))
+        axes: list[str] = []
+        for axis, own in zip(variable.axes, _axes(key, variable.shape), strict=True):
+            wanted = axis_keys[axis.column] if axis.column else own
+            axes.append(own if wanted in axes else wanted)  # A square matrix needs two names.
+            coordinates[axes[-1]] = list(axis.labels)
         attributes = {} if key == variable.name else {"long_name": variable.name}
         arrays[key] = ((*_DRAWS, *axes), variable.take(draws), attributes)
     return xr.Dataset(arrays, coordinates, {"inference_library": "mhlab"})

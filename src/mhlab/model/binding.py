@@ -16,7 +16,7 @@ from mhlab.model.definition import Function, Model
 from mhlab.model.derived import Derived
 from mhlab.model.gaps import find_gaps, gap_error
 from mhlab.model.over_draws import OverDraws
-from mhlab.model.parameters import Variable, as_labels, names_of, variables_of
+from mhlab.model.parameters import Axis, Variable, as_labels, names_of, variables_of
 from mhlab.model.replicates import Replicates
 from mhlab.model.starts import find_start
 from mhlab.model.support import Block, Support, make_support
@@ -99,7 +99,8 @@ def bind(model: Model, table: Any, constraints: Any, space: str) -> BoundModel:
         size = len(labels) if labels else parameter.size
         columns = range(len(bounds), len(bounds) + (size or 1))
         limits.check_run(1, 1, columns.stop, 8 * columns.stop)
-        variables.append(Variable(parameter.name, columns, (size,) if size else (), labels, axis))
+        axes = (Axis(labels or range(size), axis),) if size else ()
+        variables.append(Variable(parameter.name, columns, axes))
         bounds += [(parameter.lower, parameter.upper)] * len(columns)
         if parameter.kind != "real":
             blocks.append(Block(parameter.kind, columns.start, len(columns)))

@@ -10,7 +10,7 @@ from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.calls import Call
 from mhlab.model.over_draws import OverDraws, Path, as_mapping, path_to
-from mhlab.model.parameters import Variable, as_labels, names_of
+from mhlab.model.parameters import Axis, Variable, as_labels, counted, names_of
 
 _NUDGE = 1e-3
 
@@ -48,7 +48,8 @@ def _read(result: Any, parameters: Sequence[Variable]) -> tuple[list[Variable], 
         if name in taken:
             raise InputError(f"the derived quantity {name!r} has the name of a parameter.")
         columns = range(end, end := end + array.size)
-        variables.append(Variable(name, columns, array.shape, as_labels(entries or ()) or None))
+        axes = (Axis(as_labels(entries)),) if entries else counted(array.shape)
+        variables.append(Variable(name, columns, axes))
         path = () if named is None else path_to(result, key)
         paths += [path + path_to(value, label) for label in entries or ()] or [path]
     return variables, paths
@@ -62,7 +63,7 @@ class Derived:
             variables, paths = _read(call(point, np.random.default_rng(0)), parameters)
             self.function = OverDraws(call, len(names_of(variables)), tuple(paths))
             for parameter in parameters:
-                if parameter.labels and any(v.shape == parameter.shape for v in variables):
+                if parameter.is_labelled and any(v.shape == parameter.shape for v in variables):
                     variables = self._labelled(variables, parameter, point)
             self.variables = tuple(variables)
         self.names = names_of(self.variables)
@@ -93,8 +94,8 @@ class Derived:
             return bool(is_blind[own[-1]] or answers_most(change[own]))
 
         return [
-            replace(variable, labels=parameter.labels, axis=parameter.axis)
-            if variable.shape == parameter.shape and not variable.labels and follows(variable)
+            replace(variable, axes=parameter.axes)
+            if variable.shape == parameter.shape and not variable.is_labelled and follows(variable)
             else variable
             for variable in variables
         ]

@@ -1,18 +1,22 @@
 """Parameters as a user declares them, and where each named quantity lies among a draw's columns."""
 
+import itertools
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from mhlab.arrays import Floats, as_count
 from mhlab.errors import InputError, located, suggestion
 
 KINDS = ("real", "simplex", "ordered", "integer")
 _KEYS = ("lower", "upper", "size", "labels", "kind")
+_BETWEEN_LABELS = ", "
 
 
 @dataclass(frozen=True)
@@ -25,27 +29,85 @@ class Parameter:
     labels: tuple[Any, ...] | str | None = None  # Text names a data column.
 
 
+class Axis(NamedTuple):
+    labels: Sequence[Any]  # A range, where the entries are only counted.
+    column: str | None = None  # The data column that the labels came from.
+
+    @property
+    def is_labelled(self) -> bool:
+        return not isinstance(self.labels, range)
+
+
+def counted(shape: Sequence[int]) -> tuple[Axis, ...]:
+    return tuple(Axis(range(length)) for length in shape)
+
+
+class Filling(NamedTuple):
+    """How an array is made from fewer columns, if some entries are constant or repeat others."""
+
+    sources: tuple[int, ...]  # Each entry's place among the columns, followed by the constants.
+    constants: tuple[float, ...] = ()
+
+
 @dataclass(frozen=True)
 class Variable:
-    """A parameter or a derived quantity."""
+    """A parameter or a derived quantity. Its entries lie in a draw's columns, row after row.
+
+    No column is constant or a copy, so a fixed value has none, and a correlation matrix has those
+    above its diagonal.
+    """
 
     name: str
     columns: Sequence[int]
-    shape: tuple[int, ...] = ()
-    labels: tuple[Any, ...] | None = None
-    axis: str | None = None  # The data column that the labels came from.
+    axes: tuple[Axis, ...] = ()
+    filling: Filling | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(axis.labels) for axis in self.axes)
+
+    @property
+    def is_labelled(self) -> bool:
+        return any(axis.is_labelled for axis in self.axes)
+
+    @property
+    def entry_labels(self) -> list[str]:
+        """Such as "0, 1", for every entry."""
+        entries = itertools.product(*(axis.labels for axis in self.axes))
+        return [_BETWEEN_LABELS.join(map(str, entry)) for entry in entries]
+
+    @property
+    def entry_names(self) -> list[str]:
+        """Such as B[0, 1], for every entry."""
+        return [f"{self.name}[{at}]" for at in self.entry_labels] if self.axes else [self.name]
 
     @property
     def names(self) -> list[str]:
-        if not self.shape:
-            return [self.name]
-        return [f"{self.name}[{label}]" for label in self.labels or range(len(self.columns))]
+        """Of its columns."""
+        names = self.entry_names
+        return [names[entry] for entry in self._stored] if self.filling else names
+
+    @property
+    def _stored(self) -> Any:
+        """The first entry that each column gives."""
+        assert self.filling
+        return np.unique(self.filling.sources, return_index=True)[1][: len(self.columns)]
 
     def take(self, draws: Floats) -> Floats:
         """From (..., column) to (..., *shape)."""
-        columns = self.columns
+        columns, leading = self.columns, draws.shape[:-1]
         key = slice(columns.start, columns.stop) if isinstance(columns, range) else list(columns)
-        return draws[..., key].reshape((*draws.shape[:-1], *self.shape))
+        entries = draws[..., key]
+        if self.filling:
+            constants = self.filling.constants * np.ones((*leading, 1))
+            known = np.concatenate([entries, constants], axis=-1) if columns else constants
+            entries = known[..., list(self.filling.sources)]
+        return entries.reshape((*leading, *self.shape))
+
+    def as_columns(self, values: Floats) -> Floats:
+        """From (..., *shape) to (..., its own columns), which undoes `take`."""
+        entries = values.reshape((*values.shape[: values.ndim - len(self.axes)], -1))
+        return entries[..., self._stored] if self.filling else entries
 
 
 def names_of(variables: Iterable[Variable]) -> tuple[str, ...]:
@@ -53,7 +115,7 @@ def names_of(variables: Iterable[Variable]) -> tuple[str, ...]:
 
 
 def variables_of(names: Sequence[str]) -> tuple[Variable, ...]:
-    """The columns z[a], z[b], ... make one vector z, unless a column is itself called z."""
+    """The columns z[a], z[b], ... make one array z, unless a column is itself called z."""
     members: dict[str, dict[str | None, int]] = {}
     whole = set(names)
     for column, name in enumerate(names):
@@ -66,13 +128,24 @@ def variables_of(names: Sequence[str]) -> tuple[Variable, ...]:
 
 
 def _regrouped(name: str, members: dict[Any, int]) -> Variable:
-    labels, columns = tuple(members), tuple(members.values())
-    if labels == (None,):
+    """A matrix if the labels form a whole grid. A label's own comma is not taken for an axis."""
+    labels, columns = list(members), tuple(members.values())
+    if labels == [None]:
         return Variable(name, columns)
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels):
-        labels = tuple(map(int, labels))
-    counted = labels == tuple(range(len(labels)))
-    return Variable(name, columns, (len(labels),), None if counted else labels)
+    parts = zip(*(label.split(_BETWEEN_LABELS) for label in labels), strict=False)
+    axes = tuple(_axis_from(list(dict.fromkeys(part))) for part in parts)
+    grid = Variable(name, columns, axes)
+    lone = any(axis.is_labelled and len(axis.labels) == 1 for axis in axes)
+    if not lone and math.prod(grid.shape) == len(labels) and grid.entry_labels == labels:
+        return grid
+    return Variable(name, columns, (_axis_from(labels),))
+
+
+def _axis_from(labels: list[str]) -> Axis:
+    if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels):
+        return Axis(tuple(labels))
+    numbers, count = tuple(map(int, labels)), range(len(labels))
+    return Axis(count if numbers == tuple(count) else numbers)
 
 
 def declare(parameters: Any) -> tuple[Parameter, ...]:

@@ -128,7 +128,7 @@ def forest(samples: Sequence[Sample]) -> Block:
         if logarithmic:
             log_axis(panel, least / 1.2, most * 1.2)
         named = rows[:: -(-len(rows) // _FOREST_ROWS)]
-        labels = [str((variable.labels or range(size))[row]) for row in named]
+        labels = np.take(variable.entry_labels, named).tolist()
         panel.set_yticks(named, [shortened(label, 2.4 / len(parts)) for label in labels])
         panel.tick_params("y", length=0)
         panel.grid(axis="x", color="0.92")
