@@ -27,8 +27,10 @@ def test_it_is_nearly_independent_on_the_papers_targets(density, starts, bounds)
 
 
 def test_it_learns_only_during_burn_in(monkeypatch):
-    taken, run = [], chain._Pilot.run
-    monkeypatch.setattr(chain._Pilot, "run", lambda *given: taken.append(given[2]) or run(*given))
+    taken, run = [], chain._WarmUpChain.run
+    monkeypatch.setattr(
+        chain._WarmUpChain, "run", lambda *given: taken.append(given[2]) or run(*given)
+    )
     mhlab.sample(
         lambda x: -(x @ x), start=[3.0, 3.0], steps=30_000, burn_in=1_234, chains=1, seed=1
     )

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,14 +13,18 @@ from mhlab.arrays import Floats
 from mhlab.model.binding import BoundModel
 from mhlab.model.derived import Derived
 from mhlab.proposals.base import Method
-from mhlab.sampler.chain import Chains
-from mhlab.sampler.driving import Allocate, Finished, Identity, drive
-from mhlab.sampler.setup import Setup
+from mhlab.sampler.chain import Bookmark, Chains, empty_recording
+from mhlab.sampler.driving import Allocate, Identity, drive
+from mhlab.sampler.loop import Recording
+from mhlab.sampler.report import ChainReport
+from mhlab.sampler.setup import Setup, set_up
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     model: BoundModel
+    proposal: Method
+    starts: Floats  # One row, or one per chain.
     steps: int
     burn_in: int
     thin: int
@@ -37,64 +42,81 @@ class Job:
         columns = size + 1 + (derived and size + 3 * derived)  # Deriving makes copies.
         limits.check_run(self.steps, self.chains, size, 8 * self.chains * self.draws * columns)
 
-    def begin(self, setup: Setup, proposal: Method) -> "Progress":
-        derived = self.model.check(setup.starts[0].point)
-        self.check_size(len(derived.names))
-        kind = re.sub(r"(?<=.)(?=[A-Z])", "_", type(proposal).__name__).lower()
-        return Progress(self, kind, derived, self.run(setup))
+    def set_up(self) -> Setup:
+        model = self.model
+        return set_up(model.log_density, model.data, self.proposal, model.support, self.starts)
 
-    def run(self, setup: Setup, earlier: "Progress | None" = None) -> Finished["Recorder"]:
-        return drive(
+    def run(self, setup: Setup, derived: Derived, earlier: "Progress | None" = None) -> "Progress":
+        """From the starts, or on from `earlier`, until the chains have this job's length."""
+        self.check_size(len(derived.names))
+        finished = drive(
             setup,
             [Identity(i % len(setup.starts), self.seed, i) for i in range(self.chains)],
             self.steps - (earlier.job.steps if earlier else 0),
-            lambda allocate: Recorder(self, earlier, allocate),
+            partial(_Recorder, self, setup, earlier),
             self.threads,
             "sampling" if self.progress else None,
-            earlier.finished.bookmarks if earlier else None,
+            earlier.bookmarks if earlier else None,
+        )
+        if earlier and finished.corrections:  # The earlier draws came from a form that has failed.
+            return self.run(finished.setup, derived)
+        recording = finished.recorder.recording
+        return Progress(
+            self, finished.setup, derived, recording, finished.reports, finished.bookmarks
         )
 
 
 @dataclass(frozen=True)
 class Progress:
+    """A job that has been run."""
+
     job: Job
-    proposal: str  # As a study file names it.
+    setup: Setup
     derived: Derived
-    finished: Finished["Recorder"]
+    recording: Recording
+    reports: list[ChainReport]
+    bookmarks: dict[range, Bookmark]
 
     def extended(self, steps: int) -> "Progress":
-        job = replace(self.job, steps=self.job.steps + steps)
-        job.check_size(len(self.derived.names))
-        finished = job.run(self.finished.setup, self)
-        if finished.corrections:  # The earlier draws came from the form that has now failed.
-            finished = job.run(finished.setup)
-        return replace(self, job=job, finished=finished)
+        return replace(self.job, steps=self.job.steps + steps).run(self.setup, self.derived, self)
+
+    @property
+    def finished(self) -> "Progress":
+        return self
+
+    @property
+    def recorder(self) -> Recording:
+        return self.recording
 
     def verdict(self) -> Verdict:
-        job, reports, draws = self.job, self.finished.reports, self.finished.recorder.draws
-        improper = find_improper(self.finished.setup.target, draws)
-        sampling = Sampling.of(reports, self.proposal, job.steps, job.burn_in, improper)
+        return self._verdict
+
+    @cached_property
+    def _verdict(self) -> Verdict:
+        job, draws = self.job, self.recording.draws
+        improper = find_improper(self.setup.target, draws)
+        # As a study file names it.
+        proposal = re.sub(r"(?<=.)(?=[A-Z])", "_", type(job.proposal).__name__).lower()
+        sampling = Sampling.of(self.reports, proposal, job.steps, job.burn_in, improper)
         names = job.model.names
         integers = {names[i] for i in np.flatnonzero(job.model.support.integers)}
         return judge(draws, names, sampling, integers)
 
 
-class Recorder:
-    def __init__(self, job: Job, earlier: Progress | None, allocate: Allocate) -> None:
-        self.draws: Floats = allocate((job.chains, job.draws, job.model.support.dimension))
-        self.log_density: Floats = allocate((job.chains, job.draws))
+class _Recorder:
+    def __init__(
+        self, job: Job, setup: Setup, earlier: Progress | None, allocate: Allocate
+    ) -> None:
+        self.recording = empty_recording(setup, job.chains, job.draws, allocate)
         self._job, self._before = job, earlier.job if earlier else None
         if earlier:
-            done, old = slice(earlier.job.draws), earlier.finished.recorder
-            self.draws[:, done], self.log_density[:, done] = old.draws, old.log_density
+            for array, old in zip(self.recording, earlier.recording, strict=True):
+                array[:, : old.shape[1]] = old
 
     def record(self, indices: range, chains: Chains) -> None:
-        job, rows = self._job, slice(indices.start, indices.stop)
-        if self._before is None:
+        job, before = self._job, self._before
+        if before is None:
             chains.burn_in(job.burn_in)
-            chains.fill(self.draws[rows], self.log_density[rows], job.steps - job.burn_in, job.thin)
-        else:
-            new = (rows, slice(self._before.draws, None))
-            points, values = np.empty_like(self.draws[new]), np.empty_like(self.log_density[new])
-            chains.fill(points, values, job.steps - self._before.steps, job.thin)
-            self.draws[new], self.log_density[new] = points, values
+        steps, draws = (before.steps, before.draws) if before else (job.burn_in, 0)
+        room = Recording(*(array[indices.start : indices.stop, draws:] for array in self.recording))
+        chains.fill(room, job.steps - steps, job.thin)

@@ -1,6 +1,7 @@
 """`mhlab.sample`: the library's way in."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from mhlab.model.support import make_support
 from mhlab.proposals.auto.proposal import Auto
 from mhlab.proposals.base import Method
 from mhlab.sampler.chain import generator
-from mhlab.sampler.setup import set_up
 
 _CHAINS = 4
 
@@ -93,12 +93,12 @@ def sample(
         )
         support = make_support(dimension, bounds, constraints, space, names)
         model = bind_function(log_density, data, support)
-    job = Job(model, steps, burn_in, thin, chains, seed, threads, progress)
-    job.check_size()
-    points = _points(model, given, chains, seed)
     proposal = Auto() if proposal is None else proposal
-    setup = set_up(model.log_density, model.data, proposal, model.support, points)
-    return finish(job.begin(setup, proposal))
+    job = Job(model, proposal, np.empty(0), steps, burn_in, thin, chains, seed, threads, progress)
+    job.check_size()  # Before the starts are found, which may take long.
+    job = replace(job, starts=_points(model, given, chains, seed))
+    setup = job.set_up()
+    return finish(job.run(setup, model.check(setup.starts[0].point)))
 
 
 def _starts(start: Any, chains: Any) -> tuple[Floats | list[Mapping[str, Any]], int]:

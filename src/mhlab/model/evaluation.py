@@ -128,16 +128,20 @@ def _evaluate_feasible(target: Evaluator, at: Positions, feasible: int) -> None:
 
 
 @inlined
-def evaluate_slope(target: Evaluator, at: Positions, scales: Floats, out: Floats) -> float:
+def evaluate_gradient(target: Evaluator, at: Positions, scales: Floats, out: Floats) -> float:
     """Write the gradient at the one state of `at` to `out[0]`, and return the log target.
 
-    Without a compiled gradient it takes differences, in steps that suit `scales`.
+    The gradient is finite wherever the log target is. Without a compiled one, or where that is
+    not finite, as at a cusp, it takes differences in steps that suit `scales`.
     """
     d = target.free_dimension
     if target.gradient.address:
         call_fast(target.gradient, 1, at.state, at.state, out)
         target.spent.gradients[0] += 1
-        if out[0, d] < math.inf:  # Otherwise compiled code leaves the answer to Python.
+        finite = True
+        for i in range(d + 1):
+            finite &= abs(out[0, i]) < math.inf
+        if finite or out[0, d] == -math.inf:
             return out[0, d]
     here = 0.0
     for i in range(-1, d):  # First the state itself. One call of `evaluate` compiles faster.
@@ -146,12 +150,16 @@ def evaluate_slope(target: Evaluator, at: Positions, scales: Floats, out: Floats
         evaluate(target, at)
         gap, at.state[0, i] = at.state[0, i] - kept, kept
         if i >= 0:
-            out[0, i] = (at.log_target[0] - here) / gap
+            derivative = (at.log_target[0] - here) / gap
+            out[0, i] = derivative if abs(derivative) < math.inf else 0.0
         else:
             here = at.log_target[0]
             if not abs(here) < math.inf:
                 break
     return here
+
+
+evaluate_slope = evaluate_gradient
 
 
 @machine_code

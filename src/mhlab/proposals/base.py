@@ -37,9 +37,10 @@ class Offer(NamedTuple):
 
     candidate: Draw
     log_correction: Floats  # log q(current | candidate) - log q(candidate | current)
-    # Running totals of the paths that were given up.
+    # Running totals of the trajectories that were given up: they blew up, or met zero density.
     divergences: Floats
     walls: Floats
+    energy: Floats  # The Hamiltonian at the start of the last trajectory. NaN for other moves.
 
 
 def propose(move: Any, target: Any, current: Draw, noise: Floats, offer: Offer) -> None:
@@ -112,7 +113,7 @@ class Fixed(Kernel, ABC):
         """Shape (updates, noise_width)."""
 
 
-class Trail(NamedTuple):
+class WarmUpTrace(NamedTuple):
     """What one chain did at each step's last update."""
 
     states: Floats
@@ -122,7 +123,7 @@ class Trail(NamedTuple):
     accepted: Floats
 
 
-class Pilot(Protocol):
+class WarmUpChain(Protocol):
     """One chain during its burn-in, as the kernel that is being tuned may use it."""
 
     start: Start
@@ -139,12 +140,16 @@ class Pilot(Protocol):
 
     def go_to(self, state: Floats) -> None: ...
 
-    def run(self, kernel: Fixed, steps: int) -> tuple[Trail, Floats]:
+    def run(self, kernel: Fixed, steps: int) -> tuple[WarmUpTrace, Floats]:
         """Take so many of the steps that are left. Also returns the noise that they used."""
 
 
+Pilot = WarmUpChain
+Trail = WarmUpTrace
+
+
 def longest_window(support: Support) -> int:
-    """The most steps that a kernel should run at once: their trail then takes about 50 MB."""
+    """The most steps that a kernel should run at once: their trace then takes about 50 MB."""
     return 2_000_000 // support.free_dimension
 
 
@@ -158,7 +163,7 @@ class Tuned:
 
 class Adaptive(Kernel, ABC):
     @abstractmethod
-    def tune(self, chain: Pilot) -> Tuned:
+    def tune(self, chain: WarmUpChain) -> Tuned:
         """Take all the steps of the chain's burn-in."""
 
 

@@ -13,9 +13,10 @@ from mhlab.compiler.native import callee
 from mhlab.errors import InputError
 from mhlab.model.evaluation import Spent, positions_at
 from mhlab.model.surface import Surface
-from mhlab.proposals.base import Adaptive, Draw, Fixed, Offer, Start, Trail, Tuned
+from mhlab.proposals.base import Adaptive, Draw, Fixed, Offer, Start, Tuned, WarmUpTrace
 from mhlab.sampler import loop
 from mhlab.sampler.audit import Witness
+from mhlab.sampler.loop import Recording
 from mhlab.sampler.report import ChainReport
 from mhlab.sampler.setup import Setup
 
@@ -23,7 +24,7 @@ _BLOCK_LENGTHS = (2_000, 400, 80, 16, 1)
 _SCALAR_BLOCK = 10_000  # With one parameter a step is so cheap that a block must be long.
 _NUMBERS_PER_BLOCK = 25_000  # Small enough to stay in the processor's cache.
 _PLAIN_STRIDE = 200  # Steps between two updates of the progress bar, for a model in Python.
-_NO_TRAIL = Trail(*np.empty((3, 0, 0)), *np.empty((2, 0)))
+_NO_TRACE = WarmUpTrace(*np.empty((3, 0, 0)), *np.empty((2, 0)))
 
 Watcher = Callable[[Floats], None]
 
@@ -36,6 +37,18 @@ def generator(seed: int, variant: str = "", start: str = "", index: int = 0) -> 
     """A chain's random numbers depend on the seed and on its identity, and on nothing else."""
     identity = hashlib.blake2b(repr((seed, variant, start, index)).encode(), digest_size=16)
     return np.random.Generator(np.random.SFC64(int.from_bytes(identity.digest())))
+
+
+def empty_recording(
+    setup: Setup, chains: int, draws: int, allocate: Callable[[tuple[int, ...]], Floats] = np.empty
+) -> Recording:
+    """Only a proposal that tunes itself can arrive at the Hamiltonian move."""
+    trajectories = draws * isinstance(setup.kernel, Adaptive)
+    return Recording(
+        allocate((chains, draws, setup.target.support.dimension)),
+        allocate((chains, draws)),
+        *allocate((2, chains, trajectories)),
+    )
 
 
 @dataclass
@@ -107,7 +120,9 @@ class Chains:
             mark.current = mark.current._replace(gradient=np.full((count, width), np.nan))
         at = self._evaluator.positions()
         candidate = Draw(at, np.full(count, np.nan), np.zeros((count, width)))
-        offer = Offer(candidate, np.zeros(count), mark.divergences, mark.walls)
+        offer = Offer(
+            candidate, np.zeros(count), mark.divergences, mark.walls, np.full(count, np.nan)
+        )
         self._kernel, self._move = kernel, kernel.move(count)
         self._group = loop.Group(
             mark.current, offer, np.zeros_like(mark.accepted), mark.accepted, self._control.stop
@@ -133,7 +148,7 @@ class Chains:
         """`watch` sees the draws in blocks. A proposal that adapts is tuned, and then frozen."""
         mark, kernel = self._mark, self._setup.kernel
         if isinstance(kernel, Adaptive):
-            mark.tuned = kernel.tune(_Pilot(self, steps, watch))
+            mark.tuned = kernel.tune(_WarmUpChain(self, steps, watch))
             mark.current.log_proposal[:], mark.streams = np.nan, []
             self._use(mark.tuned.kernel)
         else:
@@ -144,31 +159,31 @@ class Chains:
 
     def blocks(self, steps: int, thin: int = 1) -> Iterator[Floats]:
         """The next draws, as (chain, step, parameter), in memory that `steps` does not grow."""
-        return (points for points, _ in self._thinned(steps, thin))
+        return (block.draws for block in self._thinned(steps, thin))
 
-    def fill(self, points: Floats, log_densities: Floats, steps: int, thin: int = 1) -> None:
+    def fill(self, room: Recording, steps: int, thin: int = 1) -> None:
         """Take so many steps, keeping each whose number since burn-in is a multiple of `thin`."""
-        if thin == 1 and steps:
-            return self._advance(points, log_densities)
+        if thin == 1 and steps and all(array.flags.c_contiguous for array in room):
+            self._advance(room)  # With no copying.
+            return
         done = 0
-        for block, values in self._thinned(steps, thin):
-            columns = slice(done, done := done + values.shape[1])
-            points[:, columns], log_densities[:, columns] = block, values
-        return None
+        for block in self._thinned(steps, thin):
+            columns = slice(done, done := done + block.draws.shape[1])
+            for array, values in zip(room, block, strict=True):
+                array[:, columns] = values
 
-    def _thinned(self, steps: int, thin: int) -> Iterator[tuple[Floats, Floats]]:
+    def _thinned(self, steps: int, thin: int) -> Iterator[Recording]:
         for done in range(0, steps, self._block_length):
             kept = slice(-(self._mark.steps + 1) % thin, None, thin)
-            points, log_densities = self._room_for(min(self._block_length, steps - done))
-            self._advance(points, log_densities)
-            if log_densities[:, kept].size:
-                yield points[:, kept], log_densities[:, kept]
+            block = self._advance(self._room_for(min(self._block_length, steps - done)))
+            if block.draws[:, kept].size:
+                yield Recording(*(array[:, kept] for array in block))
 
-    def _room_for(self, steps: int) -> tuple[Floats, Floats]:
-        count, dimension = self._mark.current.at.point.shape
-        return np.empty((count, steps, dimension)), np.empty((count, steps))
+    def _room_for(self, steps: int) -> Recording:
+        return empty_recording(self._setup, len(self._starts), steps)
 
-    def _advance(self, points: Floats, log_densities: Floats, trail: Trail = _NO_TRAIL) -> None:
+    def _advance(self, room: Recording, trace: WarmUpTrace = _NO_TRACE) -> Recording:
+        points = room.draws
         # A chain that runs alone would gain too little from a second compiling of the loop.
         several = points.shape[2] > 1 or isinstance(self._setup.kernel, Adaptive) or None
         stride = points.shape[1] if self._target.code.compiled else _PLAIN_STRIDE
@@ -179,7 +194,7 @@ class Chains:
             noise, thresholds, _, first = self._random
             steps = min(points.shape[1] - done, noise.shape[1] - first, stride)
             self._random = loop.Randomness(noise, thresholds, first, first + steps)
-            record = loop.Record(points, log_densities, done, trail)
+            record = loop.Record(room, done, trace)
             outcome = loop.advance(
                 self._evaluator, self._move, self._group, self._random, record, several
             )
@@ -189,6 +204,7 @@ class Chains:
             self._mark.steps += steps
             self._control.steps[0] += steps * len(points)
         self.witness.see(points, self._group.offer.candidate.at.state)
+        return room
 
     def bookmark(self) -> Bookmark:
         return replace(self._mark, used=self._random.last)
@@ -223,8 +239,8 @@ class Chains:
         return error
 
 
-class _Pilot:
-    """See `proposals.base.Pilot`."""
+class _WarmUpChain:
+    """See `proposals.base.WarmUpChain`."""
 
     def __init__(self, chains: Chains, steps: int, watch: Watcher) -> None:
         (self.start,), (self.rng,) = chains._starts, chains._generators
@@ -245,16 +261,14 @@ class _Pilot:
         if np.isfinite(at.log_target[0]):
             mark.current = Draw(at, np.full(1, np.nan), np.empty((1, 0)))
 
-    def run(self, kernel: Fixed, steps: int) -> tuple[Trail, Floats]:
+    def run(self, kernel: Fixed, steps: int) -> tuple[WarmUpTrace, Floats]:
         chains, free = self._chains, self.start.state.size
         chains._mark.current.log_proposal[:] = np.nan
         chains._use(kernel)
         chains._draw_noise(steps)
         states, candidates = np.empty((2, steps, free))
         gradients = np.empty((steps, free * kernel.needs_gradient))
-        trail = Trail(states, gradients, candidates, *np.empty((2, steps)))
-        points, log_densities = chains._room_for(steps)
-        chains._advance(points, log_densities, trail)
-        self._watch(points)
+        trace = WarmUpTrace(states, gradients, candidates, *np.empty((2, steps)))
+        self._watch(chains._advance(chains._room_for(steps), trace).draws)
         self.steps_left -= steps
-        return trail, chains._random.noise[0, :, -1]
+        return trace, chains._random.noise[0, :, -1]

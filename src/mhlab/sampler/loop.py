@@ -12,7 +12,7 @@ import numpy as np
 from mhlab.arrays import Floats, Integers
 from mhlab.compiler.native import copy, inlined, machine_code
 from mhlab.model.evaluation import Evaluator
-from mhlab.proposals.base import Draw, Offer, Trail, propose
+from mhlab.proposals.base import Draw, Offer, WarmUpTrace, propose
 
 FINISHED, STOPPED = -1, -2
 
@@ -35,13 +35,21 @@ class Randomness(NamedTuple):
     last: int
 
 
+class Recording(NamedTuple):
+    """What is kept of each draw, as (chain, draw). The last two may have no columns."""
+
+    draws: Floats  # With a last axis for the parameters.
+    log_density: Floats
+    energy: Floats  # NaN unless the move is Hamiltonian.
+    diverging: Floats  # 1 if the step's trajectory was given up.
+
+
 class Record(NamedTuple):
     """Room for the draws, from column `first` on."""
 
-    points: Floats  # (chain, step, parameter)
-    log_densities: Floats  # (chain, step)
+    kept: Recording
     first: int
-    trail: Trail  # Of the first chain, if it has any rows.
+    trace: WarmUpTrace  # Of the first chain, if it has any rows.
 
 
 @machine_code
@@ -58,7 +66,7 @@ def advance(
     if several is None and (target.dimension != 1 or target.free_dimension != 1):
         return STOPPED
     current, offer = group.current, group.offer
-    candidate, chains = offer.candidate, group.accepted.size
+    candidate, chains, kept = offer.candidate, group.accepted.size, record.kept
     # A guessed branch lets a lone chain run ahead, but stalls a group when it is wrong.
     branchless = target.dimension <= 2 and chains > 1
 
@@ -66,6 +74,7 @@ def advance(
         if group.stop[0]:
             return STOPPED
         column = np.uint64(record.first + step - random.first)
+        given_up = offer.divergences[0] + offer.walls[0] if kept.energy.size else 0.0
         for update in range(random.noise.shape[2]):
             propose(move, target, current, random.noise[:, step, update], offer)
 
@@ -83,10 +92,13 @@ def advance(
 
         for chain in range(chains):
             for i in range(target.dimension):
-                record.points[chain, column, i] = current.at.point[chain, i]
-            record.log_densities[chain, column] = current.at.log_density[chain]
-        if record.trail.accepted.size:
-            _leave_trail(record.trail, int(column), current, candidate, group.masks[0] != 0)
+                kept.draws[chain, column, i] = current.at.point[chain, i]
+            kept.log_density[chain, column] = current.at.log_density[chain]
+        if kept.energy.size:  # A chain that follows trajectories runs alone.
+            kept.energy[0, column] = offer.energy[0]
+            kept.diverging[0, column] = offer.divergences[0] + offer.walls[0] - given_up
+        if record.trace.accepted.size:
+            _trace(record.trace, int(column), current, candidate, group.masks[0] != 0)
     return FINISHED
 
 
@@ -112,8 +124,8 @@ def _take_one(mask: int, new: Floats, old: Floats, i: int) -> None:
 
 
 @inlined
-def _leave_trail(trail: Trail, step: int, current: Draw, candidate: Draw, accept: bool) -> None:
-    copy(current.at.state[0], trail.states[step])
-    copy(current.gradient[0], trail.gradients[step])
-    copy(candidate.at.state[0], trail.candidates[step])
-    trail.log_targets[step], trail.accepted[step] = candidate.at.log_target[0], accept
+def _trace(trace: WarmUpTrace, step: int, current: Draw, candidate: Draw, accept: bool) -> None:
+    copy(current.at.state[0], trace.states[step])
+    copy(current.gradient[0], trace.gradients[step])
+    copy(candidate.at.state[0], trace.candidates[step])
+    trace.log_targets[step], trace.accepted[step] = candidate.at.log_target[0], accept
