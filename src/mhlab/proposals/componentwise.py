@@ -13,7 +13,16 @@ from mhlab.errors import InputError
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
 from mhlab.proposals.auto.bactrian import BEST_ACCEPTANCE, BEST_SIZE, bactrian_steps
-from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, Pilot, longest_window, proposes
+from mhlab.proposals.base import (
+    Draw,
+    Fixed,
+    Kernel,
+    Method,
+    Offer,
+    WarmUpChain,
+    longest_window,
+    proposes,
+)
 from mhlab.proposals.distributions.base import Separable
 from mhlab.proposals.walk import as_step, log_hastings
 
@@ -63,7 +72,7 @@ class _Sweeps(Fixed):
         super().__init__(support)
         self.updates_per_step, self._move = support.free_dimension, Sweep(scales, learning_rate)
 
-    def move(self, chains: int) -> Sweep:
+    def move(self, chains: int, target: Any = None) -> Sweep:
         return self._move
 
     @abstractmethod
@@ -105,21 +114,31 @@ class _TunedSweeps(_Sweeps):
         return steps, 0.0
 
 
-def tune_sweeps(chain: Pilot, sds: Floats, leaps: np.ndarray) -> Fixed:
-    """Spend the rest of the burn-in on finding each coordinate's step, from a guess at its sd.
+class SweepWarmUp:
+    """Finds each coordinate's step, from a guess at its sd.
 
     The coordinates marked in `leaps` now and then take a far longer one.
     """
-    support, scales, done = chain.surface.target.support, BEST_SIZE * sds, 0
-    # At a start with all of a group's effects equal, its scale would sink for ever.
-    for share in 0.5 ** np.arange(1, 8):
-        nearby = chain.state + share * sds * chain.rng.uniform(-1, 1, sds.size)
-        if chain.surface.at_one(nearby) > -math.inf:
-            chain.go_to(nearby)
-            break
-    while chain.steps_left:
-        # Robbins-Monro: bold at first, and ever more careful.
-        steps = min(max(10, done // 2), chain.steps_left, longest_window(support))
-        chain.run(_TunedSweeps(support, scales, leaps, 4 / math.sqrt(4 + done)), steps)
-        done += steps
-    return _TunedSweeps(support, scales, leaps)
+
+    def __init__(self, chain: WarmUpChain, sds: Floats, leaps: np.ndarray) -> None:
+        self._chain, self._scales, self._leaps, self._done = chain, BEST_SIZE * sds, leaps, 0
+        # At a start with all of a group's effects equal, its scale would sink for ever.
+        for share in 0.5 ** np.arange(1, 8):
+            nearby = chain.state + share * sds * chain.rng.uniform(-1, 1, sds.size)
+            if chain.surface.at_one(nearby) > -math.inf:
+                chain.go_to(nearby)
+                break
+
+    def run(self, steps: int) -> Fixed:
+        """Take so many steps, and give the frozen move. A further call goes on tuning."""
+        support, end = self._chain.surface.target.support, self._done + steps
+        while self._done < end:
+            length = min(max(10, self._done // 2), end - self._done, longest_window(support))
+            rate = 4 / math.sqrt(4 + self._done)  # Robbins-Monro: bold at first, then careful.
+            self._chain.run(_TunedSweeps(support, self._scales, self._leaps, rate), length)
+            self._done += length
+        return _TunedSweeps(support, self._scales.copy(), self._leaps)
+
+
+def tune_sweeps(chain: WarmUpChain, sds: Floats, leaps: np.ndarray) -> Fixed:
+    return SweepWarmUp(chain, sds, leaps).run(chain.steps_left)

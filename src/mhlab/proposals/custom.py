@@ -159,7 +159,7 @@ class _CustomKernel(Fixed):
     def failure(self) -> BaseException | None:
         return next(iter(self._code.plain.errors), None)
 
-    def move(self, chains: int) -> Formula:
+    def move(self, chains: int, target: Any = None) -> Formula:
         results = np.empty((chains, self.support.free_dimension + 1))
         return Formula(callee(self._code), np.empty((chains, self.noise_width)), results)
 

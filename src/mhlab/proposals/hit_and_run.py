@@ -28,10 +28,10 @@ class HitAndRun(Method):
     step: Any = None
 
     def kernel(self, support: Support) -> Kernel:
-        if support.logarithmic.any():
+        if support.logarithmic.any() or support.free_dimension != support.dimension:
             raise InputError(
                 "HitAndRun follows chords between the bounds, so it needs space='natural', and "
-                "no parameter that is a simplex or is ordered."
+                "no parameter of a kind that is transformed, such as a simplex."
             )
         return _ChordKernel(
             support, as_step(Named("norm", {}) if self.step is None else self.step, 1)
@@ -39,8 +39,8 @@ class HitAndRun(Method):
 
 
 class Chord(NamedTuple):
-    """The walls are `normals @ x <= limits`. A row of noise is a direction, the share of a chord
-    at which to stop, and the distance to go if the chord has no end."""
+    """The boundaries are `normals @ x <= limits`. A row of noise is a direction, the share of a
+    chord at which to stop, and the distance to go if the chord has no end."""
 
     normals: Floats
     limits: Floats
@@ -52,11 +52,11 @@ def _propose(move: Chord, target: Evaluator, current: Draw, noise: Floats, offer
     for chain in range(noise.shape[0]):
         state, direction = current.at.state[chain], noise[chain]
         behind, ahead = -math.inf, math.inf
-        for wall in range(move.limits.size):
-            slack, approach = move.limits[wall], 0.0
+        for side in range(move.limits.size):
+            slack, approach = move.limits[side], 0.0
             for i in range(d):
-                slack -= move.normals[wall, i] * state[i]
-                approach += move.normals[wall, i] * direction[i]
+                slack -= move.normals[side, i] * state[i]
+                approach += move.normals[side, i] * direction[i]
             reach = slack / approach
             ahead = min(ahead, reach if approach > 0.0 else math.inf)
             behind = max(behind, reach if approach < 0.0 else -math.inf)
@@ -74,17 +74,17 @@ class _ChordKernel(Fixed):
         (lower, upper), axes = support.state_bounds(), np.eye(support.free_dimension)
         normals = np.vstack([support.constraints[:, :-1], axes, -axes])
         limits = np.concatenate([support.constraints[:, -1], upper, -lower])
-        self._walls = Chord(normals[np.isfinite(limits)], limits[np.isfinite(limits)])
+        self._boundaries = Chord(normals[np.isfinite(limits)], limits[np.isfinite(limits)])
 
-    def move(self, chains: int) -> Chord:
-        return self._walls
+    def move(self, chains: int, target: Any = None) -> Chord:
+        return self._boundaries
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
         lines = directions(rng, updates, self.support.free_dimension)
         return np.column_stack([lines, rng.random(updates), self._step.draw(rng, updates)])
 
     def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
-        slopes, limits = self._walls.normals[:, 0], self._walls.limits
+        slopes, limits = self._boundaries.normals[:, 0], self._boundaries.limits
         lower = np.max(limits[slopes < 0] / slopes[slopes < 0], initial=-np.inf)
         upper = np.min(limits[slopes > 0] / slopes[slopes > 0], initial=np.inf)
         if upper - lower < np.inf:

@@ -54,7 +54,8 @@ def check_coverage(candidate: Distribution, support: Support) -> None:
 def _extent(support: Support, index: int) -> tuple[float, float]:
     """The range of one coordinate, given the bounds and the constraints."""
     lower, upper = support.state_bounds()
-    if support.logarithmic.any() or not len(support.constraints):
+    transformed = support.logarithmic.any() or support.free_dimension != support.dimension
+    if transformed or not len(support.constraints):
         return lower[index], upper[index]
     from scipy.optimize import linprog
 
@@ -89,7 +90,7 @@ class _IndependenceKernel(Fixed):
         super().__init__(support)
         self._candidate, self.noise_width = candidate, support.free_dimension + 1
 
-    def move(self, chains: int) -> Fresh:
+    def move(self, chains: int, target: Any = None) -> Fresh:
         return Fresh(self.support.free_dimension)
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:

@@ -68,7 +68,7 @@ class _WalkKernel(Fixed):
         super().__init__(support)
         self._step, self.noise_width = step, step.dimension + (not step.symmetric)
 
-    def move(self, chains: int) -> Step:
+    def move(self, chains: int, target: Any = None) -> Step:
         return Step(lopsided=not self._step.symmetric)
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:

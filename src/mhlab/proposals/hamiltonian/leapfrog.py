@@ -209,7 +209,7 @@ class PathKernel(Fixed):
     def __post_init__(self) -> None:
         self.noise_width = self.support.free_dimension + 2
 
-    def move(self, chains: int) -> Path:
+    def move(self, chains: int, target: Any = None) -> Path:
         d = self.support.free_dimension
         start, now, end = (Phase(np.zeros(d), np.zeros(d), np.zeros((1, d + 1))) for _ in range(3))
         turns = self.turns if self.tuning else np.empty(0)
