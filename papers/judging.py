@@ -71,6 +71,7 @@ class Finding:
     evidence: str
     further: str  # How far the claim carries. It has no say in the verdict.
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    caveat: str = ""  # One sentence that a reader of the verdict alone must not miss.
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ def judge_claims(study: str, claims: Sequence[Claim], results: Results) -> dict[
             | {name: getattr(each, name) for name in ("basis", "section", "title", "statement")}
             | {"rule": " ".join(part.rule for part in finding.parts)}
             | {"parts": ", ".join(part.outcome for part in finding.parts)}
-            | {"evidence": finding.evidence, "further": finding.further}
+            | {"caveat": finding.caveat, "evidence": finding.evidence, "further": finding.further}
             | {"reading": each.reading, "tables": " ".join(finding.tables)}
         )
         parts += [

@@ -1,7 +1,10 @@
 """The article: one frame, and a section from each folder."""
 
+import re
 from collections import Counter
+from functools import partial
 from importlib import import_module
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -31,15 +34,6 @@ def listed(words: Any, last: str = "and") -> str:
     return f"{', '.join(others)} {last} {final}" if others else final
 
 
-def _numbers(results: Results) -> pd.DataFrame:
-    """Every published number, with what its paper's folder says of it."""
-    table = results.tables["published"]
-    if (reviewed := results.tables.get("published_numbers")) is not None:
-        table = pd.concat([reviewed, table[~table["study"].isin(reviewed["study"])]])
-    table = table.reindex(columns=table.columns.union(["fitted", "could_move"], sort=False))
-    return by_number(table.fillna({"fitted": "", "could_move": False}))
-
-
 def _claims(results: Results) -> pd.DataFrame:
     table = results.tables["claims"]
     headings = table["claim"] + ". " + table["title"]
@@ -56,17 +50,14 @@ def _tally(claims: pd.DataFrame, basis: str, description: str) -> str:
     return f"Of the {counts.total()} claims that {description}, {listed(found)}."
 
 
-def _headline(numbers: pd.DataFrame, claims: pd.DataFrame) -> str:
-    free = select(numbers, fitted="")
+def _headline(claims: pd.DataFrame) -> str:
+    counts = Counter(claims["verdict"])
+    mostly_hold = not counts["fails"] and counts["holds"] > len(claims) / 2
     return " ".join(
         [
-            f"We fitted our data and starts to {len(numbers) - len(free)} of the {len(numbers)} "
-            f"published numbers, so those are no test. Of the other {len(free)}, "
-            f"{free['consistent'].sum()} are consistent with our replication.",
-            _tally(claims, judging.RUN, "rest on the papers' own experiments"),
-            _tally(
-                claims, judging.STATED, "the papers only state, and that we put to tests of ours"
-            ),
+            f"The papers {'largely replicate' if mostly_hold else 'replicate only in part'}.",
+            _tally(claims, judging.RUN, "rest on their own experiments"),
+            _tally(claims, judging.STATED, "they only state"),
         ]
     )
 
@@ -77,6 +68,10 @@ def _section(results: Results, name: str, folder: Path, shared: dict[str, Any]) 
     drawn = import_module(f"papers.{name}.figures") if any(folder.glob("figures*")) else None
     drawings, labels = drawn.figures(results) if drawn else {}, getattr(drawn, "LABELS", {})
     plain: Any = jinja.globals["figure"]
+
+    def numbered(name: str) -> str:
+        return plain(name, f"**Figure {next(shared['figure_numbers'])}.** {drawings[name].caption}")
+
     jinja.filters.update(listed=listed, labelled=labels.get)
     jinja.globals.update(
         shared,
@@ -84,14 +79,14 @@ def _section(results: Results, name: str, folder: Path, shared: dict[str, Any]) 
         labels=labels,
         module=lambda inner: import_module(f"papers.{name}.{inner}"),
         drawings=list(drawings),
-        figure=lambda drawing: plain(drawing, drawings[drawing].caption),
+        figure=numbered,
     )
     return jinja.select_template([f"{name}/section.md.jinja", "section.md.jinja"]).module
 
 
 def report(results: Results) -> Report:
-    numbers, claims = _numbers(results), _claims(results)
-    headline = _headline(numbers, claims)
+    claims = _claims(results)
+    headline = _headline(claims)
     shared = {
         "results": results,
         "tables": results.tables,
@@ -102,21 +97,23 @@ def report(results: Results) -> Report:
         "by_number": by_number,
         "judging": judging,
         "errors": ERRORS,
+        "figure_numbers": count(1),
         "gradient_cost": GRADIENT_COST,
         "central": f"{CENTRAL_SHARE:.0%}",
     }
     # The papers come first, and then the folders that hold studies of our own.
     folders = sorted(results.papers.items(), key=lambda item: item[0] not in results.studies)
-    markdown = (
-        environment(Path(__file__).parent)
-        .get_template("article.md.jinja")
-        .render(
-            shared,
-            headline=headline,
-            sections=[_section(results, *folder, shared) for folder in folders],
-            kept_seeds=KEPT_SEEDS,
-            max_r_hat=MAX_R_HAT,
-            min_ess=MIN_ESS,
-        )
+    render = partial(
+        environment(Path(__file__).parent).get_template("article.md.jinja").render,
+        shared,
+        headline=headline,
+        sections=[_section(results, *folder, shared) for folder in folders],
+        slugify=slugify,
+        kept_seeds=KEPT_SEEDS,
+        max_r_hat=MAX_R_HAT,
+        min_ess=MIN_ESS,
     )
+    # The list of contents stands in the summary, and names the parts that follow it.
+    _summary, *headings = re.findall(r"(?m)^## (.+)", render(headings=[]))
+    markdown = render(headings=headings)
     return Report(markdown, headline, converged=bool(results.tables["ranking"]["converged"].any()))

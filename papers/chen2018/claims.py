@@ -8,7 +8,18 @@ from mhlab.study.results import Results, only, select
 from papers.chen2018.experiments.coin import TOSSES
 from papers.chen2018.experiments.far_proposals import MATCHED, UNIFORM
 from papers.estimates import average
-from papers.judging import CLOSE, RUN, STATED, WORSE, Finding, above, below, claim, judge_claims
+from papers.judging import (
+    ACCURATE,
+    CLOSE,
+    RUN,
+    STATED,
+    WORSE,
+    Finding,
+    above,
+    below,
+    claim,
+    judge_claims,
+)
 from papers.lookup import dataset, posterior
 
 STUDY = "chen2018"
@@ -64,8 +75,8 @@ def histograms(results: Results) -> Finding:
     title="An independence proposal must be close to the posterior",
     statement="An independence sampler converges fast and is accurate if its proposal is close to "
     "the posterior. If the two differ greatly it does poorly, and may not even converge.",
-    reading="The paper gives neither the uniform proposal's range nor the start, so we compare the "
-    "errors from both starts. Its uniform proposal does converge. To try the last clause we move "
+    reading="The paper does not give its start, so the rule uses numbers that depend on no choice "
+    "of ours between starts. Its uniform proposal does converge. To try the last clause we move "
     "the matched proposal away from the posterior, which is our own test.",
 )
 def mismatch(results: Results) -> Finding:
@@ -74,18 +85,16 @@ def mismatch(results: Results) -> Finding:
     errors = experiment["errors"].merge(simulated[["variant", "start", "rmse", "rmse_mcse"]])
     exact = errors.set_index(["variant", "start"])
     ratios = exact.loc[UNIFORM, "exact_rmse"] / exact.loc[MATCHED, "exact_rmse"]
-    slower, farthest = (
-        _iat(results, UNIFORM) / _iat(results, MATCHED),
-        experiment["missed"].iloc[-1],
-    )
+    worst_error = exact.loc[MATCHED, "exact_rmse"].max() / posterior(results, STUDY, MATCHED).sd
+    slower = _iat(results, UNIFORM) / _iat(results, MATCHED)
+    farthest = experiment["missed"].iloc[-1]
     burn_in = results.studies[STUDY].variants[MATCHED].burn_in
     approach = select(results.tables["approach"], study=STUDY)
     trapped = only(approach, variant=MATCHED, start=DISTANT, steps=burn_in)
     return Finding(
         [
+            below("RMSE of the matched proposal in posterior sds, at worst", worst_error, ACCURATE),
             above("IAT of the uniform proposal over the matched one's", slower, WORSE),
-            above("The same ratio for the RMSE, from the sample mean", ratios[NEAR], 1),
-            above("The same ratio for the RMSE, from μ = 0", ratios[DISTANT], 1),
             above(
                 f"Distance to the posterior at the end of the run, with the proposal "
                 f"{farthest['sds_away']:.0f} sds away, from the best start",
@@ -94,13 +103,14 @@ def mismatch(results: Results) -> Finding:
             ),
         ],
         f"The uniform proposal has {slower:.1f} times the IAT of the matched one, and a proposal "
-        f"{farthest['sds_away']:.0f} sds away does not converge within the run. The uniform "
-        f"proposal's RMSE is {ratios[NEAR]:.1f} times the matched one's from the sample mean, but "
-        f"{ratios[DISTANT]:.2f} times from μ = 0.",
+        f"{farthest['sds_away']:.0f} sds away does not converge within the run.",
         "A close proposal is not enough from a distant start. At μ = 0 the matched sampler waits "
         f"{exact.loc[(MATCHED, DISTANT), 'first_move']:.0f} steps on average for its first move, "
-        f"and {trapped['distance']:.1%} of chains are still there when burn-in ends.",
+        f"and {trapped['distance']:.1%} of chains are still there when burn-in ends. So the "
+        f"uniform proposal's RMSE is {ratios[NEAR]:.1f} times the matched one's from the sample "
+        f"mean, but {ratios[DISTANT]:.2f} times from μ = 0.",
         {"c2_errors": errors, "c2_far_proposals": experiment["missed"]},
+        caveat="From a distant start, the close proposal has the larger error.",
     )
 
 

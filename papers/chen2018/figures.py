@@ -17,8 +17,8 @@ STUDY = "chen2018"
 LABELS = {
     "independence_normal": "Independence, matched",
     "independence_uniform": "Independence, uniform",
-    "walk_normal": "Walk, normal step",
-    "walk_uniform": "Walk, uniform step",
+    "walk_normal": "Walk, normal",
+    "walk_uniform": "Walk, uniform",
     "auto": "auto (ours)",
 }
 
@@ -33,10 +33,10 @@ def figures(results: Results) -> dict[str, Drawing]:
             "after burn-in. A flat stretch at the start is the wait for a first move.",
         ),
         "chen2018_figure2": Drawing(
-            replica("walk_normal"), "**After their figure 2.** The walk with a normal step."
+            replica("walk_normal"), "**After their figure 2.** The walk with a normal increment."
         ),
         "chen2018_figure3": Drawing(
-            replica("walk_uniform"), "**After their figure 3.** The walk with a uniform step."
+            replica("walk_uniform"), "**After their figure 3.** The walk with a uniform increment."
         ),
         "chen2018_comparison": Drawing(
             partial(comparison, results, STUDY, LABELS, "μ"),

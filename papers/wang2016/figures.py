@@ -37,6 +37,11 @@ LABELS = {
     "logit_b001": "Logit walk, b = 0.01",
     "auto": "auto (ours)",
 }
+_MARKS = {  # The line of a published number.
+    "consistent": {"color": GREEN, "linestyle": "-"},
+    "outside": {"color": VERMILION, "linestyle": "--"},
+    "fitted": {"color": EXACT, "linestyle": ":"},
+}
 _TRACES = {  # By the paper's number: each panel's variant and start, and the caption.
     2: (
         [("beta_1_1", "0"), ("beta_1_1", "1")],
@@ -50,16 +55,16 @@ _TRACES = {  # By the paper's number: each panel's variant and start, and the ca
     ),
     4: (
         [("walk_a1", "0"), ("walk_a8", "0")],
-        "The walk on θ, with a short and a long step. A candidate outside [0, 1] is rejected.",
+        "The walk on θ, with a short and a long increment. Candidates outside [0, 1] are rejected.",
     ),
     5: (
         [("logit_b1", "0"), ("logit_b10", "0")],
-        "The walk on the logit scale, with a moderate and a long step. The start is on that scale.",
+        "The logit walk, with a moderate and a long increment. The start is on the logit scale.",
     ),
     6: (
         [("logit_b001", "0"), ("logit_b001", "1")],
-        "The logit walk with a tiny step. Nearly every candidate is accepted, and yet the chain "
-        "hardly travels.",
+        "The logit walk with a tiny increment. Nearly every candidate is accepted, and yet the "
+        "chain hardly travels.",
     ),
 }
 
@@ -88,7 +93,7 @@ def figures(results: Results) -> dict[str, Drawing]:
         "wang2016_published": Drawing(
             partial(_published, results),
             "**Each published number among our seeds.** A histogram is the same statistic from "
-            "every seed. A star marks a number that we used in reading the paper.",
+            "every seed. A fitted number guided our choice of data or starts, so it is no test.",
         ),
         "w2_long_run": Drawing(
             partial(_long_run, results),
@@ -98,8 +103,8 @@ def figures(results: Results) -> dict[str, Drawing]:
         ),
         "w6_step_size": Drawing(
             partial(_step_size, results),
-            "**The walk on both scales, by step size.** The two curves are nearly one curve, "
-            "shifted.",
+            "**The walk on both scales, by the size of its increment.** The two curves are nearly "
+            "one curve, shifted.",
         ),
         "w9_acceptance": Drawing(
             partial(_acceptance, results),
@@ -143,11 +148,10 @@ def _published(results: Results) -> Figure:
         edges = np.linspace(*plotted_range(np.append(values, row["published"]), tail=0), 36)
         panel.axvspan(row["lower"], row["upper"], color=SHADE, linewidth=0, label="central 99%")
         draw_histogram(panel, values, edges, fill=True, color=BLUE, alpha=0.7, label="seeds")
-        tint, dashes = (GREEN, "-") if row["verdict"] == "consistent" else (VERMILION, "--")
-        style = {"color": tint, "linestyle": dashes, "linewidth": 1.8}
-        panel.axvline(row["published"], label=f"published: {row['verdict']}", **style)
-        star = "*" if row["fitted"] else ""
-        title = f"{LABELS[row['variant']]}\nstart {row['start']}: {row['published']:.4f}{star}"
+        mark = "fitted" if row["fitted"] else row["verdict"]
+        panel.axvline(row["published"], label=f"published: {mark}", linewidth=1.8, **_MARKS[mark])
+        note = " (fitted)" if row["fitted"] else ""
+        title = f"{LABELS[row['variant']]}\nstart {row['start']}: {row['published']:.4f}{note}"
         panel.set_title(title, fontsize=7.5)
         panel.set(xlabel=f"{row['statistic']} of θ", yticks=[])
         panel.locator_params("x", nbins=3)
@@ -185,10 +189,10 @@ def _step_size(results: Results) -> Figure:
         panel.plot(rows["reach"], rows["iat"], marker=MARKERS[index], label=label)
     paper = select(table, reach=[1.0, 8.0, 10.0])
     ring = {"color": EXACT, "fillstyle": "none", "markersize": 9}
-    panel.plot(paper["reach"], paper["iat"], "o", label="the paper's steps", **ring)
+    panel.plot(paper["reach"], paper["iat"], "o", label="the paper's choices", **ring)
     for axis in "xy":
         log_scale(panel, axis, subs=(1, 3))
-    panel.set(xlabel="half-width of the uniform step (a or b)", ylabel="exact IAT")
+    panel.set(xlabel="half-width of the uniform increment (a or b)", ylabel="exact IAT")
     legend_below(figure)
     return figure
 

@@ -18,7 +18,7 @@ def _race(results: Results) -> pd.DataFrame:
     rows = []
     for name, variant in results.side_studies[STUDY].variants.items():
         outcome, (target, _, method) = results.outcome(STUDY, name), name.partition(".")
-        moments, setting = efficiencies(outcome), tuned_setting(variant)
+        moments, setting = efficiencies(outcome, target), tuned_setting(variant)
         per_cost = worst(moments.values())
         most_per_cost = per_cost.value + TIE_ERRORS * per_cost.mcse
         rows.append(

@@ -13,7 +13,7 @@ from mhlab.study.loading import load_study
 from mhlab.study.simulation import simulate
 from mhlab.study.spec import Variant
 from papers.estimates import Estimate
-from papers.which_proposal.measuring import efficiencies, tuned_setting, worst
+from papers.which_proposal.measuring import efficiencies, target_of, tuned_setting, worst
 
 # An independence proposal is far more sensitive to its scale than a step is.
 FACTORS = {
@@ -32,7 +32,8 @@ def rescaled(variant: Variant, factor: float, seeds: int) -> Estimate:
     key = tuned_setting(variant)
     scaled = variant.proposal[key] | {"scale": factor * variant.proposal[key]["scale"]}
     trial = replace(variant, name="tuning", proposal=variant.proposal | {key: scaled})
-    return worst(efficiencies(simulate(trial, None, range(seeds), threads=1)).values())
+    outcome = simulate(trial, None, range(seeds), threads=1)
+    return worst(efficiencies(outcome, target_of(variant)).values())
 
 
 def sweep(variant: Variant) -> pd.DataFrame:

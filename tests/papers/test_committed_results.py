@@ -142,8 +142,8 @@ def test_the_papers_twelve_variants_are_as_in_the_first_release():
 def test_every_claim_has_its_verdict():
     table = read_table(RESULTS, "claims")
     assert table.groupby("verdict")["claim"].agg(" ".join).to_dict() == {
-        "holds": "C1 C4 W1 W2 W4 W6 W7 W8 W9 W10 W12 W13",
-        "partly": "C2 C3 W3 W11",
+        "holds": "C1 C2 C4 W1 W2 W4 W6 W7 W8 W10 W12 W13 W14",
+        "partly": "C3 W3 W9 W11",
         "true by algebra": "W5",
     }
     (readings,) = table["by_reading"].dropna()
@@ -188,7 +188,22 @@ def test_the_reset_walk_has_the_prototypes_bias():
     rows = read_table(RESULTS, "w4_reset")
     # The prototype's posterior mean is 0.0005 higher, and it gives three decimals.
     assert ((rows["mean"] - [0.635, 0.564]).abs() < 0.001 + ERRORS * rows["mean_mcse"]).all()
-    assert list(read_table(RESULTS, "w3_unchecked")["ends_outside"]) == [0, 0, 1, 1]
+    assert list(read_table(RESULTS, "w3_unchecked")["ends_outside"]) == [0, 0]
+
+
+def test_the_unchecked_walk_escapes_as_often_as_in_an_independent_run():
+    rows = read_table(RESULTS, "w3_fresh_samples")
+    independent = np.array([0.25, 0.94, 0.54])  # Also from 400 samples each, so as uncertain.
+    assert list(rows["count"]) == ["65", "70", "any"]
+    error = np.sqrt(2) * rows["ends_outside_mcse"]
+    assert ((rows["ends_outside"] - independent).abs() < ERRORS * error).all()
+
+
+def test_the_simulated_normal_increments_have_their_exact_efficiency():
+    for row in read_table(RESULTS, "w14_increments").query("increment == 'normal'").itertuples():
+        acceptance, iat = normal_walk(row.dimension, row.length / row.dimension**0.5)
+        assert abs(row.acceptance - acceptance) < ERRORS * row.acceptance_mcse
+        assert abs(row.efficiency - 1 / iat) < ERRORS * row.efficiency_mcse
 
 
 def test_the_raced_walks_have_the_efficiency_that_exact_analysis_gives():
@@ -223,6 +238,8 @@ def test_the_report_has_no_dead_anchor_and_no_column_name_for_a_heading():
     assert set(re.findall(r'href="#([^"]+)"', html)) <= set(re.findall(r' id="([^"]+)"', html))
     assert not [name for name in re.findall(r"<th[^>]*>([^<]*)", html) if "_" in name]
     assert html.count('display="block"') == text.count("$$") / 2 > 0
+    numbers = re.findall(r"\*\*Figure (\d+)\.", text)
+    assert numbers == [str(n + 1) for n in range(html.count("<img "))]
     assert not re.search(r"\bnan\b|\bNone\b(?! of)", text)
 
 

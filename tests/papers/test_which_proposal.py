@@ -8,7 +8,7 @@ from scipy import stats
 import mhlab
 from papers.which_proposal import tuning
 from papers.which_proposal.measuring import tuned_setting
-from papers.which_proposal.models import bimodal, correlated, hierarchical
+from papers.which_proposal.models import bimodal, correlated, curved, heavy_tailed, hierarchical
 
 
 def test_the_correlated_target_has_unit_variances():
@@ -24,6 +24,21 @@ def test_the_bimodal_target_has_unit_variances_and_the_stated_gap():
     points = np.random.default_rng(0).normal(size=(5, 5))
     expected = np.log(sum(stats.norm.pdf(points, c, sd).prod(axis=1) for c in (centre, -centre)))
     assert np.ptp([bimodal.log_density(x) for x in points] - expected) < 1e-9
+
+
+def test_the_curved_target_is_standardised_and_has_the_stated_kurtosis():
+    along, across = np.meshgrid(np.linspace(-9, 9, 601), np.linspace(-6, 50, 1_401))
+    weights = np.exp(curved.log_density(along, across))
+    moments = [np.average(across**power, weights=weights) for power in (1, 2, 4)]
+    assert moments == pytest.approx([0, 1, curved.KURTOSIS], abs=1e-6)
+
+
+def test_the_heavy_tailed_target_is_standardised_and_has_the_stated_kurtosis():
+    marginal = stats.t(heavy_tailed.FREEDOM, scale=1 / stats.t.std(heavy_tailed.FREEDOM))
+    assert marginal.moment(4) == pytest.approx(heavy_tailed.KURTOSIS)
+    points = np.random.default_rng(0).normal(size=(5, 10))
+    joint = stats.multivariate_t(np.zeros(10), marginal.kwds["scale"] ** 2, heavy_tailed.FREEDOM)
+    assert np.ptp([heavy_tailed.log_density(x) for x in points] - joint.logpdf(points)) < 1e-9
 
 
 def test_the_hierarchy_is_standardised():

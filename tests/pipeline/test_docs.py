@@ -61,10 +61,9 @@ def test_the_reference_study_and_the_documented_columns(tmp_path, monkeypatch):
         assert {name.removesuffix("_mcse") for name in columns} <= documented
 
 
-def test_the_readme_quotes_the_reports_verdict():
-    lines = (ROOT / "results/README.md").read_text(encoding="utf-8").splitlines()
-    verdict = next(line for line in lines if line.startswith("**"))
-    assert verdict in (ROOT / "README.md").read_text(encoding="utf-8")
+def test_the_readme_and_the_article_agree_that_the_papers_replicate():
+    for page in ("README.md", "results/README.md"):
+        assert "papers largely replicate." in (ROOT / page).read_text(encoding="utf-8")
 
 
 def test_links_lead_to_files():

@@ -6,11 +6,11 @@ from mhlab.study.results import Results, only, select
 from papers.estimates import Estimate, average, efficiency, in_row
 from papers.judging import ACCURATE, STATED, WORSE, Finding, above, below, claim
 from papers.wang2016.claims.example import STUDY, exact
+from papers.wang2016.experiments.increments import DIMENSIONS, FREEDOM, LENGTHS
 from papers.wang2016.experiments.tails import FAR_OUT, TAIL
 
 ADVISED_IN_ONE, ADVISED_ABOVE_FIVE, SAFE_BAND = 0.45, 0.25, (0.15, 0.5)
 NEAR_BEST = 0.85  # Of the best efficiency.
-USABLE = 3  # A rule of thumb is fair if it costs at most so many times the steps.
 HARDLY_MOVES = 0.01  # An acceptance rate.
 # The true mean of each coordinate of the targets in studies/geometry.yaml.
 TRUE_MEANS = {"correlated": 0.0, "thin_box": 0.0, "simplex": 1 / 11}
@@ -31,7 +31,8 @@ def acceptance_advice(results: Results) -> Finding:
     table = results.experiment(STUDY, "acceptance")
     kept = table.pivot(index="acceptance", columns="dimension", values="share_of_best")
     one, many = kept.loc[ADVISED_IN_ONE, 1], kept.loc[ADVISED_ABOVE_FIVE, 6:].min()
-    worst = kept.loc[list(SAFE_BAND)].min(axis=None)
+    at_edges = kept.loc[list(SAFE_BAND)].stack().sort_values()
+    (worst_rate, worst_dimension), (worst, next_worst) = at_edges.index[0], at_edges.iloc[:2]
     best = table.loc[table.groupby("dimension")["efficiency"].idxmax()].reset_index(drop=True)
     first, last = best.iloc[0], best.iloc[-1]
     return Finding(
@@ -44,10 +45,11 @@ def acceptance_advice(results: Results) -> Finding:
             above(
                 f"The least share at {ADVISED_ABOVE_FIVE}, above five dimensions", many, NEAR_BEST
             ),
-            below("The most that a rate in the band multiplies the steps by", 1 / worst, USABLE),
+            below("IAT at the band's worst rate over the best IAT", 1 / worst, WORSE),
         ],
-        f"The advised rates keep at least {min(one, many):.1%} of the best efficiency. The worst "
-        f"rate in the band keeps {worst:.0%}.",
+        f"The advised rates keep at least {min(one, many):.1%} of the best efficiency. The band "
+        f"is a little too wide: with d = {worst_dimension}, a rate of {worst_rate} keeps only "
+        f"{worst:.0%}. Its edges otherwise keep at least {next_worst:.0%}.",
         f"The best efficiency is {first['efficiency']:.4f} in one dimension, at a rate of "
         f"{first['acceptance']}, and {last['efficiency']:.4f} in {last['dimension']:.0f}, at "
         f"{last['acceptance']}. The peak is flat, so rough tuning will do. But no tuning stops the "
@@ -89,12 +91,11 @@ def tails(results: Results) -> Finding:
     "W11",
     STATED,
     section="2",
-    title="A step with sd 1 will usually do, and two modes need more",
-    statement="In general the normal step may have sd 1. If the target has two modes, a suitably "
-    "larger sd is advised.",
-    reading="The paper may take a parameter of about unit scale for granted. We try the unit step "
-    "on a standard normal and on the paper's own posterior. Our two modes are unit normals at -4 "
-    "and 4.",
+    title="An increment with sd 1 will usually do, and two modes need more",
+    statement="In general the normal increment may have sd 1. If the target has two modes, a "
+    "suitably larger sd is advised.",
+    reading="The paper may take a parameter of about unit scale for granted. We try sd 1 on a "
+    "standard normal and on the paper's own posterior. Our two modes are unit normals at -4 and 4.",
 )
 def unit_step(results: Results) -> Finding:
     experiment = results.experiment(STUDY, "unit_step")
@@ -104,18 +105,16 @@ def unit_step(results: Results) -> Finding:
     faster = unit["steps_to_cross"] / best["steps_to_cross"]
     return Finding(
         [
-            below(
-                "IAT with sd 1 over the tuned IAT, on a standard normal", normal["ratio"], USABLE
-            ),
-            below("The same, on the paper's own posterior", own["ratio"], USABLE),
+            below("IAT with sd 1 over the tuned IAT, on a standard normal", normal["ratio"], WORSE),
+            below("The same, on the paper's own posterior", own["ratio"], WORSE),
             above("Steps to cross with sd 1 over those with the best larger sd", faster, WORSE),
         ],
-        f"The unit step takes {normal['ratio']:.1f} times the steps of a tuned one on a standard "
+        f"With sd 1 the walk takes {normal['ratio']:.1f} times a tuned walk's steps on a standard "
         f"normal, but {own['ratio']:.1f} times on the paper's own posterior. It crosses between "
         f"two modes in {unit['steps_to_cross']:,.0f} steps, against {best['steps_to_cross']:.0f} "
         f"with sd {best['step_sd']:g}.",
-        "A step has the units of its parameter, so no one number can suit all. For one parameter "
-        "take about 2.4 posterior sds, and for two modes about the gap between them.",
+        "An increment has the units of its parameter, so no one number can suit all. For one "
+        "parameter take about 2.4 posterior sds, and for two modes about the gap between them.",
         {"w11_unit_step": one_mode, "w11_bimodal": two_modes},
     )
 
@@ -146,8 +145,8 @@ def _geometry(results: Results) -> pd.DataFrame:
     "its components one by one instead. Where the space is very restricted and other methods "
     "struggle to explore it, hit-and-run may do fairly well.",
     reading="The paper claims that componentwise updates are feasible, not that they are faster. "
-    "We take the same step in one coordinate and in all 50 of a correlated normal. Hit-and-run, "
-    "untuned, meets the best of three walks on a thin slanting box and on a simplex.",
+    "We try the same increment in one coordinate and in all 50 of a correlated normal. "
+    "Hit-and-run, untuned, meets the best of three walks on a thin slanting box and on a simplex.",
 )
 def geometry(results: Results) -> Finding:
     table = _geometry(results)
@@ -162,7 +161,7 @@ def geometry(results: Results) -> Finding:
     return Finding(
         [
             below(
-                "Acceptance of the step in all coordinates",
+                "Acceptance of the increment in all coordinates",
                 in_row(joint, "acceptance"),
                 HARDLY_MOVES,
             ),
@@ -170,10 +169,10 @@ def geometry(results: Results) -> Finding:
             above("Hit-and-run's efficiency over the best walk's, in the box", box, 1 / WORSE),
             above("The same, on the simplex", simplex, 1 / WORSE),
         ],
-        f"A step is accepted {sweep['acceptance']:.0%} of the time in one coordinate, and "
+        f"An increment is accepted {sweep['acceptance']:.0%} of the time in one coordinate, and "
         f"{joint['acceptance']:.1%} in all at once. Hit-and-run has {box:.1f} and {simplex:.1f} "
         "times the efficiency of the best walk.",
-        "Feasible is not faster. A joint walk also works once its step is shrunk to suit the "
+        "Feasible is not faster. A joint walk also works once its increment is shrunk to suit the "
         "dimension, and componentwise updates then have "
         f"{over_best_walk('correlated', 'componentwise'):.2f} times its efficiency. They gain "
         "where one coordinate is cheaper to evaluate than all, which we did not try.",
@@ -207,4 +206,42 @@ def rejection(results: Results) -> Finding:
     )
 
 
-CLAIMS = (acceptance_advice, tails, unit_step, geometry, rejection)
+@claim(
+    "W14",
+    STATED,
+    section="2",
+    title="A scaled t or a sphere will also do for the increment",
+    statement="The walk's increment should in general be normal, uniform on a sphere about the "
+    "origin, or a scaled t.",
+    reading=f"On a standard normal we set each of the other two against the normal increment, all "
+    f"at the best of {len(LENGTHS)} sizes. Our t has {FREEDOM} degrees of freedom in each "
+    "coordinate.",
+)
+def other_increments(results: Results) -> Finding:
+    table = results.experiment(STUDY, "increments")
+
+    def tuned(increment: str, dimension: int) -> Estimate:
+        rows = select(table, increment=increment, dimension=dimension)
+        return in_row(rows.nlargest(1, "efficiency").iloc[0], "efficiency")
+
+    parts = [
+        above(
+            f"Efficiency of the {increment} over the normal's, with d = {dimension}",
+            tuned(increment, dimension) / tuned("normal", dimension),
+            1 / WORSE,
+        )
+        for increment in ("scaled t", "sphere")
+        for dimension in DIMENSIONS
+    ]
+    ratios = sorted((part.found for part in parts), key=lambda ratio: ratio.value)
+    return Finding(
+        parts,
+        f"They have from {ratios[0]:.2f} to {ratios[-1]:.2f} times the normal's efficiency.",
+        "The size of the increment matters more than its law. With one parameter a sphere is just "
+        "two points, so the chain would keep to a lattice and never reach its target.",
+        {"w14_increments": table},
+        caveat="A sphere needs at least two parameters.",
+    )
+
+
+CLAIMS = (acceptance_advice, tails, unit_step, geometry, rejection, other_increments)

@@ -9,7 +9,8 @@ from mhlab.reports.tables.published import CENTRAL_SHARE
 from mhlab.study.results import Results, only, select
 from papers.estimates import Estimate, average, in_row, share
 from papers.judging import ACCURATE, CLOSE, RUN, STATED, WORSE, Finding, above, below, claim
-from papers.lookup import data_source, dataset
+from papers.lookup import dataset
+from papers.wang2016.experiments import escapes
 from papers.wang2016.models.wang2016 import SIZE, TRUE_WEIGHT
 
 STUDY = "wang2016"
@@ -101,6 +102,8 @@ def long_run_cures(results: Results) -> Finding:
                 target_mean=[exact(results, v)["mean"] for v in table.variant]
             )
         },
+        caveat=f"With the proposal as the prior, the chain's mean tends to {skewed['mean']:.3f}, "
+        f"and not to {uniform['mean']:.3f}.",
     )
 
 
@@ -112,9 +115,10 @@ def long_run_cures(results: Results) -> Finding:
     statement="The walk works very well with a = 1 and rather poorly with a = 8, although "
     "candidates leave [0, 1] and the density can turn negative. The chain hardly ever accepts such "
     "a candidate, because it lowers the likelihood.",
-    reading="A negative likelihood rejects, and a positive one counts wherever it is. The reason "
-    "is given without conditions, so we also try it on a sample with 70 points in the first "
-    "component, the likeliest count.",
+    reading="We have not seen the authors' program. In ours a negative likelihood rejects, and a "
+    "positive one counts wherever it is. The reason is given without conditions, so we also run "
+    f"{escapes.STEPS:,} steps with a = {escapes.REACH:g} on each of {escapes.SAMPLES} fresh "
+    "samples.",
 )
 def unchecked_walk(results: Results) -> Finding:
     posterior, rows = exact(results, "beta_1_1"), []
@@ -123,35 +127,37 @@ def unchecked_walk(results: Results) -> Finding:
             outcome = results.outcome("out_of_range", name)
             rows.append(
                 {
-                    "count": data_source(variant).arguments["first_component"],
                     "reach": variant.proposal["step"]["scale"] / 2,
                     "seeds": variant.seeds,
                     **share(np.abs(outcome.last[0, :, 0] - 0.5) > 0.5).columns("ends_outside"),
                 }
             )
     table = pd.DataFrame(rows)
-    odd, even = (
-        in_row(part.nlargest(1, "ends_outside").iloc[0], "ends_outside")
-        for _, part in table.groupby("count")
-    )
+    ours = in_row(table.nlargest(1, "ends_outside").iloc[0], "ends_outside")
+    fresh = results.experiment(STUDY, "escapes")
+    escaping = {row["count"]: in_row(row, "ends_outside") for _, row in fresh.iterrows()}
+    of_any, (odd, even) = escaping[escapes.ANY_COUNT], map(str, escapes.COUNTS)
     short, long = exact(results, "walk_a1"), exact(results, "walk_a8")
-    means = results.outcome("out_of_range", "unchecked_a1_odd").mean[0, :, 0]
+    means = results.outcome("out_of_range", "unchecked_a1").mean[0, :, 0]
     squared = average(((means - posterior["mean"]) / posterior["sd"]) ** 2)
-    even_counts = stats.binom.pmf(np.arange(0, SIZE + 1, 2), SIZE, TRUE_WEIGHT).sum()
     return Finding(
         [
             below("RMSE in posterior sds, unchecked, with a = 1", squared.root(), ACCURATE),
             above("IAT with a = 8 over that with a = 1", long["iat"] / short["iat"], WORSE),
-            below("Share of chains that end outside, on our data", odd, RARE),
-            below("The same, with 70 points in the first component", even, RARE),
+            below("Share of chains that end outside, on our data", ours, RARE),
+            below("The same, over fresh samples", of_any, RARE),
         ],
-        f"On our data the walk behaves as described, and {odd.value:.0%} of chains end outside. "
-        f"With 70 points in the first component, {even.value:.0%} do.",
-        "It is an accident of parity. Well outside [0, 1], the points of one component all give "
-        "negative factors. An odd number of them makes the likelihood negative, which rejects. An "
-        "even number makes it positive, and it grows without limit. The counts are even in "
-        f"{even_counts:.0%} of samples, so always reject a candidate outside the support.",
-        {"w3_unchecked": table},
+        f"On our data the walk behaves as described, and {ours.value:.0%} of chains end outside. "
+        f"On fresh samples, {of_any:.0%} do.",
+        "It is mostly an accident of parity. Well outside [0, 1], the points of one component all "
+        "give negative factors. An odd number of them makes the likelihood negative, which "
+        "rejects. An even number makes it positive, and it grows without limit. The walk escapes "
+        f"on {escaping[odd]:.0%} of samples with {odd} points in the first component, and on "
+        f"{escaping[even]:.0%} of those with {even}. The count is not the whole story, since a "
+        "point midway between the components can change the parity. Always reject a candidate "
+        "outside the support.",
+        {"w3_unchecked": table, "w3_fresh_samples": fresh},
+        caveat=f"On {of_any.value:.0%} of fresh samples the chain leaves [0, 1].",
     )
 
 
@@ -222,8 +228,8 @@ def two_views(results: Results) -> Finding:
     title="Reparameterising can improve the chain",
     statement="A walk on the reparameterised scale behaves differently from one on the original "
     "scale, and reparameterising can improve the chain.",
-    reading="To show that it can, one case is enough. We take the paper's better step on each "
-    "scale.",
+    reading="To show that it can, one case is enough. We take the paper's better increment on "
+    "each scale.",
 )
 def logit_is_better(results: Results) -> Finding:
     table = results.experiment(STUDY, "step_size")
@@ -234,11 +240,12 @@ def logit_is_better(results: Results) -> Finding:
     return Finding(
         [above("IAT with a = 1 over that with b = 1", natural / logit, WORSE)],
         f"The IAT falls from {natural:.1f} with a = 1 to {logit:.2f} with b = 1.",
-        "Here the gain comes from the size of the step, and not from the logit. At their best the "
-        f"two walks tie, with IATs of {best_natural['iat']:.2f} (a = {best_natural['reach']}) and "
+        "Here the gain comes from the size of the increment, and not from the logit. At their best "
+        f"the walks tie, with IATs of {best_natural['iat']:.2f} (a = {best_natural['reach']}) and "
         f"{best_logit['iat']:.2f} (b = {best_logit['reach']}). This posterior is far from both "
         "bounds.",
         {"w6_step_size": table},
+        caveat="Once both walks are tuned, they tie.",
     )
 
 

@@ -11,20 +11,12 @@ steps: 10000
 burn_in: 100
 seeds: 100
 variants:
-  unchecked_a1_odd: &short
+  unchecked_a1:
     proposal: random_walk
     step: {distribution: uniform, loc: -1, scale: 2}
-  unchecked_a8_odd: &long
+  unchecked_a8:
     proposal: random_walk
     step: {distribution: uniform, loc: -8, scale: 16}
-  unchecked_a1_even:
-    <<: *short
-    data: &even
-      function: ../models/wang2016.py:generate
-      arguments: {first_component: 70}
-  unchecked_a8_even:
-    <<: *long
-    data: *even
   reset_a1: &reset
     proposal: custom
     class: ../models/wang2016_reset.py:ResetWalk

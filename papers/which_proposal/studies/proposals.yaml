@@ -16,9 +16,9 @@ variants:
     seeds: 150
   normal_1.hamiltonian: {<<: *normal_1, proposal: hamiltonian}
   normal_1.independence:
-    {<<: *normal_1, proposal: independence, steps: 5000, candidate: {distribution: t, df: 5, scale: 0.98}}
+    {<<: *normal_1, proposal: independence, steps: 1000, seeds: 1000, candidate: {distribution: t, df: 5, scale: 0.98}}
   normal_1.walk:
-    {<<: *normal_1, proposal: random_walk, steps: 2500, step: {distribution: norm, scale: 2.5}}
+    {<<: *normal_1, proposal: random_walk, steps: 2500, seeds: 1000, step: {distribution: norm, scale: 2.5}}
 
   normal_3.auto: &normal_3
     proposal: auto
@@ -125,3 +125,34 @@ variants:
     {<<: *hierarchical, proposal: componentwise, steps: 1500, step: {distribution: norm, scale: 1.5}}
   hierarchical.hit_and_run:
     {<<: *hierarchical, proposal: hit_and_run, steps: 25000, thin: 20, step: {distribution: norm, scale: 1.9}}
+
+  curved.auto: &curved
+    proposal: auto
+    model: ../models/curved.py
+    parameters: {along: {}, across: {}}
+    starts: {aside: {along: 0.5, across: 0.5}}
+    seeds: 100
+  curved.hamiltonian: {<<: *curved, proposal: hamiltonian}
+  curved.independence:
+    {<<: *curved, proposal: independence, steps: 5000, candidate: {distribution: t, df: 5, scale: 1.8}}
+  curved.walk:
+    {<<: *curved, proposal: random_walk, thin: 5, step: {distribution: norm, scale: 2.2}}
+  curved.componentwise:
+    {<<: *curved, proposal: componentwise, thin: 5, step: {distribution: norm, scale: 1.2}}
+  curved.hit_and_run:
+    {<<: *curved, proposal: hit_and_run, thin: 5, step: {distribution: norm, scale: 5.0}}
+
+  heavy_tailed.auto: &heavy_tailed
+    proposal: auto
+    model: ../models/heavy_tailed.py
+    parameters: {x: {size: 10}}
+    seeds: 48
+  heavy_tailed.hamiltonian: {<<: *heavy_tailed, proposal: hamiltonian}
+  heavy_tailed.independence:
+    {<<: *heavy_tailed, proposal: independence, steps: 2500, seeds: 200, candidate: {distribution: t, df: 5, scale: 1.15}}
+  heavy_tailed.walk:
+    {<<: *heavy_tailed, proposal: random_walk, steps: 20000, thin: 10, step: {distribution: norm, scale: 0.9}}
+  heavy_tailed.componentwise:
+    {<<: *heavy_tailed, proposal: componentwise, steps: 2000, step: {distribution: norm, scale: 3.0}}
+  heavy_tailed.hit_and_run:
+    {<<: *heavy_tailed, proposal: hit_and_run, steps: 20000, thin: 10, step: {distribution: norm, scale: 3.7}}
