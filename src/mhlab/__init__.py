@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mhlab.library.run import Run as Run
     from mhlab.library.sampling import sample as sample
     from mhlab.model.definition import Model as Model
+    from mhlab.model.lkj import lkj as lkj
     from mhlab.proposals.auto.proposal import Auto as Auto
     from mhlab.proposals.componentwise import Componentwise as Componentwise
     from mhlab.proposals.custom import Proposal as Proposal
@@ -45,6 +46,7 @@ _HOMES = {
     "UniformSphere": "proposals.distributions.round_steps",
     "compare": "library.comparing",
     "exact_analysis": "analysis.exact",
+    "lkj": "model.lkj",
     "rejection_sample": "library.rejection",
     "sample": "library.sampling",
 }

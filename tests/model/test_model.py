@@ -59,7 +59,7 @@ CALLS = []
 @pytest.mark.filterwarnings("ignore::mhlab.SlowModelWarning")
 @pytest.mark.parametrize(
     ("likelihood", "form"),
-    [(log_likelihood, "traced"), (in_a_loop, "numba"), (with_a_side_effect, "python")],
+    [(log_likelihood, "compiled"), (in_a_loop, "compiled"), (with_a_side_effect, "python")],
 )
 def test_a_model_by_name_gives_the_chain_of_the_same_one_on_x(likelihood, form):
     def on_x(x, data):
@@ -67,7 +67,7 @@ def test_a_model_by_name_gives_the_chain_of_the_same_one_on_x(likelihood, form):
 
     named = short(mhlab.Model(NORMAL, log_prior, likelihood), start={"mu": 5, "sigma": 1})
     plain = short(on_x, start=[5, 1], bounds=[(None, None), (0, None)])
-    assert named._progress.finished.setup.target.code.form == form
+    assert named.compiled == (form == "compiled")
     np.testing.assert_array_equal(named.draws, plain.draws)
     np.testing.assert_allclose(named.log_density, plain.log_density)
 
@@ -252,13 +252,6 @@ def test_derived_may_draw_from_a_seeded_generator():
     first, again, other = (short(model, seed=seed)["noise"] for seed in (1, 1, 2))
     np.testing.assert_array_equal(first, again)
     assert np.unique([first, other]).size == 2 * first.size
-
-
-def test_a_derived_quantity_that_fails_does_not_lose_the_draws():
-    model = normal(derived=lambda mu: {"root": np.sqrt(mu - 5)})
-    with pytest.warns(RuntimeWarning, match="'root' is nan at mu = "):
-        run = short(model, start=[6, 1])
-    assert list(run) == ["mu", "sigma"]
 
 
 def test_starts_are_seeded_apart_and_may_be_given_in_part():

@@ -9,6 +9,13 @@ SUPPORTS = {
     "bounds": ([FREE, LOW, HIGH, BOTH], []),
     "many runs": ([FREE, LOW, BOTH] * 8, []),
     "simplex": ([LOW, FREE, FREE, FREE, FREE, BOTH], [Block("simplex", 1, 4)]),
+    "simplex per row": ([FREE] * 6 + [LOW], [Block("simplex", 0, 6, rows=2)]),
+    "ordered per row": ([LOW] * 6, [Block("ordered", 0, 6, rows=3)]),
+    "sum to zero": ([FREE] * 8 + [HIGH], [Block("sum_to_zero", 0, 8, rows=2)]),
+    "one correlation": ([FREE], [Block("correlation", 0, 1)]),
+    "correlation": ([LOW] + [FREE] * 10, [Block("correlation", 1, 10)]),
+    "one variance": ([FREE], [Block("covariance", 0, 1)]),
+    "covariance": ([FREE] * 6 + [BOTH], [Block("covariance", 0, 6)]),
     **{
         f"ordered in {ends}": ([BOTH] + [ends] * 3, [Block("ordered", 1, 3)])
         for ends in (FREE, LOW, HIGH, BOTH)
@@ -41,8 +48,8 @@ def test_points_are_feasible_and_give_their_states_back(name):
 def test_the_jacobian_is_that_of_the_map_up_to_a_constant(name):
     support, states = support_and_states(name)
     stated = support.placing.fast(states, vector_size=support.dimension)[:, -1]
-    slopes = [differences(support.to_points, state) for state in states]
-    found = [np.linalg.slogdet(rows @ rows.T).logabsdet / 2 for rows in slopes]
+    jacobians = [differences(support.to_points, state) for state in states]
+    found = [np.linalg.slogdet(rows @ rows.T).logabsdet / 2 for rows in jacobians]
     assert np.ptp(stated - found) < 1e-6
 
 

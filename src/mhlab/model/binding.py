@@ -1,6 +1,8 @@
 """A model on its data: the one object that the library and studies both work from."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,32 +10,32 @@ import numpy as np
 
 from mhlab import limits
 from mhlab.arrays import Floats
-from mhlab.errors import InputError, located
-from mhlab.model.calls import Call, Calls, binds, pinned
+from mhlab.errors import InputError, located, suggestion
+from mhlab.model.calls import Call, Calls, Function, binds, pinned
 from mhlab.model.curves import Curves
 from mhlab.model.data import Data, as_data, changed, spelling
-from mhlab.model.definition import Function, Model
 from mhlab.model.derived import Derived
 from mhlab.model.gaps import find_gaps, gap_error
+from mhlab.model.kinds import KINDS, Filling
 from mhlab.model.over_draws import OverDraws
-from mhlab.model.parameters import Axis, Variable, as_labels, names_of, variables_of
+from mhlab.model.parameters import Axis, Parameter, Variable, as_labels, names_of, variables_of
 from mhlab.model.replicates import Replicates
 from mhlab.model.starts import find_start
 from mhlab.model.support import Block, Support, make_support
 
 
+@dataclass(frozen=True, eq=False)
 class BoundModel:
     """Whatever sampling does not need is made on first use."""
 
-    def __init__(
-        self,
-        functions: Mapping[str, Any],
-        support: Support,
-        data: Data | None,
-        declared: tuple[Variable, ...] = (),
-    ) -> None:
-        self.functions, self.support, self.data = functions, support, data
-        self.names, self.declared = support.names, declared
+    functions: Mapping[str, Any]
+    support: Support
+    data: Data | None
+    declared: tuple[Variable, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.support.names
 
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
@@ -86,29 +88,66 @@ class BoundModel:
         return self.derived(point)
 
 
-def bind(model: Model, table: Any, constraints: Any, space: str) -> BoundModel:
+def bind(
+    parameters: Sequence[Parameter],
+    functions: Mapping[str, Any],
+    table: Any,
+    constraints: Any,
+    space: str,
+) -> BoundModel:
     data = None if table is None else as_data(table)
     variables: list[Variable] = []
     bounds: list[tuple[float | None, float | None]] = []
     blocks = []
-    for parameter in model.parameters:
-        labels, axis = parameter.labels, None
-        if isinstance(labels, str):
-            with located(f"parameters.{parameter.name}.labels"):
-                axis, (labels, data) = labels, _label(data, labels)
-        size = len(labels) if labels else parameter.size
-        columns = range(len(bounds), len(bounds) + (size or 1))
-        limits.check_run(1, 1, columns.stop, 8 * columns.stop)
-        axes = (Axis(labels or range(size), axis),) if size else ()
-        variables.append(Variable(parameter.name, columns, axes))
-        bounds += [(parameter.lower, parameter.upper)] * len(columns)
-        if parameter.kind != "real":
-            blocks.append(Block(parameter.kind, columns.start, len(columns)))
+    for parameter in parameters:
+        with located(f"parameters.{parameter.name}"):
+            variable = _variable(parameter, data, first=len(bounds))
+        variables.append(variable)
+        bounds += [(parameter.lower, parameter.upper)] * len(variable.columns)
+        if variable.columns and parameter.kind != "real":
+            size = len(variable.columns)
+            blocks.append(
+                Block(parameter.kind, len(bounds) - size, size, _rows(parameter, variable))
+            )
+    if not bounds:
+        raise InputError("Every parameter has a fixed value, so there is nothing to sample.")
     support = make_support(len(bounds), bounds, constraints, space, names_of(variables), blocks)
-    bound = BoundModel(pinned(model.functions), support, data, tuple(variables))
-    for role in model.functions:
+    data = None if data is None else indexed(data, variables)
+    bound = BoundModel(pinned(functions), support, data, tuple(variables))
+    for role in functions:
         bound.call(role)  # A misspelt argument is reported now, and not after the chains have run.
     return bound
+
+
+def _variable(parameter: Parameter, data: Data | None, first: int) -> Variable:
+    kind = KINDS[parameter.kind]
+    axes = tuple(_labelled(axis, data) if axis.column else axis for axis in parameter.axes)
+    shape = tuple(len(axis.labels) for axis in axes)
+    if shape and shape[-1] < kind.least_length:
+        raise InputError(f"the kind {parameter.kind} needs a size of {kind.least_length} or more.")
+    columns = range(first, first + kind.columns(shape))
+    limits.check_run(1, 1, columns.stop, 8 * columns.stop)
+    variable = Variable(parameter.name, columns, axes, kind.filling(shape))
+    return variable if parameter.value is None else _fixed(parameter, variable)
+
+
+def _rows(parameter: Parameter, variable: Variable) -> int:
+    return 1 if KINDS[parameter.kind].square else math.prod(variable.shape[:-1])
+
+
+def _fixed(parameter: Parameter, variable: Variable) -> Variable:
+    """With no columns. Its value must be one that the other settings allow."""
+    kind, columns = KINDS[parameter.kind], variable.read(parameter.value, "value")
+    lower, upper = kind.own_bounds or (parameter.lower, parameter.upper)
+    if (np.clip(columns, lower, upper) != columns).any():
+        raise InputError("the value is outside the bounds.")
+    for row in columns.reshape(_rows(parameter, variable), -1):
+        if objection := kind.objection(row):
+            raise InputError(f"the value {objection.format(parameter.name)}.")
+    entries = replace(variable, columns=range(len(columns))).take(columns).ravel().tolist()
+    return replace(
+        variable, columns=range(0), filling=Filling(tuple(range(len(entries))), tuple(entries))
+    )
 
 
 def bind_function(function: Any, table: Any, support: Support) -> BoundModel:
@@ -131,23 +170,53 @@ HOW_TO_PASS_DATA = (
 )
 
 
-def _label(data: Data | None, name: str) -> tuple[tuple[Any, ...], Data]:
-    """A column's distinct values, and the data with each row's place among them as NAME_index."""
+def _labelled(axis: Axis, data: Data | None) -> Axis:
+    """With the distinct values of its column."""
+    assert axis.column
     if data is None:
-        raise InputError(f"{name!r} names a data column, but no data is given.")
+        raise InputError(f"{axis.column!r} names a data column, but no data is given.")
+    column = _label_column(data, axis.column)
+    values, first = np.unique(column, return_index=True)
+    # Repeated numbers rise, so that codes 0, 1, 2 ... are their own places. Others keep their
+    # order, so that with a row per unit, entry i belongs to row i.
+    rises = column.dtype.kind != "U" and len(values) < len(column)
+    if len(axis.labels) not in (0, len(values)):
+        raise InputError(
+            f"the column {axis.column!r} has {len(values)} labels for a size of {len(axis.labels)}."
+        )
+    return Axis(as_labels((values if rises else column[np.sort(first)]).tolist()), axis.column)
+
+
+def _label_column(data: Data, name: str) -> Any:
+    """Numbers, or else text."""
     column = data[name]
     if np.ndim(column) != 1 or not len(column):
         raise InputError(f"the column {name!r} must hold one label per row.")
     if (gaps := find_gaps(column)).any():
         raise gap_error(spelling(data, name), gaps, "It labels a parameter, so")
-    numeric = column.dtype.kind in "iuf"
-    values, first, places = np.unique(
-        column if numeric else column.astype(str), return_index=True, return_inverse=True
-    )
-    # Repeated numbers rise, so that codes 0, 1, 2 ... are their own places. Others keep their
-    # order, so that with a row per unit, entry i belongs to row i.
-    order = np.argsort(values if numeric and len(values) < len(column) else first)
-    index, key = np.argsort(order)[places], f"{name}_index"
-    if key in data and not np.array_equal(data[key], index):
-        raise InputError(f"the data's own column {key!r} is in the way of the labels' index.")
-    return as_labels(values[order].tolist()), changed(data, {key: index})
+    return column if column.dtype.kind in "iuf" else column.astype(str)
+
+
+def indexed(data: Data, variables: Sequence[Variable]) -> Data:
+    """With NAME_index for each column that labels an axis: each row's place along that axis."""
+    present = {name.casefold() for name in data}
+    axes = {axis.column: axis for variable in variables for axis in variable.axes if axis.column}
+    for name, axis in axes.items():
+        if name.casefold() not in present:
+            continue
+        values, rows = np.unique(_label_column(data, name), return_inverse=True)
+        places = {str(label): place for place, label in enumerate(axis.labels)}
+        found = []
+        for value in values.tolist():
+            label = str(value) if str(value) in places else str(*as_labels([value]))
+            if label not in places:
+                raise InputError(
+                    f"the column {name!r} has the label {label!r}, which the model's own data "
+                    f"lack.{suggestion(label, places)}"
+                )
+            found.append(places[label])
+        index, key = np.array(found)[rows], f"{name}_index"
+        if key in data and not np.array_equal(data[key], index):
+            raise InputError(f"the data's own column {key!r} is in the way of the labels' index.")
+        data = changed(data, {key: index})
+    return data

@@ -1,7 +1,7 @@
 """Turns functions of named parameters into functions of the vector `x`.
 
 The adapter is generated source, such as `f(shape=x[0], rate=x[1:22], data=data)`. It is what a user
-would write by hand, so it compiles in every form and costs nothing once compiled.
+would write by hand, so it costs nothing once compiled.
 """
 
 import inspect
@@ -18,9 +18,12 @@ from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.tracing.inspection import is_users_function, rebuild
 from mhlab.errors import InputError, describe, suggestion
 from mhlab.model.data import Data, Watched
-from mhlab.model.definition import OUTPUTS, TERMS, Function
 from mhlab.model.parameters import Variable
 from mhlab.model.support import Support
+
+Function = Callable[..., Any]
+TERMS = ("log_prior", "log_population", "log_likelihood")
+OUTPUTS = ("derived", "simulate", "curves")
 
 _Argument = inspect.Parameter
 _POSITIONAL = (_Argument.POSITIONAL_ONLY, _Argument.POSITIONAL_OR_KEYWORD)
@@ -73,6 +76,8 @@ class Calls:
         self._functions, self._support, self._data = functions, support, data
         # Python reads an argument's name in this form, which has one letter mu and not two.
         self._variables = {unicodedata.normalize("NFKC", v.name): v for v in variables}
+        # Those whose entries are not simply their columns, by their names in the adapter.
+        self._filled = {v.name: f"v{i}" for i, v in enumerate(variables) if v.filling}
         self._vector = {"x"}
         if "x" in self._variables and any(
             argument.name in self._variables.keys() - {"x"}
@@ -96,13 +101,14 @@ class Calls:
         else:
             scope, body = {"f": given}, self._source(role, "f", given)
         is_random = any(a.name == "rng" for f in scope.values() for a in _arguments(f))
-        function = _define(role, "x, data, rng", body, scope)
+        function = self._define(role, "x, data, rng", body, scope)
         return Call(role, function, self._data, self._support, is_random)
 
     def density(self) -> Function:
         """Of `x`, and of `data` if there are any."""
-        if self._on_vector and binds(self._functions["log_density"], self._data):
-            return self._functions["log_density"]
+        given = self._functions.get("log_density")
+        if given and self._on_vector and not self._filled and binds(given, self._data):
+            return given
         scope = {r: self._functions[r] for r in ("log_density", *TERMS) if r in self._functions}
         terms = {role: self._source(role, role, function) for role, function in scope.items()}
         if "log_density" in terms:
@@ -113,7 +119,20 @@ class Calls:
             for i, term in reversed(list(enumerate(first))):
                 # What the prior rules out may break the likelihood, so it never gets there.
                 body = f"p{i} if (p{i} := {term}) == -np.inf else p{i} + ({body})"
-        return _define("log_density", "x" if self._data is None else "x, data", body, scope)
+        return self._define("log_density", "x" if self._data is None else "x, data", body, scope)
+
+    def _define(self, role: str, arguments: str, body: str, scope: dict[str, Function]) -> Function:
+        """It stands in for the user's last function, so that messages point into their file."""
+        scope = {alias: getattr(function, "py_func", function) for alias, function in scope.items()}
+        home = getattr(next(reversed(scope.values()), None), "__code__", None)
+        filled = {self._filled[v.name]: v for v in self._variables.values() if v.filling}
+        names = {"__name__": __name__, "np": np, **filled, **scope}
+        function = eval(f"lambda {arguments}: {body}", names)
+        function.__name__ = role
+        if home:
+            place = {"co_filename": home.co_filename, "co_firstlineno": home.co_firstlineno}
+            function.__code__ = function.__code__.replace(**place)
+        return function
 
     def _takes_vector(self, function: Function, is_density: bool) -> bool:
         """Whether it is written as `f(x, data)`, whatever it calls the two."""
@@ -132,7 +151,7 @@ class Calls:
             return False
         if not self._find(names[0]):
             return is_density or self._on_vector
-        if self._support.dimension > 1 or names[0] in self._vector:
+        if self._support.dimension > 1 or self._filled or names[0] in self._vector:
             return is_density or names[0] in self._vector
         # The only parameter has the argument's name. It is a number, unless it is used as a vector.
         point = self._support.on_scale(True).to_points(np.zeros((1, 1)))[0]
@@ -149,7 +168,7 @@ class Calls:
         if role == "derived" and "log_density" in self._functions:
             by_position = self._takes_vector(function, is_density=False)
         if by_position and binds(function, self._data) and "rng" not in [a.name for a in arguments]:
-            return f"{alias}(x)" if self._data is None else f"{alias}(x, data)"
+            return f"{alias}({self._whole()}{'' if self._data is None else ', data'})"
         passed = {}
         for position, argument in enumerate(arguments):
             if argument.kind is argument.VAR_KEYWORD:
@@ -157,7 +176,8 @@ class Calls:
                 named = (f"{name!r}: {self._value(role, name)}" for name in rest)
                 passed[argument.name] = f"**{{{', '.join(named)}}}"
             elif argument.kind is not argument.VAR_POSITIONAL:
-                value = "x" if by_position and not position else self._value(role, argument.name)
+                is_vector = by_position and not position
+                value = self._whole() if is_vector else self._value(role, argument.name)
                 if value is not None:
                     keyword = argument.kind is not argument.POSITIONAL_ONLY
                     passed[argument.name] = f"{argument.name}=" * keyword + value
@@ -167,15 +187,27 @@ class Calls:
 
     def _value(self, role: str, name: str) -> str | None:
         if name in self._vector:
-            return "x"
+            return self._whole()
         if name == "data" and self._data is not None:
             return "data"
         if variable := self._find(name):
-            first, last = variable.columns[0], variable.columns[-1]
-            if last - first >= len(variable.columns):
-                return f"x[{list(variable.columns)}]"
-            return f"x[{first}:{last + 1}]" if variable.shape else f"x[{first}]"
+            return self._entries(variable)
         return "rng" if name == "rng" and role in OUTPUTS else None
+
+    def _entries(self, variable: Variable) -> str:
+        if variable.filling:
+            return f"{self._filled[variable.name]}.take(x)[()]"
+        first, last = variable.columns[0], variable.columns[-1]
+        if not variable.shape:
+            return f"x[{first}]"
+        is_scattered = last - first >= len(variable.columns)
+        key = list(variable.columns) if is_scattered else f"{first}:{last + 1}"
+        return f"x[{key}]" + f".reshape({variable.shape})" * (len(variable.shape) > 1)
+
+    def _whole(self) -> str:
+        """The user's `x` holds every entry of every parameter, so fixing one moves no other."""
+        parts = (f"np.ravel({self._entries(v)})" for v in self._variables.values())
+        return f"np.concatenate([{', '.join(parts)}])" if self._filled else "x"
 
     def _unknown(self, role: str, name: str) -> str:
         if name == "data":
@@ -233,15 +265,3 @@ def _raises(function: Function, *arguments: Any) -> bool:
     except Exception:
         return True
     return False
-
-
-def _define(role: str, arguments: str, body: str, scope: dict[str, Function]) -> Callable[..., Any]:
-    """It takes the place of the user's last function, so that messages point into their file."""
-    scope = {alias: getattr(function, "py_func", function) for alias, function in scope.items()}
-    home = getattr(next(reversed(scope.values()), None), "__code__", None)
-    function = eval(f"lambda {arguments}: {body}", {"__name__": __name__, "np": np, **scope})
-    function.__name__ = role
-    if home:
-        place = {"co_filename": home.co_filename, "co_firstlineno": home.co_firstlineno}
-        function.__code__ = function.__code__.replace(**place)
-    return function

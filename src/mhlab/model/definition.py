@@ -1,17 +1,13 @@
 """`mhlab.Model`: parameters by name, and the functions of them that a user writes."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from mhlab.errors import InputError
+from mhlab.model.binding import BoundModel, bind
+from mhlab.model.calls import OUTPUTS, TERMS, Function
 from mhlab.model.parameters import Parameter, declare
 
-if TYPE_CHECKING:
-    from mhlab.model.binding import BoundModel
-
-Function = Callable[..., Any]
-TERMS = ("log_prior", "log_population", "log_likelihood")
-OUTPUTS = ("derived", "simulate", "curves")
 ROLES = ("log_density", *TERMS, *OUTPUTS)
 
 
@@ -22,14 +18,16 @@ class Model:
     `data`. The last three may also take `rng`, a seeded NumPy Generator.
 
     Args:
-        parameters: `{name: settings}`. The settings are `lower`, `upper`, `size`, `labels` (a list,
-            or the name of a data column) and `kind` ("simplex", "ordered" or "integer").
+        parameters: `{name: settings}`. The settings are `lower` and `upper`; `size`, which is a
+            length or a shape; `labels`, which is a list, the name of a data column, or one of
+            those per axis; `kind`, which is "integer", "ordered", "simplex", "sum_to_zero",
+            "correlation" or "covariance"; and `value`, which fixes the parameter.
         log_prior: The log prior density. It is flat if left out.
         log_population: In a hierarchy, the log density of the units' own parameters given those of
             their population. It is kept apart so that the check on the prior leaves it alone.
         log_likelihood: One value per observation.
         log_density: The whole log posterior up to a constant, in place of the three above.
-        derived: `{name: number or vector}`, to be summarised like a parameter.
+        derived: `{name: number or array}`, to be summarised like a parameter.
         simulate: `{column: a replicate of that data column}`, for predictive checks.
         curves: `{name: {x name: grid, y name: values}}`, to be drawn with credible bands.
     """
@@ -61,13 +59,9 @@ class Model:
         if log_density is None and not terms:
             raise InputError("A model must define log_density, or log_prior and log_likelihood.")
 
-    def bind(
-        self, data: Any = None, constraints: Any = None, space: str = "natural"
-    ) -> "BoundModel":
+    def bind(self, data: Any = None, constraints: Any = None, space: str = "natural") -> BoundModel:
         """The model on these data. `mhlab.sample` does this for you."""
-        from mhlab.model.binding import bind
-
-        return bind(self, data, constraints, space)
+        return bind(self.parameters, self.functions, data, constraints, space)
 
     def __repr__(self) -> str:
         names = ", ".join(parameter.name for parameter in self.parameters)

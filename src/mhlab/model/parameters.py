@@ -5,28 +5,18 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mhlab.arrays import Floats, as_count
+from mhlab.arrays import Floats, as_count, as_floats
 from mhlab.errors import InputError, located, suggestion
+from mhlab.model.kinds import KINDS, TYPING_SLACK, Filling, Kind
 
-KINDS = ("real", "simplex", "ordered", "integer")
-_KEYS = ("lower", "upper", "size", "labels", "kind")
+_KEYS = ("lower", "upper", "size", "labels", "kind", "value")
 _BETWEEN_LABELS = ", "
-
-
-@dataclass(frozen=True)
-class Parameter:
-    name: str
-    kind: str = "real"
-    lower: float | None = None
-    upper: float | None = None
-    size: int | None = None  # None for one number, and where a data column gives the size.
-    labels: tuple[Any, ...] | str | None = None  # Text names a data column.
 
 
 class Axis(NamedTuple):
@@ -42,11 +32,35 @@ def counted(shape: Sequence[int]) -> tuple[Axis, ...]:
     return tuple(Axis(range(length)) for length in shape)
 
 
-class Filling(NamedTuple):
-    """How an array is made from fewer columns, if some entries are constant or repeat others."""
+@dataclass(frozen=True)
+class Parameter:
+    """As declared. An axis that a data column labels holds the size that is expected, if any."""
 
-    sources: tuple[int, ...]  # Each entry's place among the columns, followed by the constants.
-    constants: tuple[float, ...] = ()
+    name: str
+    kind: str = "real"
+    lower: float | None = None
+    upper: float | None = None
+    axes: tuple[Axis, ...] = ()
+    value: Any = None  # A number or nested lists, if it is fixed.
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        return tuple(axis.column for axis in self.axes if axis.column)
+
+    @property
+    def least_columns(self) -> int:
+        """In the draws. An axis that the data will size counts as the shortest allowed."""
+        kind = KINDS[self.kind]
+        shape = tuple(len(axis.labels) or max(kind.least_length, 1) for axis in self.axes)
+        return kind.columns(shape) if self.value is None else 0
+
+    @property
+    def size(self) -> int | None:
+        return self.least_columns if self.axes and not self.label_columns else None
+
+    @property
+    def labels(self) -> Any:
+        return self.axes[0].column or self.axes[0].labels if self.axes else None
 
 
 @dataclass(frozen=True)
@@ -97,17 +111,47 @@ class Variable:
         """From (..., column) to (..., *shape)."""
         columns, leading = self.columns, draws.shape[:-1]
         key = slice(columns.start, columns.stop) if isinstance(columns, range) else list(columns)
-        entries = draws[..., key]
-        if self.filling:
-            constants = self.filling.constants * np.ones((*leading, 1))
-            known = np.concatenate([entries, constants], axis=-1) if columns else constants
-            entries = known[..., list(self.filling.sources)]
-        return entries.reshape((*leading, *self.shape))
+        if not self.filling:
+            return draws[..., key].reshape((*leading, *self.shape))
+        constants = np.array(self.filling.constants) * np.ones((*leading, 1))
+        known = np.concatenate([draws[..., key], constants], axis=-1) if columns else constants
+        return known[..., np.reshape(self.filling.sources, self.shape)]
 
     def as_columns(self, values: Floats) -> Floats:
         """From (..., *shape) to (..., its own columns), which undoes `take`."""
         entries = values.reshape((*values.shape[: values.ndim - len(self.axes)], -1))
         return entries[..., self._stored] if self.filling else entries
+
+    def read(self, value: Any, what: str) -> Floats:
+        """Its columns, from one number for all, an array, or a dict by the first axis's labels."""
+        if isinstance(value, Mapping) and self.axes:
+            value = _in_order(value, self.axes[0], what)
+        numbers = as_floats(value, what)
+        if not np.isfinite(numbers).all():
+            raise InputError(f"{what} must be finite.")
+        if not numbers.ndim:
+            return np.full(len(self.columns), numbers)
+        if numbers.shape != self.shape:
+            wanted = f", or the shape {self.shape}" if self.axes else ""
+            raise InputError(f"{what} has the shape {numbers.shape}, but needs one number{wanted}.")
+        columns = self.as_columns(numbers)
+        filled = replace(self, columns=range(len(columns))).take(columns)
+        if (wrong := ~np.isclose(numbers, filled, TYPING_SLACK, 0).ravel()).any():
+            entry = wrong.argmax()
+            raise InputError(
+                f"{what} must be symmetric, and a correlation's diagonal must be 1. "
+                f"{self.entry_names[entry]} is {numbers.flat[entry]:g}, not {filled.flat[entry]:g}."
+            )
+        return columns
+
+
+def _in_order(entries: Mapping[Any, Any], axis: Axis, what: str) -> list[Any]:
+    given, labels = {str(key): entry for key, entry in entries.items()}, list(map(str, axis.labels))
+    for label in given.keys() - set(labels):
+        raise InputError(f"{what} has the unknown label {label!r}.{suggestion(label, labels)}")
+    for label in set(labels) - given.keys():
+        raise InputError(f"{what} lacks the label {label!r}.")
+    return [given[label] for label in labels]
 
 
 def names_of(variables: Iterable[Variable]) -> tuple[str, ...]:
@@ -172,21 +216,64 @@ def _parameter(name: str, settings: Any) -> Parameter:
         raise InputError(f"write settings such as {{'lower': 0, 'upper': 1}}, not {settings!r}.")
     for key in settings:
         _refuse_unknown(key, _KEYS, "key")
-    kind = str(settings.get("kind") or "real").lower()
-    _refuse_unknown(kind, KINDS, "kind")
+    kind_name = str(settings.get("kind") or "real").lower()
+    _refuse_unknown(kind_name, tuple(KINDS), "kind")
+    kind = KINDS[kind_name]
     lower, upper = _bound(settings, "lower", -math.inf), _bound(settings, "upper", math.inf)
-    size = None if settings.get("size") is None else as_count(settings["size"], "size", 1)
-    labels = settings.get("labels")
-    if labels is not None and not isinstance(labels, str):
-        labels = _listed_labels(labels, size)
-        size = len(labels)
-    if kind in ("simplex", "ordered") and size is None and labels is None:
-        raise InputError(f"the kind {kind} is for a vector, so give its size or its labels.")
-    if kind == "simplex":
-        if lower not in (None, 0) or upper not in (None, 1):
-            raise InputError("a simplex lies between 0 and 1, and takes no other bounds.")
+    if kind.own_bounds:
+        if lower not in (None, kind.own_bounds[0]) or upper not in (None, kind.own_bounds[1]):
+            raise InputError(f"the kind {kind_name} has its own bounds, and takes no others.")
         lower = upper = None
-    return Parameter(name, kind, lower, upper, size, labels)
+    axes, value = _axes(settings.get("size"), settings.get("labels")), settings.get("value")
+    if value is not None and not isinstance(value, Mapping):
+        numbers = as_floats(value, "value")
+        axes, value = axes or counted(numbers.shape), numbers.tolist()
+    if kind.least_length and not axes:
+        raise InputError(f"the kind {kind_name} is for an array, so give its size or its labels.")
+    return Parameter(name, kind_name, lower, upper, _squared(axes, kind), value)
+
+
+def _axes(size: Any, labels: Any) -> tuple[Axis, ...]:
+    """`labels` has an item per axis if `size` has several, or if an item can be no label."""
+    sizes = list(size) if isinstance(size, list | tuple) else [size]
+    is_nested = isinstance(labels, list | tuple) and any(
+        item is None or (isinstance(item, Iterable) and not isinstance(item, str))
+        for item in labels
+    )
+    if labels is None:
+        per_axis = [None] * len(sizes) * (size is not None)
+    elif is_nested or len(sizes) > 1:
+        per_axis = list(labels) if isinstance(labels, list | tuple) else [labels]
+    else:
+        per_axis = [labels]
+    if size is None:
+        sizes = [None] * len(per_axis)
+    if len(per_axis) != len(sizes):
+        raise InputError(
+            f"the size {size!r} has {len(sizes)} axes, but labels has items for {len(per_axis)}. "
+            "Give each axis a list of labels, the name of a data column, or None."
+        )
+    return tuple(map(_axis, sizes, per_axis))
+
+
+def _axis(size: Any, labels: Any) -> Axis:
+    length = None if size is None else as_count(size, "size", 1)
+    if isinstance(labels, str):
+        return Axis(range(length or 0), labels)
+    if labels is not None:
+        return Axis(_listed_labels(labels, length))
+    if length is None:
+        raise InputError("each axis needs a size, or labels.")
+    return Axis(range(length))
+
+
+def _squared(axes: tuple[Axis, ...], kind: Kind) -> tuple[Axis, ...]:
+    if kind.square and axes not in (axes[:1], axes[:1] * 2):
+        raise InputError(
+            "a correlation or covariance is one square matrix, with the same labels on both axes. "
+            "Give one size, or one set of labels."
+        )
+    return axes[:1] * 2 if kind.square else axes
 
 
 def _bound(settings: Mapping[str, Any], key: str, endless: float) -> float | None:

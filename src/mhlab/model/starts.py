@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mhlab.arrays import Floats, as_floats
+from mhlab.arrays import Floats
 from mhlab.errors import InputError, suggestion
 from mhlab.model.calls import Call
 from mhlab.model.data import arrays_of
@@ -14,7 +14,7 @@ from mhlab.model.gaps import check_gaps
 from mhlab.model.parameters import Variable
 
 _RADIUS = 2.0  # On the unconstrained scale, as in Stan.
-_WIDER = (0.5, 2.0, 5.0, 10.0, 16.0)  # Natural logs of how far a search goes past a wall.
+_WIDER = (0.5, 2.0, 5.0, 10.0, 16.0)  # Natural logs of how far a search goes past zero density.
 _BATCH = 16
 _COMPARED = 4  # Taking the best of a few avoids absurd starts, and leaves them far apart.
 _MOST_TRIES = 4_000
@@ -94,10 +94,8 @@ def _by_name(given: Mapping[str, Any], variables: Sequence[Variable]) -> Floats:
                 f"The start has the unknown parameter {name!r}.{suggestion(str(name), named)} "
                 f"Allowed: {', '.join(named)}."
             )
-        numbers, size = as_floats(value, f"The start of {name}"), len(named[name].columns)
-        if numbers.shape not in ((), (size,)) or not np.isfinite(numbers).all():
-            raise InputError(f"The start of {name} needs one finite number, or a list of {size}.")
-        point[named[name].columns] = numbers
+        if (variable := named[name]).columns:  # A fixed value needs no start.
+            point[variable.columns] = variable.read(value, f"The start of {name}")
     return point
 
 
@@ -108,12 +106,11 @@ def _candidates(
     shape = (_BATCH, support.free_dimension)
     yield from support.to_points(rng.uniform(-_RADIUS, _RADIUS, shape))
 
-    # Behind a wall, a vector's entries move together: apart, one of them is always outside.
+    # Past zero density, a vector's entries move together: apart, one of them is always outside.
     owner = np.empty(support.dimension, dtype=int)
     for i, variable in enumerate(variables):
-        owner[variable.columns] = i
-    ends = [block.first + block.size - 1 for block in support.blocks if block.kind == "simplex"]
-    owner = np.delete(owner, ends)
+        owner[list(variable.columns)] = i
+    owner = owner[support.has_coordinate]
     while True:
         size = (_BATCH, len(variables))
         centres = (rng.choice(_WIDER, size) * rng.uniform(-1, 1, size))[:, owner]

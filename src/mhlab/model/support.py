@@ -15,21 +15,29 @@ from mhlab.arrays import Floats, as_floats
 from mhlab.compiler.routine import Code, Sizes
 from mhlab.compiler.selection import compile_function
 from mhlab.errors import InputError
-from mhlab.model import transforms
-from mhlab.model.transforms import Piece, to_parameters
+from mhlab.model.kinds import KINDS
+from mhlab.model.transforms import (
+    IDENTITY,
+    UNBOUNDING,
+    Piece,
+    Scale,
+    Transform,
+    to_parameters,
+    to_states,
+)
 
 SPACES = ("natural", "unconstrained")
 _MAX_RUNS = 16  # Slices make faster code than gathers, but too many make the code long.
-_SIMPLEX_SLACK = 1e-6  # What typing a start with a few decimals may cost its sum.
 _NAMES_SHOWN = 12
 
 
 class Block(NamedTuple):
-    """Consecutive parameters of one kind: "simplex", "ordered" or "integer"."""
+    """The columns of one parameter, in so many equal rows."""
 
-    kind: str
+    kind: str  # A key of KINDS.
     first: int
     size: int
+    rows: int = 1
 
     @property
     def places(self) -> slice:
@@ -80,28 +88,37 @@ class Support:
     def dimension(self) -> int:
         return len(self.names)
 
-    @property
+    @cached_property
     def free_dimension(self) -> int:
-        """Of a chain's state, in which a simplex has one entry less."""
-        return self.dimension - sum(block.kind == "simplex" for block in self.blocks)
+        """Of a chain's state, in which a simplex, for one, has an entry less."""
+        return int(self.has_coordinate.sum())
+
+    @cached_property
+    def has_coordinate(self) -> NDArray[np.bool_]:
+        """Per parameter: it is not the end of a row that an equation settles."""
+        found = np.ones(self.dimension, dtype=bool)
+        for block in self.blocks:
+            rows = found[block.places].reshape(block.rows, -1)
+            rows[:, rows.shape[1] - KINDS[block.kind].equations :] = False
+        return found
 
     @cached_property
     def integers(self) -> NDArray[np.bool_]:
         """Per parameter."""
         whole = np.zeros(self.dimension, dtype=bool)
         for block in self.blocks:
-            whole[block.places] = block.kind == "integer"
+            whole[block.places] = KINDS[block.kind].whole
         return whole
 
     @cached_property
     def logarithmic(self) -> NDArray[np.bool_]:
         """Per coordinate of the state: it is on a log or logit scale."""
-        return ~self._coordinates_under(transforms.IDENTITY)
+        return ~self._coordinates_on(Scale.LINEAR)
 
     @cached_property
     def two_sided(self) -> NDArray[np.bool_]:
         """Per coordinate of the state: it is on a logit scale."""
-        return self._coordinates_under(transforms.UNBOUNDING[True, True], transforms.SIMPLEX)
+        return self._coordinates_on(Scale.LOGIT)
 
     @cached_property
     def rounded(self) -> NDArray[np.bool_]:
@@ -111,10 +128,10 @@ class Support:
             whole[piece.free] = piece.whole
         return whole
 
-    def _coordinates_under(self, *kinds: transforms.Transform) -> NDArray[np.bool_]:
+    def _coordinates_on(self, scale: Scale) -> NDArray[np.bool_]:
         found = np.zeros(self.free_dimension, dtype=bool)
         for piece in self.layout.pieces:
-            found[piece.free] = piece.transform in kinds
+            found[piece.free] = piece.transform.scale is scale
         return found
 
     @property
@@ -133,7 +150,7 @@ class Support:
 
     @cached_property
     def transformed(self) -> bool:
-        return any(p.transform is not transforms.IDENTITY or p.whole for p in self.layout.pieces)
+        return any(p.transform is not IDENTITY or p.whole for p in self.layout.pieces)
 
     def on_scale(self, unconstrained: bool) -> "Support":
         return replace(self, unconstrained=unconstrained)
@@ -141,7 +158,7 @@ class Support:
     def state_bounds(self) -> tuple[Floats, Floats]:
         lower, upper = np.full((2, self.free_dimension), [[-np.inf], [np.inf]])
         for piece in self.layout.pieces:
-            if piece.transform is transforms.IDENTITY:
+            if piece.transform is IDENTITY:
                 lower[piece.free], upper[piece.free] = piece.lower, piece.upper
         return lower, upper
 
@@ -149,11 +166,7 @@ class Support:
         """Of one point, or of each row."""
         if not self.transformed:
             return points.copy()
-        rows = np.atleast_2d(points)
-        states = np.empty((len(rows), self.free_dimension))
-        for piece in self.layout.pieces:
-            x = rows[:, piece.places]
-            states[:, piece.free] = piece.transform.inverse(x, piece.lower, piece.upper)
+        states = to_states(self.layout.pieces, np.atleast_2d(points), self.free_dimension)
         return states if points.ndim == 2 else states[0]
 
     def to_points(self, states: Floats) -> Floats:
@@ -178,17 +191,21 @@ class Support:
                 "Start just inside it"
             )
         for block in self.blocks:
-            values, name = point[block.places], self.names[block.first].partition("[")[0]
-            if block.kind == "integer" and (values % 1).any():
-                return f"is not a whole number in {name}"
-            if block.kind == "ordered" and not (np.diff(values) > 0).all():
-                return f"does not rise along {name}, which is ordered"
-            if block.kind == "simplex" and abs(values.sum() - 1) > _SIMPLEX_SLACK:
-                return f"sums to {values.sum():.10g} over {name}, which is a simplex"
+            for values in point[block.places].reshape(block.rows, -1):
+                if objection := KINDS[block.kind].objection(values):
+                    return objection.format(self.names[block.first].partition("[")[0])
         for row, constraint in enumerate(self.constraints):
             if (total := constraint[:-1] @ point) > constraint[-1]:
                 return f"breaks constraint {row}: A x is {total:.17g}, above {constraint[-1]:.17g}"
         return None
+
+
+class _Treatment(NamedTuple):
+    """Of one parameter. Neighbours that are treated alike make one piece."""
+
+    transform: Transform
+    whole: bool
+    block: Block | None = None  # If it is transformed together with others.
 
 
 @lru_cache(maxsize=64)
@@ -196,38 +213,33 @@ def _layout(support: Support) -> Layout:
     margin = 0.5 * support.integers
     lower, upper = support.lower - margin, support.upper + margin
     bounded = list(zip(np.isfinite(lower).tolist(), np.isfinite(upper).tolist(), strict=True))
-    # Each parameter's transform, whether it is whole, and the block that it is transformed with.
-    kinds: list[tuple[transforms.Transform, bool, Block | None]] = [
-        (transforms.UNBOUNDING[ends] if support.unconstrained else transforms.IDENTITY, whole, None)
+    treatments = [
+        _Treatment(UNBOUNDING[ends] if support.unconstrained else IDENTITY, whole)
         for ends, whole in zip(bounded, support.integers.tolist(), strict=True)
     ]
-    has_coordinate = np.ones(support.dimension, dtype=bool)
     for block in support.blocks:
-        if block.kind == "simplex":
-            kinds[block.places] = [(transforms.SIMPLEX, False, block)] * block.size
-            has_coordinate[block.places.stop - 1] = False
-        elif block.kind == "ordered" and block.size > 1:
-            ordering = transforms.ORDERING[bounded[block.first]]
-            kinds[block.places] = [(ordering, False, block)] * block.size
+        if transform := KINDS[block.kind].transform:
+            treatments[block.places] = [_Treatment(transform, False, block)] * block.size
 
-    groups = [list(run) for _, run in groupby(range(support.dimension), kinds.__getitem__)]
+    groups = [list(run) for _, run in groupby(range(support.dimension), treatments.__getitem__)]
     order = None
     if len(groups) > _MAX_RUNS:
-        by_kind: dict[Any, list[int]] = defaultdict(list)
+        alike: dict[_Treatment, list[int]] = defaultdict(list)
         for run in groups:
-            by_kind[kinds[run[0]]] += run
-        groups = list(by_kind.values())
+            alike[treatments[run[0]]] += run
+        groups = list(alike.values())
         order = np.argsort(np.concatenate(groups))
 
-    coordinates = np.cumsum(has_coordinate) - 1
+    coordinates = np.cumsum(support.has_coordinate) - 1
     pieces = []
     for group in map(np.array, groups):
-        transform, whole, _ = kinds[group[0]]
-        free = _as_slice(coordinates[group[has_coordinate[group]]])
-        pieces.append(Piece(transform, free, _as_slice(group), lower[group], upper[group], whole))
+        transform, whole, joint = treatments[group[0]]
+        free, places = coordinates[group[support.has_coordinate[group]]], _as_slice(group)
+        ends, rows = (lower[group], upper[group]), joint.rows if joint else 1
+        pieces.append(Piece(transform, _as_slice(free), places, *ends, whole, rows))
 
     # A state that rounds onto a bound has no inverse.
-    is_open = np.array([kind is not transforms.IDENTITY and not whole for kind, whole, _ in kinds])
+    is_open = np.array([t.transform is not IDENTITY and not t.whole for t in treatments])
     least = np.where(is_open, np.nextafter(support.lower, support.upper), support.lower)
     greatest = np.where(is_open, np.nextafter(support.upper, support.lower), support.upper)
     limit = sys.float_info.max
@@ -255,17 +267,14 @@ def make_support(
     names: Sequence[str] | None = None,
     blocks: Sequence[Block] = (),
 ) -> Support:
-    """A simplex and an ordered vector are on the unconstrained scale in either space."""
+    """A kind with a transform of its own, such as a simplex, has it in either space."""
     if not isinstance(space, str) or space not in SPACES:
         raise InputError(f"space must be 'natural' or 'unconstrained', not {space!r}.")
     labels = _names(names, dimension)
     lower, upper = _bounds(bounds, labels)
     for block in blocks:
         at = block.places
-        if block.kind == "simplex":
-            lower[at], upper[at] = 0.0, 1.0 + _SIMPLEX_SLACK  # One entry may round to 1.
-        if block.kind == "integer":
-            lower[at], upper[at] = np.ceil(lower[at]), np.floor(upper[at])
+        lower[at], upper[at] = KINDS[block.kind].bounds(lower[at], upper[at])
     rows = _constraints(constraints, dimension)
     return Support(labels, lower, upper, rows, space != "natural", tuple(blocks))
 

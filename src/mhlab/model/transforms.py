@@ -1,10 +1,11 @@
 """The maps from a chain's state `z` to parameters `x`, with their Jacobians.
 
-Each is written once, in NumPy, and is traced as a model is. `forward` takes one state, and gives
-the parameters and the log Jacobian up to a constant. `inverse` takes rows of parameters.
+Each is written once, in NumPy, and is traced as a model is. Those of single bounded numbers are
+here, and those of whole vectors and matrices are with their `kinds`.
 """
 
 from collections.abc import Callable
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,74 +13,47 @@ import numpy as np
 from mhlab.arrays import Floats
 
 
+class Scale(Enum):
+    """What a coordinate of the state is to the parameters."""
+
+    LINEAR = auto()
+    LOG = auto()
+    LOGIT = auto()
+
+
 class Transform(NamedTuple):
-    forward: Callable[[Any, Floats, Floats], tuple[Any, Any]]
+    """Both directions take the lower and upper bounds too, and work along the last axis."""
+
+    forward: Callable[[Any, Floats, Floats], tuple[Any, Any]]  # x, and log |J| up to a constant.
     inverse: Callable[[Floats, Floats, Floats], Floats]
+    scale: Scale
 
 
 def _between(z: Any, lower: Floats, upper: Floats) -> tuple[Any, Any]:
-    # Measured from the nearer bound, which keeps the digits. `abs` would have no slope at 0.
+    # Measured from the nearer bound, which keeps the digits. `abs` would have no derivative at 0.
     depth = np.where(z > 0, z, -z)
     odds = np.exp(-depth)
     gap = (upper - lower) * odds / (1 + odds)
     return np.where(z > 0, upper - gap, lower + gap), -np.sum(depth + 2 * np.log(1 + odds))
 
 
-def _simplex(z: Any, _lower: Any = None, _upper: Any = None) -> tuple[Any, Any]:
-    """Stick-breaking, under which a Dirichlet's coordinates are independent. 0 is the centre."""
-    log_odds = z - np.log(np.arange(z.size, 0, -1))
-    log_left = np.cumsum(-np.logaddexp(0.0, log_odds))
-    log_x = np.concatenate([log_left + log_odds, log_left[-1:]])
-    return np.exp(log_x), np.sum(log_x)
+IDENTITY = Transform(lambda z, lower, upper: (z, 0.0), lambda x, lower, upper: x, Scale.LINEAR)
 
-
-def _simplex_inverse(x: Floats, _lower: Any = None, _upper: Any = None) -> Floats:
-    left = np.cumsum(x[:, :0:-1], axis=1)[:, ::-1]
-    return np.log(x[:, :-1] / left * np.arange(left.shape[1], 0, -1))
-
-
-def _ordered(z: Any, _lower: Floats, _upper: Floats) -> tuple[Any, Any]:
-    return np.cumsum(np.concatenate([z[:1], np.exp(z[1:])])), np.sum(z[1:])
-
-
-def _ordered_between(z: Any, lower: Floats, upper: Floats) -> tuple[Any, Any]:
-    gaps, log_jacobian = _simplex(z)
-    return lower + (upper - lower) * np.cumsum(gaps[:-1]), log_jacobian
-
-
-IDENTITY = Transform(lambda z, lower, upper: (z, 0.0), lambda x, lower, upper: x)
-SIMPLEX = Transform(_simplex, _simplex_inverse)
-
-# Both are keyed by whether there is a lower bound, and an upper one.
+# By whether there is a lower bound, and an upper one.
 UNBOUNDING = {
     (False, False): IDENTITY,
     (True, False): Transform(
         lambda z, lower, upper: (lower + np.exp(z), np.sum(z)),
         lambda x, lower, upper: np.log(x - lower),
+        Scale.LOG,
     ),
     (False, True): Transform(
         lambda z, lower, upper: (upper - np.exp(z), np.sum(z)),
         lambda x, lower, upper: np.log(upper - x),
+        Scale.LOG,
     ),
     (True, True): Transform(
-        _between, lambda x, lower, upper: np.log(x - lower) - np.log(upper - x)
-    ),
-}
-ORDERING = {
-    (False, False): Transform(
-        _ordered, lambda x, lower, upper: np.column_stack([x[:, 0], np.log(np.diff(x))])
-    ),
-    (True, False): Transform(
-        lambda z, lower, upper: (lower + np.cumsum(np.exp(z)), np.sum(z)),
-        lambda x, lower, upper: np.log(np.diff(x, prepend=lower[0])),
-    ),
-    (False, True): Transform(
-        lambda z, lower, upper: (upper - np.cumsum(np.exp(z)[::-1])[::-1], np.sum(z)),
-        lambda x, lower, upper: np.log(np.diff(x, append=upper[0])),
-    ),
-    (True, True): Transform(
-        _ordered_between,
-        lambda x, lower, upper: _simplex_inverse(np.diff(x, prepend=lower[0], append=upper[0])),
+        _between, lambda x, lower, upper: np.log(x - lower) - np.log(upper - x), Scale.LOGIT
     ),
 }
 
@@ -93,14 +67,26 @@ class Piece(NamedTuple):
     lower: Floats
     upper: Floats
     whole: bool  # An integer is a continuous value, rounded. Its bounds are half a unit wider.
+    rows: int = 1  # Of a matrix whose rows are each transformed alone.
 
 
 def to_parameters(pieces: tuple[Piece, ...], order: Any, z: Any) -> tuple[Any, Any]:
     """The parameters and the log Jacobian. `order` sorts the joined pieces, if they need it."""
     parts, log_jacobian = [], 0.0
     for piece in pieces:
-        x, term = piece.transform.forward(z[piece.free], piece.lower, piece.upper)
-        parts.append(np.floor(x + 0.5) if piece.whole else x)
+        own = z[piece.free] if piece.rows == 1 else z[piece.free].reshape(piece.rows, -1)
+        x, term = piece.transform.forward(own, piece.lower, piece.upper)
+        parts.append(np.floor(x + 0.5) if piece.whole else np.ravel(x))
         log_jacobian = log_jacobian + term
     x = np.concatenate(parts) if len(parts) > 1 else parts[0]
     return x if order is None else x[order], log_jacobian
+
+
+def to_states(pieces: tuple[Piece, ...], points: Floats, free_dimension: int) -> Floats:
+    """The inverse of `to_parameters`, for each row of `points`."""
+    states = np.empty((len(points), free_dimension))
+    for piece in pieces if len(points) else ():
+        x = points[:, piece.places].reshape(len(points) * piece.rows, -1)
+        z = piece.transform.inverse(x, piece.lower, piece.upper)
+        states[:, piece.free] = z.reshape(len(points), -1)
+    return states
