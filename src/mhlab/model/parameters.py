@@ -34,14 +34,20 @@ def counted(shape: Sequence[int]) -> tuple[Axis, ...]:
 
 @dataclass(frozen=True)
 class Parameter:
-    """As declared. An axis that a data column labels holds the size that is expected, if any."""
+    """As declared, in plain values. For a matrix, `size` and `labels` have an item per axis."""
 
     name: str
     kind: str = "real"
     lower: float | None = None
     upper: float | None = None
-    axes: tuple[Axis, ...] = ()
-    value: Any = None  # A number or nested lists, if it is fixed.
+    size: Any = None  # None for one number, and where a data column gives the size.
+    labels: Any = None  # Text names a data column.
+    value: Any = None  # If it is fixed.
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        """One that a data column will label holds the size that is expected, if any."""
+        return _squared(_axes(self.size, self.labels), KINDS[self.kind])
 
     @property
     def label_columns(self) -> tuple[str, ...]:
@@ -53,14 +59,6 @@ class Parameter:
         kind = KINDS[self.kind]
         shape = tuple(len(axis.labels) or max(kind.least_length, 1) for axis in self.axes)
         return kind.columns(shape) if self.value is None else 0
-
-    @property
-    def size(self) -> int | None:
-        return self.least_columns if self.axes and not self.label_columns else None
-
-    @property
-    def labels(self) -> Any:
-        return self.axes[0].column or self.axes[0].labels if self.axes else None
 
 
 @dataclass(frozen=True)
@@ -230,7 +228,11 @@ def _parameter(name: str, settings: Any) -> Parameter:
         axes, value = axes or counted(numbers.shape), numbers.tolist()
     if kind.least_length and not axes:
         raise InputError(f"the kind {kind_name} is for an array, so give its size or its labels.")
-    return Parameter(name, kind_name, lower, upper, _squared(axes, kind), value)
+    _squared(axes, kind)
+    sizes = [len(axis.labels) or None for axis in axes]
+    labels = [axis.labels if axis.is_labelled else axis.column for axis in axes]
+    size, named = (tuple(v) if len(axes) > 1 else next(iter(v), None) for v in (sizes, labels))
+    return Parameter(name, kind_name, lower, upper, size, named, value)
 
 
 def _axes(size: Any, labels: Any) -> tuple[Axis, ...]:
