@@ -20,6 +20,7 @@ from mhlab.errors import InputError
 from mhlab.model.evaluation import Positions
 from mhlab.model.support import Support
 from mhlab.model.surface import Surface
+from mhlab.model.target import Target
 from mhlab.proposals.auto.mode import Mode
 
 
@@ -105,7 +106,7 @@ class Fixed(Kernel, ABC):
         return self.updates_per_step
 
     @abstractmethod
-    def move(self, chains: int) -> Any:
+    def move(self, chains: int, target: Target) -> Any:
         """The record that the loop passes to `propose`, with any memory that it writes to."""
 
     @abstractmethod

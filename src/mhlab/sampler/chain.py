@@ -123,7 +123,7 @@ class Chains:
         offer = Offer(
             candidate, np.zeros(count), mark.divergences, mark.walls, np.full(count, np.nan)
         )
-        self._kernel, self._move = kernel, kernel.move(count)
+        self._kernel, self._move = kernel, kernel.move(count, self._target)
         self._group = loop.Group(
             mark.current, offer, np.zeros_like(mark.accepted), mark.accepted, self._control.stop
         )

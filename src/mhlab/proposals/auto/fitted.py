@@ -13,6 +13,7 @@ from mhlab.arrays import Floats
 from mhlab.compiler.native import dot, inlined
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
+from mhlab.model.target import Target
 from mhlab.proposals.auto.bactrian import bactrian_steps
 from mhlab.proposals.base import Draw, Fixed, Offer, proposes
 from mhlab.proposals.distributions.normals import standard_normals
@@ -128,7 +129,7 @@ class FittedKernel(Fixed):
         self._step_share, self._step_size = step_share, step_size
         self.noise_width = support.free_dimension + 2
 
-    def move(self, chains: int) -> Mixture:
+    def move(self, chains: int, target: Target) -> Mixture:
         return self.mixture
 
     @staticmethod

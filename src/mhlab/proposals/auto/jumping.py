@@ -7,6 +7,7 @@ import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.model.evaluation import Evaluator
+from mhlab.model.target import Target
 from mhlab.proposals.base import Draw, Fixed, Offer, propose, proposes
 
 
@@ -41,8 +42,8 @@ class JumpingKernel(Fixed):
             local.needs_gradient,
         )
 
-    def move(self, chains: int) -> Alternation:
-        return Alternation(self._local.move(chains), self._jump.move(chains))
+    def move(self, chains: int, target: Target) -> Alternation:
+        return Alternation(self._local.move(chains, target), self._jump.move(chains, target))
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
         steps, local, jump = updates // self.updates_per_step, self._local, self._jump
