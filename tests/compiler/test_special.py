@@ -37,20 +37,20 @@ def test_values_are_scipys_everywhere(name):
     np.testing.assert_allclose(found, function(*points.T), 1e-12, 1e-300)
 
 
-@pytest.mark.parametrize("name", [name for name, entry in TABLE.items() if any(entry.slopes)])
-def test_slopes_match_finite_differences(name):
+@pytest.mark.parametrize("name", [name for name, entry in TABLE.items() if any(entry.derivatives)])
+def test_derivatives_match_finite_differences(name):
     entry = TABLE[name]
     points = np.random.default_rng(0).uniform(0.05, 0.95, (6, entry.function.nin))
     points[3:, 0] *= 1 if name in ("logit", "ndtri", "erfinv") else 20
 
     def model(x, _):
-        return entry.function(*(v if s else 1.5 for v, s in zip(x, entry.slopes, strict=True)))
+        return entry.function(*(v if s else 1.5 for v, s in zip(x, entry.derivatives, strict=True)))
 
     check_gradient(model, points)
 
 
 @pytest.mark.parametrize(
-    ("model", "point", "slope"),
+    ("model", "point", "derivative"),
     [
         (lambda x, _: special.log_expit(x[0]), 0.0, 0.5),
         (lambda x, _: special.log_expit(x[0]), -800.0, 1.0),
@@ -61,9 +61,9 @@ def test_slopes_match_finite_differences(name):
         (lambda x, _: special.xlogy(0, x[0]), 0.0, 0.0),
     ],
 )
-def test_slopes_where_differences_fail(model, point, slope):
+def test_derivatives_where_differences_fail(model, point, derivative):
     found = traced(model, 1, gradient=True)(np.array([[point]]), vector_size=1)[0, 0]
-    assert found == pytest.approx(slope, rel=1e-10, abs=0)
+    assert found == pytest.approx(derivative, rel=1e-10, abs=0)
 
 
 def test_math_and_functions_made_of_others():

@@ -30,7 +30,7 @@ def _density(function: Any, data: Any, x: Any, _noise: Any) -> tuple[Any, None]:
     return as_number(function(x) if data is None else function(x, data)), None
 
 
-def _log_target(function: Any, data: Any, layout: Layout, z: Any, _noise: Any) -> tuple[Any, None]:
+def log_target(function: Any, data: Any, layout: Layout, z: Any, _noise: Any) -> tuple[Any, None]:
     if len(layout.constraints):
         log_jacobian, x = place(layout, z)
     else:  # The transforms keep to the bounds, so a path need not pay for checking them.
@@ -125,7 +125,7 @@ class Target:
         if self.code.form != "traced" or support.integers.any():
             return None
         parts = (self.function, self.data, support.layout)
-        return compile_gradient(_log_target, parts, Sizes(support.free_dimension))
+        return compile_gradient(log_target, parts, Sizes(support.free_dimension))
 
     def on_scale(self, unconstrained: bool) -> "Target":
         """The same compiled density, seen from the other scale."""

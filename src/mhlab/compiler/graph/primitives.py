@@ -1,4 +1,4 @@
-"""The table of primitives: for each one its NumPy meaning, its code and its gradient.
+"""The table of primitives: for each one its NumPy meaning, its code and its derivatives.
 
 Compiled code holds every number as a float64. Tracing has by then turned what booleans and
 integers do differently into these primitives.
@@ -51,21 +51,26 @@ Implementation = Instructions | CFunction | Formula | WholeArrays
 
 @dataclass(frozen=True, eq=False)
 class Primitive:
-    """`slopes` has a rule per operand, or None where there is no derivative to be had.
+    """`derivatives` has a rule per operand, or None where there is no derivative to be had.
 
     An elementwise rule is `(out, *operands) -> d out / d operand`. On whole arrays it is
-    `(gradient of out, out, *operands) -> gradient of the operand`.
+    `(cotangent of out, out, *operands) -> cotangent of the operand`. A rule need not guard against
+    infinities, since `differentiate` takes a result that is not finite for zero.
     """
 
     function: Rule
     code: Implementation
-    slopes: tuple[Rule | None, ...]
+    derivatives: tuple[Rule | None, ...]
+
+    @property
+    def slopes(self) -> tuple[Rule | None, ...]:
+        return self.derivatives
 
 
 PRIMITIVES: dict[Any, Primitive] = {}
 
 
-def primitive(function: Rule, code: Implementation, *slopes: Rule | None) -> Rule:
+def primitive(function: Rule, code: Implementation, *derivatives: Rule | None) -> Rule:
     """Add `function` to the table. Returns a version of it that takes symbols as well."""
 
     @wraps(function)
@@ -75,12 +80,12 @@ def primitive(function: Rule, code: Implementation, *slopes: Rule | None) -> Rul
                 return operand.__array_function__(function, (), operands, {})
         return function(*operands)
 
-    PRIMITIVES[function] = PRIMITIVES[dispatching] = Primitive(function, code, slopes)
+    PRIMITIVES[function] = PRIMITIVES[dispatching] = Primitive(function, code, derivatives)
     return function if isinstance(function, np.ufunc) else dispatching
 
 
 def flat(*_: Any) -> float:
-    """The slope of a step function."""
+    """The derivative of a step function."""
     return 0.0
 
 
@@ -139,7 +144,7 @@ def _floor_divide(a: Any, b: Any) -> Any:
 
 
 def _odds(a: Any, b: Any) -> Any:
-    """exp(-|a - b|), shared by logaddexp and its slopes. Equal infinities have no gap."""
+    """exp(-|a - b|), shared by logaddexp and its derivatives. Equal infinities have no gap."""
     gap = -np.abs(a - b)
     return np.exp(
         gap if a.is_finite_constant or b.is_finite_constant else np.where(a == b, 0.0, gap)
@@ -150,7 +155,7 @@ def _share(a: Any, b: Any, odds: Any) -> Any:
     return np.where(a > b, 1.0, odds) / (1.0 + odds)
 
 
-def _slope_in_a_factor(out: Any, a: Any, b: Any) -> Any:
+def _derivative_by_a_factor(out: Any, a: Any, b: Any) -> Any:
     """It is `a`. In a * (1 / scale), going by `out` lets a sum of squares serve twice."""
     return out * b.divisor if b.divisor is not None and b.size < a.size else a
 
@@ -163,8 +168,17 @@ def _held_fixed(value: Any) -> Any:
     return value
 
 
+def _finite_or_zero(value: Any) -> Any:
+    return np.where(np.isfinite(value), value, 0.0)
+
+
+def _zero_unless_finite(code: Any, v: Any) -> Any:
+    return code.select(code.compare("olt", code.intrinsic("fabs", v), math.inf), v, 0.0)
+
+
 _SAME = Formula(lambda v: v)
 held_fixed = primitive(_held_fixed, _SAME, flat)  # For a shift that cancels in the end.
+finite_or_zero = primitive(_finite_or_zero, Instructions(_zero_unless_finite), _one)
 mended_power = primitive(
     _mended_power,
     Instructions(lambda code, guess, a, b: code.mended(guess, "pow", a, b), costly=True),
@@ -175,7 +189,7 @@ primitive(np.positive, _SAME, _one)
 primitive(np.negative, Instructions(lambda code, v: code.negate(v)), lambda out, v: -1.0)
 primitive(np.add, _instruction("fadd"), _one, _one)
 primitive(np.subtract, _instruction("fsub"), _one, lambda out, a, b: -1.0)
-primitive(np.multiply, _instruction("fmul"), lambda out, a, b: b, _slope_in_a_factor)
+primitive(np.multiply, _instruction("fmul"), lambda out, a, b: b, _derivative_by_a_factor)
 primitive(np.divide, _instruction("fdiv", True), lambda out, a, b: 1 / b, lambda o, a, b: -o / b)
 primitive(np.square, Formula(lambda v: v * v), lambda out, v: 2 * v)
 primitive(np.sqrt, _intrinsic("sqrt", True), lambda out, v: 0.5 / out)
@@ -190,7 +204,7 @@ primitive(
     np.power,
     CFunction("pow"),
     lambda out, a, b: np.where(a == 0, b == 1, b * out / a),
-    lambda out, a, b: np.where(a == 0, 0.0, out * np.log(a)),
+    lambda out, a, b: out * np.log(a),
 )
 primitive(
     np.logaddexp,
@@ -242,8 +256,13 @@ primitive(np.logical_not, Instructions(lambda code, v: code.logic("xor", v, 1.0)
 primitive(np.isnan, Formula(lambda v: v != v), flat)
 primitive(np.isinf, Formula(lambda v: np.abs(v) == math.inf), flat)
 primitive(np.isfinite, Formula(lambda v: np.abs(v) < math.inf), flat)
-# `differentiate` also keeps the side that is not taken, which may be NaN, out of the gradient.
-primitive(np.where, Instructions(lambda code, *values: code.select(*values)), flat, _one, _one)
+primitive(
+    np.where,
+    Instructions(lambda code, *values: code.select(*values)),
+    flat,
+    lambda out, condition, a, b: condition != 0,
+    lambda out, condition, a, b: condition == 0,
+)
 
 # The primitives that can reduce an array, and what each gives for an empty one.
 IDENTITIES: dict[Any, float] = {

@@ -1,7 +1,13 @@
-"""Reverse-mode differentiation of a graph, into more nodes of the same graph."""
+"""Reverse-mode differentiation of a graph, into more nodes of the same graph.
+
+One rule keeps NaN out of the gradient: a factor of the chain rule that is not finite counts as
+zero. Where the result is smooth, such a factor belongs to a value that has no say in it, or that
+cannot move: the side of a `where` that is not taken, an infinite limit, the root of a constant
+zero. All factors are then finite, so a cotangent of zero stays zero.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,148 +15,143 @@ import numpy as np
 
 from mhlab.compiler import graph
 from mhlab.compiler.graph import FLOAT, Fixed, Node, Op, Place, Untraceable
-from mhlab.compiler.graph.primitives import Primitive, flat
+from mhlab.compiler.graph.primitives import Primitive, finite_or_zero, flat
 from mhlab.compiler.tracing.symbol import Symbol, cast
 
-Condition = tuple[Node, bool]  # A `where`'s condition, and the side of it that is meant.
+_COPYING = (Op.BROADCAST, Op.REARRANGE, Op.GATHER)
 
 
 @dataclass(frozen=True)
-class _Flow:
-    """A share of a node's gradient: `scale * array` where all `conditions` hold, else zero.
+class _Cotangent:
+    """`scale * array`: a share of the derivative of the result by a node.
 
-    The scalar `scale` is kept apart so that it stays out of loops. The conditions are applied
-    last, so that NaN on a side that is not taken stays out of the gradient. `array` may be
-    smaller than the node, and then it broadcasts.
+    The scalar `scale` is kept apart so that it stays out of loops. `array` may be smaller than the
+    node, and then it broadcasts.
     """
 
     scale: Node
     array: Node
-    conditions: tuple[Condition, ...] = ()
 
-    def masked(self, keep: tuple[Condition, ...] = ()) -> "_Flow":
-        """With all conditions but `keep` worked in."""
-        scale, array = self.scale, self.array
-        for condition, side in self.conditions:
-            if (condition, side) not in keep:
-                if condition.shape or array.op is not Op.CONSTANT:
-                    array = _where(condition, side, array)
-                if not condition.shape:
-                    scale = _where(condition, side, scale)
-        return _Flow(scale, array, keep)
-
-    def unmasked_rows(self) -> "_Flow":
-        """Ready to be moved about: only conditions that are the same for all elements remain."""
-        return self.masked(tuple(pair for pair in self.conditions if not pair[0].shape))
+    @classmethod
+    def of(cls, value: Node) -> "_Cotangent":
+        one = graph.constant(1.0)
+        return cls(one, value) if value.shape or value.op is Op.SCATTER else cls(value, one)
 
     @property
     def product(self) -> Node:
-        return graph.apply(np.multiply, self.scale, self.array)
-
-
-def _where(condition: Node, side: bool, value: Node) -> Node:
-    sides = (value, graph.constant(0.0))
-    return graph.apply(np.where, condition, *(sides if side else sides[::-1]))
+        may_vanish = self.scale.op is not Op.CONSTANT  # While the array overflows.
+        return _multiply(self.scale, _finite(self.array) if may_vanish else self.array)
 
 
 def gradient(number: Node, argument: Node) -> Node:
     """d number / d argument. Raises Untraceable if it needs a derivative that is not known."""
-    order, varying = graph.in_order([number]), {argument}
+    found = cotangents({number: graph.constant(1.0)}, [argument])
+    return found.get(argument) or graph.constant(np.zeros(argument.shape))
+
+
+def cotangents(
+    seeds: Mapping[Node, Node], leaves: Collection[Node], known: Container[Node] = ()
+) -> dict[Node, Node]:
+    """Of each leaf that gets one, given those of some roots. The sweep stops at what is `known`."""
+    order, varying = graph.in_order(seeds, known), set(leaves)
     for node in order:
-        stepped = isinstance(node.op, Primitive) and set(node.op.slopes) == {flat}
+        stepped = isinstance(node.op, Primitive) and set(node.op.derivatives) == {flat}
         if node.dtype == FLOAT and not stepped and not varying.isdisjoint(node.operands):
             varying.add(node)
-    one, forward = graph.constant(1.0), set(order)
-    flows: dict[Node, list[_Flow]] = defaultdict(list, {number: [_Flow(one, one)]})
+    forward = set(order)
+    shares = defaultdict(list, {root: [_Cotangent.of(seed)] for root, seed in seeds.items()})
     for node in reversed(order):
-        if node is argument or node not in varying or not flows[node]:
+        if node in leaves or node not in varying or not shares[node]:
             continue
-        flow = _total(flows.pop(node))
+        cotangent = _total(shares.pop(node))
         for position, operand in enumerate(node.operands):
-            if operand in varying:
-                flows[operand].extend(_pull_back(node, position, flow, forward))
-    if not flows[argument]:
-        return graph.constant(np.zeros(argument.shape))
-    return graph.broadcast(_total(flows[argument]).masked().product, argument.shape)
+            is_flat = isinstance(node.op, Primitive) and node.op.derivatives[position] is flat
+            if operand in varying and not is_flat:
+                shares[operand].append(_pull_back(node, position, cotangent, forward))
+    reached = [leaf for leaf in leaves if shares[leaf]]
+    return {leaf: graph.broadcast(_total(shares[leaf]).product, leaf.shape) for leaf in reached}
 
 
-def _total(flows: list[_Flow]) -> _Flow:
-    if len(flows) == 1 and flows[0].array.op is not Op.SCATTER:
-        return flows[0]
-    common = tuple(c for c in flows[0].conditions if all(c in flow.conditions for flow in flows))
+def _total(shares: list[_Cotangent]) -> _Cotangent:
     scales: dict[Node, Node] = {}
     scatters = []
-    for flow in flows:
-        if flow.array.op is Op.SCATTER:
-            values, *index = flow.array.operands
-            values = replace(flow, array=values).masked(common).product
-            scatters.append(flow.array.with_operands([values, *index]))
+    for share in shares:
+        if share.array.op is Op.SCATTER:
+            values, *index = share.array.operands
+            values = replace(share, array=values).product
+            scatters.append(share.array.with_operands([values, *index]))
+        elif earlier := scales.get(share.array):
+            scales[share.array] = graph.apply(np.add, earlier, share.scale)
         else:
-            flow = flow.masked(common)
-            earlier = scales.get(flow.array)
-            scales[flow.array] = graph.apply(np.add, earlier, flow.scale) if earlier else flow.scale
-    terms = [_Flow(scale, array, common) for array, scale in scales.items()]
+            scales[share.array] = share.scale
+    terms = [_Cotangent(scale, array) for array, scale in scales.items()]
     if scatters:
-        terms.append(_Flow(graph.constant(1.0), graph.assemble(scatters), common))
+        terms.append(_Cotangent(graph.constant(1.0), graph.assemble(scatters)))
     total = terms[0]
     for term in terms[1:]:
-        total = _Flow(graph.constant(1.0), graph.apply(np.add, total.product, term.product), common)
+        total = _Cotangent.of(graph.apply(np.add, total.product, term.product))
     return total
 
 
-def _pull_back(node: Node, position: int, flow: _Flow, forward: set[Node]) -> Iterator[_Flow]:
-    """What the gradient of `node` adds to that of one operand."""
+def _pull_back(node: Node, position: int, cotangent: _Cotangent, forward: set[Node]) -> _Cotangent:
+    """What the cotangent of `node` adds to that of one operand."""
     operand = node.operands[position]
     if node.elementwise or node.op is Op.BROADCAST:
-        if node.function is np.where:
-            if position == 0:
-                return
-            conditions = dict.fromkeys((*flow.conditions, (node.operands[0], position == 1)))
-            flow = replace(flow, conditions=tuple(conditions))
-        elif isinstance(node.op, Primitive):
-            if node.op.slopes[position] is flat:
-                return
-            flow = _times(flow, _by_rule(node, position), forward)
+        if node.elementwise:
+            derivative = _by_rule(node, position, node, *node.operands)
+            cotangent = _times(cotangent, derivative, forward)
         if operand.shape != node.shape:
-            flow = flow.unmasked_rows()
-            array = graph.reduce(np.add, graph.broadcast(flow.array, node.shape), operand.shape)
-            flow = replace(flow, array=array)
+            terms = graph.broadcast(cotangent.array, node.shape)
+            cotangent = replace(cotangent, array=graph.reduce(np.add, terms, operand.shape))
     elif node.op is Op.REDUCE:
-        flow = _times(flow, _reduction_slope(node), forward)
-    elif isinstance(node.op, Primitive) and node.op.slopes[position] is flat:
-        return
+        cotangent = _times(cotangent, _reduction_derivative(node), forward)
     elif node.op is not Op.ASSEMBLE:
-        flow = flow.unmasked_rows()
-        flow = replace(flow, array=_moved_back(node, position, flow.array))
-    if not flow.array.shape and flow.array.op is not Op.SCATTER:
-        flow = _Flow(flow.product, graph.constant(1.0), flow.conditions)
-    yield flow
+        cotangent = replace(cotangent, array=_moved_back(node, position, cotangent.array))
+    is_scalar = not cotangent.array.shape and cotangent.array.op is not Op.SCATTER
+    return _Cotangent.of(cotangent.product) if is_scalar else cotangent
 
 
-def _by_rule(node: Node, position: int, *gradients: Node) -> Node:
+def _by_rule(node: Node, position: int, *arguments: Node) -> Node:
     assert isinstance(node.op, Primitive)
-    if (rule := node.op.slopes[position]) is None:
+    if (rule := node.op.derivatives[position]) is None:
         raise Untraceable(f"{node.function.__name__} has no known derivative")
-    symbols = (cast(Symbol(item), FLOAT) for item in (*gradients, node, *node.operands))
-    return cast(rule(*symbols), FLOAT).node
+    return cast(rule(*(cast(Symbol(argument), FLOAT) for argument in arguments)), FLOAT).node
 
 
-def _times(flow: _Flow, slope: Node, forward: set[Node]) -> _Flow:
-    """Multiply by a slope, whose scalar factors go into the scale."""
-    if not slope.shape:
-        return replace(flow, scale=graph.apply(np.multiply, flow.scale, slope))
-    if slope not in forward:
-        if slope.function is np.negative:
-            return _times(_times(flow, graph.constant(-1.0), forward), slope.operands[0], forward)
-        if slope.function is np.multiply:
-            return _times(_times(flow, slope.operands[0], forward), slope.operands[1], forward)
-        if slope.function is np.divide and not slope.operands[1].shape:
-            flow = replace(flow, scale=graph.apply(np.divide, flow.scale, slope.operands[1]))
-            return _times(flow, slope.operands[0], forward)
-    return replace(flow, array=graph.apply(np.multiply, flow.array, slope))
+def _times(cotangent: _Cotangent, factor: Node, forward: set[Node]) -> _Cotangent:
+    """Multiply by a derivative, whose scalar factors go into the scale."""
+    if not factor.shape:
+        return replace(cotangent, scale=_multiply(cotangent.scale, _finite(factor)))
+    if parts := factor not in forward and _factors(factor):
+        return _times(_times(cotangent, parts[0], forward), parts[1], forward)
+    return replace(cotangent, array=_multiply(cotangent.array, _finite(factor)))
 
 
-def _reduction_slope(node: Node) -> Node:
+def _factors(node: Node) -> tuple[Node, ...]:
+    """Two, if it is worth taking apart."""
+    if node.function is np.negative:
+        return graph.constant(-1.0), *node.operands
+    if node.function is np.divide and not node.operands[1].shape:
+        return graph.apply(np.divide, graph.constant(1.0), node.operands[1]), node.operands[0]
+    return node.operands if node.function is np.multiply else ()
+
+
+def _multiply(a: Node, b: Node) -> Node:
+    first, second = graph.number_in(a), graph.number_in(b)
+    if first is not None and second is not None:
+        return graph.constant(first * second)
+    return b if first == 1 else a if second == 1 else graph.apply(np.multiply, a, b)
+
+
+def _finite(node: Node) -> Node:
+    source = node
+    while source.op in _COPYING or source.function is np.positive:
+        source = source.operands[0]
+    is_known = source.op is Op.CONSTANT and np.isfinite(source.value).all()
+    return node if is_known or source.dtype != FLOAT else graph.apply(finite_or_zero, node)
+
+
+def _reduction_derivative(node: Node) -> Node:
     if node.detail is np.add:
         return graph.constant(1.0)
     terms, out = Symbol(node.operands[0]), Symbol(node)
@@ -188,4 +189,4 @@ def _moved_back(node: Node, position: int, array: Node) -> Node:
             offset = sum(axis.position * step for axis, step in pairs if isinstance(axis, Fixed))
             steps = (dict(pairs).get(axis, 0) for axis in range(len(node.shape)))
             return graph.scatter(whole, Place(offset, tuple(steps)), operand.shape)
-    return _by_rule(node, position, whole)
+    return _finite(_by_rule(node, position, whole, *map(_finite, (node, *node.operands))))

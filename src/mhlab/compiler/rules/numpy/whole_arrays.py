@@ -128,18 +128,18 @@ def _cholesky(_rows, a, _b, shapes, out, _scratch):
             out[j * n + i] = 0.0
 
 
-def cholesky_gradient(factor: Any, gradient: Any) -> Any:
+def cholesky_cotangent(factor: Any, cotangent: Any) -> Any:
     """Of the lower triangle, which is all that the factorisation reads."""
     half = np.tri(len(factor)) - np.eye(len(factor)) / 2
-    inner = factor.T @ np.tril(gradient) * half
+    inner = factor.T @ np.tril(cotangent) * half
     full = solve_transposed(factor, solve_transposed(factor, inner).T)
     return (full + full.T) * half
 
 
-def _cholesky_gradient(_rows, factor, gradient, shapes, out, _scratch):
+def _cholesky_cotangent(_rows, factor, cotangent, shapes, out, _scratch):
     """The steps of `_cholesky`, last first."""
     n = int(shapes[0])
-    _copy(gradient, out, n * n)
+    _copy(cotangent, out, n * n)
     for j in range(n - 1, -1, -1):
         scale = 1 / factor[j * n + j]
         for i in range(j + 1, n):
@@ -254,11 +254,11 @@ _define(
 )
 _define(count_up_to, WholeArrays(_count_up_to), flat, flat)
 _define(large_product, WholeArrays(None), lambda g, out, a, b: g @ b.T, lambda g, o, a, b: a.T @ g)
-_define(cholesky_gradient, WholeArrays(_cholesky_gradient, 3 * LARGE), None, None)
+_define(cholesky_cotangent, WholeArrays(_cholesky_cotangent, 3 * LARGE), None, None)
 _define(
     np.linalg.cholesky,
     WholeArrays(_cholesky, 2 * LARGE),
-    lambda g, out, a: on_whole(cholesky_gradient, a.shape, out, g),
+    lambda g, out, a: on_whole(cholesky_cotangent, a.shape, out, g),
 )
 _define(
     solve_lower,

@@ -1,4 +1,4 @@
-"""`scipy.special` as primitives, with their slopes.
+"""`scipy.special` as primitives, with their derivatives.
 
 Each is SciPy's own compiled function, unless a formula that vectorises is as accurate everywhere.
 """
@@ -33,9 +33,9 @@ def _address(name: str) -> int:
     raise LookupError(f"SciPy exports no compiled {name}")
 
 
-def _compiled(function: np.ufunc, *slopes: Callable[..., Any] | None) -> None:
+def _compiled(function: np.ufunc, *derivatives: Callable[..., Any] | None) -> None:
     name = function.__name__
-    primitive(function, CFunction(f"scipy_{name}", partial(_address, name)), *slopes)
+    primitive(function, CFunction(f"scipy_{name}", partial(_address, name)), *derivatives)
 
 
 def _normal_density(z: Any) -> Any:
@@ -56,7 +56,7 @@ def _log_ndtr(z: Any) -> Any:
     return np.log(argument) + rest
 
 
-def _log_ndtr_slope(out: Any, z: Any) -> Any:
+def _log_ndtr_derivative(out: Any, z: Any) -> Any:
     near = np.exp(-0.5 * np.square(z) - out) / _ROOT_2PI
     return np.where(z < _FAR_TAIL, 1 / _tail_series(z), near)
 
@@ -79,9 +79,9 @@ def _digamma_rise(start: Any, step: Any) -> Any:
 
 
 def _by_differences(function: np.ufunc, position: int, widens: bool = True) -> Callable[..., Any]:
-    """The slope of a probability in a shape, which has no closed form. Good to about 8 digits."""
+    """Of a probability by a shape, which has no closed form. It is good to about 8 digits."""
 
-    def slope(out: Any, *operands: Any) -> Any:
+    def derivative(out: Any, *operands: Any) -> Any:
         shape = operands[position]
         step = _RELATIVE_STEP * (np.minimum(shape, np.sqrt(shape)) if widens else shape)
         above, below = (
@@ -89,13 +89,13 @@ def _by_differences(function: np.ufunc, position: int, widens: bool = True) -> C
             for change in (step, -step)
         )
         # Of the logarithm, which is nearly straight in a tail.
-        return np.where(np.minimum(above, below) > 0, out * np.log(above / below) / (2 * step), 0.0)
+        return out * np.log(above / below) / (2 * step)
 
-    return slope
+    return derivative
 
 
 def _gamma_density(a: Any, x: Any) -> Any:
-    return np.where(x < np.inf, np.exp(sp.xlogy(a - 1, x) - x - sp.gammaln(a)), 0.0)
+    return np.exp(sp.xlogy(a - 1, x) - x - sp.gammaln(a))
 
 
 def _beta_density(a: Any, b: Any, x: Any) -> Any:
@@ -122,20 +122,20 @@ primitive(
     sp.xlogy,
     Formula(partial(_times_log, np.log)),
     lambda out, a, b: np.log(b),
-    lambda out, a, b: np.where(a == 0, 0.0, a / b),
+    lambda out, a, b: a / b,
 )
 primitive(
     sp.xlog1py,
     Formula(partial(_times_log, np.log1p)),
     lambda out, a, b: np.log1p(b),
-    lambda out, a, b: np.where(a == 0, 0.0, a / (1 + b)),
+    lambda out, a, b: a / (1 + b),
 )
 primitive(sp.erf, CFunction("erf"), lambda out, v: 2 / math.sqrt(math.pi) * np.exp(-np.square(v)))
 primitive(sp.erfc, CFunction("erfc"), lambda _, v: -2 / math.sqrt(math.pi) * np.exp(-np.square(v)))
 primitive(
     sp.ndtr, Formula(lambda z: 0.5 * sp.erfc(z * -math.sqrt(0.5))), lambda _, z: _normal_density(z)
 )
-primitive(sp.log_ndtr, Formula(_log_ndtr), _log_ndtr_slope)
+primitive(sp.log_ndtr, Formula(_log_ndtr), _log_ndtr_derivative)
 
 _compiled(sp.ndtri, lambda out, p: 1 / _normal_density(out))
 _compiled(sp.erfinv, lambda out, v: math.sqrt(math.pi) / 2 * np.exp(np.square(out)))

@@ -128,7 +128,7 @@ def _inverse_gaussian_tail(wanted: Tail, v: Standard, mu: Any) -> Any:
 
 
 def _log1p_over(c: Any, z: Any) -> Any:
-    """log(1 + c z) / c. At c = 0 its series gives the limit, and the right slope in c."""
+    """log(1 + c z) / c. At c = 0 its series gives the limit, and the right derivative in c."""
     return choose(c == 0, z - c * np.square(z) / 2, np.log1p(c * z) * (1 / choose(c == 0, 1.0, c)))
 
 
