@@ -1,13 +1,12 @@
 """mhlab's default settings on real posteriors, beside NUTS in nutpie and in NumPyro.
 
-python benchmarks/real_posteriors.py FOLDER [--peers PYTHON] [--only NAME...] [--publish]
+python benchmarks/real_posteriors.py POSTERIORDB [--peers PYTHON] [--only NAME...] [--publish]
 
-FOLDER holds models.py, whose `load(name)` gives a log-density, its data and its bounds; and for
-each posterior NAME.json, with its `data` and its reference's `mean`, `sd` and least `ess`.
+POSTERIORDB is a checkout of posteriordb, which has the data. The models and their reference values
+are in posteriors/. A peer runs only the posteriors that its file in contenders/ has a model for.
 """
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from posteriors import datasets, on_a_vector
 from publishing import PAGE, publish
 from scipy import stats
 
@@ -25,96 +25,94 @@ import mhlab
 from mhlab.analysis.diagnostics import summarise
 from mhlab.reports.figures import style
 
-CONTENDERS = Path(__file__).with_name("contenders")
+HERE = Path(__file__).parent
+REFERENCES = pd.read_csv(HERE / "posteriors/references.csv", index_col="quantity")
 PEERS = ("nutpie", "numpyro")
 ERRORS = 4.5
 SETTINGS = {
+    "PYTHONPATH": os.pathsep.join([str(HERE), os.environ.get("PYTHONPATH", "")]),
     "OPENBLAS_NUM_THREADS": "1",
     "XLA_FLAGS": "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000",
 }
 
 
-def assess(saved: Path, reference: dict) -> dict:
+def assess(saved: Path, posterior: str) -> dict:
     with np.load(saved) as stored:
         run = dict(stored)
-    table = summarise(run["draws"], list(map(str, range(len(reference["mean"])))), threads=1)
-    error = np.hypot(table["mcse_mean"], np.array(reference["sd"]) / np.sqrt(reference["ess"]))
-    errors = ((table["mean"] - reference["mean"]).abs() / error).fillna(np.inf)
+    names = list(run["names"])
+    if posterior in on_a_vector.BOUNDS:
+        names = [f"x[{index}]" for index in range(len(names))]
+    table = summarise(run["draws"], names, threads=1)
+    reference = REFERENCES[REFERENCES["posterior"] == posterior]
+    found = table.loc[reference.index]
+    errors = (found["mean"] - reference["mean"]) / np.hypot(found["mcse_mean"], reference["error"])
     return {
+        "posterior": posterior,
         "sampler": str(run["sampler"]),
         "parameters": len(table),
         "converged": bool(run.get("converged", table["converged"].all())),
-        "errors": errors.max(),
-        "misses": [f"x[{index}]" for index in errors.index[errors > ERRORS]],
+        "errors": max(errors.abs().fillna(np.inf), default=0.0),
         "seconds": float(run["seconds"]),
         "rate": table["ess_bulk"].fillna(0).min() / run["seconds"],
         "fresh": float(run["fresh"]),
     }
 
 
-def missed(misses: pd.Series) -> str:
-    """The parameters whose means miss the reference, and in how many runs."""
-    return ", ".join(
-        f"{name} in {count}" for name, count in misses.explode().value_counts().items()
-    )
-
-
 def measure(
-    file: Path, contender: str, python: str, seeds: int, cores: SimpleQueue, failures: list[str]
+    posterior: str, contender: str, python: str, options: argparse.Namespace, cores: SimpleQueue
 ) -> list[dict]:
     """In a fresh process with one core to itself, and no compiled model in mhlab's cache."""
     core = cores.get()
     try:
         os.sched_setaffinity(0, {core})  # Of this thread, and so of the process that it starts.
         with TemporaryDirectory() as out, TemporaryDirectory() as cache:
+            script = HERE / f"contenders/with_{contender}.py"
             done = subprocess.run(
-                [python, CONTENDERS / f"with_{contender}.py", file, out, str(seeds)],
+                [python, script, options.posteriordb, posterior, out, str(options.seeds)],
                 env=os.environ | SETTINGS | {"MHLAB_CACHE": cache},
                 capture_output=True,
                 text=True,
             )
             if done.returncode:
-                failure = f"{contender} failed on {file.stem}"
-                print(f"{failure}:\n{done.stderr[-5_000:]}", flush=True)
-                failures.append(failure)
-            reference = json.loads(file.read_text(encoding="utf-8"))
-            rows = [assess(saved, reference) for saved in Path(out).iterdir()]
+                raise RuntimeError(f"{contender} failed on {posterior}:\n{done.stderr[-5_000:]}")
+            rows = [assess(saved, posterior) for saved in Path(out).iterdir()]
     finally:
         cores.put(core)
     for sampler, runs in pd.DataFrame(rows).groupby("sampler") if rows else ():
         print(
-            f"{file.stem:17}{sampler:18}{runs['rate'].median():12,.0f} ESS/s  "
+            f"{posterior:17}{sampler:18}{runs['rate'].median():12,.0f} ESS/s  "
             f"{runs['seconds'].median():7.3f} s  fresh {runs['fresh'].median():5.1f} s  "
-            f"converged {runs['converged'].sum()}/{len(runs)}  errors {runs['errors'].max():.1f}"
-            f"  {missed(runs['misses'])}",
+            f"converged {runs['converged'].sum()}/{len(runs)}  errors {runs['errors'].max():.1f}",
             flush=True,
         )
-    return [{"posterior": file.stem, **row} for row in rows]
+    return rows
 
 
 def comparison(runs: pd.DataFrame) -> pd.DataFrame:
     """A row per posterior. The peers get the best of their settings, on each measure apart."""
-    ours = runs[runs["sampler"] == "mhlab"]
-    table = (
-        ours.assign(right=ours["converged"] & (ours["errors"] <= ERRORS))
-        .groupby("posterior")
-        .agg(
-            parameters=("parameters", "first"),
-            seeds=("right", "size"),
-            converged=("converged", "sum"),
-            right=("right", "sum"),
-            misses=("misses", missed),
-            rate=("rate", "median"),
-            fresh=("fresh", "first"),
-        )
+    runs = runs.assign(right=runs["converged"] & (runs["errors"] <= ERRORS))
+    ours, peers = runs[runs["sampler"] == "mhlab"], runs[runs["sampler"] != "mhlab"]
+    table = ours.groupby("posterior").agg(
+        parameters=("parameters", "first"),
+        seeds=("right", "size"),
+        converged=("converged", "sum"),
+        right=("right", "sum"),
+        rate=("rate", "median"),
+        seconds=("seconds", "median"),
+        fresh=("fresh", "first"),
     )
-    peers = runs[runs["sampler"] != "mhlab"].sort_values("rate").groupby("posterior")
-    best = peers.agg(
-        peer=("sampler", "last"), peer_rate=("rate", "last"), peer_fresh=("fresh", "min")
+    best = peers.sort_values("rate").groupby("posterior")
+    best = best.agg(
+        peer=("sampler", "last"),
+        peer_rate=("rate", "last"),
+        peer_seconds=("seconds", "min"),
+        peer_fresh=("fresh", "min"),
     )
     table = table.join(best).sort_values("parameters", kind="stable").reset_index()
     return table.assign(
-        ratio=table["rate"] / table["peer_rate"], time_ratio=table["fresh"] / table["peer_fresh"]
+        ratio=table["rate"] / table["peer_rate"],
+        sooner=table["peer_seconds"] / table["seconds"],
+        fresh_sooner=table["peer_fresh"] / table["fresh"],
     )
 
 
@@ -144,69 +142,73 @@ def chart(table: pd.DataFrame, runs: pd.DataFrame, path: Path) -> None:
     figure.savefig(path, metadata={"Software": None})
 
 
-def sections(table: pd.DataFrame, failures: list[str]) -> dict[str, pd.DataFrame | str]:
+def sections(table: pd.DataFrame) -> dict[str, pd.DataFrame | str]:
     headings = {
         "posterior": "posterior",
         "parameters": "parameters",
-        "converged": f"converged, of {table['seeds'].max()}",
+        "seeds": "seeds",
+        "converged": "converged",
         "right": "and right",
-        "misses": "misses",
         "rate": "mhlab, ESS/s",
-        "peer_rate": "best NUTS, ESS/s",
-        "peer": "which",
+        "peer_rate": "NUTS, ESS/s",
+        "peer": "which NUTS",
         "ratio": "ratio",
-        "fresh": "mhlab, fresh s",
-        "peer_fresh": "best NUTS, fresh s",
+        "seconds": "mhlab, s to an answer",
+        "peer_seconds": "NUTS, s",
+        "sooner": "times sooner",
     }
+    raced = table.dropna(subset="peer")
+    on_vector = raced["posterior"].isin(list(on_a_vector.BOUNDS))
+    ratios = pd.DataFrame(
+        {"posteriors": f"the {len(rows)} {kind}", "mhlab's lead in": measure}
+        | {"geometric mean": stats.gmean(rows[column]), "least": rows[column].min()}
+        for kind, rows in (("on a vector", raced[on_vector]), ("by name", raced[~on_vector]))
+        for column, measure in (
+            ("ratio", "ESS per second"),
+            ("sooner", "time to an answer"),
+            ("fresh_sooner", "time from a fresh process"),
+        )
+    )
     return {
         "posteriors": table[list(headings)].rename(columns=headings),
-        "posterior ratios": (
-            f"Against the best NUTS, the least ratio of ESS per second is "
-            f"{table['ratio'].min():.1f}, and the geometric mean is "
-            f"{stats.gmean(table['ratio']):.1f}. From a fresh process, mhlab takes "
-            f"{stats.gmean(table['time_ratio']):.2f} of the best time, as the geometric mean."
-            + "".join(f" {failure}." for failure in failures)
-        ),
+        "posterior ratios": ratios,
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("posteriordb", type=Path)
     parser.add_argument("--peers", metavar="PYTHON", help="a Python with the `peers` extra")
-    parser.add_argument("--only", nargs="+", metavar="NAME", help="just these posteriors")
+    parser.add_argument("--only", nargs="+", choices=datasets.FILES, metavar="NAME")
     parser.add_argument("--seeds", type=int, default=10, help="mhlab's; 0 runs the peers alone")
     parser.add_argument("--cores", type=int, default=2, help="how many samplers run at once")
     parser.add_argument("--publish", action="store_true", help=f"write into docs/{PAGE.name}")
     options = parser.parse_args()
     if options.publish and not (options.peers and options.seeds):
         parser.error("--publish needs every sampler, in one run")
-    files = [options.folder / f"{name}.json" for name in options.only or ()]
-    files = files or sorted(options.folder.glob("*.json"))
-    # The largest go first, so that no core is left waiting for one at the end.
-    files.sort(key=lambda file: -len(json.loads(file.read_text(encoding="utf-8"))["mean"]))
     pythons = dict.fromkeys(PEERS if options.peers else (), options.peers)
     pythons |= {"mhlab": sys.executable} if options.seeds else {}
     # The loop is compiled once after an install, which is no part of a model's time.
     for proposal in (mhlab.Auto(), mhlab.Hamiltonian()):
         mhlab.sample(lambda x: -x @ x, proposal, [0.0, 0.0], seed=1, progress=False)
-    cores, failures = SimpleQueue(), []
+    cores = SimpleQueue()
     for core in sorted(os.sched_getaffinity(0))[-options.cores :]:
         cores.put(core)
     with ThreadPoolExecutor(cores.qsize()) as pool:
         jobs = [
-            pool.submit(measure, file, contender, python, options.seeds, cores, failures)
-            for file in files
+            pool.submit(measure, posterior, contender, python, options, cores)
+            # The largest go first, so that no core is left waiting for one at the end.
+            for posterior in options.only or reversed(datasets.FILES)
             for contender, python in pythons.items()
         ]
     runs = pd.DataFrame(row for job in jobs for row in job.result())
     if not (options.peers and options.seeds):
         return
     table = comparison(runs)
-    for name, content in sections(table, failures).items():
-        publish(name, content) if options.publish else print(f"\n{name}\n{content}")
+    for name, content in sections(table).items():
+        publish(name, content) if options.publish else print(f"\n{name}\n{content.to_string()}")
     if options.publish:
-        chart(table, runs, PAGE.with_name("posteriors.png"))
+        chart(table.dropna(subset="peer"), runs, PAGE.with_name("posteriors.png"))
 
 
 if __name__ == "__main__":

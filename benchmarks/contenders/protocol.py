@@ -1,6 +1,5 @@
 """What a sampler's process is given, and how it is timed. It needs NumPy alone."""
 
-import json
 import os
 import sys
 import time
@@ -9,18 +8,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from posteriors import datasets
 
 CHAINS, DRAWS = 4, 1_000  # The draws are the peers'. mhlab keeps its default.
-
-
-def _cracks(means, spreads, noise):
-    start = {"means": means, "spreads": spreads, "correlation": 0.0, "noise": noise}
-    start |= {"rates": [means[0]] * 21, "exponents": [means[1]] * 21}
-    return {name: np.array(value, float) for name, value in start.items()}
-
-
-# Where random starts have no density. The peers take the first.
-STARTS = {"cracks": [_cracks([3.0, 1], [0.5, 0.2], 0.02), _cracks([4.5, 1.8], [1, 0.5], 0.05)]}
 
 
 def cpu_seconds():
@@ -30,7 +20,7 @@ def cpu_seconds():
 
 
 class Attempt:
-    """One run. Set `variables` to its draws, as a list of (chain, draw, ...) arrays."""
+    """One run. Set `variables` to its draws: (chain, draw, ...) arrays by name, in model order."""
 
     @contextmanager
     def sampling(self):
@@ -40,14 +30,13 @@ class Attempt:
 
 
 class Job:
-    """From the command line: POSTERIOR.json OUT_FOLDER SEEDS."""
+    """From the command line: POSTERIORDB POSTERIOR OUT_FOLDER SEEDS."""
 
     def __init__(self):
-        self.file, self._out, self.seeds = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
-        self.posterior = self.file.stem
-        stored = json.loads(self.file.read_text(encoding="utf-8"))
-        self.dimension, columns = len(stored["mean"]), stored["data"]
-        self.data = SimpleNamespace(**{name: np.array(rows) for name, rows in columns.items()})
+        checkout, self.posterior, out, seeds = sys.argv[1:]
+        self._out, self.seeds = Path(out), int(seeds)
+        self.columns = datasets.load(Path(checkout), self.posterior)
+        self.data = SimpleNamespace(**self.columns)
 
     def shared_work_is_done(self):
         """Settings share a process to save time. Each is charged for all the work up to here."""
@@ -59,8 +48,14 @@ class Job:
         attempt, began = Attempt(), cpu_seconds()
         yield attempt
         fresh = self.shared_seconds + cpu_seconds() - began
-        draws = np.dstack([np.reshape(v, (CHAINS, DRAWS, -1)) for v in attempt.variables])
-        self.save(sampler, seconds=attempt.seconds, fresh=fresh, draws=draws)
+        flat = {name: np.reshape(v, (CHAINS, DRAWS, -1)) for name, v in attempt.variables.items()}
+        names = [
+            f"{name}[{index}]" if values.shape[2] > 1 else name
+            for name, values in flat.items()
+            for index in range(values.shape[2])
+        ]
+        draws = np.dstack(list(flat.values()))
+        self.save(sampler, seconds=attempt.seconds, fresh=fresh, draws=draws, names=names)
 
     def save(self, sampler, **results):
         np.savez(self._out / f"{len(list(self._out.iterdir()))}.npz", sampler=sampler, **results)

@@ -1,19 +1,16 @@
-"""mhlab with its default settings, on a posterior exactly as the folder's models.py has it."""
-
-import runpy
-from pathlib import Path
+"""mhlab with its default settings."""
 
 import numpy as np
-from protocol import CHAINS, STARTS, Job, cpu_seconds
+from posteriors import by_name, on_a_vector
+from protocol import CHAINS, Job, cpu_seconds
 
 import mhlab
 
+SLOW_SECONDS, SEEDS_IF_SLOW = 10, 3
 
-def starts(posterior, bounds, seed):
+
+def starts(bounds, seed):
     """Uniform in (-1, 1) on the unconstrained scale."""
-    if posterior in STARTS:
-        rows = [np.hstack(list(start.values())) for start in STARTS[posterior]]
-        return np.resize(rows, (CHAINS, len(bounds)))
     states = np.random.default_rng(seed).uniform(-1, 1, (CHAINS, len(bounds)))
     for state, (lower, upper) in zip(states.T, bounds, strict=True):
         if lower is not None and upper is not None:
@@ -23,28 +20,27 @@ def starts(posterior, bounds, seed):
     return states
 
 
-def sampler(file: Path):
-    log_density, data, bounds, *_ = runpy.run_path(file.with_name("models.py"))["load"](file.stem)
-    return lambda seed: mhlab.sample(
-        log_density,
-        start=starts(file.stem, bounds, seed),
-        data=data,
-        bounds=bounds,
-        seed=seed,
-        progress=False,
-    )
+def sample(job, seed):
+    settings = {"data": job.columns, "seed": seed, "progress": False}
+    if (bounds := on_a_vector.BOUNDS.get(job.posterior)) is None:
+        return mhlab.sample(getattr(by_name, job.posterior)(job.columns), **settings)
+    log_density = getattr(on_a_vector, job.posterior)
+    return mhlab.sample(log_density, start=starts(bounds, seed), bounds=bounds, **settings)
 
 
 def main():
-    job = Job()
-    sample = sampler(job.file)
-    print(sample(0).summary())
-    fresh = cpu_seconds()
+    job, fresh = Job(), None
     for seed in range(1, job.seeds + 1):
         began = cpu_seconds()
-        run = sample(seed)
+        run = sample(job, seed)
         seconds = cpu_seconds() - began
-        job.save("mhlab", seconds=seconds, fresh=fresh, draws=run.draws, converged=run.converged)
+        if fresh is None:
+            print(run.summary())
+            fresh = cpu_seconds()
+        results = {"draws": run.draws, "names": run.names, "converged": run.converged}
+        job.save("mhlab", seconds=seconds, fresh=fresh, **results)
+        if seconds > SLOW_SECONDS and seed >= SEEDS_IF_SLOW:
+            break
 
 
 if __name__ == "__main__":

@@ -4,10 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
+from jax.experimental.ode import odeint
 from numpyro import factor, handlers, sample
 from numpyro.diagnostics import print_summary
-from numpyro.infer import MCMC, NUTS, init_to_uniform, init_to_value
-from protocol import CHAINS, DRAWS, STARTS, Job
+from numpyro.infer import MCMC, NUTS, init_to_median, init_to_uniform
+from protocol import CHAINS, DRAWS, Job
 
 WARM_UP = 500  # Half of the default, which these posteriors do not need.
 
@@ -97,18 +98,6 @@ def seeds(data):
     sample("y", dist.Binomial(data.sown, logits=score), obs=data.germinated)
 
 
-def cracks(data):
-    means = normal("means", np.array([4, 1.5]), np.array([5, 2]), 2)
-    spreads = sample("spreads", dist.HalfNormal(np.array([2.0, 1.0])))
-    correlation = sample("correlation", dist.Uniform(-1, 1))
-    noise, rates = sample("noise", dist.HalfNormal(0.1)), normal("rates", means[0], spreads[0], 21)
-    expected = means[1] + correlation * spreads[1] * (rates - means[0]) / spreads[0]
-    exponents = normal("exponents", expected, spreads[1] * jnp.sqrt(1 - correlation**2), 21)
-    left = 1 - (0.9**exponents * rates * exponents)[data.specimen] * data.megacycles
-    growth = -jnp.log(left) / exponents[data.specimen]
-    sample("y", dist.Normal(growth, noise), obs=np.log(data.inches / 0.9))
-
-
 def rats(data):
     means, noise, spreads = normal("means", 0, 100, 2), half_flat("noise"), half_flat("spreads", 2)
     weight = normal("weight", means[0], spreads[0], 30)
@@ -134,18 +123,46 @@ def item_response(data):
     sample("y", dist.Bernoulli(logits=score), obs=data.correct)
 
 
+def lotka_volterra(data):
+    means, sds = np.array([1, 0.05, 1, 0.05]), np.array([0.5, 0.05, 0.5, 0.05])
+    theta = sample("theta", dist.TruncatedNormal(means, sds, low=0))
+    z_init = sample("z_init", dist.LogNormal(np.log(10), 1).expand([2]))
+    sigma = sample("sigma", dist.LogNormal(-1, 1).expand([2]))
+
+    def derivative(z, t, theta):
+        return z * jnp.stack([theta[0] - theta[1] * z[1], theta[3] * z[0] - theta[2]])
+
+    times = np.concatenate([[0.0], data.ts])
+    z = odeint(derivative, z_init, times, theta, rtol=1e-6, atol=1e-6, mxstep=1_000)
+    sample("y", dist.LogNormal(jnp.log(z), sigma), obs=np.vstack([data.y_init, data.y]))
+
+
+def hmm_drive(data):
+    rows = [sample(f"theta{k + 1}", dist.Dirichlet(1.0 * data.alpha[k])) for k in range(2)]
+    ordered = dist.ImproperUniform(dist.constraints.ordered_vector, (), (2,))
+    phi, lam, log_move = sample("phi", ordered), sample("lam", ordered), jnp.log(jnp.stack(rows))
+    emit = dist.Normal(phi, data.tau).log_prob(data.u[:, None])
+    emit += dist.Normal(lam, data.rho).log_prob(data.v[:, None])
+
+    def forward(last, emitted):
+        return jax.nn.logsumexp(last[:, None] + log_move, axis=0) + emitted, None
+
+    prior = dist.Normal(np.array([0.0, 3.0])).log_prob(jnp.stack([phi, lam])).sum()
+    factor("y", prior + jax.nn.logsumexp(jax.lax.scan(forward, emit[0], emit[1:])[0]))
+
+
 def sampler(job, dense):
     """All of the sampling as one XLA program, so that none of its time is Python's."""
-    model, starts = globals()[job.posterior], STARTS.get(job.posterior)
-    strategy = init_to_value(values=starts[0]) if starts else init_to_uniform(radius=1)
-    order = []
+    model, order = globals()[job.posterior], []
+    # From random starts, some of its chains stay in a negligible mode of the ODE's posterior.
+    strategy = init_to_median() if model is lotka_volterra else init_to_uniform(radius=1)
 
     def chain(key):
         with handlers.trace() as sites, handlers.substitute(substitute_fn=strategy):
             given = handlers.seed(model, 0)(job.data)
         order[:] = given or [name for name in sites if name != "y"]
         # Shrinking the mass matrix spoils it for badly scaled models. Only large ones need that.
-        shrink = job.dimension > 10
+        shrink = sum(jnp.size(sites[name]["value"]) for name in order) > 10
         kernel = NUTS(
             model, dense_mass=dense, regularize_mass_matrix=shrink, init_strategy=strategy
         )
@@ -161,6 +178,8 @@ def sampler(job, dense):
 def main():
     jax.config.update("jax_enable_x64", True)
     job = Job()
+    if job.posterior not in globals():
+        return
     job.shared_work_is_done()
     for setting in ("diagonal", "dense"):
         with job.attempt(f"NumPyro, {setting}") as attempt:
@@ -168,7 +187,7 @@ def main():
             with attempt.sampling():
                 variables = run()
             print_summary(variables)
-            attempt.variables = list(variables.values())
+            attempt.variables = variables
 
 
 if __name__ == "__main__":

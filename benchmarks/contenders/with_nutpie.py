@@ -6,7 +6,7 @@ import nutpie
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from protocol import CHAINS, DRAWS, STARTS, Job
+from protocol import CHAINS, DRAWS, Job
 
 
 def kilpisjarvi(data):
@@ -90,18 +90,6 @@ def seeds(data):
     pm.Binomial("y", data.sown, logit_p=score, observed=data.germinated)
 
 
-def cracks(data):
-    means = pm.Normal("means", [4, 1.5], [5, 2], shape=2)
-    spreads = pm.HalfNormal("spreads", [2, 1], shape=2)
-    correlation, noise = pm.Uniform("correlation", -1, 1), pm.HalfNormal("noise", 0.1)
-    rates = pm.Normal("rates", means[0], spreads[0], shape=21)
-    expected = means[1] + correlation * spreads[1] * (rates - means[0]) / spreads[0]
-    exponents = pm.Normal("exponents", expected, spreads[1] * pt.sqrt(1 - correlation**2))
-    left = 1 - (0.9**exponents * rates * exponents)[data.specimen] * data.megacycles
-    growth = -pt.log(left) / exponents[data.specimen]
-    pm.Normal("y", growth, noise, observed=np.log(data.inches / 0.9))
-
-
 def rats(data):
     means, noise = pm.Normal("means", 0, 100, shape=2), pm.HalfFlat("noise")
     spreads = pm.HalfFlat("spreads", shape=2)
@@ -127,16 +115,33 @@ def item_response(data):
     pm.Bernoulli("y", logit_p=score, observed=data.correct)
 
 
+def prophet(data):
+    slope, offset = pm.Normal("slope", 0, 5), pm.Normal("offset", 0, 5)
+    change = pm.Laplace("change", 0, data.tau, shape=data.S)
+    beta = pm.Normal("beta", 0, data.sigmas)
+    trend = offset + slope * data.t + pt.dot(np.maximum(data.t[:, None] - data.t_change, 0), change)
+    mean = trend * (1 + pt.dot(data.X, beta * data.s_m)) + pt.dot(data.X, beta * data.s_a)
+    pm.Normal("y", mean, pm.HalfNormal("sigma", 0.5), observed=data.y)
+
+
+def hier_2pl(data):
+    mu, tau = pm.Normal("mu", 0, [1, 5], shape=2), pm.Exponential("tau", 0.1, shape=2)
+    rho = pm.Uniform("rho", -1, 1)
+    pm.Potential("lkj", 3 * pt.log1p(-(rho**2)))
+    log_slope = pm.Normal("log_slope", mu[0], tau[0], shape=data.I)
+    expected = mu[1] + rho * tau[1] * (log_slope - mu[0]) / tau[0]
+    difficulty = pm.Normal("difficulty", expected, tau[1] * pt.sqrt(1 - rho**2))
+    lead = pm.Normal("ability", shape=data.J)[data.jj - 1] - difficulty[data.ii - 1]
+    pm.Bernoulli("y", logit_p=pt.exp(log_slope)[data.ii - 1] * lead, observed=data.y)
+
+
 def main():
     job = Job()
+    if job.posterior not in globals():
+        return
     with pm.Model() as model:
         order = globals()[job.posterior](job.data) or [v.name for v in model.free_RVs]
-    options = {}
-    if starts := STARTS.get(job.posterior):
-        # nutpie refuses a start where a slope is exactly zero, and these two have no walls.
-        jittered = {model["means"], model["correlation"]}
-        options = {"initial_points": starts[0], "jitter_rvs": jittered}
-    compiled = nutpie.compile_pymc_model(model, **options)
+    compiled = nutpie.compile_pymc_model(model)
     job.shared_work_is_done()
     for setting in ("diagonal", "low-rank"):
         with job.attempt(f"nutpie, {setting}") as attempt:
@@ -152,7 +157,7 @@ def main():
                     progress_bar=False,
                 )
             print(az.summary(trace, var_names=order))
-            attempt.variables = [trace.posterior[name].to_numpy() for name in order]
+            attempt.variables = {name: trace.posterior[name].to_numpy() for name in order}
 
 
 if __name__ == "__main__":

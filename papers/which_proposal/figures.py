@@ -50,7 +50,7 @@ def _draw(results: Results) -> Figure:
     log_scale(by_size, "x", subs=(1, 3))
     log_scale(by_size, "y")
     by_size.set(title="(a) A standard normal", xlabel="dimension", ylabel="ESS per cost")
-    names = [f"{row['target']}\nd = {row['dimension']}" for _, row in shapes.iterrows()]
+    names = [f"{row.target.replace('_', '-')}\nd = {row.dimension}" for row in shapes.itertuples()]
     by_shape.set_xticks(range(len(names)), names)
     by_shape.set(title="(b) Harder shapes", xlim=(-0.5, len(names) - 0.5))
     for panel in (by_size, by_shape):

@@ -149,7 +149,7 @@ variants:
     seeds: 48
   heavy_tailed.hamiltonian: {<<: *heavy_tailed, proposal: hamiltonian}
   heavy_tailed.independence:
-    {<<: *heavy_tailed, proposal: independence, steps: 2500, seeds: 200, candidate: {distribution: t, df: 5, scale: 1.15}}
+    {<<: *heavy_tailed, proposal: independence, steps: 2500, seeds: 200, candidate: {distribution: t, df: 5, scale: 1.25}}
   heavy_tailed.walk:
     {<<: *heavy_tailed, proposal: random_walk, steps: 20000, thin: 10, step: {distribution: norm, scale: 0.9}}
   heavy_tailed.componentwise:
