@@ -119,6 +119,31 @@ def test_a_result_leans_on_a_tight_prior_only(prior_sd, leans):
     assert list(assessed("sensitivity", prior_sd=prior_sd).sensitivity["leans_on_prior"]) == [leans]
 
 
+@pytest.mark.parametrize(
+    ("y", "prior_sd", "diagnosis"),
+    [
+        (Y, 0.2, "prior and data may conflict"),
+        (np.array([1.0]), 1.0, "prior and data both count"),
+        (np.array([0.0]), 0.1, "prior outweighs data"),
+    ],
+)
+def test_only_a_posterior_in_the_prior_s_tail_is_called_a_conflict(y, prior_sd, diagnosis):
+    assert assessed("sensitivity", y, prior_sd).sensitivity["diagnosis"].item() == diagnosis
+
+
+def test_a_report_gets_the_prior_of_every_quantity_or_the_reason_why_not():
+    model = mhlab.Model(
+        {"mu": {"lower": 0}}, lambda mu: -mu, log_likelihood, derived=lambda mu: {"twice": 2 * mu}
+    )
+    prior = assess(model.bind({"y": Y}), np.ones((1, 2, 2)), 1, ["prior"]).prior
+    assert list(prior) == ["mu", "twice"]
+    assert abs(prior["twice"].mean() - 2) < 4.5 * 2 / np.sqrt(len(prior) / 2)
+    flat = mhlab.Model(["mu"], log_likelihood=log_likelihood).bind({"y": Y})
+    found = assess(flat, np.ones((1, 2, 1)), 1, ["prior"])
+    assert found.prior.empty
+    assert "improper" in found.prior_note
+
+
 def test_a_population_is_not_taken_for_a_prior():
     population = {"log_population": lambda mu: -100 * mu**2}
     assert not assessed("sensitivity", **population).sensitivity["leans_on_prior"].any()

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from mhlab.analysis.diagnostics import autocorrelation, ess_of_mean, summarise
+from mhlab.analysis.diagnostics import ess_of_mean, summarise
 from mhlab.analysis.mixing import standardised
 from mhlab.analysis.moments import Moments
+from mhlab.analysis.verdict import judge
 
 # AR(1) with coefficient 0.8, whose IAT is 9.
 DRAWS = signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(4, 5_000, 1)), axis=1)
@@ -32,8 +33,6 @@ def test_the_figures_are_those_of_arviz(shape):
         # Rounding decides whether the two draws beside the median tie, once folded.
         assert row["r_hat"] == pytest.approx(array_stats.rhat(standardised(chains[None])[0][0]))
         assert ess_of_mean(chains) == pytest.approx(expected["ess_mean"])
-    chain = series[2][0]
-    np.testing.assert_allclose(autocorrelation(chain), array_stats.autocorr(chain), atol=1e-12)
 
 
 def test_a_printed_summary_shows_r_hat_and_ess():
@@ -42,6 +41,28 @@ def test_a_printed_summary_shows_r_hat_and_ess():
         heading, row, _ = str(table).splitlines()
     assert heading.split()[-4:] == ["ess_bulk", "ess_tail", "r_hat", "converged"]
     assert row.split()[-2] == f"{table['r_hat'].item():.3f}"
+
+
+def test_the_interval_that_is_asked_for_is_printed():
+    table = summarise(DRAWS, ["x"], interval=0.89)
+    expected = np.quantile(DRAWS, [0.055, 0.945])
+    np.testing.assert_allclose(table.loc["x", ["q5.5", "q94.5"]].tolist(), expected)
+    assert str(table).split()[:4] == ["mean", "sd", "q5.5", "q94.5"]
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        summarise(DRAWS, ["x"], interval=90)
+
+
+def test_infinity_has_quantiles_and_a_nan_spoils_only_its_own_row():
+    high = np.quantile(DRAWS, 0.9) < DRAWS
+    columns = [DRAWS, np.where(high, np.inf, DRAWS), np.where(high, -np.inf, -DRAWS)]
+    columns += [np.where(high, np.nan, DRAWS), np.full_like(DRAWS, np.inf)]
+    table = summarise(np.dstack(columns), list("abcde"), verdict=judge(DRAWS, ["a"]))
+    median = np.median(DRAWS)
+    np.testing.assert_allclose(table["q50"], [median, median, -median, np.nan, np.inf])
+    assert table.loc["b", ["mean", "q95"]].tolist() == [np.inf, np.inf]
+    assert table.loc["c", ["mean", "q5"]].tolist() == [-np.inf, -np.inf]
+    assert table["sd"].notna().tolist() == [True, False, False, False, False]
+    assert table["ess_bulk"]["b"] == pytest.approx(table["ess_bulk"]["a"], rel=0.1)
 
 
 def test_notes_are_shown_as_text():

@@ -108,6 +108,25 @@ def test_the_plot_has_the_estimates_the_curves_and_the_check(run):
     assert all(word in texts for word in ("sigma", "next", "model", "Predictive"))
 
 
+def test_the_corner_plot_marks_the_divergences():
+    from matplotlib import pyplot
+
+    def funnel(x):  # Its units' tails are not normal, so nothing straightens it.
+        return -(x[0] ** 2) / 18 - np.sum(x[0] + np.abs(x[1:] / np.exp(x[0])) ** 4)
+
+    proposal = mhlab.Hamiltonian(leapfrogs=10, acceptance=0.5)
+    run = mhlab.sample(funnel, proposal, np.zeros(8), seed=1, steps=600)
+    stats = run.to_arviz()["sample_stats"]
+    diverging = stats["diverging"].values
+    np.testing.assert_array_equal(diverging.sum(axis=1), run.divergences)
+    assert diverging.any()
+    whole, chosen = run.plot_pairs(), run.plot_pairs(["x[0]", "x[7]"])
+    assert (len(whole.axes), whole.get_suptitle()) == (21, "6 of 8 parameters")
+    marks = chosen.axes[1].lines[1].get_xydata()
+    np.testing.assert_array_equal(marks, run.draws[diverging][:, [0, 7]])
+    pyplot.close("all")
+
+
 def test_a_pickled_run_keeps_its_results(run):
     copy = pickle.loads(pickle.dumps(run))
     assert copy.summary().equals(run.summary())
@@ -142,6 +161,13 @@ def test_large_pointwise_groups_are_thinned_and_the_posterior_is_not(run, monkey
     tree = run.to_arviz()
     assert list(tree["log_likelihood"]["draw"]) == list(range(0, 900, 3))
     assert tree["posterior"].sizes["draw"] == 900
+
+
+def test_a_file_is_near_the_size_of_the_draws(tmp_path):
+    rows = {"unit": DATA["unit"] * 40, "y": DATA["y"] * 40, "t": DATA["t"] * 40}
+    run = sample(data=rows, steps=10_000)
+    run.save(tmp_path / "run.nc")
+    assert (tmp_path / "run.nc").stat().st_size < 4 * (run.draws.nbytes + run["next"].nbytes)
 
 
 @pytest.mark.parametrize("names", [["a/b", "a_b", "a_b_", "chain"], ["z[0]", "a", "z[1]", "z[x]"]])

@@ -10,15 +10,18 @@ import numpy as np
 import pandas as pd
 
 from mhlab.analysis.bands import curve_bands
+from mhlab.analysis.evidence import evidence
+from mhlab.analysis.prior import PriorDraws
 from mhlab.arrays import Floats
-from mhlab.errors import SlowModelWarning
+from mhlab.errors import InputError, SlowModelWarning
 from mhlab.model.binding import BoundModel
 from mhlab.model.data import arrays_of
+from mhlab.model.derived import Derived
 from mhlab.model.over_draws import OverDraws
 
-PARTS = ("loo", "sensitivity", "predictive", "curves")
+PARTS = ("loo", "sensitivity", "predictive", "curves", "prior", "evidence")
 # How many draws each part uses: the most, or fewer on large data, down to the fewest.
-_LOO_DRAWS, _REPLICATES, _CURVE_DRAWS = (400, 4_000), (100, 500), 1_000
+_LOO_DRAWS, _REPLICATES, _CURVE_DRAWS, _PRIOR_DRAWS = (400, 4_000), (100, 500), 1_000, 2_000
 # From 4,000 draws a Pareto k of 0.6 often reads above 0.7. On small data, more cost little.
 _SMALL_LOO_DRAWS, _SMALL_LOO_VALUES = 40_000, 2_000_000
 _VALUES_PER_DRAW = 100_000  # Of data. Past this, fewer draws keep the time the same.
@@ -42,51 +45,93 @@ class Assessment:
     """curve, group, x_label, y_label, x, and quantiles."""
     curve_data: pd.DataFrame = field(default_factory=pd.DataFrame)
     """curve, group, x, y."""
+    prior: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Draws from the prior, with a column per quantity."""
+    prior_note: str = ""
+    """Why there are none, if there are none."""
+    evidence: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """One row: log_evidence, se."""
 
 
 def assess(
     model: BoundModel, draws: Floats, seed: int, parts: Collection[str] = PARTS
 ) -> Assessment:
     """`draws` is (chain, draw, quantity): the parameters, and then any derived quantities."""
+    assessor = _Assessor(model, draws, seed)
     with warnings.catch_warnings(action="ignore", category=SlowModelWarning):  # Said when sampling.
-        return Assessment(**_tables(model, draws, seed, parts))
+        tables = [getattr(assessor, part)() for part in parts]
+    return Assessment(**{name: table for found in tables for name, table in found.items()})
 
 
-def _tables(model: BoundModel, draws: Floats, seed: int, parts: Collection[str]) -> dict[str, Any]:
-    size, tables = model.support.dimension, {}
-    point = np.array(draws[0, 0, :size])
-    likelihood, replicates = model.term("log_likelihood", point), model.replicates(point)
-    checks_rng, curves_rng = np.random.default_rng(seed).spawn(2)
-    # The imports are late, because arviz-stats takes a second that many models have no use for.
-    if likelihood and {"loo", "sensitivity"} & set(parts):
+class _Assessor:
+    """Each part gives its tables. Imports are late, since arviz-stats takes a second."""
+
+    def __init__(self, model: BoundModel, draws: Floats, seed: int) -> None:
+        self._model, self._quantities, self._seed = model, draws, seed
+        self._draws = draws[..., : model.support.dimension]
+        self._point = np.array(self._draws[0, 0])
+        self._likelihood = model.term("log_likelihood", self._point)
+        self._replicates = model.replicates(self._point)
+        has_derived = draws.shape != self._draws.shape
+        self._derived = (
+            model.derived(self._point) if has_derived else Derived(None, (), self._point)
+        )
+        self._names = (*model.names, *self._derived.names)
+        self._prior_draws = PriorDraws(model, seed)
+        self._checks_rng, self._curves_rng, self._prior_rng = np.random.default_rng(seed).spawn(3)
+
+    def loo(self) -> dict[str, Any]:
+        if (likelihood := self._likelihood) is None or likelihood.width == 1:
+            return {}
         from mhlab.analysis.loo import leave_one_out
+
+        points = spread(self._draws, _count(likelihood.width, *_LOO_DRAWS))
+        more = min(_SMALL_LOO_VALUES // likelihood.width, _SMALL_LOO_DRAWS)
+        if more > len(points) and likelihood.compile(points).code.compiled:
+            points = spread(self._draws, more)
+        outcomes = self._replicates.observed if self._replicates else ()
+        observations = _observations(likelihood, self._point, outcomes)
+        return {"pointwise": leave_one_out(likelihood, points), "observations": observations}
+
+    def sensitivity(self) -> dict[str, Any]:
+        likelihood, prior = self._likelihood, self._model.term("log_prior", self._point)
+        if likelihood is None or prior is None:
+            return {}
         from mhlab.analysis.sensitivity import sensitivity
 
-        rows = spread(draws, _count(likelihood.width, *_LOO_DRAWS))
-        points = np.ascontiguousarray(rows[:, :size])
-        if "loo" in parts and likelihood.width > 1:
-            more = min(_SMALL_LOO_VALUES // likelihood.width, _SMALL_LOO_DRAWS)
-            if more > len(points) and likelihood.compile(points).code.compiled:
-                tables["pointwise"] = leave_one_out(likelihood, spread(draws[..., :size], more))
-            else:
-                tables["pointwise"] = leave_one_out(likelihood, points)
-            outcomes = replicates.observed if replicates else ()
-            tables["observations"] = _observations(likelihood, point, outcomes)
-        if "sensitivity" in parts and (prior := model.term("log_prior", point)):
-            names = (*model.names, *(model.derived(point).names if rows.shape[1] > size else ()))
-            totals = prior.totals(points), likelihood.totals(points)
-            tables["sensitivity"] = sensitivity(rows, names, *totals)
-    if replicates and "predictive" in parts:
+        count = _count(likelihood.width, *_LOO_DRAWS)
+        rows, points = spread(self._quantities, count), spread(self._draws, count)
+        totals = prior.totals(points), likelihood.totals(points)
+        table = sensitivity(rows, self._names, *totals, lambda: self.prior().get("prior"))
+        return {"sensitivity": table}
+
+    def predictive(self) -> dict[str, Any]:
+        if (replicates := self._replicates) is None:
+            return {}
         from mhlab.analysis.predictive import check
 
         count = _count(sum(column.size for column in replicates.observed.values()), *_REPLICATES)
-        rows = spread(draws[..., :size], count)
-        found = check(replicates, likelihood, rows, checks_rng)
-        tables["checks"], tables["predictive"] = found
-    if "curves" in parts:
-        rows = spread(draws[..., :size], _CURVE_DRAWS)
-        tables["curves"], tables["curve_data"] = curve_bands(model, rows, curves_rng)
-    return tables
+        found = check(replicates, self._likelihood, spread(self._draws, count), self._checks_rng)
+        return {"checks": found.checks, "predictive": found.distributions}
+
+    def curves(self) -> dict[str, Any]:
+        bands = curve_bands(self._model, spread(self._draws, _CURVE_DRAWS), self._curves_rng)
+        return {"curves": bands.curves, "curve_data": bands.points}
+
+    def prior(self) -> dict[str, Any]:
+        try:
+            points = spread(self._prior_draws(), _PRIOR_DRAWS)
+            (rows,) = self._derived.append_to(points[None], [self._prior_rng])
+        except InputError as error:
+            return {"prior_note": str(error)}
+        return {"prior": pd.DataFrame(rows, columns=self._names)}
+
+    def evidence(self) -> dict[str, Any]:
+        try:
+            found = evidence(self._model, self._draws, self._seed, self._prior_draws)
+        except InputError:
+            return {}
+        return {"evidence": pd.DataFrame({"log_evidence": [found.log], "se": [found.se]})}
 
 
 def spread(draws: Floats, count: int) -> Floats:
@@ -104,11 +149,11 @@ def _observations(likelihood: OverDraws, point: Floats, outcomes: Collection[str
     arrays = arrays_of(likelihood.call.data)
     names = [n for n in likelihood.call.columns_read(point) if n in arrays]
     return pd.DataFrame(
-        {"column": name, "digest": _digest(arrays[name]), "simulated": name in outcomes}
+        {"column": name, "digest": digest(arrays[name]), "simulated": name in outcomes}
         for name in names
     )
 
 
-def _digest(column: Any) -> str:
+def digest(column: Any) -> str:
     values = column.astype(np.float64 if column.dtype.kind in "biuf" else str)
     return hashlib.sha256(values.tobytes()).hexdigest()[:16]

@@ -1,6 +1,5 @@
 """Credible bands of a model's curves, and the data to draw under them."""
 
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +10,9 @@ from mhlab.errors import InputError, located
 from mhlab.model.binding import BoundModel
 from mhlab.model.curves import Curve, Curves
 from mhlab.model.data import arrays_of
-from mhlab.model.derived import answers_most, nudged
+from mhlab.model.labelling import labelled
 from mhlab.model.over_draws import as_mapping
-from mhlab.model.parameters import Variable
+from mhlab.model.parameters import Axis, Variable, counted
 
 LEVELS = {"q2.5": 0.025, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q97.5": 0.975}
 _HELD_VALUES = 2**24  # 128 MB of curves at once.
@@ -56,9 +55,8 @@ def curve_bands(model: BoundModel, rows: Floats, rng: np.random.Generator) -> Ba
             values[name][i] = found[name].y.ravel()
     bands, points = [pd.DataFrame()], [_no_points()]
     for name, curve in first.items():
-        units = _units(model, curves, name, rows[0])
-        groups = np.array(units.axes[0].labels if units else range(len(curve.y))).astype(str)
-        groups = groups if len(curve.y) > 1 else np.array([""])
+        units = _units(model, curves, name, curve, rows[0])
+        groups = np.array(units.labels if len(curve.y) > 1 else [""]).astype(str)
         labels = dict(zip(("x_label", "y_label"), curve.labels, strict=True))
         grid = {"curve": name, "group": np.repeat(groups, curve.x.size), **labels}
         bands.append(pd.DataFrame(grid | {"x": np.tile(curve.x, len(groups))} | band(values[name])))
@@ -71,16 +69,13 @@ def _same_grid(one: Curve, other: Curve) -> bool:
     return one.y.shape == other.y.shape and np.array_equal(one.x, other.x)
 
 
-def _units(model: BoundModel, curves: Curves, name: str, point: Floats) -> Variable | None:
-    """The labelled parameter whose last entry moves a curve's last row most, if there is one."""
-    before = curves(point, np.random.default_rng(0))[name].y
-    for variable in model.variables:
-        if variable.is_labelled and variable.shape == (len(before),):
-            with suppress(InputError), np.errstate(all="ignore"):
-                after = curves(nudged(point, variable), np.random.default_rng(0))[name].y
-                if answers_most(np.nansum(np.abs(after - before), axis=1)):
-                    return variable
-    return None
+def _units(model: BoundModel, curves: Curves, name: str, curve: Curve, point: Floats) -> Axis:
+    """The axis of a curve's rows."""
+    whole = Variable(name, range(curve.y.size), counted(curve.y.shape))
+    (found,) = labelled(
+        [whole], lambda x, rng: curves(x, rng)[name].y.ravel(), model.variables, point, model.data
+    )
+    return found.axes[0]
 
 
 def _no_points() -> pd.DataFrame:
@@ -88,9 +83,7 @@ def _no_points() -> pd.DataFrame:
     return pd.DataFrame(columns=list(kinds)).astype(kinds)
 
 
-def _points(
-    model: BoundModel, name: str, curve: Curve, groups: Any, units: Variable | None
-) -> pd.DataFrame:
+def _points(model: BoundModel, name: str, curve: Curve, groups: Any, units: Axis) -> pd.DataFrame:
     data, given = model.data, curve.observed
     if given is None:
         columns = {key.casefold(): column for key, column in arrays_of(data).items()}
@@ -107,8 +100,8 @@ def _points(
         group = np.full(y.size, groups[0])
     elif y.ndim == 2 and len(y) == len(groups):
         group = np.repeat(groups, y.shape[1])
-    elif data and units and (column := units.axes[0].column) and np.shape(data[column]) == y.shape:
-        group = groups[data[f"{column}_index"]]
+    elif data and units.column and np.shape(data[units.column]) == y.shape:
+        group = groups[data[f"{units.column}_index"]]
     elif curve.observed is None:
         return _no_points()
     else:

@@ -10,42 +10,52 @@ import numpy as np
 import xarray as xr
 
 from mhlab.arrays import Floats
-from mhlab.errors import SlowModelWarning
+from mhlab.errors import InputError, SlowModelWarning
 from mhlab.files import replacing
 from mhlab.model.data import arrays_of
-from mhlab.model.parameters import Variable, names_of, variables_of
+from mhlab.model.parameters import Axis, Variable, names_of, variables_of
 
 if TYPE_CHECKING:
     from mhlab.model.binding import BoundModel
 
+PARAMETER_COUNT = "parameter_count"  # An attribute: so many columns come before the derived ones.
 _DRAWS = ("chain", "draw")
-_MOST_POINTWISE_VALUES = 2**25  # 268 MB in each group that has a value per draw and observation.
+# Of each group that has a value per draw and observation. The most is 268 MB. A file's is about the
+# size of the posterior, but it may always take 1 MB, or the draws that a predictive plot shows.
+_MOST_POINTWISE_VALUES, _FEW_VALUES, _FEW_DRAWS = 2**25, 2**17, 100
 
 
 def to_datatree(
-    draws: Floats, names: Sequence[str], chain_labels: Mapping[str, Sequence[Any]] | None = None
+    draws: Floats,
+    names: Sequence[str],
+    chain_labels: Mapping[str, Sequence[Any]] | None = None,
+    parameter_count: int | None = None,
 ) -> xr.DataTree:
     """Columns z[a], z[b], ... become one vector z. Flattened in order, it gives `draws` back."""
     variables = variables_of(names)
     if names_of(variables) != tuple(names):
         variables = tuple(Variable(name, [column]) for column, name in enumerate(names))
-    return xr.DataTree.from_dict({"posterior": _posterior(draws, variables, chain_labels)})
+    posterior = _posterior(draws, variables, chain_labels)
+    posterior.attrs[PARAMETER_COUNT] = parameter_count or len(names)
+    return xr.DataTree.from_dict({"posterior": posterior})
 
 
 def run_to_datatree(
     draws: Floats,
     variables: Sequence[Variable],
-    log_density: Floats,
+    stats: Mapping[str, Any],
     model: "BoundModel | None",
     seed: int,
+    for_file: bool,
 ) -> xr.DataTree:
-    """With every group that the model allows."""
+    """With every group that the model allows. `stats` are (chain, draw), under ArviZ's names."""
     groups = {
         "posterior": _posterior(draws, variables),
-        "sample_stats": _group({"lp": log_density}, _coordinates(log_density)),
+        "sample_stats": _group(stats, _coordinates(draws)),
     }
     if model is not None:
-        groups |= _data_groups(model, draws[..., : model.support.dimension], seed)
+        wanted = max(draws.size, _FEW_VALUES) if for_file else _MOST_POINTWISE_VALUES
+        groups |= _data_groups(model, draws[..., : model.support.dimension], seed, wanted)
     return xr.DataTree.from_dict(groups)
 
 
@@ -72,8 +82,10 @@ def _posterior(
     return xr.Dataset(arrays, coordinates, {"inference_library": "mhlab"})
 
 
-def _data_groups(model: "BoundModel", draws: Floats, seed: int) -> dict[str, xr.Dataset]:
-    """observed_data, constant_data, log_likelihood and posterior_predictive."""
+def _data_groups(
+    model: "BoundModel", draws: Floats, seed: int, wanted: int
+) -> dict[str, xr.Dataset]:
+    """The data; and log_likelihood and posterior_predictive, thinned to about `wanted` values."""
     point = draws[0, 0]
     likelihood, replicates = model.term("log_likelihood", point), model.replicates(point)
     arrays = arrays_of(model.data)
@@ -84,7 +96,8 @@ def _data_groups(model: "BoundModel", draws: Floats, seed: int) -> dict[str, xr.
     groups = {"constant_data": constant, "observed_data": observed}
     widths = (likelihood.width if likelihood else 0, sum(map(np.size, observed.values())))
     width = max(widths) if replicates else widths[0]
-    stride = max(1, math.ceil(draws[..., 0].size * width / _MOST_POINTWISE_VALUES))
+    values = min(max(wanted, _FEW_DRAWS * width), _MOST_POINTWISE_VALUES)
+    stride = max(1, math.ceil(draws[..., 0].size * width / values))
     kept = draws[:, ::stride]
     rows = kept.reshape(-1, draws.shape[2])
     if likelihood and likelihood.width > 1:
@@ -97,8 +110,8 @@ def _data_groups(model: "BoundModel", draws: Floats, seed: int) -> dict[str, xr.
         rng = np.random.default_rng(seed)
         simulated = {name: np.empty((*kept.shape[:2], *c.shape)) for name, c in observed.items()}
         for place, row in zip(np.ndindex(kept.shape[:2]), rows, strict=True):
-            for name, values in replicates(row, rng).items():
-                simulated[name][place] = values
+            for name, replicate in replicates(row, rng).items():
+                simulated[name][place] = replicate
         # ArviZ draws whole numbers as bars and others as curves, and wants both sides alike.
         kinds = {name: _kind(observed[name], values) for name, values in simulated.items()}
         groups["observed_data"] = {n: observed[n].astype(kinds[n]) for n in kinds}
@@ -153,3 +166,45 @@ def save(tree: xr.DataTree, path: str | Path) -> None:
     content = tree.to_netcdf(engine="h5netcdf")
     with replacing(path) as partial:
         partial.write_bytes(content)
+
+
+def read(path: str | Path) -> xr.DataTree:
+    if not Path(path).is_file():
+        raise InputError("there is no such file.")
+    try:
+        with xr.open_datatree(path, engine="h5netcdf") as tree:
+            tree.load()
+    except (OSError, ValueError) as error:
+        raise InputError(f"it cannot be read as netCDF: {error}") from error
+    arrays = tree["posterior"].data_vars.values() if "posterior" in tree.children else ()
+    if not arrays or any(array.dims[:2] != _DRAWS for array in arrays):
+        raise InputError("it holds no posterior draws, by chain and draw.")
+    return tree
+
+
+def read_posterior(
+    tree: xr.DataTree, variables: tuple[Variable, ...] | None
+) -> tuple[Floats, tuple[Variable, ...]]:
+    """(chain, draw, column), and what the columns are, which the file tells if need be."""
+    arrays = {a.attrs.get("long_name", a.name): a for a in tree["posterior"].data_vars.values()}
+    if variables is None:
+        variables, end = (), 0
+        for name, array in arrays.items():
+            columns = range(end, end := end + math.prod(array.shape[2:]))
+            variables += (Variable(name, columns, tuple(_axis(array[d]) for d in array.dims[2:])),)
+    chains, draws = (tree["posterior"].sizes[axis] for axis in _DRAWS)
+    values = np.empty((chains, draws, sum(len(variable.columns) for variable in variables)))
+    for variable in variables:
+        if variable.columns:
+            values[..., variable.columns] = variable.as_columns(arrays[variable.name].values)
+    return values, variables
+
+
+def _axis(coordinate: xr.DataArray) -> Axis:
+    labels, counts = coordinate.values.tolist(), range(coordinate.size)
+    return Axis(counts if labels == list(counts) else tuple(labels))
+
+
+def read_stats(tree: xr.DataTree) -> dict[str, Any]:
+    stats = tree["sample_stats"].data_vars if "sample_stats" in tree.children else {}
+    return {str(name): array.values for name, array in stats.items()}

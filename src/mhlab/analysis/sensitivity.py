@@ -1,41 +1,52 @@
 """How much each result leans on the prior, by power scaling (Kallioinen et al. 2024)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
+from mhlab.analysis.diagnostics import clipped
 from mhlab.arrays import Floats
 
 # The paper's, and ArviZ's.
 _POWERS = (0.99, 1.01)
 _THRESHOLD = 0.05
+_TAIL = 0.025  # Of the prior, on each side.
 
 
 def sensitivity(
-    rows: Floats, names: Sequence[str], log_prior: Floats, log_likelihood: Floats
+    rows: Floats,
+    names: Sequence[str],
+    log_prior: Floats,
+    log_likelihood: Floats,
+    prior_rows: Callable[[], Floats | None],
 ) -> pd.DataFrame:
-    """`rows` is (draw, quantity), and each log density has a value per draw."""
+    """`rows` is (draw, quantity), and each log density has a value per draw.
+
+    `prior_rows` gives the same quantities under the prior, if it can. Weak data move a quantity
+    both ways too, so it takes a posterior in the prior's tail to show a conflict.
+    """
     prior, likelihood = _shift(rows, log_prior), _shift(rows, log_likelihood)
-    leans = prior >= _THRESHOLD
-    cause = np.where(
-        likelihood >= _THRESHOLD, "prior and data may conflict", "prior outweighs data"
+    leans, both_count = prior >= _THRESHOLD, likelihood >= _THRESHOLD
+    in_tail = np.zeros(len(names), dtype=bool)
+    if leans.any() and (beforehand := prior_rows()) is not None:
+        low, high = np.quantile(beforehand, [_TAIL, 1 - _TAIL], axis=0, method="inverted_cdf")
+        median = np.median(rows, axis=0)
+        in_tail = (median < low) | (median > high)
+    diagnosis = np.select(
+        [~leans, in_tail, both_count],
+        ["", "prior and data may conflict", "prior and data both count"],
+        "prior outweighs data",
     )
-    return pd.DataFrame(
-        {
-            "parameter": names,
-            "prior": prior,
-            "likelihood": likelihood,
-            "leans_on_prior": leans,
-            "diagnosis": np.where(leans, cause, ""),
-        }
-    )
+    columns = {"prior": prior, "likelihood": likelihood, "leans_on_prior": leans}
+    return pd.DataFrame({"parameter": names, **columns, "diagnosis": diagnosis})
 
 
 def _shift(rows: Floats, log_density: Floats) -> Floats:
     """How fast each quantity's distribution moves as this density is raised to a power."""
-    shifts, varies = np.zeros(rows.shape[1]), np.ptp(rows, axis=0) > 0
+    shifts, rows = np.where(np.isnan(rows).any(axis=0), np.nan, 0.0), clipped(rows, axis=0)
+    varies = (np.ptp(rows, axis=0) > 0) & (shifts == 0)
     if np.ptp(log_density) and varies.any():
         quantities = rows.T[varies, None]
         weights = (np.broadcast_to(_weights(log_density, p), quantities.shape) for p in _POWERS)

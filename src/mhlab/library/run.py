@@ -1,7 +1,7 @@
 """What `mhlab.sample` returns."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module, util
 from pathlib import Path
@@ -10,11 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mhlab import limits
 from mhlab.analysis.verdict import Verdict
-from mhlab.arrays import Floats, as_count
-from mhlab.errors import InputError, suggestion
+from mhlab.arrays import Floats, as_count, as_seed
+from mhlab.errors import InputError, SlowModelWarning
 from mhlab.library.job import Progress
-from mhlab.model.binding import BoundModel
+from mhlab.library.quantities import Prediction, Quantities
+from mhlab.model.binding import BoundModel, indexed
+from mhlab.model.data import as_data
+from mhlab.model.derived import Derived
 from mhlab.model.parameters import Variable, names_of, variables_of
 from mhlab.proposals.auto.mode import Mode
 from mhlab.sampler.chain import generator
@@ -26,13 +30,20 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from mhlab.analysis.assessment import Assessment
+    from mhlab.analysis.bridge import Estimate
 
 _MODES_SHOWN, _PARAMETERS_SHOWN = 5, 3
+_PAIRED, _MOST_PAIRED = 6, 15  # By default, and on request: 120 panels take ten seconds.
 _SAME_DENSITY = 1e-6  # Relative. Compiled code agrees with Python far more closely.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Run:
+class Run(Quantities):
+    """Draws from a posterior, with the verdict on them.
+
+    `run["name"]` is a parameter or a derived quantity. Start with `summary()` and `plot()`.
+    """
+
     draws: Floats
     """(chain, draw, parameter), after burn-in, on the natural scale."""
     log_density: Floats
@@ -49,41 +60,24 @@ class Run:
     _quantities: Floats | None = None  # `draws`, and a column for each derived value.
     _model: BoundModel | None = None
     _progress: Progress | None = None
-    _assessments: dict[tuple[str, ...], "Assessment"] = field(default_factory=dict)
-
-    def __getitem__(self, name: str) -> Floats:
-        """A parameter or a derived quantity, as (chain, draw), with more axes for a vector."""
-        for variable in self._variables:
-            if variable.name == name:
-                return variable.take(self._all)
-        if name in (names := names_of(self._variables)):
-            columns = [column for variable in self._variables for column in variable.columns]
-            return self._all[..., columns[names.index(name)]]
-        known = [variable.name for variable in self._variables]
-        raise KeyError(
-            f"The run has {', '.join(known)}; not {name!r}.{suggestion(str(name), known)}"
-        )
-
-    def keys(self) -> list[str]:
-        return [variable.name for variable in self._variables]
-
-    def __iter__(self) -> Any:
-        return iter(self.keys())
+    _stats: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # Per draw, by ArviZ's names.
+    _assessments: dict[tuple[str, ...], "Assessment"] = field(default_factory=dict, init=False)
 
     @property
     def _variables(self) -> tuple[Variable, ...]:
         return self._declared or variables_of(self.names)
 
     @property
-    def _all(self) -> Floats:
+    def _values(self) -> Floats:
         return self.draws if self._quantities is None else self._quantities
 
     @property
-    def _all_names(self) -> Sequence[str]:
-        return names_of(self._declared) or self.names
+    def _column_names(self) -> Sequence[str]:
+        return (*self.names, *names_of(self._declared)[len(self.names) :])
 
     def _per_chain(self, name: str) -> NDArray[Any]:
-        return np.array([getattr(report, name) for report in self.reports])
+        """NaN for draws whose file did not say."""
+        return np.array([getattr(r, name) for r in self.reports] or [np.nan] * len(self.draws))
 
     @property
     def converged(self) -> bool:
@@ -123,7 +117,7 @@ class Run:
     @property
     def modes(self) -> tuple[Mode, ...]:
         """Those of the chain that found most, each with its point and weight; none if just one."""
-        return max((report.modes for report in self.reports), key=len)
+        return max((report.modes for report in self.reports), key=len, default=())
 
     @property
     def stuck(self) -> NDArray[np.bool_]:
@@ -134,21 +128,62 @@ class Run:
             unmoved[chain] = (self.draws[chain] == self.draws[chain, 0]).all()
         return np.asarray(unmoved | (self.acceptance_rate == 0))
 
-    def summary(self) -> "pd.DataFrame":
-        """A row per parameter and derived value: moments, quantiles, MCSE, ESS and R-hat."""
-        from mhlab.analysis.diagnostics import summarise
-
-        table = summarise(self._all, self._all_names, verdict=self.verdict)
-        table.attrs["notes"] = self._notes()
-        return table
-
     def extend(self, steps: int) -> "Run":
         """A new Run with so many more steps per chain: the same as one run of the whole length."""
         steps = as_count(steps, "steps", 1)
         self._unchanged_model("extend")
         if self._progress is None:
-            raise InputError("Only a run of mhlab.sample can be extended.")
+            raise InputError(
+                "Cannot extend this run. It must come from mhlab.sample, or from a file that this "
+                "version of mhlab saved, loaded with proposal=... if the proposal is your own."
+            )
         return finish(self._progress.extended(steps))
+
+    def predict(
+        self, function: Callable[..., Any], data: Any = None, seed: int | None = None
+    ) -> Prediction:
+        """Ask a new question of the draws, as `derived` would have.
+
+        Args:
+            function: It takes any of the parameters by name, `x`, `data` and `rng`, and returns a
+                dict of numbers or arrays. Use `rng` to draw a new unit or a new observation.
+            data: By default the run's. A label in other data means the same unit as in the fit,
+                and one that the fit did not have is an error.
+            seed: For `rng`. By default the run's.
+        """
+        model = self._unchanged_model("predict from")
+        asked = _question(model, function, data, self.draws[0, 0])
+        size = 8 * self.log_density.size * len(asked.names)
+        limits.check_memory(size, "The prediction", "Predict fewer values at a time.")
+        values = np.empty((*self.draws.shape[:2], len(asked.names)))
+        asked.fill(values, self.draws, self._generators("predict", seed))
+        _warn_of_nan(values, asked.names, self.draws, model)
+        return Prediction.of(values, asked.variables, self.verdict)
+
+    def _generators(self, purpose: str, seed: int | None = None) -> list[np.random.Generator]:
+        seed = self.seed if seed is None else as_seed(seed)
+        return [generator(seed, start=purpose, index=i) for i in range(len(self.draws))]
+
+    def evidence(self) -> "Estimate":
+        """The marginal likelihood, by bridge sampling: `.log`, and its standard error `.se`.
+
+        The difference of two models' `log` is the log of their Bayes factor. The likelihood must
+        keep its constants. The prior need not, and bounds may cut it: it is divided by its mass.
+
+        Raises:
+            InputError: If the run has not converged, the prior is improper, or the model has only
+                a `log_density`.
+        """
+        from mhlab.analysis.evidence import evidence
+        from mhlab.analysis.prior import PriorDraws
+
+        model = self._unchanged_model("find the evidence of")
+        target = self._progress.setup.target if self._progress else None
+        if not self.converged:
+            raise InputError(f"There is no evidence from this run. {self.verdict.message}")
+        prior = PriorDraws(model, self.seed)
+        with warnings.catch_warnings(action="ignore", category=SlowModelWarning):  # Said before.
+            return evidence(model, self.draws, self.seed, prior, self.modes, target)
 
     def loo(self) -> "pd.DataFrame":
         """Per observation: elpd, p_loo and Pareto k. `mhlab.compare` gives the totals."""
@@ -179,14 +214,17 @@ class Run:
 
         if parts not in self._assessments:
             model = self._unchanged_model("assess")
-            self._assessments[parts] = assess(model, self._all, self.seed, parts)
+            self._assessments[parts] = assess(model, self._values, self.seed, parts)
         return self._assessments[parts]
 
     def _unchanged_model(self, action: str) -> BoundModel:
         if self._model is None:
-            raise InputError(f"Cannot {action} this run: a pickled Run does not keep its model.")
+            raise InputError(
+                f"Cannot {action} this run: a pickled or loaded Run does not keep its model. "
+                "Use mhlab.load(path, model, data=...) on a saved one."
+            )
         then, now = self.log_density[0, -1], np.sum(self._model.density_call(self.draws[0, -1]))
-        if not abs(now - then) <= _SAME_DENSITY * max(1.0, abs(then)):
+        if not (np.isnan(then) or same_density(then, now)):
             raise InputError(
                 f"Cannot {action} this run: its model or its data have changed since. At the last "
                 f"draw the log-density was {then:.8g}, and is now {now:.8g}. Sample again."
@@ -203,35 +241,75 @@ class Run:
         from mhlab.reports.figures.overview import plot
 
         fit = self._assessment("predictive", "curves") if self._has("simulate", "curves") else None
-        return plot(self._all, self._all_names, fit, np.array(self.steps, float), pyplot.figure())
+        return plot(
+            self._values, self._column_names, fit, np.array(self.steps, float), pyplot.figure()
+        )
+
+    def plot_pairs(self, names: str | Sequence[str] | None = None) -> "Figure":
+        """A corner plot, with the divergences marked.
+
+        `names` are parameters, derived quantities or entries such as "rate[A]". By default it
+        shows six of the parameters at most, and single numbers before the entries of arrays.
+        """
+        from matplotlib import pyplot
+
+        from mhlab.reports.figures.pairs import plot_pairs
+
+        columns_of = {variable.name: variable.names for variable in self._variables}
+        if names is None:
+            ranked = (name for own in sorted(columns_of.values(), key=len) for name in own)
+            shown = list(filter(set(self.names).__contains__, ranked))[:_PAIRED]
+        else:
+            wanted = [names] if isinstance(names, str) else names
+            shown = [column for name in wanted for column in columns_of.get(name, [name])]
+        if not 0 < len(shown) <= _MOST_PAIRED:
+            raise InputError(f"A corner plot takes 1 to {_MOST_PAIRED} numbers, not {len(shown)}.")
+        columns = {name: self[name].ravel() for name in shown}
+        diverging = self._stats.get("diverging", np.zeros(self.log_density.shape, dtype=bool))
+        is_part = names is None and len(shown) < len(self.names)
+        note = f"{len(shown)} of {len(self.names):,} parameters" * is_part
+        return plot_pairs(pyplot.figure(), columns, diverging.ravel(), note)
 
     def to_arviz(self) -> Any:
         """An xarray DataTree; or an InferenceData if the ArviZ installed is older than 1.0."""
-        tree = self._tree()
+        tree = self._tree(for_file=False)
         if util.find_spec("arviz") and (arviz := import_module("arviz")).__version__[:2] == "0.":
             return arviz.InferenceData(**{name: tree[name].to_dataset() for name in tree.children})
         return tree
 
     def save(self, path: str | Path) -> None:
-        """Write what `to_arviz` holds as netCDF, for `arviz.from_netcdf`."""
+        """Write the run as netCDF, for `mhlab.load` and `arviz.from_netcdf`.
+
+        It holds every draw, but the pointwise groups of `to_arviz` for only some of them.
+        """
         from mhlab.analysis.export import save
+        from mhlab.library.saving import GROUP, Checkpoint, Outline, Results, as_group
 
-        save(self._tree(), path)
+        tree = self._tree(for_file=True)
+        told = self.names, self.seed, self.compiled, self.verdict, self.reports, self.steps
+        tree[GROUP] = as_group(
+            results=Results(*told, self._variables),
+            outline=self._model and Outline.of(self._model, self.draws[0, -1]),
+            checkpoint=self._progress and Checkpoint.of(self._progress),
+        )
+        save(tree, path)
 
-    def _tree(self) -> "xr.DataTree":
+    def _tree(self, for_file: bool) -> "xr.DataTree":
         from mhlab.analysis.export import run_to_datatree
 
-        model = self._model
+        model, stats = self._model, {"lp": self.log_density, **self._stats}
         if self._has("log_likelihood", "simulate"):
             model = self._unchanged_model("export")
-        return run_to_datatree(self._all, self._variables, self.log_density, model, self.seed)
+        return run_to_datatree(self._values, self._variables, stats, model, self.seed, for_file)
 
     def __getstate__(self) -> dict[str, Any]:
         """Neither machine code nor a lambda can be pickled, so the model stays behind."""
         return vars(self) | {"_model": None, "_progress": None}
 
     def _notes(self) -> list[str]:
-        notes = [] if self.converged else [self.verdict.message]
+        notes = super()._notes()
+        if not self.reports:
+            notes.append("The file does not say how the chains ran, so only the draws were judged.")
         for choice, reason in dict(zip(self.choice, self.reason, strict=True)).items():
             if reason:
                 count = f"{self.choice.count(choice)} of {len(self.choice)} chains"
@@ -246,40 +324,77 @@ class Run:
 
     def __repr__(self) -> str:
         chains, draws, parameters = self.draws.shape
-        head = (
-            f"Run({chains} chains x {draws:,} draws x {parameters} parameters, "
-            f"acceptance {self.acceptance_rate.mean():.3f}, seed {self.seed}"
-            f"{', converged' * self.converged})"
-        )
+        parts = [f"{chains} chains x {draws:,} draws x {parameters} parameters"]
+        if self.reports:
+            parts += [f"acceptance {self.acceptance_rate.mean():.3f}", f"seed {self.seed}"]
+        head = f"Run({', '.join(parts)}{', converged' * self.converged})"
         return "\n".join([head, *self._notes()])
+
+
+def _question(model: BoundModel, function: Any, table: Any, point: Floats) -> Derived:
+    if not all(map(callable, function.values() if isinstance(function, Mapping) else [function])):
+        raise InputError(f"predict takes a function of the parameters, not {function!r}.")
+    if table is not None:
+        data = as_data(table)
+        try:
+            model = replace(model, data=indexed(data, model.variables))
+        except InputError as error:
+            advice = "For a new unit, leave that column out, and draw its parameters with rng."
+            raise InputError(f"In the new data, {error} {advice}") from error
+    call = replace(model, functions={**model.functions, "derived": function}).call("derived")
+    assert call is not None
+    return Derived(replace(call, role="predict"), model.variables, point)
+
+
+def same_density(then: float, now: float) -> bool:
+    return abs(now - then) <= _SAME_DENSITY * max(1.0, abs(then))
 
 
 def finish(progress: Progress) -> Run:
     """Judges the chains, and warns the user if they have not converged."""
-    job, derived, finished = progress.job, progress.derived, progress.finished
+    job, recording, stats = progress.job, progress.recording, {}
+    if recording.diverging.size:
+        stats["diverging"] = recording.diverging != 0
+    if not np.isnan(recording.energy).all():
+        stats["energy"] = recording.energy
     run = Run(
-        finished.recorder.draws,
-        finished.recorder.log_density,
+        recording.draws,
+        recording.log_density,
         job.model.names,
         job.seed,
-        finished.setup.target.code.compiled,
+        progress.setup.target.code.compiled,
         progress.verdict(),
-        finished.reports,
+        progress.reports,
         range(job.burn_in + job.thin, job.steps + 1, job.thin),
         job.model.declared,
         _model=job.model,
         _progress=progress,
+        _stats=stats,
     )
     if not run.converged:
         warnings.warn(run.verdict.message, run.verdict.warning, stacklevel=3)
-    if not derived.names:
+    return with_derived(run, progress.derived)
+
+
+def with_derived(run: Run, derived: Derived) -> Run:
+    if not derived.names or run._model is None:
         return run
     try:
-        rngs = [generator(job.seed, start="derived", index=i) for i in range(job.chains)]
-        quantities = derived.append_to(run.draws, rngs)
+        quantities = derived.append_to(run.draws, run._generators("derived"))
     except InputError as error:  # The draws may have taken hours, and are sound.
-        warnings.warn(
-            f"The run has no derived quantities, as {error}", RuntimeWarning, stacklevel=3
-        )
+        message = f"The run has no derived quantities, as {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
         return run
-    return replace(run, _declared=(*run._declared, *derived.variables), _quantities=quantities)
+    size = len(run.names)
+    _warn_of_nan(quantities[..., size:], derived.names, run.draws, run._model)
+    return replace(run, _declared=(*run._declared, *derived.after(size)), _quantities=quantities)
+
+
+def _warn_of_nan(values: Floats, names: Sequence[str], draws: Floats, model: BoundModel) -> None:
+    for column in np.flatnonzero(np.isnan(values.max(axis=(0, 1))))[:1]:
+        gaps = np.isnan(values[..., column])
+        message = (
+            f"{names[column]!r} is nan at {model.support.describe(draws[gaps][0])}, and at "
+            f"{gaps.sum():,} draws in all. A quantity with a nan has no summary."
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=3)

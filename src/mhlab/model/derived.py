@@ -9,31 +9,17 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.calls import Call
+from mhlab.model.labelling import labelled
 from mhlab.model.over_draws import OverDraws, Path, as_mapping, path_to
 from mhlab.model.parameters import Axis, Variable, as_labels, counted, names_of
 
-_NUDGE = 1e-3
 
-
-def nudged(point: Floats, vector: Variable | None = None) -> Floats:
-    """With a small step in a vector's last entry, or else in every parameter."""
-    places = np.arange(point.size)
-    moves = np.cos(places) if vector is None else places == vector.columns[-1]
-    return np.asarray(point + _NUDGE * moves * np.where(point == 0, 1.0, np.abs(point)))
-
-
-def answers_most(changes: Floats) -> bool:
-    """Whether the last entry changed, and no other changed more."""
-    return bool(0 < changes[-1] >= changes.max())
-
-
-def _read(result: Any, parameters: Sequence[Variable]) -> tuple[list[Variable], list[Path]]:
-    """The quantities in one result of `derived`, and the paths to their values."""
+def _read(result: Any, role: str) -> tuple[list[Variable], list[Path]]:
+    """The quantities in one result of the function, and the paths to their values."""
     named = as_mapping(result)
-    taken = {*names_of(parameters), *(parameter.name for parameter in parameters)}
     variables: list[Variable] = []
     paths: list[Path] = []
-    end = len(names_of(parameters))
+    end = 0
     for key, value in ({"derived": result} if named is None else named).items():
         name, entries = str(key), as_mapping(value)
         try:
@@ -42,11 +28,9 @@ def _read(result: Any, parameters: Sequence[Variable]) -> tuple[list[Variable], 
             array = np.asarray(None)
         if array.dtype.kind not in "biuf" or not array.size or (entries and array.ndim > 1):
             raise InputError(
-                "derived must return a dict of numbers or arrays of them, such as "
+                f"{role} must return a dict of numbers or arrays of them, such as "
                 f"{{'ratio': a / b}}; but {name!r} is {value!r}."
             )
-        if name in taken:
-            raise InputError(f"the derived quantity {name!r} has the name of a parameter.")
         columns = range(end, end := end + array.size)
         axes = (Axis(as_labels(entries)),) if entries else counted(array.shape)
         variables.append(Variable(name, columns, axes))
@@ -56,72 +40,54 @@ def _read(result: Any, parameters: Sequence[Variable]) -> tuple[list[Variable], 
 
 
 class Derived:
+    """The columns of its `variables` count from its own first."""
+
     def __init__(self, call: Call | None, parameters: Sequence[Variable], point: Floats) -> None:
         self.is_random = call is not None and call.is_random
         self.variables: tuple[Variable, ...] = ()
         if call is not None:
-            variables, paths = _read(call(point, np.random.default_rng(0)), parameters)
+            variables, paths = _read(call(point, np.random.default_rng(0)), call.role)
             self.function = OverDraws(call, len(names_of(variables)), tuple(paths))
-            for parameter in parameters:
-                if parameter.is_labelled and any(v.shape == parameter.shape for v in variables):
-                    variables = self._labelled(variables, parameter, point)
-            self.variables = tuple(variables)
+            self.variables = labelled(variables, self.function.plain, parameters, point, call.data)
+            taken = {*names_of(parameters), *(parameter.name for parameter in parameters)}
+            for name in (variable.name for variable in variables):
+                if name in taken and call.role == "derived":  # A prediction is kept apart.
+                    raise InputError(f"the derived quantity {name!r} has the name of a parameter.")
         self.names = names_of(self.variables)
 
-    def _labelled(
-        self, variables: list[Variable], parameter: Variable, point: Floats
-    ) -> list[Variable]:
-        """A vector takes the labels if its last entry answers most to the parameter's last.
-
-        An equal length alone may be chance. It must do only for an entry that no small step
-        changes, such as a yes or no.
-        """
-        try:
-            before, one_moved, all_moved = (
-                self.function.plain(x, np.random.default_rng(0))
-                for x in (point, nudged(point, parameter), nudged(point))
-            )
-        except InputError:
-            return variables
-        with np.errstate(all="ignore"):
-            change, is_blind = (
-                np.nan_to_num(abs(one_moved - before)),
-                ~(abs(all_moved - before) > 0),
-            )
-
-        def follows(variable: Variable) -> bool:
-            own = np.array(variable.columns) - point.size
-            return bool(is_blind[own[-1]] or answers_most(change[own]))
-
-        return [
-            replace(variable, axes=parameter.axes)
-            if variable.shape == parameter.shape and not variable.is_labelled and follows(variable)
-            else variable
-            for variable in variables
-        ]
+    def after(self, count: int) -> tuple[Variable, ...]:
+        """Its variables, where they follow so many other columns."""
+        return tuple(
+            replace(variable, columns=range(count + own[0], count + own[-1] + 1))
+            for variable in self.variables
+            if (own := variable.columns)
+        )
 
     def audit(self, rows: Floats) -> bool:
         """Compiles the function if need be. If it is wrong at these points, it must be run anew."""
         return self.is_random or not self.names or self.function.audit(rows)
 
     def append_to(self, draws: Floats, rngs: Sequence[np.random.Generator] = ()) -> Floats:
-        """(chain, draw, parameter), with a further column for each derived quantity.
-
-        If the function takes `rng`, each chain's draws use that chain's generator, in order.
-        """
+        """(chain, draw, parameter), with a further column for each derived quantity."""
         if not self.names:
             return draws
-        rows = draws.reshape(-1, draws.shape[2])
+        size = draws.shape[2]
+        quantities = np.empty((*draws.shape[:2], size + len(self.names)))
+        quantities[..., :size] = draws
+        self.fill(quantities[..., size:], draws, rngs)
+        return quantities
+
+    def fill(self, out: Floats, draws: Floats, rngs: Sequence[np.random.Generator]) -> None:
+        """If the function takes `rng`, each chain's draws use that chain's generator, in order."""
         if self.is_random:
-            chains = zip(draws, rngs, strict=True)
-            values = np.array([self.function.plain(x, rng) for chain, rng in chains for x in chain])
-        else:
-            moved = np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
-            values = self.function(rows[moved])[np.cumsum(moved) - 1]
-        if not np.isfinite(values).all():
-            row, column = np.argwhere(~np.isfinite(values))[0]
-            raise InputError(
-                f"the derived quantity {self.names[column]!r} is {values[row, column]} at "
-                f"{self.function.call.support.describe(rows[row])}."
-            )
-        return np.dstack([draws, values.reshape(*draws.shape[:2], -1)])
+            for values, chain, rng in zip(out, draws, rngs, strict=True):
+                for i, point in enumerate(chain):
+                    values[i] = self.function.plain(point, rng)
+            return
+        rows, values = draws.reshape(-1, draws.shape[2]), out.reshape(-1, out.shape[2], copy=False)
+        # A rejected step repeats its draw, which need not be worked out again.
+        moves = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
+        edges = np.append(moves, len(rows))
+        for block in self.function.blocks(rows[moves]):
+            own, edges = edges[: len(block) + 1], edges[len(block) :]
+            values[own[0] : own[-1]] = np.repeat(block, np.diff(own), axis=0)

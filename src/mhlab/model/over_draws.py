@@ -39,7 +39,7 @@ def _joined(result: Any, paths: tuple[Path, ...]) -> Any:
         for key, is_attribute in path:
             part = getattr(part, key) if is_attribute else part[key]
         parts.append(np.ravel(part))
-    return np.hstack(parts) * 1.0
+    return np.concatenate(parts) * 1.0
 
 
 def _parts(function: Any, data: Any, paths: tuple[Path, ...], x: Any, _noise: Any) -> Any:

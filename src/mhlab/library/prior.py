@@ -1,0 +1,38 @@
+"""`mhlab.sample_prior`: what a model says before it has seen the outcomes."""
+
+import warnings
+from typing import Any
+
+from mhlab.analysis.prior import Prior, refuse_improper
+from mhlab.errors import ConvergenceWarning, InputError
+from mhlab.library.run import Run
+from mhlab.library.sampling import sample
+from mhlab.model.definition import Model
+
+
+def sample_prior(
+    model: Model,
+    *arguments: Any,
+    data: Any = None,
+    constraints: Any = None,
+    space: str = "natural",
+    **options: Any,
+) -> Run:
+    """Draw from a model without its likelihood, to plot and check before the fit.
+
+    The arguments are those of `sample`. The draws keep to the bounds and constraints, and have the
+    derived quantities. `checks()` and `plot()` set data simulated from the prior beside `data`.
+
+    Raises:
+        InputError: If the prior is improper, with the parameter that makes it so, or if the model
+            has only a `log_density`.
+    """
+    if not isinstance(model, Model):
+        raise InputError(f"sample_prior needs a mhlab.Model with a log_prior, not {model!r}.")
+    prior: Any = Prior.of(model.bind(data, constraints, space))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        run = sample(prior, *arguments, **options)
+    refuse_improper(run.verdict)
+    if not run.converged:
+        warnings.warn(run.verdict.message, run.verdict.warning, stacklevel=2)
+    return run

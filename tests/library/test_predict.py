@@ -1,0 +1,76 @@
+"""New questions, new data and new units, after the fit."""
+
+import tracemalloc
+import warnings
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import mhlab
+
+DATA = {"unit": list("AABBCC"), "hours": [1, 2] * 3, "mm": [0.9, 2.1, 1.4, 3.1, 0.6, 1.3]}
+MODEL = mhlab.Model(
+    {"typical": {}, "rate": {"labels": "unit"}, "spread": {"value": 0.5}},
+    log_prior=lambda typical: stats.norm.logpdf(typical, 1, 2),
+    log_population=lambda typical, rate, spread: stats.norm.logpdf(rate, typical, spread),
+    log_likelihood=lambda rate, data: stats.norm.logpdf(data.mm, wear(rate, data)["mm"], 0.1),
+)
+
+
+def wear(rate, data):
+    return {"mm": rate[data.unit_index] * data.hours}
+
+
+@pytest.fixture(scope="module")
+def run():
+    return mhlab.sample(MODEL, data=DATA, seed=1, steps=2_000)
+
+
+def test_a_new_question_is_answered_at_every_draw_with_the_labels(run):
+    new = run.predict(lambda rate: {"life": 5 / rate})
+    np.testing.assert_allclose(new["life"], 5 / run["rate"])
+    assert list(new.summary().index) == ["life[A]", "life[B]", "life[C]"]
+    np.testing.assert_allclose(run.predict(wear)["mm"][..., 3], 2 * run["rate[B]"])
+
+
+def test_labels_in_new_data_mean_the_units_of_the_fit(run):
+    new = run.predict(wear, data={"unit": ["B", "A", "C"], "hours": [10, 20, 30]})
+    np.testing.assert_allclose(new["mm"], run["rate"][..., [1, 0, 2]] * [10, 20, 30])
+    assert list(new.summary().index) == ["mm[0]", "mm[1]", "mm[2]"]  # Rows, and not units.
+    with pytest.raises(mhlab.InputError, match="'unit' has the label 'Z'"):
+        run.predict(wear, data={"unit": ["A", "Z"], "hours": [1, 1]})
+
+
+def test_rng_draws_a_new_unit_from_the_population(run):
+    def new_unit(typical, spread, rng):
+        return {"rate": rng.normal(typical, spread)}
+
+    rates = run.predict(new_unit)["rate"]
+    offsets = (rates - run["typical"]) / 0.5
+    assert abs(offsets.var() - 1) < 4.5 * np.sqrt(2 / offsets.size)
+    np.testing.assert_array_equal(run.predict(new_unit)["rate"], rates)
+    assert (run.predict(new_unit, seed=2)["rate"] != rates).all()
+
+
+def test_a_plain_density_s_run_predicts_and_passes_its_verdict_on():
+    with warnings.catch_warnings(action="ignore"):
+        run = mhlab.sample(lambda x: -x @ x, names=["a", "b"], seed=1, steps=50)
+    new = run.predict(lambda x, b: {"gap": x[0] - b})
+    np.testing.assert_allclose(new["gap"], run["a"] - run["b"])
+    assert not new.summary()["converged"].any()
+    assert "Not converged" in repr(new)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [wear, lambda rate, data, rng: {"mm": rng.normal(wear(rate, data)["mm"])}],
+    ids=["exact", "random"],
+)
+def test_a_prediction_takes_little_more_memory_than_its_result(run, function):
+    data = {"unit": ["A", "C"] * 500, "hours": np.arange(1_000.0)}
+    tracemalloc.start()
+    result = run.predict(function, data=data)["mm"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * result.nbytes
