@@ -1,6 +1,7 @@
 title: Remaining life of twelve pump seals, in thousands of hours
 model: model.py
 data: wear.csv
+columns: {pump: text, khours: number, wear_mm: number}
 
 parameters:
   typical_rate: {lower: 0}

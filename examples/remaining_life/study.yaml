@@ -1,6 +1,7 @@
 title: Remaining life of pump bearings
 model: weibull.py # Paths are relative to this file.
 data: lifetimes.csv
+columns: {status: [Failed, Running]} # Any other word there is an error.
 
 parameters:
   shape: {lower: 0}

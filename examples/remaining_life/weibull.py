@@ -43,8 +43,6 @@ def simulate(shape, scale, data, rng):
 
 def prepare(table):
     """Runs once, in pandas. What it returns becomes `data`."""
-    if unknown := set(table["status"]) - {"Failed", "Running"}:
-        raise ValueError(f"status must be Failed or Running, not {unknown}")
     months, failed = table["months"], table["status"] == "Failed"
     kaplan_meier = stats.ecdf(stats.CensoredData.right_censored(months, ~failed)).sf
     survival = np.array([months[failed], kaplan_meier.evaluate(months[failed])])

@@ -55,12 +55,10 @@ def test_a_wrong_start_is_named(tmp_path):
         variant_of(tmp_path, BY_NAME, STUDY + "starts: {low: {levle: 0}}")
 
 
-def test_helpers_of_a_plain_density_may_have_our_names(tmp_path):
+def test_a_plain_density_may_add_up_terms_with_our_names(tmp_path):
     model = """
 def log_prior(values): return -values @ values
-def simulate(x, data): return x[0] * data.y
-def curves(times, speed): return times * speed
-def log_density(theta, table): return log_prior(theta) - sum(simulate(theta, table) ** 2)
+def log_density(theta, table): return log_prior(theta) - sum((theta[0] * table.y) ** 2)
 def derived(theta, table): return {"sum": theta[0] + theta[1]}
 """
     study = "model: model.py\ndata: data.csv\nparameters: {theta: {}, b: {}}"

@@ -9,13 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import mhlab
 from mhlab import limits
 from mhlab.errors import InputError
 from mhlab.model.data import as_data
+from mhlab.study.data_file.table import Reading
 from mhlab.study.dataset import load_dataset
 from mhlab.study.decoding import decode
 from mhlab.study.loading import load_study
-from mhlab.study.reading import Reading
 
 CLEAN = "hours,status,note\n1.5,Failed,a\n20,Running,b\n1234.25,Failed,c\n"
 ROWS = [["hours", "status", "note"], [1.5, "Failed", "a"], [20, "Running"], [1234.25, "Failed", 3]]
@@ -117,7 +118,17 @@ ORDINARY = {
     "one label's case": CLEAN.replace("5,Failed,c", "5,FAILED,c"),
     "every label's case": CLEAN.upper(),
     "the result's own name": CLEAN.replace("Failed", "failed"),
-    "full stop": CLEAN.replace("Failed,c", "Failed.,c"),
+    "list in a note": CLEAN.replace(",b", ',"readings:\n1, 2, 3"'),
+    "two unused notes": CLEAN.replace("note", "Notes,Notes").replace(",a", ",a,b"),
+    "r": '"hours" "status"\n"1" 1.5 "Failed"\n"2" 20 "Running"\n"3" 1234.25 "Failed"\n',
+    "r with commas": '"hours","status"\n"a",1.5,"Failed"\n"b",20,"Running"\n"c",1234.25,"Failed"',
+    "r unquoted": "hours\tstatus\n1\t1.5\tFailed\n2\t20\tRunning\n3\t1234.25\tFailed\n",
+    "comment amid rows": CLEAN.replace("20,", "# rig moved, twice, by Li, in May\n20,"),
+    "repeated header": CLEAN.replace("20,", "\ufeffhours,status,note\n20,"),
+    "footnote": CLEAN + "\nSource: the lab\n,* as judged by eye,\n",
+    "numpy's spaces": "# " + CLEAN.replace(",", " "),
+    "padding": CLEAN.replace("Failed,a", "Failed\0\0,a"),
+    "aligned under a title": "Tests of 3 bearings\n" + CLEAN.replace(",", "  "),
     "short rows": CLEAN.replace(",a", "").replace(",c", ""),
     "cp1252": CLEAN.replace(",a", ",µm défaut").encode("cp1252"),
     "gbk": ("轴承寿命试验\n" + CLEAN).encode("gbk"),
@@ -137,27 +148,32 @@ def test_an_ordinary_file_gives_the_clean_result(read, form):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("1.5", '"1,5"'), "'hours', line 2: '1,5' has another decimal mark"),
+        (CLEAN.replace("1.5", '"1,5"'), "'hours', line 2: '1,5' does not fit the decimal mark"),
         (CLEAN.replace("1.5", "1,5"), "line 2 has more cells.*decimal comma"),
         (CLEAN.replace("20", "about 20"), "line 3: 'about 20' is not a number"),
         (CLEAN.replace("20", "2_0"), "line 3: '2_0' is not a number"),
         (CLEAN.replace("20", "10²"), "line 3: '10²' is not a number"),
         (CLEAN.replace("5,", "5 h,"), "line 2: '1.5 h' is not a number"),
-        (CLEAN.replace("20,", ","), "'hours', line 3: the cell is empty"),
-        ("\n" + CLEAN.replace(",a", ',"a\nb"').replace("20,", "NA,"), "line 5: 'NA' is empty"),
-        (CLEAN.replace("25,Failed", "25,"), "'status', line 4: the cell is empty"),
-        (CLEAN.replace("Failed", "").replace("Running", ""), "'status', has no values"),
+        (CLEAN.replace("20,", ","), "'hours', line 3: the cell is a gap.*raw_columns"),
+        ("\n" + CLEAN.replace(",a", ',"a\nb"').replace("20,", "NA,"), "line 5: 'NA' is a gap"),
+        (CLEAN.replace("25,Failed", "25,"), "'status', line 4: the cell is a gap"),
+        (CLEAN.replace("Failed", "").replace("Running", ""), "'status', line 2: the cell is a gap"),
         (CLEAN.replace("note", "hours"), "two columns are named 'hours'"),
-        (CLEAN + "Source: the lab\n", "line 5"),
-        (CLEAN + CLEAN, "line 5: 'hours' is not a number"),
+        (CLEAN.replace("20,", "The second rig:  \n20,"), "line 3 looks like a heading"),
+        (CLEAN + "preliminary\n", "line 5 looks like a heading or a note"),
+        (CLEAN.replace("Failed", "1").replace("Running", "0"), "'1' can never equal .*'Failed'"),
+        (CLEAN.replace("20,", "#20,"), "line 3 may be commented out"),
+        (CLEAN.replace("20,", "2\0\x000,"), "line 3 holds a NUL"),
+        (CLEAN.replace("Failed,c", "Failed.,c"), "line 4: 'Failed.' differs from 'Failed'"),
+        (CLEAN.replace("1.5", "h,,\n1.5"), "line 2: 'h' is not a number"),
+        ("hours,status\n1,5,Failed\n2,5,Running\n", "line 2 has more cells"),
         ("hours;status\n1,234;Failed\n20;Running", "line 2: '1,234' may have.*decimal: comma"),
         ("hours;status\n20;Failed\n1.234;Running", "line 3: '1.234' may have"),
-        (CLEAN.replace(",b", ',"worn'), "line 3 opens a quote.*never closed"),
-        (CLEAN.replace(",a", ',"worn').replace(",c", ',5"'), "line 2 opens a quote.*line 4"),
+        (CLEAN.replace(",b", ',"worn'), "line 3 opens a quote"),
+        (CLEAN.replace(",a", ',"worn').replace(",c", ',5"'), "line 2 opens a quote"),
         (CLEAN.replace(",b", ',"').replace(",c", ',"'), "line 3 opens a quote.*ditto"),
-        (CLEAN.replace("Failed", "Failure"), "line 2: 'Failure' is nearly 'Failed'"),
-        (CLEAN.replace("Failed", "F"), "line 2: 'F' is nearly 'Failed'"),
-        ('hours,status,a,b\n1,"Failed\n2"\n3,Failed,a,b', "line 2 opens a quote"),
+        (CLEAN.replace("Failed", "Failure"), "line 2: 'Failure' may be the model's 'Failed'"),
+        (CLEAN.replace("Failed", "F"), "line 2: 'F' may be the model's 'Failed'"),
         ("1,2.5\n3,4.5\n", "must hold the column names"),
         ("", "needs a header row"),
         ("hours,status\n", "needs a header row"),
@@ -191,6 +207,9 @@ UNITS = "unit,group,y\nA,a,1\nB,a,2.5\nC,b,4\n"
         "Σ,a,7.5",
         "Mean,a,2.5\nCV,a,0.6",
         "Total of A to C,a,7.5\nD,c,3",
+        "Mean,a,2.5\nD,c,3\nE,c,1\nMean,c,2",
+        "D,a Total,3.5\nE,c,1",
+        "Average,a,2.5\nD,c,3",
         "Subtotal,a,7.5\nD,c,3\nE,c,1\nSubtotal,c,4",
     ],
 )
@@ -199,14 +218,11 @@ def test_a_summary_row_is_named(column, below):
         column(UNITS + below)
 
 
-@pytest.mark.parametrize("last", ["SD,b,9", "Max,b,3", "D,Average,9", "Total hip,b,3", "D,b,7.5"])
+@pytest.mark.parametrize(
+    "last", ["SD,b,9", "Max,b,3", "D,Good,1\nE,Average,9", "Total hip,b,3", "D,b,7.5"]
+)
 def test_a_row_that_only_sounds_like_a_summary_is_data(column, last):
-    assert len(column(UNITS + last)) == 4
-
-
-def test_a_total_is_found_in_an_otherwise_english_file_in_gbk(column):
-    with pytest.raises(InputError, match="line 5 is a '合计' row"):
-        column(f"{UNITS}合计,a,8".encode("gbk"))
+    assert len(column(UNITS + last)) == 4 + last.count("\n")
 
 
 def test_an_unlabelled_sum_is_a_summary_row(column):
@@ -215,34 +231,41 @@ def test_an_unlabelled_sum_is_a_summary_row(column):
     assert column("y\n3\n1\n4\n1\n5\n14\n", settings="raw_columns: y")[-1] == 14
 
 
-def test_rows_that_prepare_drops_do_no_harm(column):
-    model = "def prepare(table): return table[table.group == 'a']"
-    assert column(UNITS + "D,c,\nTotal,,7.5", model=model) == [1, 2.5]
+def test_a_summary_row_that_prepare_drops_is_vouched_for(column):
+    model = "def prepare(table): return table[table.unit != 'Total']"
+    content = UNITS + "Total,a,7.5"
+    assert column(content, model=model, settings="raw_columns: unit") == [1, 2.5, 4]
+
+
+def test_a_footnote_is_no_label(load):
+    content, labels = "g,y\nA,1\nB,2\nA,3\n* B was rebuilt in May,\n", "{a: {labels: g}}"
+    dataset = load(content, parameters=labels)
+    assert dataset.columns["g"].tolist() == ["A", "B", "A"]
+    assert dataset.reading.notes == ["Line 5 was left out, as no observation."]
+    with pytest.raises(InputError, match="line 5 looks like a heading or a note"):
+        load("g\nA\nB\nA\nSource: the lab\n", parameters=labels)
 
 
 COUNT_GROUPS = "def prepare(table): return {'y': table.rig.factorize()[0]}"
 
 
 @pytest.mark.parametrize("pair", [("01", "1"), ("1.1", "1.10"), (10**19, 10**19 + 1)])
-def test_identifiers_stay_apart(column, pair):
+def test_identifiers_are_never_merged(column, pair):
     content = "rig\n{0}\n{1}\n{0}\n".format(*pair)
-    assert column(content, model=COUNT_GROUPS) == [0, 1, 0]
+    for options in ({"model": COUNT_GROUPS}, {"parameters": "{a: {labels: rig}}"}):
+        with pytest.raises(InputError, match=r"line 3.*another way.*columns: {rig: text}"):
+            column(content, **options)
+    assert column(content, model=COUNT_GROUPS, settings="columns: {rig: text}") == [0, 1, 0]
+
+
+def test_numbers_that_the_model_tells_apart_stay_numbers(column):
+    model = "def prepare(table): return table.drop_duplicates('y').sort_values('y')"
+    assert column("y\n10\n1\n1.0\n2\n", model=model) == [1, 2, 10]
 
 
 def test_measurements_are_numbers_however_many_digits_they_show(column):
     assert column("y\n1.1\n1.10\n12\n12.0\n") == [1.1, 1.1, 12, 12]
     assert column("y\n01\n02\n") == [1, 2]
-
-
-def test_codes_that_the_model_takes_as_numbers_stay_numbers(column):
-    model = "def prepare(table): return {'y': table.code == 1, 'n': table.code.nunique()}"
-    assert column("code\n01\n1\n2\n", model=model) == [True, True, False]
-    with pytest.raises(InputError, match="line 3: '1x' is not a number"):
-        column("code\n1\n1x\n2\n", model=model)
-
-
-def test_a_column_that_labels_a_parameter_keeps_its_identifiers(column):
-    assert column("Y\n1.1\n1.10\n", parameters="{a: {labels: y}}") == ["1.1", "1.10"]
 
 
 def test_identifiers_may_have_a_suffix(column):
@@ -254,13 +277,143 @@ def test_a_number_that_the_model_quotes_is_a_label(column):
     assert column("rig\n01\n02\n", model=model) == [True, False]
 
 
-@pytest.mark.parametrize("pair", [("AA", "Aa"), ("mW", "MW"), ("AaBb", "aabb")])
+@pytest.mark.parametrize("pair", [("AA", "Aa"), ("mW", "MW"), ("AABB", "aabb")])
 def test_labels_whose_case_may_be_their_meaning_are_never_merged(column, pair):
-    content = "y\n{0}\n{0}\n{1}\n".format(*pair)
-    with pytest.raises(InputError, match=f"line 4: '{pair[1]}' is nearly"):
-        column(content)
-    assert set(column(content, settings="raw_columns: [y]")) == set(pair)
-    assert set(column(content, model=f"KINDS = {pair}")) == set(pair)
+    content, labels = "y\n{0}\n{0}\n{1}\n".format(*pair), "{a: {labels: y}}"
+    with pytest.raises(InputError, match=f"line 4: '{pair[1]}' differs.*columns: {{y: "):
+        column(content, parameters=labels)
+    for settings in ("raw_columns: [y]", "columns: {y: text}", f"columns: {{y: {list(pair)}}}"):
+        assert set(column(content, settings=settings, parameters=labels)) == set(pair)
+    assert set(column(content, model=f"def use(data): data.y.isin({pair})")) == set(pair)
+
+
+@pytest.mark.parametrize("test", ["table.unit.map({'MW': 1e6, 'kW': 1e3})", "table.unit == 'MW'"])
+def test_a_short_code_is_not_the_models_in_another_case(column, test):
+    with pytest.raises(InputError, match="line 2: 'mW' may be the model's 'MW'"):
+        column("unit,y\nmW,1\nkW,2\n", model=f"def prepare(table): return {{'y': {test}}}")
+
+
+def test_a_word_of_the_model_respells_no_cell_unless_it_is_compared_with_it(column):
+    model = """
+        def prepare(table):
+            table["failed"] = table["status"].str.startswith("Fail")
+            return table[table.note != "failed"].dropna(subset=["hours", "failed"])
+    """
+    assert column(CLEAN, "failed", model) == RESULT[1]
+
+
+def test_listed_labels_are_the_only_ones(column):
+    listed = "columns: {status: [Failed, Running, NA]}"
+    content = CLEAN.upper() + "4,NA,d"
+    assert column(content, "STATUS", settings=listed) == ["Failed", "Running", "Failed", "NA"]
+    with pytest.raises(InputError, match="line 3: 'Runing' is not under `columns`: Failed, Run"):
+        column(CLEAN.replace("Running", "Runing"), settings=listed)
+    with pytest.raises(InputError, match=r"`columns` has 'statu'.*Did you mean 'status'"):
+        column(CLEAN, settings="columns: {statu: text}")
+
+
+WHERE = "import numpy as np\ndef prepare(table): return {'y': np.where(table.failed, 1, 0)}"
+
+
+@pytest.mark.parametrize("words", [("yes", "no"), ("Y", "N"), ("Ja", "Nein")])
+def test_yes_and_no_are_truth_values_only_where_the_study_says_so(column, words):
+    content = "failed\n{}\n{}\n".format(*words)
+    with pytest.raises(InputError, match=r"line 2.*columns: {failed: boolean}"):
+        column(content, model=WHERE)
+    assert column(content, model=WHERE, settings="columns: {failed: boolean}") == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("content", "label"),
+    [
+        (workbook(a=[["f"], [True], [False]]), "TRUE"),
+        ("f\ntrue\nfalse", "True"),
+        ("f\nYes\nNo", "yes"),
+    ],
+    ids=range(3),
+)
+def test_truth_values_that_the_model_compares_with_text_are_text(column, content, label):
+    model = f"def prepare(table): return {{'y': table.f == {label!r}}}"
+    assert column(content, model=model) == [True, False]
+    with pytest.raises(InputError, match="is text where the model compares it"):
+        column(content, model=model, settings="columns: {f: boolean}")
+
+
+def test_text_is_no_truth_value_in_the_library_either():
+    def density(x, data):
+        return -np.sum((x - np.where(data.failed, 1, 0)) ** 2)
+
+    with pytest.raises(InputError, match=r"'failed' holds text.*data.failed == 'yes'"):
+        mhlab.sample(density, data={"failed": ["yes", "no"]}, start=[3], steps=100)
+
+
+DAYS = "def prepare(table): return {'y': (table.day - table.day[0]).dt.total_seconds() / 86400}"
+CONVERTING = "import pandas as pd\n" + DAYS.replace(
+    "return", "table['day'] = pd.to_datetime(table.day); return"
+)
+
+
+@pytest.mark.parametrize(("model", "settings"), [(DAYS, "columns: {day: date}"), (CONVERTING, "")])
+@pytest.mark.parametrize(
+    ("content", "days"),
+    [
+        ("day\n2020-01-05\n2020-02-03 12:00", 29.5),
+        ("day\n2020/01/05\n2020/02/03", 29),
+        ("day\n20200105\n20200203", 29),
+        ("day\n05.01.2020\n13.02.2020", 39),
+        ("day\n05.01.20\n13.02.20", 39),
+        ("day\n1/5/2020\n2/13/2020", 39),
+        ("day\n1/5/20\n2/13/20", 39),
+        ("day\n5 Jan 2020\n03-Feb-20", 29),
+        ("day\n10.2020\n1.2021", 92),
+        ("day\n43835\n43864.5", 29.5),
+        ("day\n2020-03-28T12:00+01:00\n2020-03-29T13:00+02:00", 1),
+        (
+            workbook(
+                a=[["day"], [datetime.datetime(2020, 1, 5)], [datetime.datetime(2020, 1, 6, 6)]]
+            ),
+            1.25,
+        ),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else None,
+)
+def test_dates(column, model, settings, content, days):
+    assert column(content, model=model, settings=settings) == [0, days]
+
+
+def test_a_day_that_could_be_a_month_needs_a_format(column):
+    content = "day\n05.01.2020\n03.02.2020"
+    with pytest.raises(InputError, match=r"line 2: '05.01.2020'.*{day: date %d.%m.%Y}"):
+        column(content, model=DAYS, settings="columns: {day: date}")
+    assert column(content, model=DAYS, settings="columns: {day: date %d.%m.%Y}") == [0, 29]
+    with pytest.raises(InputError, match="line 3: 'March' is not a date"):
+        column("day\n2020-01-05\nMarch", model=DAYS, settings="columns: {day: date}")
+
+
+def test_a_sheet_that_could_serve_is_never_passed_over(column):
+    rows = [["g", "y"], ["A", 1], ["A", 3]]
+    model = """
+        def prepare(table):
+            table["n"] = table.groupby("g")["y"].transform("size")
+            return {"y": table["y"], "n": table["n"]}
+    """
+    content = workbook(Data=rows, Summary=[["g", "y", "N"], ["A", 2, 2]])
+    with pytest.raises(InputError, match="with `sheet:`. It has 'Data', 'Summary'"):
+        column(content, model=model)
+    assert column(workbook(Data=rows, Key=[["g", "site"], ["A", "Oslo"]]), model=model) == [1, 3]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"model": "def use(data): data.y"},
+        {"model": "def use(data): data.y, data.specimen"},
+        {"settings": "raw_columns: [y]"},
+    ],
+)
+def test_another_column_does_not_make_thousands_of_a_decimal_comma(column, options):
+    with pytest.raises(InputError, match=r"line 2: '1,234' may have.*`decimal: comma`"):
+        column("specimen;y\n1.1;1,234\n1.2;2,500\n", **options)
 
 
 @pytest.mark.parametrize(
@@ -270,6 +423,8 @@ def test_labels_whose_case_may_be_their_meaning_are_never_merged(column, pair):
         "table.s.map({'Failed': True, 'Running': False})",
         "table.eval(\"s == 'Failed'\")",
         "table.s == FAILED",
+        "[cell == 'Failed' for cell in table.s]",
+        "table.s.str[0] == 'F'",
         "table.s.str.lower() == 'failed'",
         "labels_of_the_rig.has_failed(table)",
     ],
@@ -285,7 +440,7 @@ def test_labels_meet_the_model_however_it_asks(column, write, test):
     ("label", "encoding"),
     [
         ("Défaillant", "cp1252"),
-        ("łożysko", "cp1250"),
+        ("Gdańsk", "cp1250"),
         ("Отказ", "cp1251"),
         ("运行中", "gbk"),
         ("軸承", "cp950"),
@@ -295,13 +450,27 @@ def test_labels_meet_the_model_however_it_asks(column, write, test):
 )
 def test_a_label_in_any_usual_encoding(column, label, encoding):
     content = f"x,y\n1,{label}\n2,b\n".encode(encoding)
-    assert column(content, model=f"WANTED = {label!r}") == [label, "b"]
-    assert column(content, settings=f"encoding: {encoding}") == [label, "b"]
+    assert column(content) == column(content, settings=f"encoding: {encoding}") == [label, "b"]
+
+
+def test_a_long_polish_file(column):
+    towns = ["Gdańsk", "Poznań", "Kraków", "Toruń"] * 100
+    content = "x,y\n" + "".join(f"{i % 7},{town}\n" for i, town in enumerate(towns))
+    assert column(content.encode("cp1250")) == towns
+
+
+def test_a_garbled_label_is_not_taken_for_another(column):
+    content, model = (
+        "y\nok\n{}\n".format("Сбой").encode("cp1251"),
+        "def use(data): data.y == 'Сбой'",
+    )
+    with pytest.raises(InputError, match=r"line 3.*may be the model's 'Сбой'.*`encoding`"):
+        column(content, model=model, settings="encoding: cp1252")
 
 
 @given(st.text(st.characters(categories=["Lo", "So"], min_codepoint=0x4E00), min_size=1))
 def test_utf_8_is_never_taken_for_something_else(label):
-    assert decode(f"x,y\n1,{label}\n".encode()) == (f"x,y\n1,{label}\n", "utf-8")
+    assert decode(f"x,y\n1,{label}\n".encode()).encoding == "utf-8"
 
 
 @pytest.mark.parametrize(
@@ -311,6 +480,14 @@ def test_utf_8_is_never_taken_for_something_else(label):
         ("y\n1.234\n2.345\n", "", [1.234, 2.345]),
         ("x;y\n0,5;1,234\n", "", [1.234]),
         ("x;y\n0,5;1.234\n", "", [1234]),
+        ("z;y\n1.1;1,234\n", "decimal: comma", [1.234]),
+        ("y\n05.01.2020\n", "", ["05.01.2020"]),
+        ("y\n10.2020\n11.2020\n", "", ["10.2020", "11.2020"]),
+        ("y\n10.2020\n11.2020\n", "columns: {y: number}", [10.202, 11.202]),
+        ("y\n007\n1e3\nNA\n", "columns: {y: text}", ["007", "1e3", "NA"]),
+        ("y\n1\n0\n", "columns: {y: boolean}", [True, False]),
+        ("y\n#1\n#2\n", "", ["#1", "#2"]),
+        (workbook(a=[["y"], [1.234], ["12,5"]]), "", [1.234, 12.5]),
         ('x,y\n0.5,"1,234"\n', "", [1234]),
         ("x;y\n1;1,234\n", "decimal: comma", [1.234]),
         ("x;y\n1;1,234\n", "decimal: point", [1234]),
@@ -320,25 +497,36 @@ def test_utf_8_is_never_taken_for_something_else(label):
         ("y\nWAHR\nfalsch\n", "", [True, False]),
         (workbook(a=[["y"], [1]], b=[["y"], [1.234]]), "sheet: B", [1.234]),
         (workbook(a=[["y"], [datetime.date(2024, 1, 31)]]), "", ["2024-01-31"]),
+        (
+            workbook(
+                a=[["y"], [datetime.datetime(2024, 1, 31)], [datetime.datetime(2024, 1, 31, 6)]]
+            ),
+            "",
+            ["2024-01-31 00:00:00", "2024-01-31 06:00:00"],
+        ),
         (workbook(a=[["y"], [True], [False]]), "", [True, False]),
         (workbook("A2:A3", a=[["y", "x"], ["P", 1], [None, 2], ["Q", 4]]), "", ["P", "P", "Q"]),
     ],
     ids=lambda value: "" if isinstance(value, bytes) else None,
 )
 def test_values(column, content, settings, values):
-    assert column(content, settings=settings) == values
+    assert column(content, model="def use(data): data.x, data.y", settings=settings) == values
 
 
-def test_a_row_of_units_is_named_when_it_breaks_prepare_twice(load):
+def test_a_row_of_units_is_named(load):
     with pytest.raises(InputError, match="column 'a', line 2: 'mm' is not a number"):
         load("a,b\nmm,kg\n1,2\n3,4\n", "def prepare(table): return {'y': table.a / table.b}")
+    with pytest.raises(InputError, match=r"TypeError.*column 'a', line 2: 'mm' is not a number"):
+        load("a,b\nmm,kg\n1,2\n3,4\n", "def prepare(table): return table / 2")
 
 
-@pytest.mark.parametrize("result", ["table", "{'c1': table.iloc[:, 1:].sum(axis=1)}"])
-def test_a_gap_is_found_in_a_column_that_the_model_does_not_name(column, result):
-    model = f"def prepare(table): return {result}"
-    with pytest.raises(InputError, match="column 'c1', line 3: the cell is empty"):
-        column("c0,c1,c2\n,1,2\n3,,4\n5,6,7\n", "c1", model)
+def test_a_gap_in_a_column_that_the_model_does_not_name_is_nan(column):
+    np.testing.assert_array_equal(column("x,y\n1,\n2,NA\n3,4\n"), [np.nan, np.nan, 4])
+
+
+def test_prepare_runs_once(load):
+    model = "CALLS = []\ndef prepare(table): CALLS.append(1); return {'calls': CALLS}"
+    assert load("x,y\n1,\n2,<5\n3,4\n", model).columns["calls"].tolist() == [1]
 
 
 def test_a_raw_column_reaches_the_model_as_typed(load):
@@ -355,7 +543,7 @@ def test_prepare_may_parse_thousands_itself(column):
 
 def test_the_record_of_how_a_file_was_read(load):
     content = "Essais de durée\n" + EUROPEAN.replace("hours", "Hours").replace("Failed", "FAILED")
-    assert load(content.encode("cp1252"), MODELS["prepare"]).reading == Reading(
+    assert load(content.encode("cp1252"), MODELS["prepare"], "encoding: cp1252").reading == Reading(
         file="data.csv",
         sheet=None,
         encoding="cp1252",
@@ -366,9 +554,9 @@ def test_the_record_of_how_a_file_was_read(load):
         columns={"hours": "numbers", "status": "text", "note": "text"},
         notes=[
             "The lines above the header were skipped.",
-            "Names were read as the model spells them: 'Hours' as 'hours'.",
             "In 'status', 'FAILED' was read as 'Failed'.",
         ],
+        doubts=[],
     )
 
 

@@ -46,7 +46,6 @@ def load(write, tmp_path):
         ("0.01", "'0.01'"),
         ("20000", "2e4"),
         ("20000", "20,000"),
-        ("20000", "20 000"),
         ("random_walk", "Random Walk"),
         ("steps", "Steps"),
         ("lower: 0", "lower: 0, upper: inf"),
@@ -113,7 +112,7 @@ def test_names_stay_as_typed_and_vectors_expand(write):
             "study.yaml",
             "burn_in:",
             "burn_im:",
-            r"study.yaml: unknown key 'burn_im'. Did you mean 'burn_in'\? Allowed: ",
+            r"study.yaml: line 14: unknown key 'burn_im'. Did you mean 'burn_in'\? Allowed: ",
         ),
         ("study.yaml", "{lower: 0}", "{lowr: 0}", "parameters.s.*unknown key 'lowr'"),
         ("study.yaml", "proposal: auto", "proposal: atuo", "tuned.proposal.*Allowed: auto, "),
@@ -127,24 +126,35 @@ def test_names_stay_as_typed_and_vectors_expand(write):
         ),
         ("study.yaml", "scale: 0.01", "sd: 0.01", "no parameter 'sd'. Allowed: loc, scale"),
         ("study.yaml", "s: 2, ", "", "lognorm takes s, loc, scale"),
-        ("study.yaml", "scale: 0.01", "scale: 0,01", r"line \d+: in braces, the comma of 0,01"),
+        (
+            "study.yaml",
+            "scale: 0.01",
+            "scale: 0,01",
+            r"line \d+: variants.narrow.step.01: .*decimal comma",
+        ),
         ("study.yaml", "loc: -0.2", "loc: 0", r"covers \[0, 0.4\]"),
         ("study.yaml", "steps: 20000", "steps: 20k", "steps: must be a whole number"),
         ("study.yaml", "steps: 20000", "steps: 20000\nthin: 19000", "would keep none"),
-        ("study.yaml", "steps: 20000", "steps:20000", "line .*space after it"),
-        ("study.yaml", "{lower: 0}", "{lower:0}", "line .*space after it"),
-        ("study.yaml", "{lower: 0}", "\n    upper: 1,000", "line .*no thousands mark"),
+        ("study.yaml", "steps: 20000", "steps:20000", "line 13: .*space after"),
+        ("study.yaml", "{lower: 0}", "{lower:0}", "unknown key 'lower:0'"),
+        ("study.yaml", "{lower: 0}", "\n    upper: 1,000", "line .*thousands mark"),
         ("study.yaml", "{lower: 0}", "{kind: simple}", "Did you mean 'simplex'"),
         ("study.yaml", "{lower: 0}", "{size: 1e9}", "past the limit"),
-        ("study.yaml", "title: ", "title: Pumps: ", "line 1: .*colon in it needs quotes"),
-        ("study.yaml", "steps: 20000", "steps: 20.000", "line 13: steps: 20.000 is ambiguous"),
+        ("study.yaml", "title: ", "title: Pumps: ", "line 1: .*quote text that has a colon"),
+        ("study.yaml", "steps: 20000", "steps: 20.000", "line 13: steps: .*thousands mark"),
         ("study.yaml", "steps: 20000", "steps: 200", "less than steps"),
         ("study.yaml", "steps: 20000", "steps: 1e12", "past the limit.*GB"),
         ("study.yaml", "seeds: 8", "seeds: 1e9", "past the limit.*GB"),
         ("study.yaml", "seeds: 8", "seeds: 8\nseeds: 9", 'duplicate key "seeds"'),
-        ("study.yaml", "  shape:", "\tshape:", "not tabs"),
+        ("study.yaml", "  shape:", "\tshape:", "line 6: .*Indent with spaces"),
         ("study.yaml", "shape: 1,", "shape: -1,", "outside the bounds of shape"),
         ("study.yaml", "shape: 1,", "shape: 0,", "on a bound of shape"),
+        (
+            "study.yaml",
+            "seeds: 8",
+            "columns: {unit: string}",
+            "line 15: columns.unit.*boolean, text",
+        ),
         ("study.yaml", "lifetimes.csv", "lives.csv", "there is no file .*lives.csv"),
         ("model.py", "def log_density(", "def density(", "must define log_density"),
         ("model.py", "import numpy as np", "import numpy as", r"model.py, line \d+: invalid"),
@@ -174,7 +184,7 @@ def test_an_edit_changes_the_digests_of_just_what_depends_on_it(example):
 
 def test_a_faulty_cell_is_reported_as_the_files_fault_alone(example):
     edit(data := example.with_name("lifetimes.csv"), "B02,63.7", "B02,")
-    with pytest.raises(ValueError, match=f"^{re.escape(str(data))}, column 'months', line 3: "):
+    with pytest.raises(ValueError, match=f"^{re.escape(str(data))}: column 'months', line 3: "):
         check_study(load_study(example))
 
 

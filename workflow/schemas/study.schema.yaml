@@ -16,17 +16,26 @@ properties:
   sheet: &text {type: [string, "null"]}
   encoding: *text
   decimal: &decimal {enum: [point, comma, ., ","]}
-  raw_columns: &columns {type: [array, string], items: {type: string}}
-  parameters: &parameters # Only the types. `mhlab.Model` holds the rules.
+  columns: &columns
+    type: [object, "null"]
+    additionalProperties:
+      description: date, date FORMAT, boolean, text, number, or a list of labels
+      type: [string, array]
+      pattern: ^(date|date .*%.*|boolean|text|number)$
+      items: {type: string}
+      minItems: 1
+  raw_columns: &raw {type: [array, string], items: {type: string}}
+  parameters: &parameters # Only what YAML must know. docs/parameters.md has the rules.
     type: [object, array]
     items: {type: string}
     additionalProperties:
       properties:
         lower: {type: [number, "null"]}
         upper: {type: [number, "null"]}
-        size: {type: integer}
+        size: {type: [integer, array, "null"]}
+        value: {$ref: "#/$defs/numbers"}
         kind: {type: string}
-        labels: {type: [string, array], items: {type: string}}
+        labels: {$ref: "#/$defs/labels"}
   constraints: &constraints
     type: [object, "null"]
     additionalProperties: false
@@ -38,13 +47,13 @@ properties:
     type: [object, "null"]
     additionalProperties:
       type: [object, "null"]
-      additionalProperties: {type: [number, array], items: {type: number}}
+      additionalProperties: {$ref: "#/$defs/numbers"}
   steps: &count {type: integer, minimum: 1}
   thin: *count
   burn_in: &whole {type: integer, minimum: 0}
   seeds: *count
   base_seed: *whole
-  one_job: {type: boolean} # Has no effect. Older study files have it.
+  one_job: {} # Has no effect. Older study files have it.
   variants:
     type: [object, "null"]
     additionalProperties:
@@ -65,7 +74,8 @@ properties:
         sheet: *text
         encoding: *text
         decimal: *decimal
-        raw_columns: *columns
+        columns: *columns
+        raw_columns: *raw
         parameters: *parameters
         constraints: *constraints
         starts: *starts
@@ -98,10 +108,12 @@ properties:
         why: {type: string}
         fitted: {type: boolean}
 $defs:
+  numbers: {type: [number, array], items: {$ref: "#/$defs/numbers"}}
+  labels: {type: [string, array, "null"], items: {$ref: "#/$defs/labels"}}
   distributions:
     type: [object, array]
     required: [distribution]
     properties:
       distribution: {type: string}
-    additionalProperties: {type: [number, array], items: {type: [number, array]}}
+    additionalProperties: {$ref: "#/$defs/numbers"}
     items: {$ref: "#/$defs/distributions"}

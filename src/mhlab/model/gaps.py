@@ -1,4 +1,4 @@
-"""Finds the gaps in the data that a model trips over, or takes for values."""
+"""Finds the gaps in the data that a model trips over, and the text that it takes for true."""
 
 import math
 from typing import Any
@@ -39,29 +39,44 @@ def check_gaps(density: Call, point: Floats, is_finite: bool) -> None:
             found = np.isinf(column)
         if found.any():
             gaps[name] = found
-    if not gaps:
-        return
-
-    def value(filled: dict[str, Any]) -> float:
-        assert density.data is not None
-        try:
-            return float(np.sum(density(point, data=changed(density.data, filled))))
-        except (InputError, TypeError, ValueError):
-            return math.nan
-
     fills = {name: _fills(columns[name], found) for name, found in gaps.items()}
     if is_finite:
         for name, pair in fills.items():
-            low, high = (value({name: filled}) for filled in pair)
-            if low != high and value({}) in (low, high):
+            low, high = (_value(density, point, {name: filled}) for filled in pair)
+            if low != high and _value(density, point, {}) in (low, high):
                 raise gap_error(name, gaps[name], "The model takes the gap for a value, so")
+        _check_truths(density, point)
         return
     mended: dict[str, Any] = {}
     for name, pair in reversed(fills.items()):
         mended[name] = pair[0]
-        if math.isfinite(value(mended)):
+        if math.isfinite(_value(density, point, mended)):
             what = "no value" if find_gaps(columns[name]).any() else "an infinite value"
             raise gap_error(name, gaps[name], "The model cannot use that, so", what)
+
+
+def _check_truths(density: Call, point: Floats) -> None:
+    """To NumPy any text is true, "no" as well."""
+    texts = {k: column for k, column in arrays_of(density.data).items() if column.dtype.kind == "U"}
+    for name in filter(texts.__contains__, density.columns_read(point) if texts else ()):
+        true, false = (
+            _value(density, point, {name: np.full(texts[name].shape, truth)})
+            for truth in (True, False)
+        )
+        if true != false and true == _value(density, point, {}):
+            raise InputError(
+                f"The data column {name!r} holds text, which the model takes for true in every "
+                f"row. Compare it with a label: `data.{name} == {str(texts[name].flat[0])!r}`."
+            )
+
+
+def _value(density: Call, point: Floats, columns: dict[str, Any]) -> float:
+    """With these columns in place of the data's own."""
+    assert density.data is not None
+    try:
+        return float(np.sum(density(point, data=changed(density.data, columns))))
+    except (InputError, TypeError, ValueError):
+        return math.nan
 
 
 def _fills(column: NDArray[Any], gaps: NDArray[np.bool_]) -> list[Any]:

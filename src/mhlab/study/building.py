@@ -1,6 +1,5 @@
 """Turns a variant into the library's objects."""
 
-import inspect
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from mhlab.errors import InputError, located
 from mhlab.model.binding import BoundModel
 from mhlab.model.data import as_data
-from mhlab.model.definition import ROLES, Model
+from mhlab.model.definition import ROLES, TERMS, Model
 from mhlab.proposals.auto.proposal import Auto
 from mhlab.proposals.componentwise import Componentwise
 from mhlab.proposals.distributions.from_scipy import Named
@@ -59,26 +58,13 @@ def _proposal(settings: Mapping[str, Any]) -> Any:
 
 def bind(variant: Variant, columns: Mapping[str, Any] | None) -> BoundModel:
     data = as_data(columns, variant.data.path.name) if variant.data else None
-    functions = _functions(variant)
+    module = vars(load_module(variant.model))
+    functions = {role: module[role] for role in ROLES if callable(module.get(role))}
+    if "log_density" in functions:  # It is the whole posterior, and may be the sum of the terms.
+        functions = {role: f for role, f in functions.items() if role not in TERMS}
     with located(variant.model):
         model = Model(variant.declared, **functions)
     return model.bind(data, variant.constraints, variant.proposal.get("space", "natural"))
-
-
-def _functions(variant: Variant) -> dict[str, Any]:
-    module = vars(load_module(variant.model))
-    functions = {role: module[role] for role in ROLES if callable(module.get(role))}
-    if "log_density" not in functions:
-        return functions
-    # Beside log_density, a function with one of our other names may be a mere helper.
-    known = {"x", "data", "rng", *(parameter.name for parameter in variant.declared)}
-    chosen = {role: f for role, f in functions.items() if role in {"log_density", "derived"}}
-    for role in functions.keys() & {"simulate", "curves"}:
-        arguments = inspect.signature(functions[role]).parameters.values()
-        names = {a.name for a in arguments if a.default is a.empty or a.name in known}
-        if names <= known and names - {"rng"} and ("rng" in names or role == "curves"):
-            chosen[role] = functions[role]
-    return chosen
 
 
 def set_up_variant(variant: Variant, model: BoundModel) -> Setup:

@@ -19,7 +19,7 @@ _STARTS: dict[str, Any] = {"1": {}, "2": {}}  # Both are found at random, so cha
 _DECIMAL_MARKS = {"point": ".", "comma": ","}
 _OVERRIDES = (
     *("model", "parameters", "constraints", "starts", "steps", "burn_in", "thin", "seeds"),
-    *("data", "sheet", "encoding", "decimal", "raw_columns"),
+    *("data", "sheet", "encoding", "decimal", "columns", "raw_columns"),
 )
 # For each proposal: the keys that it needs, and those that it also takes.
 _PROPOSAL_KEYS = {
@@ -174,6 +174,7 @@ def _data(
     fields: dict[str, Any] = {
         "function": function,
         "arguments": arguments,
+        "columns": settings.get("columns") or {},
         "raw_columns": (raw,) if isinstance(raw, str) else tuple(raw),
         "sheet": settings.get("sheet"),
         "encoding": settings.get("encoding"),

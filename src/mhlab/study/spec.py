@@ -31,6 +31,7 @@ class DataSource:
     path: Path
     function: str | None  # In `path`; None for a data file.
     arguments: dict[str, Any]
+    columns: dict[str, str | list[str]]  # The kind of each that the study declares, or its labels.
     raw_columns: tuple[str, ...]
     model: Path  # For its `prepare`.
     digest: str

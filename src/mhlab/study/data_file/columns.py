@@ -1,263 +1,238 @@
-"""From a column's text to its values, with what is doubtful about them."""
+"""From a column's cells to their values. Where two readings are possible, it is in doubt."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress, product
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from mhlab.errors import suggestion
-from mhlab.study.data_file.vocabulary import Vocabulary, plain_forms, plain_name
-from mhlab.study.numerals import PATTERNS, is_number, is_plain, to_numbers
+from mhlab.errors import InputError, suggestion
+from mhlab.study.data_file import dates
+from mhlab.study.data_file.numerals import is_number, shapes_of, to_numbers
 
-_MISSING = {
-    "".join(letters)
-    for word in ("", "na", "n/a", "nan", "null", "#n/a")
-    for letters in product(*zip(word, word.upper(), strict=True))
-}
-_MOST_TRIALS = 8  # Each costs a call of `prepare`.
-_SAMPLED_ROWS = 5_000  # Enough to tell a column of numbers from one of text.
-_TRUTHS = [("true", "false"), ("wahr", "falsch"), ("vrai", "faux"), ("verdadero", "falso")]
+_GAPS = {"", "na", "n/a", "nan", "null", "#n/a"}
+_TRUE_OR_FALSE = dict.fromkeys("true wahr vrai verdadero".split(), True)
+_TRUE_OR_FALSE |= dict.fromkeys("false falsch faux falso".split(), False)
+_YES_OR_NO = dict.fromkeys("yes y t ja oui si sí 是".split(), True)
+_YES_OR_NO |= dict.fromkeys("no n f nein non 否".split(), False)
 _NEARLY_A_NUMBER = re.compile(
-    r"[-+\u2212($€£¥<>]*\s?[\d.,'\s]*\d(?:[eE][-+]?\d+)?(\s?[-%)€]|\s\S{1,6})?"
+    r"[-+\u2212($€£¥<>]*\s?\d[\d,' ]*(\.\d*)?(e[-+]?\d+)?(\s?[-%)€]|\s[^\W\d]\S{0,5})?", re.I
 )
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|no|code|unit|group|batch|lot|specimen)$)|[a-z]I[dD]$")
+_GROUPING = {  # What tells a column's cells apart, and does no arithmetic on them.
+    *"labels factorize unique nunique value_counts groupby pivot crosstab get_dummies".split(),
+    *"Categorical duplicated drop_duplicates set_index set Counter".split(),
+}
+_RECASING = {"lower", "upper", "casefold", "title", "capitalize"}
+_LONGEST_CODE = 3  # In `mW` or `Aa`, the case of a letter is its meaning.
+_SAMPLED = 5_000  # Enough cells to tell a column of numbers from one of text.
+_DECIMAL = "Give `decimal: point` or `decimal: comma`, which then holds for every column."
 
 
-@dataclass(frozen=True)
-class Doubt:
-    """Cells that cannot be trusted. They matter only if the model's data depend on them."""
-
-    reason: str
-    trials: list[Any]  # The column with other values in those cells. None stands for no column.
+class DoubtError(InputError):
+    """It matters only if the model uses the column."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Column:
-    values: Any
-    kind: str
-    doubts: list[Doubt] = field(default_factory=list)
+    name: str
+    cells: pd.Series  # By line.
+    declared: str | list[str] | None  # Under `columns`.
+    is_raw: bool
+    is_named: bool  # By the model.
+    uses: set[str]  # What the model calls on it.
+    compared: set[str]  # The labels that the model compares it with.
+    maybe_compared: set[str]  # Those that it compares with something that may be this column.
     notes: list[str] = field(default_factory=list)
 
-
-class Text:
-    """A column as typed. Each spelling is looked at once, however many rows have it."""
-
-    def __init__(self, cells: pd.Series) -> None:
-        self.lines = cells.index
-        self.codes, spellings = pd.factorize(np.array(list(map(str.strip, cells.tolist())), object))
-        self.spellings: list[str] = spellings.tolist()
-        self.missing = np.fromiter(map(_MISSING.__contains__, self.spellings), bool)
-        self.present: list[str] = spellings[~self.missing].tolist()
+    @cached_property
+    def _distinct(self) -> pd.Series:
+        """Each spelling is looked at once, under the first line that has it."""
+        return self.cells.drop_duplicates()
 
     @cached_property
-    def readings(self) -> dict[str, Any]:
-        """The numbers that the present cells stand for, under each decimal mark that fits."""
-        point = to_numbers(self.present, ".")
-        if point is not None and not re.search("[.,]", "".join(self.present)):
-            return {".": point, ",": point}
-        both = {".": point, ",": to_numbers(self.present, ",")}
-        return {mark: numbers for mark, numbers in both.items() if numbers is not None}
+    def _labels(self) -> set[str]:
+        listed = isinstance(self.declared, list)
+        return set(self.declared or ()) if listed else self.compared | self.maybe_compared
 
     @cached_property
-    def plain_forms(self) -> list[str]:
-        return plain_forms(self.spellings)
+    def present(self) -> pd.Series:
+        """If it is a label, NA is North America."""
+        gaps = {""} if self.declared == "text" else _GAPS - set(map(str.lower, self._labels))
+        cells = self._distinct
+        return cells[[cell.lower() not in gaps for cell in cells.tolist()]]
 
     @cached_property
-    def is_plain(self) -> bool:
-        return is_plain(self.present)
+    def _shapes(self) -> set[str]:
+        return shapes_of(self.present.tolist())
 
-    def spread(self, values: Any) -> Any:
-        """From a value for each present spelling to one for each row, with NaN in the gaps."""
-        full = pd.Series(values, np.flatnonzero(~self.missing)).reindex(range(len(self.missing)))
-        return full.to_numpy()[self.codes]
+    @cached_property
+    def marks(self) -> str:
+        """The decimal marks under which all its cells are numbers."""
+        if not all(map(is_number, self.present.head(1))):  # Spares a column of text the rest.
+            return ""
+        return "".join(m for m in ".," if all(is_number(shape, m) for shape in self._shapes))
 
-    def doubts(self, flags: Any, problem: str, values: Any, fills: list[Any]) -> list[Doubt]:
-        """One about the rows whose spellings are flagged, if there are any."""
-        if not (rows := np.asarray(flags)[self.codes]).any():
-            return []
-        cell = self.spellings[self.codes[rows.argmax()]]
-        place = f"line {self.lines[rows.argmax()]}: {repr(cell[:60]) if cell else 'the cell'}"
-        return [Doubt(f"{place} {problem}", [pd.Series(values).mask(rows, fill) for fill in fills])]
+    @property
+    def is_measurement(self) -> bool:
+        """A specimen's number, such as 1.1, says nothing about the decimal mark."""
+        return self.is_named and self.declared in (None, "number") and not self.uses & _GROUPING
 
-    def gaps(self, values: Any, fills: list[Any]) -> list[Doubt]:
-        problem = "is empty or missing. Fill it in, or remove the row."
-        return self.doubts(self.missing, problem, values, fills)
+    def check_gaps(self) -> None:
+        gaps = self._distinct.drop(self.present.index)
+        problem = f"is a gap. If the model deals with gaps, list {self.name!r} under `raw_columns`."
+        self._doubt(gaps[gaps == ""], f"{problem} Otherwise fill it in, or remove the row.")
+        self._doubt(gaps, problem, "text")
 
-    def as_typed(self) -> Any:
-        return _as_labels(self, self.spellings)
+    def values(self, decimal: Mapping[str, str | None], stated: str | None) -> pd.Series:
+        """`decimal` has the decimal mark of `1.234` under ".", and that of `1,234` under ","."""
+        if self.present.empty:
+            return self._by_row(self.present.astype(float))
+        match self.declared or self._kind():
+            case "number":
+                return self._by_row(self._numbers(decimal, stated))
+            case "boolean":
+                return self._by_row(self._booleans())
+            case str(kind) if kind.startswith("date"):
+                return self._by_row(self._dates(kind.removeprefix("date").strip()))
+        return self._by_row(self._text().astype("str"))
 
+    def as_typed(self) -> pd.Series:
+        return self._by_row(self.present.astype("str"))
 
-def find_decimal_mark(texts: Collection[Text]) -> str | None:
-    """The mark, if some columns can be read with it alone and none with the other alone."""
-    marks = {mark for text in texts if len(text.readings) == 1 for mark in text.readings}
-    return marks.pop() if len(marks) == 1 else None
+    def _by_row(self, values: Any) -> pd.Series:
+        values = pd.Series(values, self.present.index).reindex(self._distinct.index)
+        return values.iloc[pd.factorize(self.cells)[0]].set_axis(self.cells.index)
 
+    def _doubt(self, cells: pd.Series, problem: str, *kinds: str) -> None:
+        """About the first of these cells, if there are any. Each of the kinds would settle it."""
+        if len(cells):
+            line, cell = cells.index[0], repr(cells.iloc[0][:60]) if cells.iloc[0] else "the cell"
+            settings = " or ".join(f"`columns: {{{self.name}: {kind}}}`" for kind in kinds)
+            advice = f" Mend it, or declare {settings}." if kinds else ""
+            raise DoubtError(f"column {self.name!r}, line {line}: {cell} {problem}{advice}")
 
-@dataclass(frozen=True)
-class Reader:
-    words: Vocabulary
-    separator: str | None
-    stated_decimal: str | None
-    found_decimal: str | None
+    def _kind(self) -> str:
+        """Of a column that is not declared."""
+        cells = self.present.head(_SAMPLED)
+        words = {cell.lower() for cell in cells.tolist()}
+        if "to_datetime" in self.uses and not self.uses & {"format", "dayfirst", "unit", "str"}:
+            return "date"
+        if "str" in self.uses or words & set(map(str.lower, self.compared)):
+            return "text"
+        if self.compared and (words <= {"0", "1"} or words <= _TRUE_OR_FALSE.keys()):
+            self._doubt(cells, f"can never equal the model's {min(self.compared)!r}.", "text")
+        if self.marks:
+            return "text" if all(re.fullmatch(dates.MONTH, word) for word in words) else "number"
+        if words <= {*_TRUE_OR_FALSE, *_YES_OR_NO} - set(map(str.lower, self._labels)):
+            if words <= _TRUE_OR_FALSE.keys():
+                return "boolean"
+            if not self.is_raw and not self.uses & _GROUPING:
+                self._doubt(cells, "may be a truth value or a label.", "boolean", "text")
+        if self.is_raw or (self.uses & _GROUPING and all(re.search(r"\d", w) for w in words)):
+            return "text"  # Specimens 1, 2 and 2b.
+        numeric = cells[[bool(is_number(c) or _NEARLY_A_NUMBER.fullmatch(c)) for c in cells]]
+        share = self.cells.isin(numeric).sum() / self.cells.isin(cells).sum()
+        return "number" if max(share, len(numeric) / len(cells)) >= 0.5 else "text"
 
-    def read(self, name: str, text: Text, raw: bool) -> Column:
-        if not text.present:
-            return Column(text.spread([]).astype(float), "empty", [Doubt("has no values.", [None])])
-        if raw:
-            is_clear = text.readings and (text.is_plain or self.separator not in (",", None))
-            column = _truths(text, _TRUTHS[:1]) or (self._numbers(text) if is_clear else None)
-            return column or Column(text.as_typed(), "text")
-        plain = plain_name(name)
-        is_counted, is_grouped = plain in self.words.counted, plain in self.words.grouped
-        if is_grouped and not is_counted and not self.words.labels.isdisjoint(text.present):
-            return self._labels(name, text)
-        if not text.readings:
-            column = _truths(text, _TRUTHS) or self._spoilt_numbers(
-                text, is_grouped and not is_counted
-            )
-            return column or self._labels(name, text)
+    def _numbers(self, decimal: Mapping[str, str | None], stated: str | None) -> Any:
+        cells = self.present
+        if not self.marks or (stated and stated not in self.marks):
+            self._doubt(cells[~cells.map(is_number)], "is not a number.", "text")
+            mark = stated or max(".,", key=lambda m: sum(is_number(cell, m) for cell in cells))
+            fits = cells.map(lambda cell: is_number(cell, mark))
+            self._doubt(cells[~fits], f"does not fit the decimal mark {mark!r}.", "text")
+        mark = self.marks[0]
+        if len(self.marks) > 1 and (typed := re.search("[.,]", "".join(self._shapes))):
+            mark = decimal[typed[0]] or ""
+            marked = cells[[not mark and typed[0] in cell for cell in cells.tolist()]]
+            self._doubt(marked, f"may have a decimal mark or a thousands mark. {_DECIMAL}")
+        numbers = pd.Series(to_numbers(cells.tolist(), mark), cells.index)
+        if not (self.declared or self.is_raw) and (twins := numbers.duplicated(False)).any():
+            # 1.1 and 1.10 are one measurement, but two specimens. 1 and 1.0 are never two.
+            spellings = cells[twins].str.replace(r"[.,]0+$", "", regex=True).drop_duplicates()
+            others = cells[spellings.index][numbers[spellings.index].duplicated()]
+            if self.uses & _GROUPING or spellings.str.match(r"0\d|\d{17}").any():
+                self._doubt(others, "is a number above it, written another way.", "number", "text")
+        return numbers
 
-        # 1.1 and 1.10 are one measurement, but two specimens.
-        is_twin = pd.Series(next(iter(text.readings.values()))).duplicated(keep=False)
-        twins = [] if is_counted else list(compress(text.present, is_twin.tolist()))
-        if twins and (
-            is_grouped or _IDENTIFIER.search(name) or any(re.match(r"0\d", t) for t in twins)
-        ):
-            note = f"the cells were read as labels, to keep {twins[0]!r} apart from its like."
-            return Column(labels := text.as_typed(), "text", text.gaps(labels, twins[:2]), [note])
-        return self._numbers(text)
+    def _booleans(self) -> pd.Series:
+        truths = _TRUE_OR_FALSE | _YES_OR_NO | {"1": True, "0": False, "1.0": True, "0.0": False}
+        values = self.present.str.lower().map(truths)
+        self._doubt(self.present[values.isna()], "is neither true nor false.", "text")
+        quoted = self.present.str.lower().isin(set(map(str.lower, self.compared)))
+        self._doubt(self.present[quoted], "is text where the model compares it.", "text")
+        return values.astype(bool)
 
-    def _numbers(self, text: Text) -> Column:
-        mark = self._mark(text)
-        numbers = text.readings.get(mark or ".", next(iter(text.readings.values())))
-        values, fills = text.spread(numbers), [numbers.min(), numbers.max()]
-        kind = "whole numbers" if numbers.dtype.kind == "i" else "numbers"
-        if mark in text.readings:
-            return Column(values, kind, text.gaps(values, fills))
-        marked = np.array([bool(re.search("[.,]", cell)) for cell in text.spellings])
-        problem = (
-            f"does not fit `decimal: '{mark}'`."
-            if mark
-            else "may have a decimal mark or a thousands mark. Say which mark is the decimal one, "
-            "with `decimal: point` or `decimal: comma` in the study file."
-        )
-        return Column(values, kind, text.doubts(marked, problem, values, [0, fills[1] + 1]))
+    def _dates(self, form: str) -> pd.Series:
+        day_first, is_open = dates.day_and_month(self.present)
+        mark = next(iter(re.findall("[-./]", self.present.iloc[0])), ".")
+        orders = [f"date {order}".replace(".", mark) for order in ("%d.%m.%Y", "%m.%d.%Y")]
+        values = dates.to_dates(self.present, form or "mixed", day_first)
+        self._doubt(self.present[values.isna()], "is not a date.", "date FORMAT")
+        if not form:
+            self._doubt(self.present[is_open], "may be read in more than one order.", *orders)
+        return values
 
-    def _mark(self, text: Text) -> str | None:
-        """None where `1,234` or `1.234` could be either, and no other column settles it."""
-        readings = text.readings
-        if self.stated_decimal or len(readings) == 1 or readings["."] is readings[","]:
-            return self.stated_decimal or next(iter(readings))
-        if text.is_plain and self.separator != ";":
-            return "." if self.separator in (",", None) else self.found_decimal or "."
-        return self.found_decimal
+    def _text(self) -> pd.Series:
+        if self.is_raw or not (self.is_named or self.declared):
+            return self.present
+        if isinstance(self.declared, list):
+            cells = self._respelt(self.present)
+            listed = ", ".join(self.declared)
+            self._doubt(cells[~cells.isin(self.declared)], f"is not under `columns`: {listed}.")
+        elif self.uses & _RECASING:  # The model evens out the spellings itself.
+            return self.present
+        else:
+            cells = self._respelt(self.present)
+        for label in sorted(self.compared.difference(cells, self.declared or ())):
+            self.notes.append(f"no cell is {label!r}, which the model looks for.")
+            others = cells[~cells.isin(self.compared)].head(_SAMPLED)
+            near = others[[_is_near(cell, label) for cell in others]]
+            problem = f"may be the model's {label!r}, which no cell is."
+            garbled = " If its letters are garbled, give the `encoding`." * (not label.isascii())
+            self._doubt(near, problem + garbled, f"[{label}, and every other label]")
+        if not self.declared:
+            labels = pd.Series([*self._labels, *cells], [0] * len(self._labels) + list(cells.index))
+            firsts = labels.groupby(_plain_forms(labels.tolist()), sort=False).transform("first")
+            is_twin = (labels != firsts) & ~labels.isin(self._labels)
+            for other in firsts[is_twin].head(1):
+                problem = f"differs from {other!r} only in case, spaces or a full stop."
+                self._doubt(labels[is_twin], problem, "text")
+        return cells
 
-    def _spoilt_numbers(self, text: Text, is_grouped: bool) -> Column | None:
-        """Text, with a doubt, if at least half of the cells are numbers or nearly so."""
-        codes = text.codes[~text.missing[text.codes]]
-        sample = [text.spellings[code] for code in codes[:: 1 + len(codes) // _SAMPLED_ROWS]]
-        if 2 * sum(map(bool, map(_NEARLY_A_NUMBER.fullmatch, sample))) < len(sample):
-            return None
-        fits = {
-            m: np.array([bool(p.fullmatch(c)) for c in text.spellings]) for m, p in PATTERNS.items()
-        }
-        mark = self.stated_decimal or max(fits, key=lambda mark: fits[mark].sum())
-        odd = ~fits[mark] & ~text.missing
-        if is_grouped and all(re.search(r"\d", cell) for cell in compress(text.spellings, odd)):
-            return None  # Specimens 1, 2 and 2b.
-        problem = (
-            "has another decimal mark than the rest of its column."
-            if is_number(text.spellings[odd.argmax()])
-            else "is not a number. Write numbers with no units or remarks."
-        )
-        numbers = np.ones(len(odd))
-        if fits[mark].any():
-            numbers[fits[mark]] = to_numbers(list(compress(text.spellings, fits[mark])), mark)
-        values, fills = numbers[text.codes], [numbers.max(), numbers.min()]
-        return Column(text.as_typed(), "text", text.doubts(odd, problem, values, fills))
-
-    def _labels(self, name: str, text: Text) -> Column:
-        labels, clashes = self._respelt(text)
-        changes = [(a, b) for a, b in zip(text.spellings, labels, strict=True) if a is not b]
-        notes = [f"{typed!r} was read as {label!r}." for typed, label in changes]
-        for i in np.flatnonzero(
-            text.missing
-        ).tolist():  # If the model names it, NA is North America.
-            text.missing[i] = not labels[i] or labels[i] not in self.words.labels
-        for asked in sorted(self.words.compared.get(plain_name(name), set()).difference(labels)):
-            notes.append(f"no cell is {asked!r}, which the model looks for.")
-            for i, label in enumerate(labels[:_SAMPLED_ROWS]):
-                if label not in self.words.labels and _is_near(label, asked):
-                    clashes[i] = asked
-
-        values = _as_labels(text, labels)
-        usual = [labels[i] for i in np.argsort(-np.bincount(text.codes))[:3] if labels[i]]
-        known = sorted(self.words.labels.intersection(labels) - {""})
-        fills = list(dict.fromkeys([*clashes.values(), *known, *usual]))[:_MOST_TRIALS]
-        doubts = text.gaps(values, fills)
-        if clashes:
-            problem = f"is nearly {clashes[min(clashes)]!r}. If they are one, use one spelling."
-            doubts += text.doubts(
-                np.isin(range(len(labels)), list(clashes)), problem, values, fills
-            )
-        return Column(values, "text", doubts, notes)
-
-    def _respelt(self, text: Text) -> tuple[list[str], dict[int, str]]:
-        """Each label as the model spells it, or else as most rows do; and those left in doubt."""
-        asked, spelt = defaultdict(list), defaultdict(list)
-        for word in sorted(self.words.labels):
-            asked[plain_forms([word])[0]].append(word)
-        forms, counts = pd.Series(text.plain_forms, dtype=object), np.bincount(text.codes)
-        for i in np.flatnonzero(
-            (forms.duplicated(False) | forms.isin(asked)) & (forms != "")
-        ).tolist():
-            spelt[text.plain_forms[i]].append(i)
-        labels, clashes = list(text.spellings), {}
-        for form, group in spelt.items():
-            spellings = [labels[i] for i in group]
-            commonest = labels[max(group, key=counts.__getitem__)]
-            wanted = [w for w in asked[form] if w in spellings] or asked[form] or [commonest]
-            for i in (i for i in group if labels[i] not in wanted):
-                if len(wanted) == 1 and (len(group) == 1 or _are_one_word(spellings)):
-                    labels[i] = wanted[0]
-                else:
-                    clashes[i] = wanted[0]
-        return labels, clashes
+    def _respelt(self, cells: pd.Series) -> pd.Series:
+        """The one change to a cell: `FAILED` is the label `Failed`, unless two labels fit."""
+        counts = Counter(map(str.casefold, self._labels))
+        words = {w.casefold(): w for w in self._labels if _is_word(w) and counts[w.casefold()] == 1}
+        respelt = cells.map(lambda cell: words.get(cell.casefold(), cell)) if words else cells
+        for line in cells.index[respelt != cells]:
+            self.notes.append(f"{cells[line]!r} was read as {respelt[line]!r}.")
+        return respelt
 
 
-def _truths(text: Text, languages: list[tuple[str, str]]) -> Column | None:
-    forms = plain_forms(text.present[:_SAMPLED_ROWS])
-    for true, false in languages:
-        if set(forms) <= {true, false}:
-            values = text.spread([form == true for form in forms])
-            return Column(values, "true or false", text.gaps(values, [True, False]))
-    return None
+def _is_word(label: str) -> bool:
+    return sum(map(str.isalpha, label)) > _LONGEST_CODE or label.lower() in ("yes", "no")
 
 
-def _is_near(label: str, asked: str) -> bool:
-    """`F`, `Fail`, `Failure` and `Faield` may all have been meant as `Failed`."""
-    label, asked = label.casefold(), asked.casefold()
-    if not label or re.search(r"\d", label + asked):  # B02 is no slip for B01.
+def _plain_forms(labels: Collection[str]) -> list[str]:
+    """Equal for labels that differ only in case, width, spaces or a closing full stop."""
+    joined = unicodedata.normalize("NFKC", "\0".join(labels)).casefold()  # One pass, for speed.
+    return re.sub("[\x01-\x20\u200b]+|[.,;](?=\0|$)", "", joined).split("\0")
+
+
+def _is_near(cell: str, label: str) -> bool:
+    """`F`, `Failure` and `Faield` may be meant as `Failed`, and any odd letter may be garbled."""
+    cell, label = cell.casefold(), label.casefold()
+    if cell != label and re.search(r"\d", cell + label):  # B02 is no slip for B01.
         return False
-    return asked.startswith(label) or label.startswith(asked) or bool(suggestion(label, [asked]))
-
-
-def _are_one_word(spellings: list[str]) -> bool:
-    """`FAILED` is `Failed`. But in `Aa` and `AA`, or `mW` and `MW`, the case is the meaning."""
-    if len({re.sub(r"[\s.]", "", spelling) for spelling in spellings}) == 1:
-        return not any(character.isdigit() for character in spellings[0])
-    return all(
-        re.search(r"[^\W\d]{3}|^(no|ok)$", s, re.IGNORECASE)
-        and s in (s.lower(), s.upper(), s.title(), s.capitalize())
-        for s in spellings
+    is_garbled = not (cell.isascii() or label.isascii())
+    return (
+        is_garbled
+        or label.startswith(cell)
+        or cell.startswith(label)
+        or bool(suggestion(cell, [label]))
     )
-
-
-def _as_labels(text: Text, labels: list[str]) -> Any:
-    return pd.array(np.array([label or None for label in labels], object)[text.codes], dtype="str")

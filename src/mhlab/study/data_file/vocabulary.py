@@ -1,14 +1,12 @@
-"""The words of a model file: the names and labels by which it asks for its data."""
+"""What a model's source says about its data: the columns that it names, and how it uses them."""
 
 import ast
 import inspect
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import groupby
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,134 +15,156 @@ import pandas as pd
 
 from mhlab.locations import PACKAGE
 
-# Calls that tell the cells of a column apart, and do no arithmetic on them.
-_GROUPING = {
-    *"factorize unique nunique value_counts groupby pivot crosstab get_dummies Categorical".split(),
-    *"duplicated drop_duplicates set_index set Counter".split(),
-}
-_UNSEEN = re.compile("[\x01-\x20\u200b\ufeff]+|[.,;](?=\0|$)")
-
-
-def plain_forms(labels: Iterable[str]) -> list[str]:
-    """Equal for labels that differ only in case, width, spaces or a closing full stop."""
-    joined = "\0".join(labels)  # One pass over a million labels, not a million passes.
-    return _UNSEEN.sub("", unicodedata.normalize("NFKC", joined).casefold()).split("\0")
+_COMPARING = (ast.Eq, ast.NotEq, ast.In, ast.NotIn)
+_COMPARING_METHODS = ("eq", "ne", "isin", "map", "replace")
+_OF_PANDAS = {*dir(pd.DataFrame), *dir(pd.Series)}
 
 
 def plain_name(name: str) -> str:
     """Equal for `kid_score`, `Kid Score` and NumPy's `# kid_score`."""
-    return re.sub(r"^# ?|[-_]", "", plain_forms([name])[0]) or name
+    return re.sub(r"^#|[-_\s]", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
-@dataclass(frozen=True)
 class Vocabulary:
-    names: tuple[set[str], ...]  # What may name a column, the likeliest group first.
-    labels: set[str]  # What cells may be compared with.
-    # By plain name, as far as the source shows it:
-    compared: dict[str, set[str]]  # The labels that a column is tested for.
-    grouped: set[str]  # The columns that are used as labels.
-    counted: set[str]  # Those that are used as numbers.
+    """Of the model file, and of the user's files that it imports."""
 
-    def spelling(self, name: str) -> str | None:
-        """The model's own spelling of a column's name, if it has one."""
-        plain = plain_name(name)
-        for spellings in self._by_plain_name:
-            if name in (alike := spellings.get(plain, [])) or len(alike) == 1:
-                return name if name in alike else alike[0]
-        return None
+    def __init__(self, model: ModuleType, label_columns: Collection[str]) -> None:
+        self.names = set(label_columns)  # Whatever may name a column.
+        # By a column's plain name: the text that it is compared with, and what is called on it.
+        self.labels: dict[str, set[str]] = defaultdict(set)
+        self.uses: dict[str, set[str]] = defaultdict(set)
+        for name in label_columns:
+            self.uses[plain_name(name)].add("labels")
+        prepare = getattr(model, "prepare", None)
+        self._table = next(iter(inspect.signature(prepare).parameters), "") if prepare else "data"
+        self._asked: set[str] = set()  # Of the file's own table.
+        self._made: set[str] = set()
+        self._aliases: dict[str, str] = {}  # Variables that hold a column.
+        self._not_names: set[ast.AST | None] = set()
+        for module in _own_modules(model):
+            self._globals = vars(module)
+            self._read(ast.parse(Path(str(module.__file__)).read_bytes()))
 
-    @cached_property
-    def _by_plain_name(self) -> list[dict[str, list[str]]]:
-        groups = (groupby(sorted(group, key=plain_name), plain_name) for group in self.names)
-        return [{plain: list(words) for plain, words in group} for group in groups]
+    @property
+    def needed(self) -> set[str]:
+        """The columns that the file must surely have."""
+        return self._asked - self._made
 
+    def spellings(self, cells: Iterable[str]) -> dict[str, str]:
+        """For those cells of a header that the model names, its spelling of each."""
+        alike = defaultdict(list)
+        for name in sorted(self.names):
+            alike[plain_name(name)].append(name)
+        return {
+            cell: max(names, key=lambda name: (name in self._asked, name == cell))
+            for cell in cells
+            if (names := alike.get(plain_name(cell)))
+        }
 
-def read_vocabulary(model: ModuleType, label_columns: Collection[str] = ()) -> Vocabulary:
-    nodes = [node for file in _own_files(model) for node in ast.walk(ast.parse(file.read_bytes()))]
-    grouped, counted = set(map(plain_name, label_columns)), set()
-    compared: dict[str, set[str]] = defaultdict(set)
-    for node in nodes:
+    def _read(self, tree: ast.AST) -> None:
+        for node in ast.walk(tree):
+            self._note_alias(node)
+        for node in ast.walk(tree):  # A node comes before its parts.
+            self._note_name(node)
+            self._note_use(node)
+
+    def _note_alias(self, node: ast.AST) -> None:
         match node:
-            case ast.Compare(one, [ast.Eq() | ast.NotEq()], [other]) if _texts([one, other]):
-                for name in _columns([one, other]):
-                    compared[name] |= _texts([one, other]) - {""}
-            case ast.Compare(one, _, [ast.Constant(int() | float())]):
-                counted |= _columns([one])
-            case ast.BinOp(one, ast.Mult() | ast.Div() | ast.Sub() | ast.Pow(), other):
-                counted |= _columns([one, other])
-            case ast.Call(ast.Attribute(attr=name) | ast.Name(name)) if name in _GROUPING:
-                grouped |= _columns([node.func, *node.args])
-                grouped |= set(map(plain_name, _texts(n for a in node.args for n in ast.walk(a))))
-    of_table, of_data, labels = _names_and_labels(nodes, model)
-    of_data |= set(label_columns)
-    names = (of_table, of_data) if hasattr(model, "prepare") else (of_data, of_table)
-    return Vocabulary(names, labels, dict(compared), grouped | set(compared), counted)
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
+                for target, value in zip(targets, values, strict=False):
+                    self._note_alias(ast.Assign([target], value))
+            case ast.Assign([ast.Name(name)], value) | ast.comprehension(ast.Name(name), value):
+                if self._taken(value):
+                    self._aliases[name] = self._column(value)
 
-
-def _names_and_labels(nodes: list[ast.AST], model: ModuleType) -> tuple[set[str], ...]:
-    """What is asked of the table, what is asked of `data`, and the text that may be a label."""
-    modules = {name for name, value in vars(model).items() if isinstance(value, ModuleType)}
-    asked: dict[bool, set[str]] = {False: set(), True: set()}  # By whether it is asked of `data`.
-    no_labels: set[Any] = set()
-    no_names: set[Any] = set()
-    for node in nodes:
-        is_data = getattr(getattr(node, "value", None), "id", None) == "data"
+    def _note_name(self, node: ast.AST) -> None:
         match node:
+            case ast.Constant(str(name)) if node not in self._not_names:
+                self.names.add(name)
             case ast.Dict(keys, values):  # {"failed": status == "Failed"} makes a new name.
-                no_labels |= {key for key, value in zip(keys, values, strict=True) if _reads(value)}
-            case ast.Subscript(slice=key) if not _reads(key):
-                no_labels |= set(ast.walk(key))
-                asked[is_data] |= _texts(ast.walk(key))
-            case ast.Attribute(owner, name) if getattr(owner, "id", None) not in modules:
-                asked[is_data] |= {name} if is_data or not _is_of_pandas(name) else set()
-            case ast.Compare(one, [ast.Eq() | ast.NotEq()], [other]):
-                no_names |= {one, other}
-            case ast.Call(ast.Attribute(attr="query" | "eval"), [ast.Constant(str(code))]):
-                asked[False] |= set(re.findall(r"(?<![\w'\"])[^\W\d]\w*", code))
-    labels = _texts(set(nodes) - no_labels)
-    labels |= {quoted for text in labels for _, quoted in re.findall(r"""(['"])(.+?)\1""", text)}
-    return asked[False] | _texts(set(nodes) - no_labels - no_names), asked[True], labels
+                pairs = zip(keys, values, strict=True)
+                self._not_names |= {k for k, v in pairs if not isinstance(v, ast.Constant)}
+                self._made |= _texts(values)
+            case ast.keyword(str(name), value):
+                self._made |= {name} | _texts([value])
+            case ast.Subscript(slice=ast.Constant(str(name)), ctx=ast.Store()):
+                self._made.add(name)
+            case ast.Subscript(owner) | ast.Attribute(owner) if taken := self._taken(node):
+                self.names.add(taken)
+                if getattr(owner, "id", None) == self._table:
+                    self._asked.add(taken)
 
+    def _note_use(self, node: ast.AST) -> None:
+        match node:
+            case ast.Compare(one, [operator], [other]) if isinstance(operator, _COMPARING):
+                self._compare(one, other)
+                self._compare(other, one)
+            case ast.BinOp(one, ast.Sub(), ast.Set() as allowed):
+                self._compare(one, allowed)
+            case ast.Attribute(owner, method):
+                self.uses[self._column(owner)].add(method)
+            case ast.Call(ast.Attribute(attr="query" | "eval"), [ast.Constant(str(code)), *_]):
+                self.names.update(re.findall(r"(?<![\w'\"])[^\W\d]\w*", code))
+                with suppress(SyntaxError):  # It may have pandas's own syntax.
+                    self._read(ast.parse(re.sub("[@`]", "", code)))
+            case ast.Call(ast.Attribute(owner, method), arguments) if method in _COMPARING_METHODS:
+                for argument in arguments:  # In `np.isin` the column is the first of them.
+                    self._compare(owner if self._column(owner) else arguments[0], argument)
+            case ast.Call(ast.Attribute(attr=function) | ast.Name(function), arguments, keywords):
+                listed = (part for given in (*arguments, *keywords) for part in ast.walk(given))
+                for column in (*map(self._column, arguments), *map(plain_name, _texts(listed))):
+                    self.uses[column] |= {function, *(str(keyword.arg) for keyword in keywords)}
 
-def _own_files(model: ModuleType) -> set[Path]:
-    """The model file, and the user's files that it takes modules or functions from."""
-    sources = {inspect.getmodule(v) for v in vars(model).values() if inspect.isfunction(v)}
-    sources |= {v for v in vars(model).values() if isinstance(v, ModuleType)}
-    files = {Path(getattr(source, "__file__", None) or "") for source in sources}
-    libraries = (Path(ast.__file__).parent, Path(pd.__file__).parents[1], PACKAGE)
-    return {Path(str(model.__file__))} | {
-        file
-        for file in files
-        if file.suffix == ".py" and not any(map(file.is_relative_to, libraries))
-    }
+    def _compare(self, column: ast.AST, given: ast.AST) -> None:
+        parts = getattr(given, "elts", None) or getattr(given, "keys", None) or [given]
+        constant = self._globals.get(getattr(given, "id", ""))
+        values = constant if isinstance(constant, list | tuple | set | dict) else [constant]
+        values = [*values, *(self._globals.get(getattr(part, "id", "")) for part in parts)]
+        labels = _texts(parts) | {value for value in values if isinstance(value, str)}
+        if not re.search(r"\.str\b(?!\.strip)", ast.unparse(column)):  # Else it is no whole cell.
+            self.labels[self._column(column)] |= labels - {""}
+        if not isinstance(given, ast.Dict) and self._column(column) != self._table:
+            self._not_names.update(parts)
 
-
-def _texts(nodes: Iterable[ast.AST]) -> set[str]:
-    values = [node.value for node in nodes if isinstance(node, ast.Constant)]
-    return {value for value in values if isinstance(value, str) and "\0" not in value}
-
-
-def _reads(node: ast.AST) -> bool:
-    return any(isinstance(part, ast.Name) for part in ast.walk(node))
-
-
-def _is_of_pandas(attribute: str) -> bool:
-    return hasattr(pd.DataFrame, attribute) or hasattr(pd.Series, attribute)
-
-
-def _columns(nodes: Iterable[ast.AST]) -> set[str]:
-    """The plain names of the columns that these are: `unit`, for `table["unit"][rows].values`."""
-    names = set()
-    for node in nodes:
+    def _taken(self, node: ast.AST) -> str | None:
+        """`y`, for `table["y"]` and `table.y`."""
         match node:
             case ast.Subscript(slice=ast.Constant(str(name))):
-                names.add(plain_name(name))
-            case ast.Attribute(attr=name) if not _is_of_pandas(name):
-                names.add(plain_name(name))
-            case (
-                ast.Attribute(inner)
-                | ast.Subscript(inner)
-                | ast.Call(ast.Attribute(inner, "to_numpy" | "astype"))
+                return name
+            case ast.Attribute(ast.Name("data"), name):
+                return name
+            case ast.Attribute(owner, name) if name not in _OF_PANDAS and not self._is_module(
+                owner
             ):
-                names |= _columns([inner])
-    return names
+                return name
+        return None
+
+    def _is_module(self, node: ast.AST) -> bool:
+        return inspect.ismodule(self._globals.get(getattr(node, "id", "")))
+
+    def _column(self, node: ast.AST) -> str:
+        """The plain name of what an expression starts from: `y`, for `table.y[rows].values`."""
+        match node:
+            case ast.Name(name):
+                return "" if self._is_module(node) else self._aliases.get(name, plain_name(name))
+            case ast.Call(ast.Attribute(owner), [first, *_]) if self._is_module(owner):
+                return self._column(first)
+            case ast.Call(ast.Attribute(inner)) | ast.Call(ast.Name(), [inner, *_]):
+                return self._column(inner)
+            case ast.Attribute(inner) | ast.Subscript(inner):
+                return plain_name(self._taken(node) or "") or self._column(inner)
+        return ""
+
+
+def _own_modules(model: ModuleType) -> Iterator[ModuleType]:
+    libraries = (Path(ast.__file__).parent, Path(pd.__file__).parents[1], PACKAGE)
+    members = [v for v in vars(model).values() if inspect.isfunction(v) or inspect.ismodule(v)]
+    yield model
+    for module in filter(None, set(map(inspect.getmodule, members)) - {model}):
+        file = Path(getattr(module, "__file__", None) or "")
+        if file.suffix == ".py" and not any(map(file.is_relative_to, libraries)):
+            yield module
+
+
+def _texts(nodes: Iterable[Any]) -> set[str]:
+    return {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
