@@ -5,7 +5,7 @@ import pytest
 
 import mhlab
 from mhlab.compiler import selection
-from mhlab.study.building import bind
+from mhlab.study.building import bind, set_up_variant
 from mhlab.study.checking import check_study
 from mhlab.study.loading import load_study
 from mhlab.study.simulation import simulate
@@ -50,6 +50,30 @@ def test_names_labels_kinds_and_random_quantities_need_no_starts(tmp_path):
     )
 
 
+def test_matrices_their_kinds_and_fixed_values_need_nothing_more(tmp_path):
+    model = "def log_density(noise, level, R): return -(level**2).sum() / noise - R[0, 1] ** 2"
+    study = """
+model: model.py
+data: data.csv
+parameters:
+  noise: {Value: 0.1}
+  level: {labels: [unit, [01, 1.10]]}
+  R: {size: 2, kind: Correlation}
+starts: {a: {level: [[0, 1], [2, 3]], R: [[1, 0.5], [0.5, 1]]}}
+"""
+    variant = variant_of(tmp_path, model, study)
+    bound = bind(variant, COLUMNS)
+    assert bound.names[:2] + bound.names[4:] == ("level[q, 01]", "level[q, 1.10]", "R[0, 1]")
+    assert set_up_variant(variant, bound).starts[0].point.tolist() == [0, 1, 2, 3, 0.5]
+    assert variant.data.label_columns == ("unit",)
+
+
+def test_a_helper_with_one_of_our_names_is_not_silently_ignored(tmp_path):
+    model = "def log_density(a): return -a**2\ndef curves(times, speed): return times * speed"
+    with pytest.raises(mhlab.InputError, match=r"curves.*times"):
+        variant_of(tmp_path, model, "model: model.py\nparameters: [a]")
+
+
 def test_a_wrong_start_is_named(tmp_path):
     with pytest.raises(mhlab.InputError, match=r"starts\.low: .*Did you mean 'level'"):
         variant_of(tmp_path, BY_NAME, STUDY + "starts: {low: {levle: 0}}")
@@ -68,10 +92,10 @@ def derived(theta, table): return {"sum": theta[0] + theta[1]}
 
 
 def test_a_derived_quantity_that_is_miscompiled_far_out_is_redone(tmp_path, monkeypatch):
-    def wrong_far_out(body, parts, sizes):
+    def wrong_far_out(body, parts, sizes, **options):
         if sizes.vector and "derived" in getattr(parts[0], "__name__", ""):
-            return compile_traced(lambda x, _: (0.0, np.minimum(x, 20)), (), sizes)
-        return compile_traced(body, parts, sizes)
+            return compile_traced(lambda x, _: (0.0, np.minimum(x, 20)), (), sizes, **options)
+        return compile_traced(body, parts, sizes, **options)
 
     compile_traced = selection.compile_traced
     monkeypatch.setattr(selection, "compile_traced", wrong_far_out)

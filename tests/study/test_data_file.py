@@ -398,7 +398,7 @@ def test_a_sheet_that_could_serve_is_never_passed_over(column):
             return {"y": table["y"], "n": table["n"]}
     """
     content = workbook(Data=rows, Summary=[["g", "y", "N"], ["A", 2, 2]])
-    with pytest.raises(InputError, match="with `sheet:`. It has 'Data', 'Summary'"):
+    with pytest.raises(InputError, match=r"with `sheet:`\. It has 'Data', 'Summary'"):
         column(content, model=model)
     assert column(workbook(Data=rows, Key=[["g", "site"], ["A", "Oslo"]]), model=model) == [1, 3]
 

@@ -83,6 +83,14 @@ properties:
         thin: *count
         burn_in: *whole
         seeds: *count
+  quantities:
+    type: [object, "null"]
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      properties:
+        label: {type: string, minLength: 1}
+        unit: {type: string}
   published:
     type: array
     items:
@@ -108,12 +116,15 @@ properties:
         why: {type: string}
         fitted: {type: boolean}
 $defs:
-  numbers: {type: [number, array], items: {$ref: "#/$defs/numbers"}}
+  numbers: # One, nested lists of them, or a mapping by label.
+    type: [number, array, object]
+    items: {$ref: "#/$defs/numbers"}
+    additionalProperties: {$ref: "#/$defs/numbers"}
   labels: {type: [string, array, "null"], items: {$ref: "#/$defs/labels"}}
   distributions:
     type: [object, array]
     required: [distribution]
     properties:
       distribution: {type: string}
-    additionalProperties: {$ref: "#/$defs/numbers"}
+    additionalProperties: {type: [number, array], items: {type: [number, array]}}
     items: {$ref: "#/$defs/distributions"}

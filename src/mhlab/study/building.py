@@ -8,8 +8,9 @@ import numpy as np
 
 from mhlab.errors import InputError, located
 from mhlab.model.binding import BoundModel
+from mhlab.model.calls import TERMS
 from mhlab.model.data import as_data
-from mhlab.model.definition import ROLES, TERMS, Model
+from mhlab.model.definition import ROLES, Model
 from mhlab.proposals.auto.proposal import Auto
 from mhlab.proposals.componentwise import Componentwise
 from mhlab.proposals.distributions.from_scipy import Named

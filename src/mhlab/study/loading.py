@@ -1,7 +1,6 @@
 """From a study file to a Study. This is quick: it runs none of the user's code."""
 
 import os
-import unicodedata
 from collections.abc import Collection
 from dataclasses import astuple
 from itertools import islice
@@ -12,10 +11,11 @@ from mhlab import limits
 from mhlab.errors import InputError, located, suggestion
 from mhlab.model.parameters import Parameter, declare
 from mhlab.study.document import read_document
-from mhlab.study.spec import DataSource, Published, Study, Variant, digest
+from mhlab.study.spec import DataSource, Published, Quantity, Study, Variant, digest
 
 _DEFAULTS = {"steps": 20_000, "thin": 1, "seeds": 8, "base_seed": 0}
 _STARTS: dict[str, Any] = {"1": {}, "2": {}}  # Both are found at random, so chains can disagree.
+_FOR_THE_REPORT = ("title", "published", "readings", "quantities")
 _DECIMAL_MARKS = {"point": ".", "comma": ","}
 _OVERRIDES = (
     *("model", "parameters", "constraints", "starts", "steps", "burn_in", "thin", "seeds"),
@@ -54,13 +54,15 @@ def load_study(path: Path, **replaced: Any) -> Study:
         name=name,
         path=path,
         folder=folder,
-        title=" ".join(unicodedata.normalize("NFC", document.get("title") or name).split()),
+        title=" ".join((document.get("title") or name).split()),
         variants=variants,
         published=published,
         readings=tuple(document.get("readings", ())),
-        digest=digest(
-            name, identity, [document.get(key) for key in ("title", "published", "readings")]
-        ),
+        quantities={
+            key: Quantity(**{"label": key} | given)
+            for key, given in (document.get("quantities") or {}).items()
+        },
+        digest=digest(name, identity, [document.get(key) for key in _FOR_THE_REPORT]),
     )
 
 
@@ -179,7 +181,7 @@ def _data(
         "sheet": settings.get("sheet"),
         "encoding": settings.get("encoding"),
         "decimal": _DECIMAL_MARKS.get(settings.get("decimal", ""), settings.get("decimal")),
-        "label_columns": tuple(sorted({p.labels for p in declared if isinstance(p.labels, str)})),
+        "label_columns": tuple(sorted({name for p in declared for name in p.label_columns})),
     }
     identity = digest(files.relative(path), files.relative(model), fields)
     return DataSource(path=path, model=model, digest=identity, **fields)
@@ -191,7 +193,7 @@ def _published(entry: dict[str, Any], variants: dict[str, Variant]) -> Published
         variant = variants[member(entry["variant"], variants, "variant")]
         if not variant.is_scalar and "parameter" not in entry:
             raise InputError("with several parameters, each entry must name its 'parameter'.")
-        first = variant.declared[0]
+        first = variant.first_sampled
         return Published(
             figure=entry.get("figure", ""),
             variant=variant.name,

@@ -75,15 +75,17 @@ class Variant:
     @property
     def is_scalar(self) -> bool:
         """Whether the posterior is that of one real number, which allows exact analysis."""
-        first = self.declared[0]
-        return (
-            self.least_dimension == 1 and first.kind == "real" and not isinstance(first.labels, str)
-        )
+        first = self.first_sampled
+        return self.least_dimension == 1 and first.kind == "real" and not first.label_columns
+
+    @property
+    def first_sampled(self) -> Parameter:
+        return next((p for p in self.declared if p.least_columns), self.declared[0])
 
     @property
     def least_dimension(self) -> int:
         """A vector that the data will size counts as one."""
-        return sum(parameter.size or 1 for parameter in self.declared)
+        return sum(parameter.least_columns for parameter in self.declared)
 
     @property
     def kept_bytes(self) -> int:
@@ -113,6 +115,14 @@ class Published:
 
 
 @dataclass(frozen=True)
+class Quantity:
+    """How a report names a parameter, a derived quantity, a curve or a data column."""
+
+    label: str
+    unit: str = ""
+
+
+@dataclass(frozen=True)
 class Study:
     name: str
     path: Path  # As the user gave it, for messages.
@@ -121,6 +131,7 @@ class Study:
     variants: dict[str, Variant]
     published: tuple[Published, ...]
     readings: tuple[dict[str, Any], ...]
+    quantities: dict[str, Quantity]
     digest: str
 
     @property

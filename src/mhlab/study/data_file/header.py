@@ -74,7 +74,8 @@ def under(header: Header) -> pd.DataFrame:
             f"line {is_long.idxmax()} has more cells than the header has names. A cell that holds "
             "the separator, such as a number with a decimal comma, needs quotes."
         )
-    names, own = [], set(typed)
+    names: list[str] = []
+    own = set(typed)
     for cell in typed:
         name = header.spellings.get(cell, cell)
         name = cell if name in own else name  # Of `T` and `t`, each keeps its own.
