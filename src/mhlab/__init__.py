@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from mhlab.errors import SlowModelWarning as SlowModelWarning
     from mhlab.errors import StuckChainWarning as StuckChainWarning
     from mhlab.library.comparing import compare as compare
+    from mhlab.library.loading import load as load
+    from mhlab.library.prior import sample_prior as sample_prior
     from mhlab.library.rejection import rejection_sample as rejection_sample
     from mhlab.library.run import Run as Run
     from mhlab.library.sampling import sample as sample
@@ -47,8 +49,10 @@ _HOMES = {
     "compare": "library.comparing",
     "exact_analysis": "analysis.exact",
     "lkj": "model.lkj",
+    "load": "library.loading",
     "rejection_sample": "library.rejection",
     "sample": "library.sampling",
+    "sample_prior": "library.prior",
 }
 __all__ = list(_HOMES)
 

@@ -13,6 +13,7 @@ from mhlab.model.binding import indexed
 from mhlab.model.data import as_data
 from mhlab.model.kinds import Correlation, Covariance
 from mhlab.model.parameters import variables_of
+from mhlab.model.target import Target
 
 CHAINS = 32
 ALPHA = np.array([[1.0, 2, 3], [6, 0.5, 1]])
@@ -110,9 +111,12 @@ def test_every_kind_together_has_a_gradient_and_converges_with_no_constant_colum
         total += stats.multivariate_normal.logpdf(effects, cov=R).sum()
         return total + stats.norm.logpdf(season, 0, noise).sum()
 
-    run = mhlab.sample(mhlab.Model(parameters, log_prior), data=SHOPS, steps=3_000, seed=1)
+    model = mhlab.Model(parameters, log_prior)
+    bound = model.bind(SHOPS)
+    start = bound.start({}, np.random.default_rng(0))
+    assert Target(bound.log_density, bound.data, bound.support, [start]).gradient is not None
+    run = mhlab.sample(model, data=SHOPS, steps=3_000, seed=1)
     assert run.converged
-    assert run._progress.finished.setup.target.gradient is not None
     assert run["effects"].shape == (4, 2_700, 3, 2)
     assert (run["noise"] == 0.5).all()
     assert (run["effects[east, slope]"] == run["effects"][:, :, 1, 1]).all()
