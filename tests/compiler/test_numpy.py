@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -9,7 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from compiler.compiling import COLUMNS, check_gradient, check_values, in_python, interpreted
-from scipy import linalg, sparse, special, stats
+from scipy import integrate, linalg, sparse, special, stats
+from scipy.spatial import distance, distance_matrix
+
+from mhlab.compiler.rules.scipy import distances, quadrature  # noqa: F401
 
 TABLE = pd.DataFrame({name: COLUMNS[name] for name in ("y", "t", "group", "event")})
 DUMMIES = pd.get_dummies(TABLE["group"])
@@ -37,6 +41,17 @@ class Pair(NamedTuple):
 def covariance(x, n=6):
     gaps = np.subtract.outer(np.arange(n), np.arange(n))
     return np.exp(x[0] - gaps**2 * np.exp(x[1])) + np.diag(np.exp(np.resize([1, -1], n) * x[2]))
+
+
+def weighed(*arrays):
+    """A total in which each entry has its own weight, so that none can be misplaced unseen."""
+    flat = np.concatenate([np.ravel(array) for array in arrays])
+    return flat @ np.cos(np.arange(len(flat)))
+
+
+def through_eigenvectors(eigh, x, d):
+    values, vectors = eigh(np.tril(d.design[:4] * x / 4 + 4 * np.eye(4)))
+    return weighed(values, vectors @ (np.sqrt(values) * (vectors.T @ d.y[:4])))
 
 
 def filled_by_slices(x, d):
@@ -182,6 +197,72 @@ MODELS = {
     "large matrices": lambda x, d: (
         np.linalg.solve(f := np.linalg.cholesky(covariance(x, 200)), np.sin(np.arange(200))).sum()
         + np.linalg.slogdet(f @ f.T)[1]
+    ),
+    "stacks of matrices": lambda x, d: weighed(
+        np.linalg.cholesky(both := np.stack([covariance(x, 3), covariance(-x, 3)])),
+        np.linalg.inv(both),
+        np.linalg.solve(both, x[:3]),
+        np.linalg.solve(both, d.y[:12].reshape(2, 3, 2)),
+        np.linalg.det(both),
+        np.trace(both, axis1=1, axis2=2),
+    ),
+    "powers by distance": lambda x, d: weighed(
+        np.tanh(x[0]) ** abs(np.arange(9)[:, None] - np.arange(9))
+    ),
+    "kron": lambda x, d: weighed(
+        np.kron(covariance(x, 2), d.design[:3]), np.kron(x, d.wide * x[0])
+    ),
+    "eigh": partial(through_eigenvectors, np.linalg.eigh),
+    "SciPy's eigh": partial(through_eigenvectors, linalg.eigh),
+    "eigenvalues": lambda x, d: weighed(
+        np.linalg.eigvalsh(d.design[:4] * x, "U"), linalg.eigvalsh(d.design[:4] * x)
+    ),
+    "repeated eigenvalues": lambda x, d: (
+        (e := np.linalg.eigh(np.exp(x[0]) * np.eye(5) + x[1] ** 2)).eigenvalues ** -1
+        @ (e.eigenvectors.T @ d.y[:5]) ** 2
+    ),
+    "patterned matrices": lambda x, d: weighed(
+        linalg.toeplitz(x),
+        linalg.toeplitz(x, d.y[:3]),
+        linalg.hankel(x),
+        linalg.circulant(x),
+        linalg.block_diag(covariance(x, 2), x[0], d.design[:2]),
+        np.block([[covariance(x, 2), np.eye(2)], [x]]),
+        np.diagflat(x, 1),
+    ),
+    "distances": lambda x, d: weighed(
+        distance.cdist(points := d.design[:6] * x, points),
+        distance.cdist(points, d.design[:3], "sqeuclidean"),
+        distance.squareform(distance.pdist(points, "cityblock")),
+        distance.pdist(points, "minkowski", p=3),
+        distance_matrix(points, points[:2], np.inf),
+        linalg.norm(points, "fro"),
+    ),
+    "quadrature": lambda x, d: weighed(
+        integrate.cumulative_trapezoid(np.exp(x[0] * d.y), np.cumsum(d.t), initial=0),
+        integrate.cumulative_trapezoid(d.design * x, dx=x[1], axis=0),
+        integrate.trapezoid(d.y[:4], np.cumsum(np.exp(x))),
+        integrate.simpson(np.sin(x[2] * d.y[:8]), x=np.cumsum(d.t[:8])),
+    ),
+    "padding and grids": lambda x, d: weighed(
+        np.pad(x, (1, 2), constant_values=x[0] ** 2),
+        np.pad(x, 2, "reflect"),
+        *np.meshgrid(x, d.y[:3]),
+        *np.array_split(x, 3),
+        np.logspace(x[0] / 3, x[1] / 3, 5),
+    ),
+    "small products": lambda x, d: weighed(
+        np.cross(x[:3], d.design[:2, 1:]),
+        np.matvec(d.design, x),
+        np.correlate(x, d.y[:7], "same"),
+        np.correlate(d.y[:7], x),
+    ),
+    "sample statistics": lambda x, d: weighed(
+        np.cov(d.design * x, rowvar=False),
+        np.corrcoef(d.y + x[0] * d.t, d.t),
+        np.percentile(d.y + x[1] * d.t, [0, 10, 55]),
+        np.nanmean(np.log(d.y + 1 + x[2] / 9)),
+        x[np.digitize(d.t, np.cumsum(np.exp(x[:3])))],
     ),
     "untaken side": lambda x, d: np.sum(np.where(x[0] > d.y, np.sqrt(x[0] - d.y), x[1])),
     "branches": lambda x, d: np.sum(np.exp(d.y * (np.sqrt(x[0]) if x[0] > 0 else x[1]))),

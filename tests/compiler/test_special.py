@@ -27,7 +27,7 @@ def is_scipys_own_code(entry):
 def test_values_are_scipys_everywhere(name):
     function, rng = TABLE[name].function, np.random.default_rng(0)
     if is_scipys_own_code(TABLE[name]):  # This shows that the right one is called.
-        points = rng.uniform(0.01, 1.5, (40, function.nin))
+        points = rng.uniform(-0.2, 1.5, (40, function.nin))
     else:
         shape = (6_000, function.nin)
         points = np.exp(rng.normal(size=shape) * rng.choice([1, 3, 40], shape))
@@ -41,7 +41,8 @@ def test_values_are_scipys_everywhere(name):
 def test_derivatives_match_finite_differences(name):
     entry = TABLE[name]
     points = np.random.default_rng(0).uniform(0.05, 0.95, (6, entry.function.nin))
-    points[3:, 0] *= 1 if name in ("logit", "ndtri", "erfinv") else 20
+    points[3:, 0] *= 1 if name in ("logit", "ndtri", "erfinv", "erfcinv") else 20
+    points *= -1 if name == "ndtri_exp" else 1
 
     def model(x, _):
         return entry.function(*(v if s else 1.5 for v, s in zip(x, entry.derivatives, strict=True)))

@@ -9,7 +9,7 @@ from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.graph.primitives import PRIMITIVES
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.rules.stats.families import FAMILIES
-from mhlab.compiler.traced import MANY_NODES, compile_traced
+from mhlab.compiler.traced import compile_traced
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 ROWS = 1_500
@@ -50,7 +50,7 @@ def all_methods(name, points):
         return 0.0, np.array([getattr(getattr(stats, name), m)(*x) for m in methods_of(name)])
 
     sizes = Sizes(points.shape[1], 0, len(methods_of(name)))
-    return compile_traced(body, (), sizes, most_nodes=MANY_NODES)(points, vector_size=sizes.vector)
+    return compile_traced(body, (), sizes)(points, vector_size=sizes.vector)
 
 
 def compare_with_scipy(name):
@@ -78,23 +78,25 @@ def test_a_wrong_primitive_fails_that_test(monkeypatch):
         compare_with_scipy("gamma")
 
 
+def tame_law(name, x):
+    """With each parameter traced."""
+    family, first = FAMILIES[name], np.exp(x[0] / 2)
+    if name in {*SIGNED, "loguniform", "triang"}:
+        first = 0.1 * np.exp(0.2 * x[0])
+    given = {"p": special.expit(x[0]), "b": 2 + x[1] ** 2, "dfd": 2 + x[1] ** 2}
+    given |= {"n": 7, "low": -1, "high": 8} if name != "nbinom" else {}
+    place = {} if family.discrete else {"loc": 0.02 * x[2], "scale": 1.3 + 0.1 * np.sin(x[3])}
+    return getattr(stats, name)(*(given.get(s, first) for s in family.shapes.split()), **place)
+
+
 def tame_model(name):
-    """Every method on an array of data, with each parameter traced."""
-    family, distribution = FAMILIES[name], getattr(stats, name)
+    """Every method on an array of data."""
+    family = FAMILIES[name]
     values = np.array([0, 1, 1, 2, 3, 1, 0, 5, 2] if family.discrete else np.linspace(0.35, 0.9, 9))
     values = {"bernoulli": values % 2, "geom": values + 1, "pareto": values + 2}.get(name, values)
-    fixed = {"n": 7, "low": -1, "high": 8} if name != "nbinom" else {}
 
     def model(x, _):
-        free = {"p": special.expit(x[0]), "b": 2 + x[1] ** 2, "dfd": 2 + x[1] ** 2}
-        first = (
-            0.1 * np.exp(0.2 * x[0])
-            if name in {*SIGNED, "loguniform", "triang"}
-            else np.exp(x[0] / 2)
-        )
-        shapes = [(free | fixed).get(shape, first) for shape in family.shapes.split()]
-        place = {} if family.discrete else {"loc": 0.02 * x[2], "scale": 1.3 + 0.1 * np.sin(x[3])}
-        frozen, total = distribution(*shapes, **place), x[0]
+        frozen, total = tame_law(name, x), x[0]
         for weight, method in enumerate(methods_of(name), 1):
             terms = getattr(frozen, method)(values)
             total += np.sum(np.where(np.isfinite(terms), terms, 0)) / weight
@@ -107,6 +109,41 @@ def tame_model(name):
 def test_gradients_match_finite_differences(name):
     assert np.isfinite(in_python(tame_model(name), POINTS[:1])).all()
     check_gradient(tame_model(name), POINTS[:2])
+
+
+BY_SEARCH = {
+    "skewnorm",
+    "vonmises",
+    "invgauss",
+    "bernoulli",
+    "binom",
+    "betabinom",
+    "poisson",
+    "nbinom",
+}
+BY_INTEGRATION = {"vonmises", "gompertz"}
+SHARES = np.array([0, 1e-9, 0.3, 0.99, 1, 1.5])
+
+
+def summaries(name, x, shares=SHARES):
+    law = tame_law(name, x)
+    found = [] if name in BY_INTEGRATION else [law.mean(), law.var(), law.std()]
+    if name not in BY_SEARCH:
+        found += [law.median(), *law.interval(0.9), *law.ppf(shares), *law.isf(shares)]
+    return np.array(found)
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if name != "vonmises"])
+def test_moments_and_quantiles_are_scipys_with_gradients(name):
+    points = np.vstack([POINTS[:2], [3, 2, 1, 1]])  # Moments that exist, and some that do not.
+    expected = np.array([summaries(name, point) for point in points])
+    sizes = Sizes(4, 0, expected.shape[1])
+    routine = compile_traced(lambda x, _: (0.0, summaries(name, x)), (), sizes)
+    np.testing.assert_allclose(
+        routine(points, vector_size=sizes.vector)[:, :-1], expected, 1e-6, 1e-12
+    )
+    usable = np.isfinite(summaries(name, points[2], SHARES[2:4]))
+    check_gradient(lambda x, _: x[0] + summaries(name, x, SHARES[2:4])[usable].sum(), points[2:])
 
 
 @pytest.mark.parametrize(
@@ -182,6 +219,12 @@ PRIOR = stats.lognorm(0.5, scale=2)
         lambda x, d: stats.bernoulli.logpmf(d.y > 0, special.expit(d.design @ x)).sum(),
         lambda x, d: stats.poisson.logpmf(mu=np.exp(x[0] + d.y), k=d.group).sum(),
         lambda x, d: stats.gennorm.logpdf(d.y, 1 + x[0] ** 2).sum(),
+        lambda x, d: stats.dirichlet_multinomial.logpmf([[3, 0, 2]], np.exp(x[:3]), 5).sum(),
+        lambda x, d: (
+            stats.weibull_min.mean(np.exp(x), scale=2) @ stats.gamma.ppf(q=0.2, a=np.exp(x))
+        ),
+        lambda x, d: stats.gamma(np.exp(x[0])).entropy() + stats.nakagami.std(1 + x[1] ** 2),
+        lambda x, d: PRIOR.interval(special.expit(x[0]))[1],
         lambda x, d: stats.maxwell.logpdf(d.t, scale=np.exp(x[0])).sum(),
     ],
 )

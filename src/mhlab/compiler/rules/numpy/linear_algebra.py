@@ -1,12 +1,13 @@
 """Products, factorisations, running sums and searches."""
 
 import string
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Untraceable
+from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Untraceable, aligned
 from mhlab.compiler.graph.primitives import IDENTITIES, held_fixed
 from mhlab.compiler.rules.numpy import whole_arrays
 from mhlab.compiler.rules.numpy.operations import array_of, named, reduced
@@ -111,6 +112,8 @@ def _einsum(subscripts: str, *values: Any, optimize: Any = False) -> Any:
 @replaces(np.linalg.norm)
 def _norm(value: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     sizes = np.abs(cast(_operand(value), FLOAT))
+    if ord == "fro" and sizes.ndim == 2 and axis is None:
+        ord = None
     if ord is not None and not (isinstance(axis, int) or sizes.ndim == 1):
         raise Untraceable("it takes a matrix norm of the parameters")
     if ord == np.inf:
@@ -129,8 +132,48 @@ def _convolve(first: Any, second: Any, mode: Any = "full") -> Any:
     return padded.viewed(np.lib.stride_tricks.sliding_window_view, width) @ short[::-1]
 
 
+@replaces(np.correlate)
+def _correlate(first: Any, second: Any, mode: Any = "valid") -> Any:
+    if len(first) < len(second):
+        return _correlate(second, first, mode)[::-1]
+    return _convolve(first, _operand(second)[::-1], mode)
+
+
+@replaces(np.kron)
+def _kron(left: Any, right: Any) -> Any:
+    a, b = _operand(left), _operand(right)
+    count = max(a.ndim, b.ndim)
+    shapes = np.array([aligned(a.shape, count), aligned(b.shape, count)], int).T
+    a = a.reshape([n for length, _ in shapes.tolist() for n in (length, 1)])
+    b = b.reshape([n for _, length in shapes.tolist() for n in (1, length)])
+    return np.copy(np.reshape(a * b, shapes.prod(axis=1).tolist()))
+
+
+@replaces(np.cross)
+def _cross(left: Any, right: Any) -> Any:
+    a, b = _operand(left), _operand(right)
+    if not a.shape[-1] == b.shape[-1] == 3:
+        raise Untraceable("it takes a cross product in other than three dimensions")
+    return np.roll(a * np.roll(b, -1, -1) - np.roll(a, -1, -1) * b, -1, -1)
+
+
+@replaces(np.cov)
+def _covariance(value: Any, y: Any = None, rowvar: bool = True, *, ddof: float = 1) -> Any:
+    given = (_operand(v) for v in (value, y) if v is not None)
+    rows = np.vstack([v if rowvar else v.T for v in given])
+    centred = rows - np.mean(rows, axis=1, keepdims=True)
+    return np.squeeze(centred @ centred.T / (rows.shape[1] - ddof))
+
+
+@replaces(np.corrcoef)
+def _correlation(value: Any, y: Any = None, rowvar: bool = True) -> Any:
+    sds = np.sqrt(np.diag(covariance := _covariance(value, y, rowvar)))
+    return np.clip(covariance / np.outer(sds, sds), -1, 1)
+
+
 replaces(np.outer)(lambda a, b: np.ravel(_operand(a))[:, None] * np.ravel(_operand(b)))
 replaces(np.vecdot)(lambda a, b: _sum_of_products(_operand(a), _operand(b), -1))
+replaces(np.matvec)(lambda a, b: _sum_of_products(_operand(a), _operand(b)[..., None, :], -1))
 replaces(np.inner)(lambda a, b: _tensordot(a, b, (-1, -1)))
 replaces(np.vdot)(lambda a, b: _matmul(np.ravel(_operand(a)), np.ravel(_operand(b))))
 
@@ -144,7 +187,20 @@ def square(value: Any) -> Symbol:
     return matrix
 
 
+def _also_on_stacks(rule: Callable[..., Any]) -> Callable[..., Any]:
+    """One matrix after another. A vector among the other operands serves them all."""
+
+    def on_each(value: Any, *others: Any, **options: Any) -> Any:
+        if (stack := _operand(value)).ndim <= 2:
+            return rule(stack, *others, **options)
+        own = [o if np.ndim(o) == stack.ndim else [o] * len(stack) for o in others]
+        return np.stack([on_each(*each, **options) for each in zip(stack, *own, strict=True)])
+
+    return on_each
+
+
 @replaces(np.linalg.cholesky)
+@_also_on_stacks
 def cholesky(value: Any, *, upper: bool = False) -> Any:
     matrix = square(value)
     factor = on_whole(np.linalg.cholesky, matrix.shape, matrix.T if upper else matrix)
@@ -170,6 +226,7 @@ def solve_triangle(value: Any, right: Any, lower: bool) -> Any:
 
 
 @replaces(np.linalg.solve)
+@_also_on_stacks
 def solve(value: Any, right: Any) -> Any:
     matrix = square(value)
     for candidate, lower in ((matrix, True), (matrix.T, False)):
@@ -191,14 +248,36 @@ def _slogdet(value: Any) -> _SignAndLog:
 
 
 @replaces(np.linalg.det)
+@_also_on_stacks
 def determinant(value: Any) -> Any:
     sign, log = _slogdet(value)
     return sign * np.exp(log)
 
 
 @replaces(np.linalg.inv)
+@_also_on_stacks
 def inverse(value: Any) -> Any:
     return solve(value, np.eye(len(square(value))))
+
+
+class Eigen(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
+
+
+def eigen(function: Any, value: Any, lower: bool) -> Eigen:
+    matrix = square(value) if lower else square(value).T
+    defer_if(~np.isfinite(matrix))
+    both = on_whole(function, (len(matrix) + 1, len(matrix)), matrix)
+    return Eigen(both[0], both[1:])
+
+
+@replaces(np.linalg.eigh)
+def _eigh(value: Any, UPLO: str = "L") -> Eigen:  # noqa: N803
+    return eigen(whole_arrays.eigenvalues_and_vectors, value, {"L": True, "U": False}[UPLO.upper()])
+
+
+replaces(np.linalg.eigvalsh)(lambda *args, **options: _eigh(*args, **options).eigenvalues)
 
 
 def _running(function: np.ufunc, value: Any, axis: Any = None) -> Any:
@@ -271,10 +350,23 @@ def _argsort(value: Any) -> Any:
     return order
 
 
+@replaces(np.quantile)
+def _quantile(value: Any, q: Any) -> Any:
+    ordered = _sort(np.ravel(_operand(value)))
+    defer_if(np.less(q, 0) | np.greater(q, 1))
+    return np.interp(q, np.linspace(0, 1, len(ordered)), ordered)
+
+
 @replaces(np.median)
 def _median(value: Any) -> Any:
     ordered = _sort(np.ravel(_operand(value)))
     return np.mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
+
+
+replaces(np.percentile)(lambda value, q: _quantile(value, np.divide(q, 100)))
+replaces(np.digitize)(
+    lambda v, bins, right=False: _searchsorted(bins, v, "left" if right else "right")
+)
 
 
 def less_peak(value: Any, axis: Any) -> tuple[Any, Any]:

@@ -119,7 +119,17 @@ replaces(np.rad2deg, np.degrees)(lambda v: v * (180 / math.pi))
 replaces(np.isneginf)(lambda v: np.equal(v, -np.inf))
 replaces(np.isposinf)(lambda v: np.equal(v, np.inf))
 replaces(np.real)(lambda v: v)
-for _ufunc in (np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum, np.power):
+replaces(np.sinc)(lambda v: np.where(v == 0, 1.0, np.sin(np.pi * v) / (np.pi * v)))
+for _ufunc in (
+    np.add,
+    np.subtract,
+    np.multiply,
+    np.divide,
+    np.minimum,
+    np.maximum,
+    np.power,
+    np.logaddexp,
+):
     replaces(_ufunc.outer)(
         lambda a, b, f=_ufunc: f(array_of(a)[(..., *[None] * array_of(b).ndim)], array_of(b))
     )
@@ -173,8 +183,10 @@ def _count(value: Symbol, axis: Any) -> Any:
 
 
 @named("mean")
-def _mean(value: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return reduced(np.add, value, axis, FLOAT, keepdims=keepdims) / _count(lift(value), axis)
+def _mean(value: Any, axis: Any = None, dtype: Any = FLOAT, *, keepdims: bool = False) -> Any:
+    return reduced(np.add, value, axis, dtype or FLOAT, keepdims=keepdims) / _count(
+        lift(value), axis
+    )
 
 
 @named("var")
@@ -220,6 +232,7 @@ named("argmax")(partial(_position_of, np.maximum))
 named("argmin")(partial(_position_of, np.minimum))
 replaces(np.ptp)(lambda v, axis=None: np.max(lift(v), axis) - np.min(lift(v), axis))
 replaces(np.nansum)(lambda v, axis=None: np.sum(np.where(np.isnan(v), 0, v), axis))
+replaces(np.nanmean)(lambda v, axis=None: np.nansum(v, axis) / np.sum(~np.isnan(v), axis))
 replaces(np.count_nonzero)(lambda v, axis=None: np.sum(cast(v, BOOL), axis))
 
 
@@ -250,34 +263,47 @@ def _reshape(function: Rule, value: Any, *args: Any, **options: Any) -> Symbol:
     return result
 
 
+def moved(function: Rule, *values: Any) -> Symbol:
+    """`function(*values)`, if it only moves their elements about and puts in zeros.
+
+    It is really called, on the elements' positions. Position 0 stands for the zeros.
+    """
+    parts = _common_type(values)
+    ends = 1 + np.cumsum([part.size for part in parts])
+    tables = [np.arange(n - p.size, n).reshape(p.shape) for p, n in zip(parts, ends, strict=True)]
+    zero = graph.constant(np.zeros((), parts[0].dtype))
+    return Symbol(Memory([zero, *parts], np.array(function(*tables), np.intp, order="C")))
+
+
 def _rearranged(function: Rule, value: Any, *args: Any, **options: Any) -> Symbol:
-    node = lift(value).node
-    positions = function(np.arange(node.size).reshape(node.shape), *args, **options)
-    return Symbol(graph.take(node, np.asarray(positions)))
+    return moved(lambda table: function(table, *args, **options), Symbol(lift(value).node))
 
 
-def _with_zeros(function: Rule, value: Any, *args: Any, **options: Any) -> Symbol:
-    """For functions that also put in zeros. Position 0 stands for those."""
-    node = lift(value).node
-    if options.get("mode", "constant") != "constant" or set(options) - {"k", "mode"}:
-        raise Untraceable("it pads with other values than zero")
-    table = function(np.arange(1, node.size + 1).reshape(node.shape), *args, **options)
-    return Symbol(
-        Memory([graph.constant(np.zeros((), node.dtype)), node], np.array(table, order="C"))
-    )
+def _joined(function: Rule, values: Any, *args: Any, **options: Any) -> Symbol:
+    return moved(lambda *tables: function(tables, *args, **options), *values)
+
+
+@replaces(np.pad)
+def _pad(value: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+    if mode in ("edge", "reflect", "symmetric", "wrap"):
+        return _rearranged(np.pad, value, pad_width, mode)
+    if mode != "constant" or np.ndim(constant_values):
+        raise Untraceable("it pads with computed values, or with several")
+    filler = cast(constant_values, lift(value).dtype)
+    return moved(lambda table, at: np.pad(table, pad_width, constant_values=at), value, filler)
+
+
+@replaces(np.block)
+def _block(blocks: Any) -> Any:
+    if not isinstance(blocks[0], list):
+        return _joined(lambda parts: np.block(list(parts)), blocks)
+    return _joined(lambda rows: np.block([[row] for row in rows]), list(map(_block, blocks)))
 
 
 def _common_type(values: Any) -> list[Node]:
     symbols = [lift(as_array(value)) for value in values]
     dtype = np.result_type(*(symbol.dtype for symbol in symbols))
     return [cast(symbol, dtype).node for symbol in symbols]
-
-
-def _joined(function: Rule, values: Any, *args: Any, **options: Any) -> Symbol:
-    parts = _common_type(values)
-    ends = np.cumsum([part.size for part in parts])
-    tables = [np.arange(n - p.size, n).reshape(p.shape) for p, n in zip(parts, ends, strict=True)]
-    return Symbol(Memory(parts, np.array(function(tables, *args, **options), order="C")))
 
 
 @replaces(np.stack)
@@ -355,6 +381,9 @@ def _linspace(start: Any, stop: Any, num: int = 50) -> Any:
     return np.append(np.arange(num - 1) * ((stop - start) / np.float64(num - 1)) + start, stop)
 
 
+replaces(np.logspace)(lambda start, stop, num=50: 10.0 ** _linspace(start, stop, num))
+
+
 @replaces(np.full)
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Symbol:
     return _array(np.broadcast_to(lift(fill_value), shape), dtype)
@@ -375,15 +404,20 @@ def _broadcast_arrays(*values: Any) -> tuple[Any, ...]:
     return tuple(np.broadcast_to(array_of(value), shape) for value in values)
 
 
-@replaces(np.split)
-def _split(value: Symbol, sections: Any, axis: int = 0) -> list[Any]:
-    count = len(np.split(value.example(), sections, axis))
-    return [value.viewed(lambda a, i=i: np.split(a, sections, axis)[i]) for i in range(count)]
+def _split(function: Rule, value: Symbol, sections: Any, axis: int = 0) -> list[Any]:
+    count = len(function(value.example(), sections, axis))
+    return [value.viewed(lambda a, i=i: function(a, sections, axis)[i]) for i in range(count)]
+
+
+@replaces(np.meshgrid)
+def _meshgrid(*vectors: Any, **options: Any) -> tuple[Any, ...]:
+    places = np.meshgrid(*(np.arange(array_of(vector).size) for vector in vectors), **options)
+    return tuple(np.ravel(array_of(v))[at] for v, at in zip(vectors, places, strict=True))
 
 
 @replaces(np.diag)
 def _diag(value: Any, k: int = 0) -> Symbol:
-    return (_view if lift(value).ndim == 2 else _with_zeros)(np.diag, value, k)
+    return (_view if lift(value).ndim == 2 else _rearranged)(np.diag, value, k)
 
 
 @replaces(np.fill_diagonal)
@@ -414,8 +448,8 @@ _each(_view, "transpose", "swapaxes", "moveaxis", "squeeze", "expand_dims", "fli
 _each(_view, "atleast_1d", "atleast_2d", "broadcast_to")
 replaces(sliding_window_view)(partial(_view, sliding_window_view))
 _each(_reshape, "reshape", "ravel")
-_each(_rearranged, "flatten", "repeat", "tile", "roll", "delete")
-_each(_with_zeros, "tril", "triu", "pad")
+_each(_rearranged, "flatten", "repeat", "tile", "roll", "delete", "tril", "triu", "diagflat")
+_each(_split, "split", "array_split")
 _each(_joined, "concatenate", "hstack")
 _each(_like, "zeros_like", "ones_like", "empty_like", "isscalar", "iterable", "isrealobj")
 replaces(np.vstack)(partial(_side_by_side, np.vstack, 0))
@@ -428,10 +462,11 @@ replaces(np.ndarray.astype)(
     lambda v, dtype, copy=True: cast(v, dtype) if is_series(v) else _array(v, dtype, copy=copy)
 )
 replaces(np.asarray, np.asanyarray)(partial(_array, copy=False))
+replaces(np.ascontiguousarray)(partial(_array, ndmin=1))
 replaces(np.ndarray.fill)(lambda target, v: call(operator.setitem, target, ..., v))
 replaces(np.float64)(lambda v: cast(v, FLOAT))
 replaces(np.int64)(lambda v: cast(v, INT))
 replaces(np.shape)(lambda v: lift(v).shape)
 replaces(np.size)(lambda v, axis=None: _count(lift(v), axis))
 replaces(np.ndim)(lambda v: lift(v).ndim)
-named("trace")(lambda matrix: np.sum(np.diagonal(matrix), -1))
+named("trace")(lambda *args, **options: np.sum(np.diagonal(*args, **options), -1))

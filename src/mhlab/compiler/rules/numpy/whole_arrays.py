@@ -17,7 +17,14 @@ from numba.extending import register_jitable
 
 from mhlab.compiler import graph
 from mhlab.compiler.graph import FLOAT, Node, Shape
-from mhlab.compiler.graph.primitives import PRIMITIVES, Primitive, Rule, WholeArrays, flat
+from mhlab.compiler.graph.primitives import (
+    PRIMITIVES,
+    Primitive,
+    Rule,
+    WholeArrays,
+    finite_or_zero,
+    flat,
+)
 from mhlab.compiler.routine import C_SIGNATURE, address_of
 from mhlab.compiler.tracing.symbol import Symbol, cast
 
@@ -240,7 +247,22 @@ def large_product(a: Any, b: Any) -> Any:
     return a @ b
 
 
-def _define(function: Rule, code: WholeArrays, *rules: Rule | None) -> None:
+def eigenvalues_and_vectors(matrix: Any) -> Any:
+    """The values are the first row. NumPy itself is called, since it chooses the vectors' signs."""
+    return np.vstack(np.linalg.eigh(matrix))
+
+
+def eigen_cotangent(cotangent: Any, out: Any, _matrix: Any) -> Any:
+    """Of the lower triangle, which is all that the decomposition reads."""
+    values, vectors = out[0], out[1:]
+    turns = vectors.T @ cotangent[1:]
+    # Subtracted first, so that they cancel before a tiny gap between eigenvalues magnifies them.
+    inner = (turns - turns.T) * finite_or_zero(0.5 / (values - values[:, None]))
+    full = vectors @ (inner + np.diag(cotangent[0])) @ vectors.T
+    return full * (2 * np.tri(len(values)) - np.eye(len(values)))
+
+
+def define(function: Rule, code: WholeArrays, *rules: Rule | None) -> None:
     PRIMITIVES[function] = Primitive(function, code, rules)
 
 
@@ -248,37 +270,38 @@ def _solving(function: Rule, matrix: Any, right: Any) -> Any:
     return on_whole(function, right.shape, matrix, right)
 
 
-_define(running_sum, WholeArrays(_running_sum), lambda g, out, a: _sum_from_the_end(g))
-_define(
+define(running_sum, WholeArrays(_running_sum), lambda g, out, a: _sum_from_the_end(g))
+define(
     running_product, WholeArrays(_running_product), lambda g, out, a: _sum_from_the_end(g * out) / a
 )
-_define(count_up_to, WholeArrays(_count_up_to), flat, flat)
-_define(large_product, WholeArrays(None), lambda g, out, a, b: g @ b.T, lambda g, o, a, b: a.T @ g)
-_define(cholesky_cotangent, WholeArrays(_cholesky_cotangent, 3 * LARGE), None, None)
-_define(
+define(count_up_to, WholeArrays(_count_up_to), flat, flat)
+define(large_product, WholeArrays(None), lambda g, out, a, b: g @ b.T, lambda g, o, a, b: a.T @ g)
+define(eigenvalues_and_vectors, WholeArrays(None), eigen_cotangent)
+define(cholesky_cotangent, WholeArrays(_cholesky_cotangent, 3 * LARGE), None, None)
+define(
     np.linalg.cholesky,
     WholeArrays(_cholesky, 2 * LARGE),
     lambda g, out, a: on_whole(cholesky_cotangent, a.shape, out, g),
 )
-_define(
+define(
     solve_lower,
     WholeArrays(_solve_lower, 2 * LARGE),
     lambda g, out, a, b: -_solving(solve_transposed, a, g) @ out.T * np.tri(len(a)),
     lambda g, out, a, b: _solving(solve_transposed, a, g),
 )
-_define(
+define(
     solve_transposed,
     WholeArrays(_solve_transposed, 2 * LARGE),
     lambda g, out, a, b: -out @ _solving(solve_lower, a, g).T * np.tri(len(a)),
     lambda g, out, a, b: _solving(solve_lower, a, g),
 )
-_define(
+define(
     np.linalg.solve,
     WholeArrays(_solve, LARGE),
     lambda g, out, a, b: -_solving(np.linalg.solve, a.T, g) @ out.T,
     lambda g, out, a, b: _solving(np.linalg.solve, a.T, g),
 )
-_define(
+define(
     sign_and_log_determinant,
     WholeArrays(_determinant, LARGE),
     lambda g, out, a: g[1] * _solving(np.linalg.solve, a.T, np.eye(len(a))),

@@ -1,14 +1,16 @@
 """SciPy's reductions and linear algebra. SciPy raises on NaN and infinity, so Python is asked."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import linalg, special
 
 from mhlab.compiler.graph import Untraceable
-from mhlab.compiler.rules.numpy import linear_algebra
+from mhlab.compiler.graph.primitives import WholeArrays
+from mhlab.compiler.rules.numpy import linear_algebra, whole_arrays
 from mhlab.compiler.rules.numpy.linear_algebra import less_peak, solve_triangle, square
-from mhlab.compiler.rules.numpy.operations import array_of
+from mhlab.compiler.rules.numpy.operations import array_of, moved
 from mhlab.compiler.tracing.symbol import defer_if, replaces
 
 
@@ -65,6 +67,22 @@ def _solve(a: Any, b: Any, *, assume_a: Any = None, check_finite: bool = True) -
     return linear_algebra.solve(_finite(a, check_finite), _finite(b, check_finite))
 
 
+def _eigenvalues_and_vectors(matrix: Any) -> Any:
+    """SciPy may choose other signs than NumPy."""
+    return np.vstack(linalg.eigh(matrix))
+
+
+@replaces(linalg.eigh)
+def _eigh(a: Any, *, lower: bool = True, eigvals_only: bool = False) -> Any:
+    found = linear_algebra.eigen(_eigenvalues_and_vectors, a, lower)
+    return found.eigenvalues if eigvals_only else tuple(found)
+
+
+whole_arrays.define(_eigenvalues_and_vectors, WholeArrays(None), whole_arrays.eigen_cotangent)
+replaces(linalg.eigvalsh)(partial(_eigh, eigvals_only=True))
+for _function in (linalg.toeplitz, linalg.hankel, linalg.circulant, linalg.block_diag):
+    replaces(_function)(partial(moved, _function))
+replaces(linalg.norm)(lambda a, *args, **options: np.linalg.norm(_finite(a), *args, **options))
 replaces(special.logsumexp)(linear_algebra.log_sum_exp)
 replaces(linalg.inv)(lambda a: linear_algebra.inverse(_finite(a)))
 replaces(linalg.det)(lambda a: linear_algebra.determinant(_finite(a)))

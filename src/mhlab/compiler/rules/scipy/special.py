@@ -5,14 +5,14 @@ Each is SciPy's own compiled function, unless a formula that vectorises is as ac
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numba.extending import get_cython_function_address
 from scipy import special as sp
 
-from mhlab.compiler.graph.primitives import CFunction, Formula, primitive
+from mhlab.compiler.graph.primitives import PRIMITIVES, CFunction, Formula, primitive
+from mhlab.compiler.rules.scipy.insides import special_address
 from mhlab.compiler.rules.stats.terms import numbers
 from mhlab.compiler.tracing.symbol import defer_if, lift, like_math, replaces
 
@@ -21,21 +21,29 @@ _FAR_TAIL = -30.0  # Below this the normal's asymptotic series is exact to round
 _RELATIVE_STEP = 1e-5  # A central difference is best near the cube root of the rounding error.
 
 
-@cache
-def _address(name: str) -> int:
-    """Cython names each version of a function apart. The one in doubles is wanted."""
-    from scipy.special import cython_special
-
-    for key, capsule in cython_special.__pyx_capi__.items():
-        kinds = set(repr(capsule).split('"')[1].replace("(", "").replace(",", "").split()[:-2])
-        if key in (name, f"__pyx_fuse_0{name}", f"__pyx_fuse_1{name}") and kinds == {"double"}:
-            return get_cython_function_address(cython_special.__name__, key)
-    raise LookupError(f"SciPy exports no compiled {name}")
-
-
 def _compiled(function: np.ufunc, *derivatives: Callable[..., Any] | None) -> None:
     name = function.__name__
-    primitive(function, CFunction(f"scipy_{name}", partial(_address, name)), *derivatives)
+    primitive(function, CFunction(f"scipy_{name}", partial(special_address, name)), *derivatives)
+
+
+def _inverse(function: np.ufunc, forward: np.ufunc) -> None:
+    """`function` undoes `forward` in its last operand, so implicit differentiation serves."""
+    *by_shapes, by_value = rules = PRIMITIVES[forward].derivatives
+
+    def derivative(position: int, out: Any, *operands: Any) -> Any:
+        at = (operands[-1], *operands[:-1], out)
+        change = -by_shapes[position](*at) if position < len(by_shapes) else 1.0  # type: ignore[misc]
+        return change / by_value(*at)  # type: ignore[misc]
+
+    _compiled(function, *(partial(derivative, position) for position in range(len(rules))))
+
+
+def _exprel_derivative(v: Any) -> Any:
+    return np.where(np.abs(v) < 1e-5, 0.5 + v / 3, (np.exp(v) - sp.exprel(v)) / v)
+
+
+def _box_cox_by_power(log: Any, power: Any) -> Any:
+    return np.where(log > -np.inf, np.square(log) * _exprel_derivative(power * log), power**-2)
 
 
 def _normal_density(z: Any) -> Any:
@@ -137,8 +145,6 @@ primitive(
 )
 primitive(sp.log_ndtr, Formula(_log_ndtr), _log_ndtr_derivative)
 
-_compiled(sp.ndtri, lambda out, p: 1 / _normal_density(out))
-_compiled(sp.erfinv, lambda out, v: math.sqrt(math.pi) / 2 * np.exp(np.square(out)))
 _compiled(sp.erfcx, lambda out, v: 2 * v * out - 2 / math.sqrt(math.pi))
 _compiled(sp.gammaln, lambda out, v: sp.digamma(v))
 _compiled(sp.loggamma, lambda out, v: sp.digamma(v))
@@ -181,13 +187,38 @@ _compiled(sp.j1, lambda out, v: np.where(v == 0, 0.5, sp.j0(v) - out / v))
 _compiled(sp.exp1, lambda out, v: -np.exp(-v) / v)
 _compiled(sp.expi, lambda out, v: np.exp(v) / v)
 _compiled(sp.entr, lambda out, v: -1 - np.log(v))
-_compiled(sp.exprel, lambda out, v: np.where(np.abs(v) < 1e-5, 0.5 + v / 3, out + (1 - out) / v))
+_compiled(sp.exprel, lambda out, v: _exprel_derivative(v))
+_compiled(sp.jv, None, lambda out, order, v: order / v * out - sp.jv(order + 1, v))
+_compiled(sp.k0, lambda out, v: -sp.k1(v))
+_compiled(sp.k1, lambda out, v: -sp.k0(v) - out / v)
+_compiled(sp.rel_entr, lambda _, a, b: np.log(a / b) + 1, lambda _, a, b: -a / b)
+_compiled(sp.huber, lambda _, k, r: np.maximum(np.abs(r) - k, 0), lambda _, k, r: np.clip(r, -k, k))
+_compiled(
+    sp.owens_t,
+    lambda _, h, a: _normal_density(h) * (0.5 - sp.ndtr(a * h)),
+    lambda _, h, a: _normal_density(h) * _normal_density(a * h) / (1 + np.square(a)),
+)
+_compiled(sp.boxcox, lambda _, v, p: v ** (p - 1), lambda _, v, p: _box_cox_by_power(np.log(v), p))
+_compiled(
+    sp.boxcox1p,
+    lambda _, v, p: (1 + v) ** (p - 1),
+    lambda _, v, p: _box_cox_by_power(np.log1p(v), p),
+)
+_compiled(
+    sp.inv_boxcox,
+    lambda out, v, p: out ** (1 - p),
+    lambda out, v, p: -(out ** (1 - p)) * _box_cox_by_power(np.log(out), p),
+)
+for _pair in (
+    "ndtri:ndtr ndtri_exp:log_ndtr erfinv:erf erfcinv:erfc gammaincinv:gammainc "
+    "gammainccinv:gammaincc betaincinv:betainc betainccinv:betaincc stdtrit:stdtr"
+).split():
+    _inverse(*(getattr(sp, name) for name in _pair.split(":")))
 
 # These compile, but a model that applies one to its parameters has no gradient.
 for _name in (
-    "boxcox boxcox1p inv_boxcox erfcinv erfi dawsn rgamma gammaincinv gammainccinv betaincinv "
-    "stdtrit chdtr chdtrc fdtr fdtrc pdtr pdtrc owens_t hyp1f1 hyp2f1 jv k0 k1 k0e k1e huber "
-    "pseudo_huber rel_entr kl_div voigt_profile"
+    "erfi dawsn rgamma chdtr chdtrc fdtr fdtrc pdtr pdtrc hyp1f1 hyp2f1 k0e k1e pseudo_huber "
+    "kl_div voigt_profile"
 ).split():
     _compiled(getattr(sp, _name), *[None] * getattr(sp, _name).nin)
 

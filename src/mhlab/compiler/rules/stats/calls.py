@@ -1,6 +1,5 @@
 """`scipy.stats` while tracing: a call on the parameters is answered from the table of families."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from types import MethodType
@@ -8,11 +7,12 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.stats.distributions import rv_frozen
 
 from mhlab.compiler.graph import Untraceable
+from mhlab.compiler.rules.scipy.insides import frozen_class, has_hook, hook, shapes_loc_scale
 from mhlab.compiler.rules.stats import multivariate
 from mhlab.compiler.rules.stats.families import FAMILIES, Family, all_positive, is_scipys_own
+from mhlab.compiler.rules.stats.summaries import MOMENTS, QUANTILES
 from mhlab.compiler.rules.stats.terms import Tail, numbers
 from mhlab.compiler.rules.stats.univariate import Univariate
 from mhlab.compiler.tracing.symbol import call, replaces
@@ -23,6 +23,9 @@ _TAILS = {
     "logcdf": Tail(upper=False, logarithm=True),
     "logsf": Tail(upper=True, logarithm=True),
 }
+_DENSITIES = ("logpdf", "pdf", "logpmf", "pmf")
+_OF_VALUES = (*_TAILS, *_DENSITIES, "ppf", "isf", "interval")
+_SUMMARIES = ("mean", "var", "std", "median", "entropy")
 
 
 def _family(scipys: Any, method: str) -> Family:
@@ -33,47 +36,87 @@ def _family(scipys: Any, method: str) -> Family:
     if family and (family.tail or method not in _TAILS):
         return family
     discrete = isinstance(scipys, stats.rv_discrete)
-    density = scipys._logpmf if discrete else scipys._logpdf
-    if method in _TAILS and not _overrides(scipys, "_cdf"):
-        raise Untraceable(f"SciPy finds {scipys.name}.{method} by summing or integrating")
+    density = hook(scipys, "logpmf" if discrete else "logpdf")
     return Family(
         scipys.shapes or "",
         lambda v, *shapes: density(v.ratio, *shapes),
         lambda wanted, v, *shapes: _tail_by_hooks(scipys, method, wanted, v.ratio, shapes),
-        scipys._get_support,
-        (lambda *shapes: [scipys._argcheck(*shapes)])
-        if _overrides(scipys, "_argcheck")
+        hook(scipys, "get_support"),
+        (lambda *shapes: [hook(scipys, "argcheck")(*shapes)])
+        if has_hook(scipys, "argcheck")
         else all_positive,
-        open_below=_overrides(scipys, "_support_mask"),
+        open_below=has_hook(scipys, "support_mask"),
         discrete=discrete,
     )
 
 
+def _own_hook(scipys: Any, name: str, method: str) -> Callable[..., Any]:
+    if not has_hook(scipys, name):
+        raise Untraceable(
+            f"SciPy finds {scipys.name}.{method} by summing, integrating or searching"
+        )
+    return hook(scipys, name)
+
+
 def _tail_by_hooks(scipys: Any, method: str, wanted: Tail, z: Any, shapes: Any) -> Any:
-    if wanted.logarithm and not _overrides(scipys, f"_{method}"):
-        return wanted.from_both(scipys._cdf(z, *shapes), scipys._sf(z, *shapes))
-    return getattr(scipys, f"_{method}")(z, *shapes)
+    cdf = _own_hook(scipys, "cdf", method)
+    if wanted.logarithm and not has_hook(scipys, method):
+        return wanted.from_both(cdf(z, *shapes), hook(scipys, "sf")(z, *shapes))
+    return hook(scipys, method)(z, *shapes)
 
 
-def _overrides(scipys: Any, hook: str) -> bool:
-    base = stats.rv_discrete if isinstance(scipys, stats.rv_discrete) else stats.rv_continuous
-    return getattr(type(scipys), hook) is not getattr(base, hook)
+def _quantile(scipys: Any, law: Univariate, share: Any, upper: bool = False) -> Any:
+    below, above = (1 - share, share) if upper else (share, 1 - share)
+    if scipys.name in QUANTILES:
+        inside = QUANTILES[scipys.name](below, above, *law.shapes)
+    elif upper and has_hook(scipys, "isf"):
+        inside = hook(scipys, "isf")(above, *law.shapes)
+    else:
+        inside = _own_hook(scipys, "ppf", "ppf")(below, *law.shapes)
+    lowest, highest = law.family.support(*law.shapes)
+    ends = [lowest - law.family.discrete, highest][:: -1 if upper else 1]
+    cases = [(share > 0) & (share < 1), share == 0, share == 1]
+    return np.select(cases, [inside, *ends], np.nan) * law.scale + law.loc
+
+
+def _summary(scipys: Any, law: Univariate, method: str) -> Any:
+    if method == "median":
+        return _quantile(scipys, law, np.float64(0.5))
+    if method == "entropy":
+        return _own_hook(scipys, "entropy", method)(*law.shapes) + np.log(law.scale)
+    moments: Callable[..., Any] = MOMENTS.get(scipys.name) or hook(scipys, "stats")
+    mean, variance, *_ = moments(*law.shapes)
+    if mean is None:
+        mean = _own_hook(scipys, "munp", method)(1, *law.shapes)
+    if method == "mean":
+        return mean * law.scale + law.loc
+    if variance is None:
+        square = _own_hook(scipys, "munp", method)(2, *law.shapes)
+        variance = np.where(np.isinf(mean), np.inf, square - np.square(mean))
+    return np.sqrt(variance) * law.scale if method == "std" else variance * np.square(law.scale)
 
 
 def _univariate(method: str, scipys: Any, *args: Any, **options: Any) -> Any:
-    value, *args = args or [options.pop(next(key for key in "xkq" if key in options))]  # type: ignore[assignment]
-    shapes, loc, scale = scipys._parse_args(*args, **options)
+    value = 0.0
+    if method in _OF_VALUES:
+        named = [options.pop(key) for key in ("x", "k", "q", "confidence") if key in options]
+        value, *args = *named, *args  # type: ignore[assignment]
+    if method == "interval":
+        shares = (1 - numbers(value)) / 2, (1 + numbers(value)) / 2
+        return tuple(_univariate("ppf", scipys, share, *args, **options) for share in shares)
+    shapes, loc, scale = shapes_loc_scale(scipys, *args, **options)
     value, loc, scale, *shapes = given = [numbers(v) for v in (value, loc, scale, *shapes)]
     law = Univariate(_family(scipys, method), tuple(shapes), loc, scale)
-    rounded = method.startswith("log") and not _overrides(scipys, f"_{method}")
+    rounded = method.startswith("log") and not has_hook(scipys, method)
     if method in _TAILS:
         result = law.tail(value, _TAILS[method], rounded)
-    elif method in ("ppf", "isf"):
-        quantile = getattr(scipys, f"_{method}")(value, *shapes) * scale + loc
-        result = np.where((value > 0) & (value < 1), quantile, np.nan) + law.nan_unless(scale > 0)
-    else:
+    elif method in _DENSITIES:
         result = law.log_density(value, rounded)
         result = result if method.startswith("log") else np.exp(result)
+    elif method in _SUMMARIES:
+        result = _summary(scipys, law, method) + law.nan_unless(scale > 0)
+    else:
+        result = _quantile(scipys, law, value, method == "isf") + law.nan_unless(scale > 0)
     shape = np.broadcast_shapes(*(v.shape for v in given))
     return result if np.shape(result) == shape else result + np.zeros(shape)
 
@@ -88,7 +131,7 @@ class _Frozen:
     def __getattr__(self, method: str) -> Callable[[Any], Any]:
         if method.startswith("_"):
             raise AttributeError(method)
-        if method not in (*_TAILS, "logpdf", "pdf", "logpmf", "pmf", "ppf", "isf"):
+        if method not in (*_OF_VALUES, *_SUMMARIES):
             raise Untraceable(f"it asks a distribution of the parameters for its {method}")
         function = getattr(self._scipys, method)
         return MethodType(
@@ -99,10 +142,12 @@ class _Frozen:
         )
 
 
-def _register_univariate(base: type, methods: list[str]) -> None:
-    replaces(base.__call__, base.freeze)(_Frozen)  # type: ignore[attr-defined]
-    for method in methods:
-        replaces(getattr(base, method))(partial(_univariate, method))
+def _register_univariate(base: Any, frozen: type) -> None:
+    replaces(base.__call__, base.freeze)(_Frozen)
+    for method in (*_OF_VALUES, *_SUMMARIES):
+        if hasattr(base, method):
+            replaces(getattr(base, method))(partial(_univariate, method))
+            replaces(getattr(frozen, method))(partial(_on_frozen, method))
 
 
 def _on_frozen(method: str, frozen: Any, *value: Any, **named: Any) -> Any:
@@ -123,20 +168,14 @@ def _register_multivariate(scipys: Any, log_density: Callable[..., Any], fields:
         return finish(log_density(x, *(getattr(frozen, field) for field in fields.split())))
 
     family, method = type(scipys), "pmf" if hasattr(scipys, "pmf") else "pdf"
-    frozen = getattr(sys.modules[family.__module__], family.__name__.replace("_gen", "_frozen"))
     replaces(family.__call__)(_Frozen)
     for name, finish in ((f"log{method}", np.positive), (method, np.exp)):
         replaces(getattr(family, name))(partial(on_family, finish))
-        replaces(getattr(frozen, name))(partial(on_frozen, finish))
+        replaces(getattr(frozen_class(scipys), name))(partial(on_frozen, finish))
 
 
-_register_univariate(stats.rv_continuous, [*_TAILS, "logpdf", "pdf", "ppf", "isf"])
-_register_univariate(stats.rv_discrete, [*_TAILS, "logpmf", "pmf"])
-for _method in (*_TAILS, "ppf", "isf"):
-    replaces(getattr(rv_frozen, _method))(partial(_on_frozen, _method))
-for _example, _methods in ((stats.norm(), "logpdf pdf"), (stats.poisson(1), "logpmf pmf")):
-    for _method in _methods.split():
-        replaces(getattr(type(_example), _method))(partial(_on_frozen, _method))
+_register_univariate(stats.rv_continuous, type(stats.norm()))
+_register_univariate(stats.rv_discrete, type(stats.poisson(1)))
 replaces(stats.Normal)(lambda *, mu=0.0, sigma=1.0: _Frozen(stats.norm, mu, sigma))
 for _method in ("logpdf", "pdf", "logcdf", "cdf"):
     replaces(getattr(stats.Normal, _method))(partial(_on_variable, _method))
@@ -145,4 +184,5 @@ _register_multivariate(stats.multivariate_t, multivariate.student, "loc shape df
 _register_multivariate(stats.wishart, multivariate.wishart, "df scale")
 _register_multivariate(stats.invwishart, partial(multivariate.wishart, inverse=True), "df scale")
 _register_multivariate(stats.dirichlet, multivariate.dirichlet, "alpha")
+_register_multivariate(stats.dirichlet_multinomial, multivariate.dirichlet_multinomial, "alpha n")
 _register_multivariate(stats.multinomial, multivariate.multinomial, "n p")

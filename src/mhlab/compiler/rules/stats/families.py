@@ -105,7 +105,7 @@ def _fisher(v: Standard, n: Any, m: Any) -> Any:
     return v.log_times(n / 2 - 1) - (n + m) / 2 * np.log(m + n * v.z) + constant
 
 
-def _log_normal_mass(low: Any, high: Any) -> Any:
+def log_normal_mass(low: Any, high: Any) -> Any:
     """Between two points, taken in the lower tail, where the normal's cdf keeps its digits."""
     if is_constant(high) and np.all(high == np.inf):
         return _log_ndtr(-low) + np.zeros_like(high)
@@ -116,8 +116,8 @@ def _log_normal_mass(low: Any, high: Any) -> Any:
 
 
 def _truncated_tail(wanted: Tail, v: Standard, a: Any, b: Any) -> Any:
-    below, above = _log_normal_mass(a, v.ratio), _log_normal_mass(v.ratio, b)
-    return wanted.from_log(np.minimum(below, above) - _log_normal_mass(a, b), above < below)
+    below, above = log_normal_mass(a, v.ratio), log_normal_mass(v.ratio, b)
+    return wanted.from_log(np.minimum(below, above) - log_normal_mass(a, b), above < below)
 
 
 def _inverse_gaussian_tail(wanted: Tail, v: Standard, mu: Any) -> Any:
@@ -179,7 +179,7 @@ FAMILIES = {
     ),
     "truncnorm": Family(
         "a b",
-        lambda v, a, b: -0.5 * np.square(v.z) - (_log_normal_mass(a, b) + _LOG_ROOT_2PI),
+        lambda v, a, b: -0.5 * np.square(v.z) - (log_normal_mass(a, b) + _LOG_ROOT_2PI),
         _truncated_tail,
         lambda a, b: (a, b),
         lambda a, b: [a < b],

@@ -87,6 +87,16 @@ def dirichlet(x: Any, alpha: Any) -> Any:
     return np.squeeze(np.sum(times(alpha - 1, np.log(x.T)), axis=-1) + constant)[()]
 
 
+def dirichlet_multinomial(x: Any, alpha: Any, n: Any) -> Any:
+    x, alpha, n = numbers(x), numbers(alpha), numbers(n)
+    for broken in (x < 0, x != np.floor(x), alpha <= 0, n < 0, n != np.floor(n)):
+        defer_if(broken)
+    total = np.sum(alpha, axis=-1)
+    ways = special.gammaln(n + 1) + special.gammaln(total) - special.gammaln(n + total)
+    terms = special.gammaln(x + alpha) - special.gammaln(alpha) - special.gammaln(x + 1)
+    return np.where(np.sum(x, axis=-1) == n, ways + np.sum(terms, axis=-1), -np.inf)[()]
+
+
 def multinomial(x: Any, n: Any, p: Any) -> Any:
     x, n, p = numbers(x), np.trunc(numbers(n)), numbers(p)
     if x.shape[-1] != p.shape[-1]:

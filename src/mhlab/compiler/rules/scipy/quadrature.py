@@ -1,0 +1,42 @@
+"""Integrals of values on a grid."""
+
+from typing import Any
+
+import numpy as np
+from scipy import integrate
+
+from mhlab.compiler.graph import Untraceable
+from mhlab.compiler.rules.numpy.operations import array_of
+from mhlab.compiler.tracing.symbol import is_traced, replaces
+
+
+def _trapezoids(y: Any, x: Any, dx: Any, axis: int) -> Any:
+    """Their areas, along the last axis."""
+    y = np.moveaxis(array_of(y), axis, -1)
+    if x is not None:
+        dx = np.diff(np.moveaxis(x, axis, -1) if (x := array_of(x)).ndim > 1 else x)
+    return dx * (y[..., 1:] + y[..., :-1]) / 2.0
+
+
+@replaces(integrate.trapezoid)
+def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+    return np.sum(_trapezoids(y, x, dx, axis), axis=-1)
+
+
+@replaces(integrate.cumulative_trapezoid)
+def _cumulative(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1, initial: Any = None) -> Any:
+    if initial not in (None, 0):
+        raise ValueError("initial must be None or 0")
+    totals = np.cumsum(_trapezoids(y, x, dx, axis), axis=-1)
+    if initial is not None:
+        totals = np.concatenate([np.zeros((*totals.shape[:-1], 1)), totals], axis=-1)
+    return np.moveaxis(totals, -1, axis)
+
+
+@replaces(integrate.simpson)
+def _simpson(y: Any, x: Any = None, *, dx: float = 1.0, axis: int = -1) -> Any:
+    """It is linear in `y`, so SciPy itself gives each value's weight."""
+    if is_traced(x, dx) or np.ndim(x) > 1:
+        raise Untraceable("it applies simpson on a grid that is not one constant vector")
+    y = np.moveaxis(array_of(y), axis, -1)
+    return y @ integrate.simpson(np.eye(y.shape[-1]), x=x, dx=dx)
