@@ -44,6 +44,16 @@ def funnel(dimension: int, sd: float) -> Hard:
     return Hard(log_density, np.ones(dimension), np.zeros(dimension))
 
 
+def heavy_tailed_funnel(dimension: int, sd: float) -> Hard:
+    """Its effects are not normal, so nothing straightens it."""
+
+    def log_density(x):
+        effects = -5.5 * np.log1p(x[1:] ** 2 * np.exp(-x[0]) / 10) - x[0] / 2
+        return effects.sum() - 0.5 * (x[0] / sd) ** 2
+
+    return Hard(log_density, np.ones(dimension), np.zeros(dimension))
+
+
 def centred_schools(noises: Any, proper: bool = True, drifting: bool = False) -> Hard:
     """If `drifting`, each effect is a step of a random walk away from the one before."""
     to_steps = np.eye(8) - drifting * np.eye(8, k=-1)
@@ -115,6 +125,7 @@ TARGETS = {
     "funnel, 10": funnel(10, 3.0),
     "mild funnel, 5": funnel(5, 1.5),
     "mild funnel, 30": funnel(30, 1.0),
+    "heavy-tailed funnel, 5": heavy_tailed_funnel(5, 1.5),
     "centred schools": centred_schools(NOISES),
     "centred schools, half the noise": centred_schools(NOISES / 2),
     "centred schools, a third": centred_schools(NOISES / 3),

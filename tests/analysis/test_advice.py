@@ -1,16 +1,18 @@
 """Each piece of advice, followed on a run that earns it."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from hard_targets import EFFECTS, NOISES, TARGETS, Hard, outcome
+from hard_targets import TARGETS, Hard, heavy_tailed_funnel, outcome
 from helpers import ERRORS
 from scipy import stats
 
 import mhlab
 
 NORMAL = Hard(lambda x: -0.5 * x @ x, [[-3.0, 3.0], [3.0, -3.0]] * 2, [0, 0])
+FUNNEL = heavy_tailed_funnel(5, 2.0)
 BOLD = mhlab.Hamiltonian(acceptance=0.4)
 TWO_MODES = Hard(lambda x: -0.5 * (abs(x[0]) - 20) ** 2, [[-20.0], [20.0]] * 2, [0])
 
@@ -67,26 +69,19 @@ def test_auto_joins_the_modes_that_a_walk_cannot():
 
 
 def test_the_non_centred_form_cures_a_hierarchy():
-    centred = TARGETS["drifting schools"]
-    verdict = verdict_on(centred, proposal=BOLD)
+    verdict = verdict_on(FUNNEL, proposal=BOLD)
     assert verdict.reason == "divergences"
     assert "mean + scale * z" in verdict.advice
 
     def log_density(x):
-        misfits = (EFFECTS - x[0] - x[1] * np.cumsum(x[2:])) / NOISES
-        squares = misfits @ misfits + x[2:] @ x[2:] + (x[0] / 5) ** 2
-        return -0.5 * squares - np.log1p((x[1] / 5) ** 2)
+        return stats.norm.logpdf(x[0], 0, 2) + stats.t.logpdf(x[1:], 10).sum()
 
-    run = mhlab.sample(log_density, start=centred.start, bounds=centred.bounds, seed=1)
-    table = run.summary()[:2]
-    assert run.converged
-    assert ((table["mean"] - centred.means[:2]).abs() < ERRORS * table["mcse_mean"]).all()
+    assert outcome(replace(FUNNEL, log_density=log_density), 1, proposal=BOLD) == "right"
 
 
-def test_careful_paths_cure_divergences():
-    target = TARGETS["drifting schools"]
-    assert "mhlab.Hamiltonian(acceptance=0.99)" in verdict_on(target, proposal=BOLD).advice
-    assert outcome(target, 1, proposal=mhlab.Hamiltonian(acceptance=0.99)) == "right"
+def test_careful_trajectories_cure_divergences():
+    assert "mhlab.Hamiltonian(acceptance=0.99)" in verdict_on(FUNNEL, proposal=BOLD).advice
+    assert outcome(FUNNEL, 1, proposal=mhlab.Hamiltonian(acceptance=0.99)) == "right"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from scipy import stats
 
 import mhlab
 from mhlab.proposals import walk
-from mhlab.proposals.hamiltonian.metric import Metric
+from mhlab.proposals.hamiltonian.mass_matrix import MassMatrix
 
 # A density, its bounds, each coordinate's exact law, and a start.
 TARGETS = {
@@ -131,9 +131,9 @@ def test_the_harness_fails_a_walk_without_its_hastings_term(monkeypatch):
     assert worst_error(run.draws, law) > 2 * ERRORS
 
 
-def test_the_harness_fails_paths_whose_momenta_have_another_law(monkeypatch):
-    momenta = Metric.momenta
-    monkeypatch.setattr(Metric, "momenta", lambda self, normals: 1.1 * momenta(self, normals))
+def test_the_harness_fails_trajectories_whose_momenta_have_another_law(monkeypatch):
+    momenta = MassMatrix.momenta
+    monkeypatch.setattr(MassMatrix, "momenta", lambda self, normals: 1.1 * momenta(self, normals))
     run, law = run_on("normal", "hamiltonian", 2)
     assert worst_error(run.draws, law) > 2 * ERRORS
 

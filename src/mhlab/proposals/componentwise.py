@@ -12,6 +12,7 @@ from mhlab.compiler.native import copy
 from mhlab.errors import InputError
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
+from mhlab.model.target import Target
 from mhlab.proposals.auto.bactrian import BEST_ACCEPTANCE, BEST_SIZE, bactrian_steps
 from mhlab.proposals.base import (
     Draw,
@@ -72,7 +73,7 @@ class _Sweeps(Fixed):
         super().__init__(support)
         self.updates_per_step, self._move = support.free_dimension, Sweep(scales, learning_rate)
 
-    def move(self, chains: int, target: Any = None) -> Sweep:
+    def move(self, chains: int, target: Target) -> Sweep:
         return self._move
 
     @abstractmethod

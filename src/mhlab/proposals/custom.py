@@ -14,7 +14,7 @@ from mhlab.errors import InputError
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.row_function import RowFunction
 from mhlab.model.support import Support
-from mhlab.model.target import blame
+from mhlab.model.target import Target, blame
 from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, Start, proposes
 
 _TRIAL_MOVES = 8
@@ -159,7 +159,7 @@ class _CustomKernel(Fixed):
     def failure(self) -> BaseException | None:
         return next(iter(self._code.plain.errors), None)
 
-    def move(self, chains: int, target: Any = None) -> Formula:
+    def move(self, chains: int, target: Target) -> Formula:
         results = np.empty((chains, self.support.free_dimension + 1))
         return Formula(callee(self._code), np.empty((chains, self.noise_width)), results)
 

@@ -10,6 +10,7 @@ from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
+from mhlab.model.target import Target
 from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, proposes
 from mhlab.proposals.distributions.base import Distribution
 from mhlab.proposals.distributions.from_scipy import Named
@@ -76,7 +77,7 @@ class _ChordKernel(Fixed):
         limits = np.concatenate([support.constraints[:, -1], upper, -lower])
         self._boundaries = Chord(normals[np.isfinite(limits)], limits[np.isfinite(limits)])
 
-    def move(self, chains: int, target: Any = None) -> Chord:
+    def move(self, chains: int, target: Target) -> Chord:
         return self._boundaries
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:

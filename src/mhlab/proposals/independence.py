@@ -9,6 +9,7 @@ from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
+from mhlab.model.target import Target
 from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, Start, proposes
 from mhlab.proposals.distributions.base import Distribution, as_distribution
 
@@ -90,7 +91,7 @@ class _IndependenceKernel(Fixed):
         super().__init__(support)
         self._candidate, self.noise_width = candidate, support.free_dimension + 1
 
-    def move(self, chains: int, target: Any = None) -> Fresh:
+    def move(self, chains: int, target: Target) -> Fresh:
         return Fresh(self.support.free_dimension)
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:

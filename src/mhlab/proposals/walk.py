@@ -10,6 +10,7 @@ from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
+from mhlab.model.target import Target
 from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, proposes
 from mhlab.proposals.distributions.base import Distribution, as_distribution
 
@@ -68,7 +69,7 @@ class _WalkKernel(Fixed):
         super().__init__(support)
         self._step, self.noise_width = step, step.dimension + (not step.symmetric)
 
-    def move(self, chains: int, target: Any = None) -> Step:
+    def move(self, chains: int, target: Target) -> Step:
         return Step(lopsided=not self._step.symmetric)
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:

@@ -1,114 +1,145 @@
-"""Finds the hierarchies in a model from its gradient alone, for `pooling.py` to straighten.
+"""Finds a model's hierarchy: the effects that are normal, given parameters that scale them.
 
-Changing a group's log scale multiplies one term of the gradient, the prior's, by a constant. That
-shows which coordinate is a scale, and parts the prior from the data in each of its effects.
+The traced log target is split into its terms, and each term's gradient is probed. So it matters
+neither how the prior is written, nor how its scales are bounded. `reparameterisation` uses it.
 """
 
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from mhlab.arrays import Floats
-from mhlab.model.surface import Surface
-from mhlab.proposals.hamiltonian.reparameterisation import (
-    EFFECT,
-    GROUP,
-    LINK,
-    Pooling,
-    gradients_by_position,
-)
+from mhlab.arrays import Floats, Integers
+from mhlab.compiler.graph import Untraceable
+from mhlab.compiler.routine import Routine
+from mhlab.compiler.terms import compile_sum, traced_terms
+from mhlab.model.target import Target, log_target
+from mhlab.proposals.hamiltonian.sparsity import Colouring, Links, colour
 
-_CANDIDATES = 32  # For the scale: so many on a log scale, and as many others.
-_SHIFT = 0.5  # Of a log scale.
-_NUDGE = 1e-3  # Of an effect, in sds.
-_EXACT = 1e-5
-_MAX_PARENTS = 16
-_MAX_NUMBERS = 10**7  # A gradient is taken for each effect, and all are held at once.
-# Pooling must cut the spread of the scale's gradient to this share. It need only do no harm (the
-# second) where the sd of the log precision is above the third, so that the neck is within reach.
-_GAIN, _GAIN_IF_LOOSE, _LOOSE = 0.6, 1.15, 0.35
+# A term is a prior if it has up to so many rows a parameter, as one on neighbouring areas has.
+_ROWS_PER_PARAMETER = 3
+_MAX_PROBING = 2e8  # A term's work times the dimension. Probing one then takes up to a second.
+_MAX_LINKS = 24  # With more, as the mean of many effects has, a coordinate is left as it is.
+_MAX_COLOURS = 32  # Each takes three gradients of the prior at every leapfrog step.
+_PROBE_STEP, _ROUNDING = 0.25, 1e-9  # The second is relative to the gradients compared.
+_NUMBERS_PER_BLOCK = 100_000  # Small enough to stay in the processor's cache.
 
 
-class _Scale(NamedTuple):
-    coordinate: int
-    power: float
-    involved: np.ndarray  # The coordinates whose gradient it multiplies.
+class Hierarchy(NamedTuple):
+    prior: Routine  # The gradient of some terms, whose sum is quadratic in the effects.
+    links: Links  # For each effect, the others with which it shares an entry of their precision.
+    colouring: Colouring
+    parents: list[int]  # The prior's other coordinates.
+    scales: list[int]  # Those in which it is not quadratic, such as sds and correlations.
+    work: int  # Of the dearest term of the log target.
 
 
-def find_pooling(surface: Surface, states: Floats, gradients: Floats, known: Pooling) -> Pooling:
-    """From some draws with their gradients, and the pooling under which they were made."""
-    sds = 1 / gradients.std(axis=0)  # Each coordinate's, roughly, given the others.
-    anchor, parts = states.mean(axis=0), []
-    taken = np.zeros(anchor.size, dtype=bool)
-    tension = states.std(axis=0) * gradients.std(axis=0)  # 1 for an independent normal.
-    order, logarithmic = np.argsort(-tension), surface.target.support.logarithmic
-    candidates = np.concatenate(
-        [order[logarithmic[order] == kind][:_CANDIDATES] for kind in (1, 0)]
-    )
-    # Once the draws span a funnel, its effects show more tension than its scale does.
-    candidates = np.append(candidates, np.setdiff1d(known.groups["scale"], candidates))
-    # The upper levels of a hierarchy are the smaller ones, and must come first.
-    for scale in sorted(_scales(surface, anchor, candidates), key=lambda s: s.involved.size):
-        part = _pool(surface, anchor, sds, scale, taken)
-        before = gradients[:, scale.coordinate].std()
-        after = gradients_by_position(part, states, gradients)[:, scale.coordinate].std()
-        if after < before * (_GAIN_IF_LOOSE if abs(scale.power) > _LOOSE * after else _GAIN):
-            parts.append(part)
-            taken[[scale.coordinate, *part.effects["index"], *part.links["parent"]]] = True
-    return Pooling.join(parts)
+class _Probed(NamedTuple):
+    links: Links  # The pattern of a term's Hessian. A coordinate with curvature links to itself.
+    scales: set[int]
+    effects: set[int]
 
 
-def _scales(surface: Surface, anchor: Floats, candidates: np.ndarray) -> list[_Scale]:
-    trials = np.tile(anchor, (2, candidates.size, 1))
-    trials[:, np.arange(candidates.size), candidates] += [[_SHIFT], [2 * _SHIFT]]
-    slopes = surface.gradients(np.vstack([anchor, *trials]))
-    here, (near, far) = slopes[0], slopes[1:].reshape(trials.shape)
-    changed = np.abs(near - here) > 1e-9 * np.abs(here)
-    changed[np.arange(candidates.size), candidates] = False
-    powers = np.log((far - near) / (near - here)) / _SHIFT
-    # An sd has the power -2, a variance -1 and a precision 1.
-    whole = changed & (np.abs(powers - np.round(powers)) < _EXACT) & (np.abs(powers) > 0.5)
-    found = []
-    for row in np.flatnonzero(2 * whole.sum(axis=1) > changed.sum(axis=1)):
-        power = float(np.round(powers[row, whole[row].argmax()]))
-        involved = np.flatnonzero(whole[row] & (np.round(powers[row]) == power))
-        if involved.size * anchor.size <= _MAX_NUMBERS:
-            found.append(_Scale(int(candidates[row]), power, involved))
-    return found
+_found: WeakKeyDictionary[Target, Hierarchy | None] = WeakKeyDictionary()
+_lock = threading.Lock()
 
 
-def _pool(
-    surface: Surface, anchor: Floats, sds: Floats, scale: _Scale, taken: np.ndarray
-) -> Pooling:
-    involved, nudges = scale.involved, _NUDGE * sds[scale.involved]
-    trials = np.tile(anchor, (involved.size + 1, 1))
-    trials[1 + np.arange(involved.size), involved] += nudges
-    total = surface.gradients(trials)[:, involved]
-    trials[:, scale.coordinate] += _SHIFT
-    prior = (surface.gradients(trials)[:, involved] - total) / np.expm1(scale.power * _SHIFT)
-    precision = ((prior[0] - prior[1:]) / nudges[:, None]).T
-    own = precision.diagonal()
-    linked = np.abs(precision) > _EXACT * np.sqrt(np.abs(np.outer(own, own)))
-    np.fill_diagonal(linked, False)
+def hierarchy_of(target: Target) -> Hierarchy | None:
+    """It depends on the model alone, so all chains share it."""
+    with _lock:
+        if target not in _found:
+            try:
+                _found[target] = _find(target) if target.gradient else None
+            except Untraceable:  # A term may lack a derivative that the whole does not need.
+                _found[target] = None
+        return _found[target]
 
-    # The effects are the coordinates with the fewest links, such as one to their common mean.
-    chosen, degrees = np.zeros(involved.size, dtype=bool), linked.sum(axis=1)
-    free = (own > 0) & (degrees <= _MAX_PARENTS) & ~taken[involved]
-    for i in np.argsort(degrees, kind="stable"):
-        if free[i]:
-            chosen[i], free = True, free & ~linked[i]
 
-    at, (rows, parents) = anchor[involved], np.nonzero(linked & chosen[:, None])
-    links = np.zeros(rows.size, LINK)
-    links["parent"], links["slope"] = involved[parents], -precision[rows, parents] / own[rows]
-    linear = np.bincount(rows, links["slope"] * at[parents], minlength=involved.size)
-    data_precision = np.maximum((total[0] - total[1:].diagonal()) / nudges - own, 0.0)
-    effects = np.zeros(involved.size, EFFECT)
-    effects["index"], effects["links"] = involved, degrees
-    effects["data_precision"], effects["prior_precision"] = data_precision, own
-    effects["data_pull"] = data_precision * at + total[0] - prior[0]
-    effects["prior_intercept"] = at + prior[0] / own - linear
-    group = np.array(
-        [(scale.coordinate, scale.power, anchor[scale.coordinate], chosen.sum())], GROUP
-    )
-    return Pooling(group, effects[chosen], links)
+def _find(target: Target) -> Hierarchy | None:
+    size = target.support.free_dimension
+    parts = (target.function, target.data, target.support.layout)
+    with traced_terms(log_target, parts, size) as terms:
+        small = [
+            term
+            for term in terms
+            if term.rows <= _ROWS_PER_PARAMETER * size and term.work * size <= _MAX_PROBING
+        ]
+        if size < 2 or not small:
+            return None
+        routine = compile_sum(small, size, switches=True)
+        probed = [_probe(partial(_gradients, routine, on), size) for on in np.eye(len(small))]
+        effects, chosen = _choose(probed)
+        if not effects:
+            return None
+        prior = compile_sum([small[index] for index in chosen], size)
+    return _describe(prior, effects, [probed[i] for i in chosen], max(term.work for term in terms))
+
+
+def _describe(
+    prior: Routine, effects: set[int], terms: list[_Probed], work: int
+) -> Hierarchy | None:
+    links: Links = {effect: set() for effect in sorted(effects)}
+    for term in terms:
+        for effect in effects & term.links.keys():
+            links[effect] |= (term.links[effect] & effects) - {effect}
+    if max((colouring := colour(links)).colours.values()) >= _MAX_COLOURS:
+        return None
+    parents = {i for term in terms for i in term.links} - effects
+    scales = {i for term in terms for i in term.scales}
+    return Hierarchy(prior, links, colouring, sorted(parents), sorted(scales), work)
+
+
+def _gradients(routine: Routine, switches: Floats, states: Floats) -> Floats:
+    return routine(states, np.tile(switches, (len(states), 1)), states.shape[1])[:, :-1]
+
+
+def shifted(point: Floats, axes: Integers, steps: Floats) -> Iterator[tuple[Integers, Floats]]:
+    """Some of the axes at a time, with a row for each: the point, moved along it by its step."""
+    count = max(_NUMBERS_PER_BLOCK // point.size, 1)
+    for first in range(0, axes.size, count):
+        block = axes[first : first + count]
+        rows = np.tile(point, (block.size, 1))
+        rows[np.arange(block.size), block] += steps[block]
+        yield block, rows
+
+
+def _probe(gradients: Callable[[Floats], Floats], size: int) -> _Probed:
+    """Take two steps along each axis, from a point at which nothing cancels by chance."""
+    point = 0.25 + 0.15 * np.cos(7.0 * np.arange(1, size + 1))
+    (here,) = gradients(point[None])
+    links: Links = {coordinate: set() for coordinate in np.flatnonzero(here).tolist()}
+    bends: set[tuple[int, int]] = set()  # Pairs in which the term is not jointly quadratic.
+    for axes, rows in shifted(point, np.flatnonzero(here), np.full(size, _PROBE_STEP)):
+        near, far = gradients(rows), gradients(2 * rows - point)
+        for row, j in np.argwhere((near != here) & (here != 0)).tolist():
+            i, first, second = int(axes[row]), near[row, j] - here[j], far[row, j] - near[row, j]
+            rounding = _ROUNDING * (abs(here[j]) + abs(first))
+            if not abs(first) <= rounding:
+                links[i].add(j)
+                links[j].add(i)
+            if not abs(second - first) <= rounding:
+                bends |= {(i, j), (j, i)}
+    # Of such a pair, the scale is the one that is in more of them.
+    counts = Counter(i for i, _ in bends)
+    scales = {i for i, j in bends if counts[i] >= counts[j]}
+    effects = {i for i in counts.keys() - scales if i in links[i]}
+    return _Probed(links, scales, {i for i in effects if len(links[i] - scales) <= _MAX_LINKS})
+
+
+def _choose(probed: list[_Probed]) -> tuple[set[int], list[int]]:
+    """The effects, and the terms of their prior. Where two terms clash, the larger one wins."""
+    effects: set[int] = set()
+    scales: set[int] = set()
+    for term in sorted(probed, key=lambda term: -len(term.effects)):
+        if term.effects - scales and not term.scales & effects:
+            scales |= term.scales
+            effects |= term.effects - scales
+    return effects, [
+        index
+        for index, term in enumerate(probed)
+        if term.scales and not term.scales & effects and effects & term.links.keys()
+    ]

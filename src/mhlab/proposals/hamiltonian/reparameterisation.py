@@ -1,118 +1,234 @@
-"""Straightens a hierarchy's funnel, by a change of coordinates under the Hamiltonian move.
+"""Straightens a hierarchy's funnels, by a change of coordinates under the Hamiltonian move.
 
-Given the rest of the model, a group's effect is close to normal. Its precision is the data's plus
-the prior's, and its mean lies between theirs. The path follows each effect in units of that law,
-so it is non-centred where the group's scale is small, and centred where the data speak. Any such
-map is exact, with its Jacobian. A poor one costs speed alone. `hierarchy.py` finds it.
+Given their parents, the effects are close to normal. Their precision is the prior's plus the
+data's, and their mean lies between. A trajectory follows them in units of that law, so it is
+non-centred where a scale is small, and centred where the data speak (Kleppe 2019). Any such map is
+exact, with its Jacobian. A poor one costs speed alone. `straightening` fits it.
 """
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.compiler.native import inlined, machine_code
+from mhlab.compiler.native import Callee, call_fast, callee, copy, inlined, machine_code
+from mhlab.compiler.routine import Routine
 
-# The prior's precision on a group is proportional to exp(power * (state[scale] - anchor)).
-GROUP = np.dtype([("scale", "i8"), ("power", "f8"), ("anchor", "f8"), ("size", "i8")])
-EFFECT = np.dtype(
-    [
-        ("index", "i8"),
-        ("data_precision", "f8"),
-        ("data_pull", "f8"),  # The data's precision times their mean.
-        ("prior_precision", "f8"),  # At the anchor.
-        ("prior_intercept", "f8"),
-        ("links", "i8"),  # How many terms the prior's mean has beyond its intercept.
-        # Worked out for the present state:
-        ("prior_mean", "f8"),
-        ("shrinkage", "f8"),  # The prior's share of the precision.
-        ("mean", "f8"),
-        ("sd", "f8"),
-    ]
-)
-LINK = np.dtype([("parent", "i8"), ("slope", "f8")])
+INDEX = np.uint32  # Unsigned, so that machine code need not allow for counting from the end.
+# An entry of the prior's precision: how far a row of its gradient falls at a probe, times a weight.
+READING = np.dtype([("slot", INDEX), ("probe", INDEX), ("row", INDEX), ("weight", np.float64)])
 _TINY, _HUGE = 1e-100, 1e100  # A product of sds is turned into a log before it can leave a float.
 
 
-class Pooling(NamedTuple):
-    """Each group's effects follow those of the group before, and so do each effect's links.
+class Plan(NamedTuple):
+    """The layout of the effects' sparse precision matrix, and the data's part in it.
 
-    A group's scale and parents may be effects of earlier groups, but not of later ones.
+    An effect's column takes up consecutive slots: its diagonal, its entries for later effects, and
+    the gradient at the anchor. The last counts as the entry for one more row, whose offset is -1.
     """
 
-    groups: np.ndarray
-    effects: np.ndarray
-    links: np.ndarray
+    starts: Any  # Each column's first slot, and then their number.
+    rows: Any  # For each slot, its row's coordinate in the state.
+    updates: Any  # The slots that elimination subtracts from, in turn.
+    from_data: Floats  # For each slot.
+    readings: Any
+    probes: Floats  # The anchor, and then the anchor with the effects of each colour shifted.
+    units: Floats  # Of those shifts, for each coordinate.
+    parents: Any
 
     @classmethod
-    def join(cls, parts: Sequence["Pooling"]) -> "Pooling":
-        empty = cls(np.zeros(0, GROUP), np.zeros(0, EFFECT), np.zeros(0, LINK))
-        return cls(*map(np.concatenate, zip(empty, *parts, strict=True)))
+    def identity(cls) -> "Plan":
+        indices, numbers = np.empty(0, INDEX), np.empty(0)
+        readings, probes = np.empty(0, READING), np.empty((0, 0))
+        return cls(
+            np.zeros(1, INDEX), indices, indices, numbers, readings, probes, numbers, indices
+        )
+
+    @property
+    def effects(self) -> int:
+        return len(self.starts) - 1
+
+
+class Reparameterisation(NamedTuple):
+    """A plan, with the prior's gradient and the memory to carry it out."""
+
+    plan: Plan
+    prior: Callee
+    factor: Floats  # For each slot. The diagonal ends as the effect's sd, given the later ones.
+    cotangents: Floats  # For each slot.
+    offsets: Floats  # Of the effects from the anchor.
+    directions: Floats  # For each probe, the cotangent of the prior's gradient.
+    inputs: Floats  # Of the prior: the probes, then those moved along their directions, and back.
+    outputs: Floats
+
+    @classmethod
+    def of(cls, plan: Plan, prior: Routine | None) -> "Reparameterisation":
+        (probes, size), slots = plan.probes.shape, len(plan.rows)
+        return cls(
+            plan,
+            callee(prior),
+            factor=np.zeros(slots),
+            cotangents=np.zeros(slots),
+            offsets=np.full(size + 1, -1.0),
+            directions=np.zeros((probes, size)),
+            inputs=np.tile(plan.probes, (3, 1)),
+            outputs=np.zeros((3 * probes, size + 1)),
+        )
 
 
 @inlined
-def convert(pooling: Pooling, position: Floats, state: Floats, to_state: bool) -> float:
+def convert(change: Reparameterisation, position: Floats, state: Floats, to_state: bool) -> float:
     """Fill in the effects of `state` from `position`, or the reverse. Returns the log Jacobian."""
-    first, link, log_jacobian, product = 0, 0, 0.0, 1.0
-    for group in pooling.groups:
-        factor = math.exp(group.power * (state[group.scale] - group.anchor))
-        for effect in pooling.effects[first : first + group.size]:
-            prior_mean, prior_precision = effect.prior_intercept, factor * effect.prior_precision
-            for term in pooling.links[link : link + effect.links]:
-                prior_mean += term.slope * state[term.parent]
-            link += effect.links
-            variance = 1.0 / (effect.data_precision + prior_precision)
-            effect.prior_mean, effect.shrinkage = prior_mean, prior_precision * variance
-            effect.mean = effect.data_pull * variance + effect.shrinkage * prior_mean
-            effect.sd = math.sqrt(variance)
-            if to_state:
-                state[effect.index] = effect.mean + effect.sd * position[effect.index]
-            else:
-                position[effect.index] = (state[effect.index] - effect.mean) / effect.sd
-            product *= effect.sd
-            if not _TINY < product < _HUGE:
-                log_jacobian, product = log_jacobian + math.log(product), 1.0
-        first += group.size
-    return log_jacobian + math.log(product) if first else 0.0
+    plan, factor, offsets = change.plan, change.factor, change.offsets
+    if not factor.size:
+        return 0.0
+    _read_precision(change, state)
+    _factorise(plan, factor)
+    log_jacobian, product = 0.0, 1.0
+    for column in range(plan.starts.size - 2, -1, -1):
+        diagonal, mean = plan.starts[column], 0.0
+        for slot in range(diagonal + 1, plan.starts[column + 1]):
+            mean -= factor[slot] * offsets[plan.rows[slot]]
+        i, sd = plan.rows[diagonal], factor[diagonal]
+        if to_state:
+            offsets[i] = mean + sd * position[i]
+            state[i] = plan.probes[0, i] + offsets[i]
+        else:
+            offsets[i] = state[i] - plan.probes[0, i]
+            position[i] = (offsets[i] - mean) / sd
+        product *= sd
+        if not _TINY < product < _HUGE:
+            log_jacobian, product = log_jacobian + math.log(product), 1.0
+    return log_jacobian + math.log(product)
 
 
 @inlined
-def pull_back(pooling: Pooling, state: Floats, gradient: Floats) -> None:
-    """After `convert`: make the gradient one by the position, with the Jacobian's part."""
-    last, link = pooling.effects.size, pooling.links.size
-    for group in pooling.groups[::-1]:
-        by_scale = 0.0
-        for effect in pooling.effects[last - group.size : last][::-1]:
-            slope = gradient[effect.index]
-            shift = effect.prior_mean - 0.5 * (effect.mean + state[effect.index])
-            by_scale += effect.shrinkage * (slope * shift - 0.5)
-            for term in pooling.links[link - effect.links : link]:
-                gradient[term.parent] += slope * effect.shrinkage * term.slope
-            link -= effect.links
-            gradient[effect.index] = slope * effect.sd
-        gradient[group.scale] += group.power * by_scale
-        last -= group.size
+def _read_precision(change: Reparameterisation, state: Floats) -> None:
+    """The prior is quadratic in the effects, so differences of its gradient are exact."""
+    plan, gradients = change.plan, change.outputs
+    for row in range(plan.probes.shape[0]):
+        for k in range(plan.parents.size):
+            change.inputs[row, plan.parents[k]] = state[plan.parents[k]]
+    call_fast(change.prior, plan.probes.shape[0], change.inputs, change.inputs, gradients)
+    copy(plan.from_data, change.factor)
+    for k in range(plan.readings.size):
+        reading = plan.readings[k]
+        fall = gradients[0, reading.row] - gradients[reading.probe, reading.row]
+        change.factor[reading.slot] += reading.weight * fall
+    for column in range(plan.starts.size - 1):
+        change.factor[plan.starts[column + 1] - 1] += gradients[0, plan.rows[plan.starts[column]]]
+
+
+@inlined
+def _factorise(plan: Plan, factor: Floats) -> None:
+    """Cholesky's LDL form, in place: each effect's regression on the later ones."""
+    update = 0
+    for column in range(plan.starts.size - 1):
+        diagonal, end = plan.starts[column], plan.starts[column + 1]
+        variance = 1.0 / abs(factor[diagonal])  # Should rounding flip it, the map is still exact.
+        factor[diagonal] = math.sqrt(variance)
+        for slot in range(diagonal + 1, end - 1):
+            slope = factor[slot] * variance
+            for other in range(slot, end):
+                factor[plan.updates[update]] -= slope * factor[other]
+                update += 1
+            factor[slot] = slope
+        factor[end - 1] *= variance
+
+
+@inlined
+def pull_back(change: Reparameterisation, gradient: Floats) -> None:
+    """After `convert`: make the gradient one by the position, with the Jacobian's part.
+
+    It is the adjoint of each stage, last first. The gradient needs a spare entry at its end.
+    """
+    plan, factor, cotangents = change.plan, change.factor, change.cotangents
+    if not factor.size:
+        return
+    for column in range(plan.starts.size - 1):
+        diagonal, mean = plan.starts[column], 0.0
+        i, sd = plan.rows[diagonal], factor[diagonal]
+        own = gradient[i]
+        for slot in range(diagonal + 1, plan.starts[column + 1]):
+            offset = change.offsets[plan.rows[slot]]
+            mean -= factor[slot] * offset
+            gradient[plan.rows[slot]] -= factor[slot] * own
+            cotangents[slot] = -sd * sd * own * offset
+        cotangents[diagonal] = -0.5 * sd * sd * (own * (mean + change.offsets[i]) + 1.0)
+        gradient[i] = own * sd
+    _factorise_adjoint(plan, factor, cotangents)
+    _add_to_parents(change, _read_precision_adjoint(change), gradient)
+
+
+@inlined
+def _factorise_adjoint(plan: Plan, factor: Floats, cotangents: Floats) -> None:
+    update = plan.updates.size
+    for column in range(plan.starts.size - 2, -1, -1):
+        diagonal, end = plan.starts[column], plan.starts[column + 1]
+        for slot in range(end - 2, diagonal, -1):
+            update -= end - slot
+            total = 0.0
+            for other in range(slot, end):
+                cotangent = cotangents[plan.updates[update + other - slot]]
+                cotangents[other] -= cotangent * factor[slot]
+                total += cotangent * factor[other]
+            cotangents[slot] -= total
+            cotangents[diagonal] += total * factor[slot]
+
+
+@inlined
+def _read_precision_adjoint(change: Reparameterisation) -> float:
+    """Fill in the directions. Returns a length that brings them within one unit."""
+    plan, directions, length = change.plan, change.directions, _TINY
+    for column in range(plan.starts.size - 1):
+        i = plan.rows[plan.starts[column]]
+        directions[0, i] = change.cotangents[plan.starts[column + 1] - 1]
+        length = max(length, abs(directions[0, i]) / plan.units[i])
+    for k in range(plan.readings.size):
+        reading = plan.readings[k]
+        cotangent = reading.weight * change.cotangents[reading.slot]
+        directions[0, reading.row] += cotangent
+        directions[reading.probe, reading.row] = -cotangent
+        length = max(length, abs(cotangent) / plan.units[reading.row])
+    return length
+
+
+@inlined
+def _add_to_parents(change: Reparameterisation, length: float, gradient: Floats) -> None:
+    """The prior's gradient by a parent is quadratic in the effects too, so a central difference
+    gives its derivative along each direction exactly."""
+    plan, probes = change.plan, change.plan.probes.shape[0]
+    moved, gradients = change.inputs[probes:], change.outputs
+    for probe in range(probes):
+        for i in range(plan.units.size):
+            shift = change.directions[probe, i] * (1.0 / length)
+            moved[probe, i] = change.inputs[probe, i] + shift
+            moved[probes + probe, i] = change.inputs[probe, i] - shift
+    call_fast(change.prior, 2 * probes, moved, moved, gradients)
+    for probe in range(probes):
+        for k in range(plan.parents.size):
+            i = plan.parents[k]
+            gradient[i] += 0.5 * length * (gradients[probe, i] - gradients[probes + probe, i])
+
+
+class Draws(NamedTuple):
+    """Rows of draws, in the coordinates that trajectories move in."""
+
+    positions: Floats
+    gradients: Floats
+    log_jacobians: Floats
 
 
 @machine_code
-def _convert_rows(pooling: Pooling, positions: Floats, states: Floats, gradients: Floats) -> None:
+def _convert_rows(change: Reparameterisation, states: Floats, draws: Draws) -> None:
     for row in range(states.shape[0]):
-        convert(pooling, positions[row], states[row], False)
-        if gradients.size:
-            pull_back(pooling, states[row], gradients[row])
+        draws.log_jacobians[row] = convert(change, draws.positions[row], states[row], False)
+        pull_back(change, draws.gradients[row])
 
 
-def positions_of(pooling: Pooling, states: Floats) -> Floats:
-    positions = states.copy()
-    if pooling.groups.size:
-        _convert_rows(pooling, positions, states, np.empty((0, 0)))
-    return positions
-
-
-def gradients_by_position(pooling: Pooling, states: Floats, gradients: Floats) -> Floats:
-    gradients = gradients.copy()
-    if pooling.groups.size:
-        _convert_rows(pooling, states.copy(), states, gradients)
-    return gradients
+def converted(change: Reparameterisation, states: Floats, gradients: Floats) -> Draws:
+    draws = Draws(states.copy(), np.pad(gradients, [(0, 0), (0, 1)]), np.zeros(len(states)))
+    if change.plan.effects:
+        _convert_rows(change, states, draws)
+    return draws._replace(gradients=draws.gradients[:, :-1])

@@ -1,69 +1,120 @@
-"""Tunes the Hamiltonian move in windows of steps."""
+"""Tunes the Hamiltonian move in windows of steps. Each begins with a fit to the draws so far."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.proposals.base import Fixed, WarmUpChain, longest_window
-from mhlab.proposals.hamiltonian import proposal
-from mhlab.proposals.hamiltonian.hierarchy import find_pooling
-from mhlab.proposals.hamiltonian.leapfrog import MAX_LEAPFROGS, PACE, PathKernel
-from mhlab.proposals.hamiltonian.metric import Metric, fit_metric
-from mhlab.proposals.hamiltonian.reparameterisation import (
-    Pooling,
-    gradients_by_position,
-    positions_of,
-)
+from mhlab.model.evaluation import GRADIENT_COST
+from mhlab.proposals.base import WarmUpChain, WarmUpTrace, longest_window
+from mhlab.proposals.hamiltonian.hierarchy import hierarchy_of
+from mhlab.proposals.hamiltonian.mass_matrix import MassMatrix, fit_mass_matrix
+from mhlab.proposals.hamiltonian.reparameterisation import Plan, Reparameterisation, converted
+from mhlab.proposals.hamiltonian.step_size import Tuning
+from mhlab.proposals.hamiltonian.straightening import fit_plan
+from mhlab.proposals.hamiltonian.trajectory import MAX_LEAPFROGS, HamiltonianKernel
+
+ACCEPTANCE = 0.8  # Stan's aim.
+_FIRST_WINDOW, _GROWTH = 10, 0.6  # Later windows are this share of all the steps before them.
+_LAST_SHARE, _LEAST_LAST = 0.15, 20  # Of the steps, in which the step size alone settles.
+_DRAWS_FOR_PLAN = 15  # With fewer, the gradients' sds are too noisy to choose by.
+# A plan is fitted again once the warm-up's cost has grown by this factor. It takes a gradient for
+# each parameter, so the first waits until the trajectories have cost as much.
+_PLAN_GROWTH = 2.0
+_SDS_BELOW = 3.0  # The log density of a normal posterior has the sd sqrt(dimension / 2).
+_EARLY_LEAPFROGS = 32  # Per ten steps so far. Long trajectories with a poor mass matrix are wasted.
 
 
 class HamiltonianWarmUp:
-    """`factor` is that of a guess at the posterior's covariance, if there is one."""
+    """`factor` is the Cholesky factor of a guess at the posterior's covariance, if there is one."""
 
-    def __init__(self, chain: WarmUpChain, factor: Floats | None = None) -> None:
-        self._chain, self._support = chain, chain.surface.target.support
-        self._metric = proposal._first_metric(chain) if factor is None else Metric.of_factor(factor)
-        self._pace, d = np.zeros(1, dtype=PACE), self._support.free_dimension
-        self._pace["step"], self._pace["horizon"] = 0.5 * d**-0.25, math.pi
-        self._pace["acceptance"] = proposal.ACCEPTANCE
-        self._states = self._gradients = np.empty((0, d))
-        self._heights, self._done = np.empty(0), 0
-        self._pooling, self._turns = Pooling.join([]), np.array([math.pi])
+    def __init__(
+        self,
+        chain: WarmUpChain,
+        factor: Floats | None = None,
+        leapfrogs: int = 0,
+        acceptance: float = ACCEPTANCE,
+    ) -> None:
+        self._chain, self._leapfrogs, self._acceptance = chain, leapfrogs, acceptance
+        self._support, d = chain.surface.target.support, chain.state.size
+        self._mass = _first_mass(chain) if factor is None else MassMatrix.of_factor(factor)
+        self._plan, self._cost, self._next_plan = Plan.identity(), 0.0, float(GRADIENT_COST * d)
+        # Both suit a normal posterior whose covariance is known.
+        self._step_size, self._u_turns = 0.5 * d**-0.25, np.array([math.pi])
+        self._states, self._gradients = np.empty((2, 0, d))
+        self._log_targets, self._done = np.empty(0), 0
 
     @property
     def straightened(self) -> int:
-        return int(self._pooling.effects.size)
+        """How many effects are reparameterised."""
+        return self._plan.effects
 
-    def run(self, steps: int) -> Fixed:
-        """Take so many steps, and give the frozen move. It can be called again."""
-        pace, support = self._pace, self._support
-        for length in proposal._windows(steps, longest_window(support)):
+    def run(self, steps: int) -> HamiltonianKernel:
+        """Take so many steps, and give the frozen move. A further call goes on tuning."""
+        for length in _windows(self._done, steps, longest_window(self._support)):
             self._refit()
-            pace["count"], pace["shortfall"], pace["anchor"] = 0, 0, np.log(pace["step"])
-            pace["longest"] = min(32 * (1 + self._done // 10), MAX_LEAPFROGS)
-            seen = np.zeros(length)
-            kernel = PathKernel(support, self._metric, self._pooling, pace, 0, seen, tuning=True)
-            self._chain.go_to(self._chain.state)
-            trace, _ = self._chain.run(kernel, length)
-            pace["step"] = np.exp(pace["mean_log_step"])
-            self._turns = seen[seen > 0] if seen.any() else self._turns
-            self._done += length
-            moved, half = trace.accepted == 1, len(self._states) // 2
-            self._states = np.vstack([self._states[half:], trace.states[moved]])
-            self._gradients = np.vstack([self._gradients[half:], trace.gradients[moved]])
-            self._heights = np.append(self._heights[half:], trace.log_targets[moved])
-        pace = pace.copy()
-        pace["horizon"], pace["longest"] = 1.0, MAX_LEAPFROGS
-        return PathKernel(support, self._metric, self._pooling, pace, 0, self._turns, tuning=False)
+            tuning = Tuning.begin(self._step_size, self._u_turns[-1], self._acceptance, length)
+            longest = min(_EARLY_LEAPFROGS * (1 + self._done // 10), MAX_LEAPFROGS)
+            before = self._chain.surface.cost
+            trace, _ = self._chain.run(self._kernel(tuning, np.ones(1), longest), length)
+            self._cost += self._chain.surface.cost - before
+            self._remember(trace)
+            self._step_size, self._done = tuning.averaged_step_size, self._done + length
+            if tuning.u_turns.any():
+                self._u_turns = tuning.u_turns[tuning.u_turns > 0]
+        return self._kernel(Tuning.frozen(self._step_size), self._u_turns, MAX_LEAPFROGS)
+
+    def _kernel(self, tuning: Tuning, u_turns: Floats, longest: int) -> HamiltonianKernel:
+        return HamiltonianKernel(
+            self._support, self._mass, self._plan, tuning, u_turns, self._leapfrogs, longest
+        )
+
+    def _remember(self, trace: WarmUpTrace) -> None:
+        """The later half of the draws before counts too, unless the chain was on its way in."""
+        moved, half = trace.accepted == 1, len(self._states) // 2
+        log_targets = np.append(self._log_targets[half:], trace.log_targets[moved])
+        first = _arrival(log_targets, self._support.free_dimension)
+        self._states = np.vstack([self._states[half:], trace.states[moved]])[first:]
+        self._gradients = np.vstack([self._gradients[half:], trace.gradients[moved]])[first:]
+        self._log_targets = log_targets[first:]
 
     def _refit(self) -> None:
-        surface = self._chain.surface
-        first = proposal._arrival(self._heights, self._support.free_dimension)
-        states, gradients = self._states[first:], self._gradients[first:]
-        if len(states) >= 50 and surface.has_gradient:
-            if self._pooling.groups.size:
-                gradients = surface.gradients(states)
-            self._pooling = find_pooling(surface, states, gradients, self._pooling)
-            gradients = gradients_by_position(self._pooling, states, gradients)
-        self._states, self._gradients, self._heights = states, gradients, self._heights[first:]
-        self._metric = fit_metric(positions_of(self._pooling, states), gradients, self._metric)
+        surface, states, gradients = self._chain.surface, self._states, self._gradients
+        hierarchy = hierarchy_of(surface.target)
+        if hierarchy and self._cost > self._next_plan and len(states) >= _DRAWS_FOR_PLAN:
+            self._plan = fit_plan(surface, hierarchy, states, gradients)
+            self._next_plan = _PLAN_GROWTH * self._cost
+        change = Reparameterisation.of(self._plan, hierarchy.prior if hierarchy else None)
+        draws = converted(change, states, gradients)
+        self._mass = fit_mass_matrix(draws.positions, draws.gradients, self._mass)
+
+
+def _windows(done: int, steps: int, longest: int) -> Iterator[int]:
+    """Short at first, when every draw teaches much."""
+    last = min(max(int(_LAST_SHARE * steps), _LEAST_LAST), steps, longest)
+    end = done + steps - last
+    while (left := end - done) > 0:
+        length = max(_FIRST_WINDOW, int(_GROWTH * done))
+        length = min(left if left < 2 * length else length, longest)
+        yield length
+        done += length
+    if last:
+        yield last
+
+
+def _arrival(log_targets: Floats, dimension: int) -> int:
+    """The first draw that is about as high as the latest. A few are kept in any case."""
+    if log_targets.size <= _FIRST_WINDOW:
+        return 0
+    level = np.median(log_targets[-_FIRST_WINDOW:]) - _SDS_BELOW * math.sqrt(dimension / 2)
+    return min(int(np.argmax(log_targets > level)), log_targets.size - _FIRST_WINDOW)
+
+
+def _first_mass(chain: WarmUpChain) -> MassMatrix:
+    """A steep coordinate is a narrow one. A huge one needs a step that changes its last digits."""
+    scales = np.maximum(1.0, 1e-3 * np.abs(chain.state))
+    if chain.surface.has_gradient:
+        gradient = np.nan_to_num(chain.surface.gradients(chain.state[None])[0] * scales)
+        scales /= np.sqrt(np.maximum(np.abs(gradient), 1.0))
+    return MassMatrix.diagonal(scales)

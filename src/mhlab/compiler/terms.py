@@ -1,0 +1,100 @@
+"""Splits a traced sum, such as a log density, into its terms, and differentiates some of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mhlab.compiler import graph
+from mhlab.compiler.graph import BOOL, FLOAT, Node, Op, Place
+from mhlab.compiler.routine import Routine, Sizes
+from mhlab.compiler.traced import _routine as compile_graph
+from mhlab.compiler.tracing.path import Path, following
+from mhlab.compiler.tracing.trace import Body, Outputs, argument, trace
+
+
+class Term(NamedTuple):
+    """The sum of a node's elements, times a factor."""
+
+    node: Node
+    factor: float
+    work: int  # How many numbers are computed on the way to it.
+    rows: int  # The longest axis among them.
+
+
+@contextmanager
+def traced_terms(body: Body, parts: tuple[Any, ...], size: int) -> Iterator[list[Term]]:
+    """The terms that vary. They can be compiled within the block."""
+    with graph.new_graph(), following(Path()):
+        total = trace(body, parts, Sizes(size)).number
+        order, varying = graph.in_order([total]), {argument("x", size)}
+        factors: dict[Node, float] = defaultdict(float, {total: 1.0})
+        for node in order:
+            if not varying.isdisjoint(node.operands):
+                varying.add(node)
+        terms = []
+        for node in reversed(order):
+            if node not in varying or not factors[node]:
+                continue
+            if summands := _summands(node):
+                for summand, factor in summands:
+                    factors[summand] += factor * factors[node]
+            elif node.dtype == FLOAT:
+                needed = [each for each in graph.in_order([node]) if each in varying]
+                rows = max(max(each.shape, default=1) for each in needed)
+                terms.append(Term(node, factors[node], sum(each.size for each in needed), rows))
+        yield terms
+
+
+def _summands(node: Node) -> list[tuple[Node, float]]:
+    """Operands with their factors, if the sum of the node's elements is the sum of theirs."""
+    operands = node.operands
+    if node.op in (Op.STACK, Op.ASSEMBLE) or (node.op is Op.REDUCE and node.detail is np.add):
+        return [(operand, 1.0) for operand in operands]
+    if node.op is Op.SCATTER or (node.op is Op.REARRANGE and node.size == operands[0].size):
+        return [(operands[0], 1.0)]
+    pairs = zip(operands, _linear_factors(node), strict=False)
+    return [(operand, factor * node.size / operand.size) for operand, factor in pairs]
+
+
+def _linear_factors(node: Node) -> list[float]:
+    """An elementwise node's factor on each operand. None at all if it is not linear."""
+    match node.function or node.op, [graph.number_in(operand) for operand in node.operands]:
+        case np.add | Op.BROADCAST, _:
+            return [1.0, 1.0]
+        case np.subtract, _:
+            return [1.0, -1.0]
+        case np.negative, _:
+            return [-1.0]
+        case np.multiply, [float(factor), _]:
+            return [0.0, factor]
+        case np.multiply, [_, float(factor)]:
+            return [factor, 0.0]
+        case np.divide, [_, float(divisor)] if divisor:
+            return [1 / divisor, 0.0]
+        # A guard, such as `-inf if outside else ...`, is passed over. A mask with 0 is not.
+        case np.where, [_, *sides] if any(sides) or not node.shape:
+            first, second = (len(graph.in_order([side])) for side in node.operands[1:])
+            return [0.0, float(first > second), float(first <= second)]
+    return []
+
+
+def compile_sum(terms: Sequence[Term], size: int, switches: bool = False) -> Routine:
+    """A row of its `out` is the gradient of the terms' sum, and then the sum.
+
+    With `switches`, a row of noise has a number for each term, which counts only if that is 1.
+    """
+    sizes, zero, totals = Sizes(size, len(terms) * switches), graph.constant(0.0), []
+    for index, term in enumerate(terms):
+        total = graph.reduce(np.add, term.node, ())
+        total = graph.apply(np.multiply, graph.constant(float(term.factor)), total)
+        if switches:
+            switch = graph.view(argument("noise", sizes.noise), Place(index, ()), ())
+            on = graph.apply(np.greater, switch, zero, dtype=BOOL)
+            total = graph.apply(np.where, on, total, zero)
+        totals.append(total)
+    number = reduce(lambda a, b: graph.apply(np.add, a, b), totals)
+    return compile_graph(Outputs(argument("nothing", 0), number), sizes, with_gradient=True)

@@ -1,0 +1,139 @@
+"""Fits a reparameterisation to some draws, and takes it if it straightens the posterior."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mhlab.arrays import Floats
+from mhlab.model.surface import Surface
+from mhlab.proposals.hamiltonian.hierarchy import Hierarchy, shifted
+from mhlab.proposals.hamiltonian.reparameterisation import (
+    INDEX,
+    READING,
+    Draws,
+    Plan,
+    Reparameterisation,
+    converted,
+)
+from mhlab.proposals.hamiltonian.sparsity import Links, eliminate
+
+_NUDGE = 1e-5  # Of a coordinate, in sds, for the data's curvature.
+_NEGLIGIBLE = 1e-6  # A correlation that may be the error of those differences.
+_BUDGET_PER_EFFECT = 1_000  # For the prior's precision. A map of 3,000 areas needs about 500.
+# The multiplications allowed for the data's whole precision. Each costs as much as 5 of the model's
+# work, so a small model may slow down tenfold, and a large one by about half.
+_SMALL_BUDGET, _BUDGET_PER_WORK = 20_000, (2.0, 0.25)
+_LEAST_GAIN = 0.5  # With less, a plan's steps cost more than they save.
+# A scale whose gradient has a smaller sd, as with under 18 effects, may stray into its funnel's
+# neck though no draw yet has. A plan then need only do no harm.
+_LOOSE, _HARMLESS = 6.0, -0.15
+
+Precision = dict[tuple[int, int], float]  # One triangle.
+
+
+class _Data(NamedTuple):
+    """The log target without the prior, as a quadratic about the anchor."""
+
+    anchor: Floats
+    gradient: Floats
+    precision: Precision
+
+
+def fit_plan(surface: Surface, hierarchy: Hierarchy, states: Floats, gradients: Floats) -> Plan:
+    """From rows of distinct draws, with their gradients."""
+    best = Plan.identity()
+    to_beat = _crookedness(Draws(states, gradients, np.zeros(1)))
+    for plan in _plans(surface, hierarchy, states, gradients):
+        draws = converted(Reparameterisation.of(plan, hierarchy.prior), states, gradients)
+        loose = draws.gradients[:, hierarchy.scales].std(axis=0).min() < _LOOSE
+        gain = to_beat - _crookedness(draws)
+        if gain > (_HARMLESS if loose and not best.effects else _LEAST_GAIN):
+            best, to_beat = plan, to_beat - gain
+    return best
+
+
+def _crookedness(draws: Draws) -> float:
+    """How far the coordinates are from independent normals, up to a constant of the posterior.
+
+    The entropy plus the logs of the gradients' sds is least for those. Only the Jacobian changes
+    the entropy, so the draws need not span the posterior.
+    """
+    return float(np.log(draws.gradients.std(axis=0)).sum() - draws.log_jacobians.mean())
+
+
+def _plans(
+    surface: Surface, hierarchy: Hierarchy, states: Floats, gradients: Floats
+) -> Iterator[Plan]:
+    """First with the data's precision on each effect alone. Then with all of it, and with the
+    fixed effects, which is needed where the data cannot tell one group's level from another's."""
+    anchor, sds, units = states.mean(axis=0), 1 / gradients.std(axis=0), states.std(axis=0)
+    small, large = np.multiply(_BUDGET_PER_WORK, hierarchy.work)
+    budget = min(small, _SMALL_BUDGET + large)
+    data = _fit_data(surface, hierarchy, anchor, sds, math.sqrt(2 * anchor.size * budget))
+    alone = {(i, i): data.precision[i, i] for i in hierarchy.links}
+    options = [(alone, _BUDGET_PER_EFFECT * len(alone)), (data.precision, budget)]
+    for precision, allowed in options if any(i != j for i, j in data.precision) else options[:1]:
+        links: Links = defaultdict(set, {i: {*js} for i, js in hierarchy.links.items()})
+        for i, j in precision:
+            links[i] |= {j} - {i}
+            links[j] |= {i} - {j}
+        if columns := eliminate(links, allowed):
+            yield _plan(hierarchy, columns, data._replace(precision=precision), units)
+
+
+def _fit_data(
+    surface: Surface, hierarchy: Hierarchy, anchor: Floats, sds: Floats, most: float
+) -> _Data:
+    """By differences. If the precision has over `most` entries, only the effects' own are kept."""
+
+    def gradients(states: Floats) -> Floats:
+        return surface.gradients(states) - hierarchy.prior(states, vector_size=anchor.size)[:, :-1]
+
+    (here,), nudges = gradients(anchor[None]), (anchor + _NUDGE * sds) - anchor
+    effects, wanted = np.array([*hierarchy.links]), ~surface.target.support.logarithmic
+    wanted[effects], wanted[hierarchy.parents] = True, False
+    own: Precision = {}
+    shared: Precision = {}
+    for axes in (effects, np.setdiff1d(np.flatnonzero(wanted), effects)):
+        for block, states in shifted(anchor, axes if len(shared) <= most else effects[:0], nudges):
+            rows, indices = (here - gradients(states)) / nudges[block, None], block.tolist()
+            own |= {(i, i): abs(rows[row, i]) for row, i in enumerate(indices)}
+            if len(shared) <= most:
+                linked = np.abs(rows) * sds * sds[block, None] > _NEGLIGIBLE
+                linked &= wanted & (np.arange(anchor.size) < block[:, None])
+                shared |= {(indices[r], j): rows[r, j] for r, j in np.argwhere(linked).tolist()}
+    return _Data(anchor, here, own | shared if len(shared) <= most else own)
+
+
+def _plan(hierarchy: Hierarchy, columns: dict[int, list[int]], data: _Data, units: Floats) -> Plan:
+    last = data.anchor.size  # The row that holds the gradient.
+    cells = [(column, row) for column, later in columns.items() for row in (column, *later, last)]
+    slots = {cell: slot for slot, (i, j) in enumerate(cells) for cell in ((i, j), (j, i))}
+    updates = [
+        slots[row, other]
+        for later in columns.values()
+        for place, row in enumerate(later)
+        for other in (*later[place:], last)
+    ]
+    from_data = np.zeros(len(cells))
+    from_data[[slots[cell] for cell in data.precision]] = list(data.precision.values())
+    from_data[[slots[i, last] for i in columns]] = data.gradient[list(columns)]
+
+    colours, entries = hierarchy.colouring
+    probes = np.tile(data.anchor, (max(colours.values()) + 2, 1))
+    for i, colour in colours.items():
+        probes[1 + colour, i] += units[i]
+    readings = [(slots[i, j], 1 + colours[j], i, 1 / units[j]) for i, j in entries]
+    return Plan(
+        starts=np.array([*(slots[i, i] for i in columns), len(cells)], INDEX),
+        rows=np.array([row for _, row in cells], INDEX),
+        updates=np.array(updates, INDEX),
+        from_data=from_data,
+        readings=np.array(readings, READING),
+        probes=probes,
+        units=units,
+        parents=np.array(hierarchy.parents, INDEX),
+    )

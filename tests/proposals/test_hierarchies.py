@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from hard_targets import TARGETS, outcome
+from helpers import ERRORS, worst_error
+from scipy import special, stats
+
+import mhlab
+from mhlab.model.surface import Surface
+from mhlab.proposals.hamiltonian import straightening
+from mhlab.proposals.hamiltonian.hierarchy import hierarchy_of
+from mhlab.proposals.hamiltonian.reparameterisation import Reparameterisation, converted
+from mhlab.sampler.setup import set_up
+
+normal, POSITIVE = stats.norm.logpdf, {"lower": 0}
+RNG = np.random.default_rng(0)
+UNIT, OTHER = RNG.integers(6, size=(2, 200))
+VOTES = np.where(RNG.random(200) < 0.6, 1.0, -1.0)
+DIFFERENCES = np.diff(np.eye(6), axis=0)
+
+
+def by_hand(e, sd, rho):
+    u, v = e[:3] / sd, e[3:] / sd
+    return -0.5 * np.sum(u**2 - 2 * rho * u * v + v**2) / (1 - rho**2) - 6 * np.log(sd)
+
+
+# Each prior of six effects, with how many of them it makes normal.
+PRIORS = {
+    "independent": (lambda e, sd, rho: normal(e, rho, sd), 6),
+    "a precision": (lambda e, sd, rho: 3 * np.log(sd) - sd * (e @ e) / 2, 6),
+    "one at a time": (lambda e, sd, rho: sum(normal(e[j], 0, sd) for j in range(6)), 6),
+    "guarded": (lambda e, sd, rho: -1e100 if sd > 90 else normal(e, 0, sd).sum(), 6),
+    "correlated": (by_hand, 6),
+    "random walk": (lambda e, sd, rho: normal(np.diff(e), 0, sd), 6),
+    "second differences": (lambda e, sd, rho: normal(np.diff(e, 2), 0, sd), 6),
+    "a penalty matrix": (lambda e, sd, rho: -(e @ (DIFFERENCES.T @ DIFFERENCES) @ e) / sd**2, 6),
+    "autoregressive": (lambda e, sd, rho: normal(e[1:], rho * e[:-1], sd), 6),
+    "partly": (lambda e, sd, rho: normal(e[:4], 0, sd).sum() + normal(e[4:]).sum(), 4),
+    "no scale": (lambda e, sd, rho: normal(e), 0),
+    "heavy tails": (lambda e, sd, rho: stats.t.logpdf(e, 3, 0, sd), 0),
+}
+
+
+def crossed_votes(prior):
+    def log_likelihood(e, level):
+        return special.log_expit(VOTES * (level + e[UNIT] - 0.5 * e[OTHER]))
+
+    scales = {"sd": {"lower": 0, "upper": 100}, "rho": {"lower": -1, "upper": 1}}
+    model = mhlab.Model({"e": {"size": 6}, "level": {}, **scales}, prior, log_likelihood)
+    bound, start = model.bind(None, None, "unconstrained"), np.full((1, 9), 0.5)
+    return set_up(bound.log_density, None, mhlab.Hamiltonian(), bound.support, start).target
+
+
+@pytest.mark.parametrize("name", PRIORS)
+def test_effects_are_found_however_the_prior_is_written(name):
+    prior, count = PRIORS[name]
+    hierarchy = hierarchy_of(crossed_votes(prior))
+    assert list(hierarchy.links if hierarchy else []) == list(range(count))
+
+
+@pytest.mark.parametrize("name", ["independent", "correlated", "autoregressive"])
+def test_the_jacobian_and_the_gradient_are_those_of_the_change_of_coordinates(name):
+    target = crossed_votes(PRIORS[name][0])
+    surface, hierarchy = Surface(target, target.evaluator(1), np.zeros(1)), hierarchy_of(target)
+    surface.use_gradient()
+    draws = np.random.default_rng(1).normal([0] * 7 + [-5, 0], 0.3, (30, 9))
+    plans = list(straightening._plans(surface, hierarchy, draws, surface.gradients(draws)))
+    assert [plan.effects for plan in plans] == [6, 7]
+    states = draws[0] + 1e-5 * np.vstack([np.zeros(9), np.eye(9), -np.eye(9)])
+    for plan in plans:
+        change = Reparameterisation.of(plan, hierarchy.prior)
+        positions, gradients, log_jacobians = converted(change, states, surface.gradients(states))
+        by_state = (positions[1:10] - positions[10:]) / 2e-5
+        assert -np.linalg.slogdet(by_state)[1] == pytest.approx(log_jacobians[0], abs=1e-6)
+        heights = surface(states) + log_jacobians
+        expected = np.linalg.solve(by_state, (heights[1:10] - heights[10:]) / 2e-5)
+        np.testing.assert_allclose(gradients[0], expected, atol=1e-5)
+
+
+def funnel(x):
+    return normal(x[0], 0, 3) + normal(x[1:], 0, np.exp(x[0] / 2)).sum()
+
+
+def test_a_funnel_is_straightened():
+    run = mhlab.sample(
+        funnel, mhlab.Hamiltonian(), np.ones(12), steps=2_000, chains=64, seed=1
+    )
+    assert all("11 effects" in reason for reason in run.reason)
+    assert worst_error(run.draws[..., :1], stats.norm(0, 3)) < ERRORS
+    assert worst_error(run.draws[..., 1:] / np.exp(run.draws[..., :1] / 2), stats.norm()) < ERRORS
+
+
+def test_two_levels_with_their_means_are_straightened_exactly():
+    """With no data, each level's standardised effects are known to be standard normal."""
+    group = np.arange(9) // 3
+
+    def nested(x):
+        mean, spreads, upper, lower = x[0], np.exp(x[1:3]), x[3:6], x[6:]
+        levels = normal(upper, mean, spreads[0]).sum()
+        levels += normal(lower, 1 + 0.5 * upper[group], spreads[1]).sum()
+        return normal(x[:3]).sum() + levels
+
+    run = mhlab.sample(nested, mhlab.Hamiltonian(), np.zeros(15), steps=2_000, chains=32, seed=1)
+    x = run.draws
+    lower = (x[..., 6:] - 1 - 0.5 * x[..., 3:6][..., group]) / np.exp(x[..., 2:3])
+    assert worst_error(np.dstack([x[..., :3], lower]), stats.norm()) < ERRORS
+
+
+def test_a_far_start_does_not_end_in_the_spike_of_a_centred_hierarchy():
+    rng, group = np.random.default_rng(0), np.arange(100) // 5
+    y = rng.normal(250, 15, 20)[group] + rng.normal(0, 5, 100)
+
+    def density(x):
+        prior = normal(x[3:], x[0], x[1]).sum() + normal(x[0], 0, 500)
+        return prior + normal(y, x[3:][group], x[2]).sum()
+
+    bounds = [(None, None)] + [(0, None)] * 2 + [(None, None)] * 20
+    run = mhlab.sample(density, bounds=bounds, steps=2_000, burn_in=1_000, chains=32, seed=1)
+    assert run.converged
+    assert not run.modes
+
+
+def test_a_bounded_scale_with_correlated_effects_keeps_its_prior():
+    """With no data. The neck, where the sd is near 0, holds as much as any other stretch."""
+
+    def log_population(effects, sd, corr):
+        return stats.multivariate_normal.logpdf(effects, np.zeros(3), corr * np.outer(sd, sd))
+
+    parameters = {"sd": {"size": 3, "lower": 0, "upper": 100}, "effects": {"size": (10, 3)}}
+    parameters["corr"] = {"size": 3, "kind": "correlation"}
+    model = mhlab.Model(parameters, lambda corr: mhlab.lkj.logpdf(corr, 2), log_population=log_population)
+    run = mhlab.sample(model, mhlab.Hamiltonian(), steps=800, burn_in=200, chains=32, seed=1)
+    assert run.converged
+    assert worst_error(run["sd"], stats.uniform(0, 100)) < ERRORS
+    assert worst_error((run["corr"][..., 0, 1:] + 1) / 2, stats.beta(2.5, 2.5)) < ERRORS
+    assert worst_error(run["effects"][:, :, 0] / run["sd"], stats.norm()) < ERRORS
+
+
+def test_a_random_walk_prior_is_straightened():
+    assert outcome(TARGETS["drifting schools"], 1, proposal=mhlab.Hamiltonian()) == "right"
