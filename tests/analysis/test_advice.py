@@ -3,10 +3,8 @@
 import re
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from hard_targets import TARGETS, Hard, heavy_tailed_funnel, outcome
-from helpers import ERRORS
 from scipy import stats
 
 import mhlab

@@ -81,9 +81,7 @@ def funnel(x):
 
 
 def test_a_funnel_is_straightened():
-    run = mhlab.sample(
-        funnel, mhlab.Hamiltonian(), np.ones(12), steps=2_000, chains=64, seed=1
-    )
+    run = mhlab.sample(funnel, mhlab.Hamiltonian(), np.ones(12), steps=2_000, chains=64, seed=1)
     assert all("11 effects" in reason for reason in run.reason)
     assert worst_error(run.draws[..., :1], stats.norm(0, 3)) < ERRORS
     assert worst_error(run.draws[..., 1:] / np.exp(run.draws[..., :1] / 2), stats.norm()) < ERRORS
@@ -127,7 +125,9 @@ def test_a_bounded_scale_with_correlated_effects_keeps_its_prior():
 
     parameters = {"sd": {"size": 3, "lower": 0, "upper": 100}, "effects": {"size": (10, 3)}}
     parameters["corr"] = {"size": 3, "kind": "correlation"}
-    model = mhlab.Model(parameters, lambda corr: mhlab.lkj.logpdf(corr, 2), log_population=log_population)
+    model = mhlab.Model(
+        parameters, lambda corr: mhlab.lkj.logpdf(corr, 2), log_population=log_population
+    )
     run = mhlab.sample(model, mhlab.Hamiltonian(), steps=800, burn_in=200, chains=32, seed=1)
     assert run.converged
     assert worst_error(run["sd"], stats.uniform(0, 100)) < ERRORS

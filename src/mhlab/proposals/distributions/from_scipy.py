@@ -14,6 +14,7 @@ import numpy as np
 
 from mhlab.arrays import Floats, as_floats
 from mhlab.compiler.routine import Routine, Sizes
+from mhlab.compiler.rules.scipy.insides import has_hook
 from mhlab.compiler.rules.stats.families import FAMILIES, is_scipys_own
 from mhlab.compiler.rules.stats.univariate import Univariate
 from mhlab.compiler.traced import compile_traced
@@ -154,9 +155,7 @@ class _Own(Separable):
 
 
 def _trial_draws(family: Any) -> int:
-    owners = (hook.__qualname__.partition(".")[0] for hook in (family._rvs, family._ppf))
-    generic = set(owners) <= {"rv_generic", "rv_continuous"}
-    return _SLOW_TRIAL_DRAWS if generic else _TRIAL_DRAWS
+    return _TRIAL_DRAWS if has_hook(family, "rvs") or has_hook(family, "ppf") else _SLOW_TRIAL_DRAWS
 
 
 def _invalid(label: str) -> InputError:
