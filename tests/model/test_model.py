@@ -136,6 +136,19 @@ def test_habits_from_emcee_are_shown_our_way():
         mhlab.sample(lambda x: (-(x[0] ** 2), x[0]), start=[0])
 
 
+def test_a_density_that_draws_random_numbers_is_refused():
+    rng = np.random.default_rng(0)
+    with pytest.raises(mhlab.InputError, match=r"is random: at x\[0\] = 1 it gave"):
+        mhlab.sample(lambda x: -((rng.normal(x[0], 1, 50).mean() - 2) ** 2), start=[1.0])
+
+
+@pytest.mark.filterwarnings("ignore::mhlab.SlowModelWarning")
+def test_so_is_one_that_is_random_only_beside_the_start():
+    rng = np.random.default_rng(0)
+    with pytest.raises(mhlab.InputError, match="is random"):
+        mhlab.sample(lambda x: -((x[0] * rng.normal() - 2) ** 2), start=[0.0])
+
+
 def test_a_sparse_simplex_has_the_dirichlet_means():
     counts = np.array([9, 4, 2, 0])
     model = mhlab.Model(

@@ -1,5 +1,6 @@
 """The compiler is made wrong on purpose, far from the start, and the audit must notice."""
 
+import copy
 import dataclasses
 
 import numpy as np
@@ -50,23 +51,83 @@ def test_a_mismatch_is_reported_and_the_run_is_redone(break_compiler, fault, pro
 @pytest.mark.parametrize("fault", FAULTS)
 def test_without_the_audit_those_faults_give_a_wrong_answer(break_compiler, monkeypatch, fault):
     break_compiler(fault)
-    monkeypatch.setattr(driving, "find_mismatch", lambda *_: None)
+    monkeypatch.setattr(driving, "audit", lambda *_: None)
     assert errors_off(sample(WALK, 1).draws[..., -1].mean(axis=1), 5) > 2 * ERRORS
 
 
-def test_it_takes_under_fifty_plain_calls_of_a_short_run(monkeypatch):
-    calls, find = [], driving.find_mismatch
+def count_plain_calls(monkeypatch, seconds_per_evaluation):
+    calls, audit = [], driving.audit
 
-    def counting(target, witnesses, _seconds):
-        plain = target.code.plain
-        spy = lambda rows: calls.append(len(rows)) or plain(rows)  # noqa: E731
+    def counting(setup, witnesses, _seconds):
+        target, plain = copy.copy(setup.target), setup.target.code.plain
+        spy = lambda rows, *rest: calls.append(len(rows)) or plain(rows, *rest)  # noqa: E731
         spy.errors = []
         target.code = dataclasses.replace(target.code, plain=spy)
-        try:
-            return find(target, witnesses, 0.0)
-        finally:
-            target.code = dataclasses.replace(target.code, plain=plain)
+        target.seconds_per_evaluation = seconds_per_evaluation
+        return audit(dataclasses.replace(setup, target=target), witnesses, 0.0)
 
-    monkeypatch.setattr(driving, "find_mismatch", counting)
-    assert mhlab.sample(lambda x: -0.5 * x @ x, start=np.zeros(100), seed=1).compiled
-    assert 0 < sum(calls) <= 50
+    monkeypatch.setattr(driving, "audit", counting)
+    assert mhlab.sample(lambda x: -0.5 * x @ x, WALK, np.zeros(100), steps=500, seed=1).compiled
+    return sum(calls)
+
+
+@pytest.mark.parametrize(("seconds", "calls"), [(1e-4, 20), (7.0, 3)])
+def test_a_short_run_pays_for_few_plain_calls(monkeypatch, seconds, calls):
+    assert count_plain_calls(monkeypatch, seconds) == calls
+
+
+def test_a_wrong_gradient_is_reported_and_differences_take_over(monkeypatch):
+    wrong = (lambda out, v: np.where(v > 200, 1.2, 1.0) / np.sqrt(v * v + 1),)
+    primitive = dataclasses.replace(PRIMITIVES[np.arcsinh], derivatives=wrong)
+    monkeypatch.setitem(PRIMITIVES, np.arcsinh, primitive)
+    with pytest.warns(mhlab.SlowModelWarning, match="redone.*gradient.*but differences give"):
+        run = sample(mhlab.Hamiltonian(), 3)
+    assert run.compiled
+    assert errors_off(run.draws[..., -1].mean(axis=1), 5) < ERRORS
+
+
+ROWS = np.random.default_rng(0).normal(size=2_000)
+
+
+@pytest.mark.parametrize(
+    "rough",
+    [
+        lambda x: -np.sum(np.abs(ROWS - x[0])) - x[1] ** 2,
+        lambda x: -np.sum(x**2) + np.floor(40 * x[0]) / 40,
+        lambda x: -np.sum(x**2) + np.sum(x[0] > ROWS) / 2_000,
+        lambda x: 1e11 - np.sum((x / [1e-6, 1e6]) ** 2),
+        lambda x: -np.sum(x**2) if x[0] > -0.1 else -1e100,
+    ],
+    ids=["kinks", "jumps", "fine jumps", "rounding", "a penalty"],
+)
+def test_a_right_gradient_passes_where_differences_mislead(rough):
+    """A warning would be an error here."""
+    assert mhlab.sample(rough, mhlab.Hamiltonian(), np.zeros(2), steps=400, seed=1).compiled
+
+
+class Drifting(mhlab.Proposal):
+    symmetric = True
+
+    def propose(self, x, noise):
+        return np.arcsinh(np.sinh(x)) + 2 * noise
+
+
+def test_a_custom_move_is_audited_too(break_compiler):
+    break_compiler("too high")
+    with pytest.warns(mhlab.SlowModelWarning, match="redone.*compiled proposal"):
+        run = mhlab.sample(
+            lambda x: -0.5 * (x[0] - 5) ** 2, Drifting(), [0.0], steps=1_000, chains=32, seed=1
+        )
+    assert errors_off(run.draws[..., 0].mean(axis=1), 5) < ERRORS
+
+
+@pytest.mark.parametrize("scale", [100, 1e6])
+def test_a_posterior_that_reaches_the_smallest_floats_stays_compiled(scale):
+    model = mhlab.Model(
+        {"rate": {"lower": 0}},
+        lambda rate: stats.gamma.logpdf(rate, 0.01, scale=scale),
+        lambda rate: stats.poisson.logpmf(np.zeros(5), rate),
+    )
+    run = mhlab.sample(model, mhlab.RandomWalk(stats.norm(0, 200)), space="unconstrained", seed=1)
+    assert run.compiled
+    assert run["rate"].min() < 1e-300

@@ -238,10 +238,15 @@ def _layout(support: Support) -> Layout:
         ends, rows = (lower[group], upper[group]), joint.rows if joint else 1
         pieces.append(Piece(transform, _as_slice(free), places, *ends, whole, rows))
 
-    # A state that rounds onto a bound has no inverse.
+    # A state that rounds onto a bound has no inverse. One within a denormal of it has few digits,
+    # and any division by a scale would put it there.
     is_open = np.array([t.transform is not IDENTITY and not t.whole for t in treatments])
-    least = np.where(is_open, np.nextafter(support.lower, support.upper), support.lower)
-    greatest = np.where(is_open, np.nextafter(support.upper, support.lower), support.upper)
+    above = np.maximum(np.nextafter(support.lower, np.inf), support.lower + sys.float_info.min)
+    below = np.minimum(np.nextafter(support.upper, -np.inf), support.upper - sys.float_info.min)
+    least, greatest = (
+        np.where(is_open, above, support.lower),
+        np.where(is_open, below, support.upper),
+    )
     limit = sys.float_info.max
     least, greatest = np.maximum(least, -limit), np.minimum(greatest, limit)
     return Layout(tuple(pieces), order, least, greatest, support.constraints)

@@ -13,7 +13,7 @@ import numpy as np
 from mhlab.arrays import Floats, as_number, read_only
 from mhlab.compiler.native import callee
 from mhlab.compiler.routine import Code, Routine, Sizes
-from mhlab.compiler.selection import compile_function, compile_gradient
+from mhlab.compiler.selection import agree, compile_function, compile_gradient
 from mhlab.compiler.tracing.sandbox import is_pure
 from mhlab.errors import InputError, describe
 from mhlab.model.data import Data
@@ -23,6 +23,7 @@ from mhlab.model.transforms import to_parameters
 
 # A first look only, since each point costs a plain call. The audit sees where the chains went.
 _STARTS_COMPARED = 2
+_CLOCK_TICK = 1e-7  # Seconds. A coarse clock may measure none.
 _NEARBY_DISTANCES = np.array([0.1, -1.0])[:, None, None]
 
 
@@ -33,7 +34,7 @@ def _density(function: Any, data: Any, x: Any, _noise: Any) -> tuple[Any, None]:
 def log_target(function: Any, data: Any, layout: Layout, z: Any, _noise: Any) -> tuple[Any, None]:
     if len(layout.constraints):
         log_jacobian, x = place(layout, z)
-    else:  # The transforms keep to the bounds, so a path need not pay for checking them.
+    else:  # The transforms keep to the bounds, so a trajectory need not pay for checking them.
         x, log_jacobian = to_parameters(layout.pieces, layout.order, z)
     return _density(function, data, x, None)[0] + log_jacobian, None
 
@@ -64,17 +65,28 @@ class Target:
         )
         self._starts = np.array(starts[:_STARTS_COMPARED])
         with np.errstate(all="ignore"):
-            for start in starts:
-                began = time.perf_counter()
-                self._check_start(start, zero_allowed)
+            values = [self._at_start(start, zero_allowed) for start in starts]
+            began = time.perf_counter()
+            again = self._at_start(starts[-1], zero_allowed=True)
         # In plain NumPy, so compiled code takes no longer.
-        self.seconds_per_evaluation = time.perf_counter() - began
+        self.seconds_per_evaluation = max(time.perf_counter() - began, _CLOCK_TICK)
+        self._refuse_randomness(starts[-1:], np.array([values[-1:]]), np.array([[again]]))
+
+    def _refuse_randomness(self, points: Any, first: Floats, second: Floats) -> None:
+        for row in np.flatnonzero(~agree(first, second)):
+            raise InputError(
+                f"The log-density is random: at {self.support.describe(points[row])} it gave "
+                f"{first[row, 0]:.10g}, and then {second[row, 0]:.10g}. It must give one value at "
+                "each point. Draw any random numbers once, outside it, or make them parameters."
+            )
 
     def is_pure(self) -> bool:
         """Whether, at the starts and nearby, the density changes nothing outside itself."""
         return is_pure(_density, (self.function, self.data), self.check_points)
 
-    def _check_start(self, start: Floats, zero_allowed: bool) -> None:
+    def _at_start(self, start: Floats, zero_allowed: bool) -> float:
+        """The log-density there, which must be a number that a chain can start from."""
+
         def where() -> str:
             return f"start ({self.support.describe(start)})"
 
@@ -92,6 +104,7 @@ class Target:
             raise InputError(
                 f"The log-density is {value} at the {where()}. Start where the density is positive."
             )
+        return float(value)
 
     def _check_signature(self) -> None:
         arguments = ["x"] if self.data is None else ["x", "data"]
@@ -116,7 +129,12 @@ class Target:
     @cached_property
     def code(self) -> Code:
         size, parts = self.support.dimension, (self.function, self.data)
-        return compile_function(_density, parts, Sizes(size), self.check_points)
+        code = compile_function(_density, parts, Sizes(size), points := self.check_points)
+        if not code.compiled:  # What traces cannot be random.
+            with np.errstate(all="ignore"):
+                self._refuse_randomness(points, code.plain(points), code.plain(points))
+            code.plain.errors.clear()
+        return code
 
     @cached_property
     def gradient(self) -> Routine | None:
@@ -127,12 +145,23 @@ class Target:
         parts = (self.function, self.data, support.layout)
         return compile_gradient(log_target, parts, Sizes(support.free_dimension))
 
+    @property
+    def gradient_in_use(self) -> Routine | None:
+        """None as well if nothing has asked for it."""
+        return vars(self).get("gradient")
+
+    def without_gradient(self) -> "Target":
+        """Whatever needs one will take differences."""
+        other = copy.copy(self)
+        other.gradient = None
+        return other
+
     def on_scale(self, unconstrained: bool) -> "Target":
         """The same compiled density, seen from the other scale."""
         return self._with(self.code, self.support.on_scale(unconstrained))
 
     def demoted(self) -> "Target":
-        """The same density in its next form."""
+        """The same density in plain Python."""
         return self._with(self.code.demoted(), self.support)
 
     def _with(self, code: Code, support: Support) -> "Target":

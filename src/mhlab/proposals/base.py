@@ -16,6 +16,7 @@ from numba.extending import overload
 
 from mhlab.arrays import Floats
 from mhlab.compiler.native import OPTIONS
+from mhlab.compiler.routine import Code
 from mhlab.errors import InputError
 from mhlab.model.evaluation import Positions
 from mhlab.model.support import Support
@@ -71,6 +72,8 @@ class Start:
 
 class Kernel:
     """A proposal fitted to a support."""
+
+    code: Code | None = None  # Of a move that the user wrote, for the audit.
 
     def __init__(self, support: Support) -> None:
         self.support = support

@@ -148,20 +148,20 @@ class _CustomKernel(Fixed):
                 )
 
     @cached_property
-    def _code(self) -> Code:
+    def code(self) -> Code:  # type: ignore[override]
         sizes = Sizes(self.support.free_dimension, self.noise_width, self.support.free_dimension)
         states = np.resize(self._start_states[:_TRIAL_MOVES], (_TRIAL_MOVES, sizes.x))
         return compile_function(_move, self._parts, sizes, states, self._trial_noise)
 
     def compile(self) -> bool:
-        return self._code.compiled
+        return self.code.compiled
 
     def failure(self) -> BaseException | None:
-        return next(iter(self._code.plain.errors), None)
+        return next(iter(self.code.plain.errors), None)
 
     def move(self, chains: int, target: Target) -> Formula:
         results = np.empty((chains, self.support.free_dimension + 1))
-        return Formula(callee(self._code), np.empty((chains, self.noise_width)), results)
+        return Formula(callee(self.code), np.empty((chains, self.noise_width)), results)
 
     def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
         """By the midpoint rule, which needs `log_density` with its normalising constant."""

@@ -1,25 +1,39 @@
-"""After a run, asks the user's own function whether the compiled one was right where it mattered.
+"""After a run, asks the user's own functions whether the compiled ones were right.
 
 Agreement near the start proves little. So this looks where the chains went, just beyond that, at
-candidates that they turned down, and above all where compiled code found no density.
+candidates that they turned down, and above all where compiled code found no density. The density
+and a custom move are compared with Python, and the gradient with differences.
 """
 
-import time
+import copy
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.compiler.native import copy, machine_code
+from mhlab.compiler import native
 from mhlab.compiler.selection import agree
+from mhlab.model.support import Support
 from mhlab.model.target import Target
+from mhlab.proposals.base import Fixed
+from mhlab.sampler.setup import Setup
 
-_LEAST_CALLS, _BATCH = 20, 8
-_SHARE_OF_RUN = 0.03  # More calls are made while they take less than this.
+_SHARE_OF_RUN = 0.03  # Of its time, which buys further calls of the user's density.
+# However short the run, there are so many calls if they fit in so many seconds, and never under 3.
+_USUAL_CALLS, _USUAL_SECONDS, _LEAST_CALLS = 20, 0.5, 3
 _PER_KIND = 4  # Of the last draws, and of the last candidates.
 _BEYOND = 1.3  # A density that is wrongly low turns chains back, so look past their extremes.
 _HOPELESS = 1_000.0  # So far below the draws, a difference could not change one step.
+_EDGE = (
+    1e290  # Past this, or its inverse, the order of operations decides what over- or underflows.
+)
+# As shares of the states' spread. A difference is trusted only if both agree, which
+# they do not across a kink or a jump, or where rounding shows.
+_LONG_STEP, _SHORT_STEP = 1e-4, 1e-6
+_GRADIENT_TOLERANCE = 1e-3  # Of the gradient's length. So small an error costs no acceptance.
 _MAX_NUMBERS = 200_000  # Bounds the extremes' memory, by watching fewer parameters.
 
 
@@ -50,7 +64,7 @@ class Witness:
         self.draws, self.candidates = points[:_PER_KIND, -1].copy(), candidates[:_PER_KIND]
 
 
-@machine_code
+@native.machine_code
 def _track(points: Floats, extremes: _Extremes) -> None:
     least, greatest = extremes.least, extremes.greatest
     for chain in range(points.shape[0]):
@@ -61,57 +75,126 @@ def _track(points: Floats, extremes: _Extremes) -> None:
             for i in range(point.size * outside):
                 if point[i] < least[i]:
                     least[i] = point[i]
-                    copy(point, extremes.lows[i // extremes.stride])
+                    native.copy(point, extremes.lows[i // extremes.stride])
                 elif point[i] > greatest[i]:
                     greatest[i] = point[i]
-                    copy(point, extremes.highs[i // extremes.stride])
+                    native.copy(point, extremes.highs[i // extremes.stride])
 
 
-def find_mismatch(target: Target, witnesses: Sequence[Witness], seconds: float) -> str | None:
-    """Says where the compiled density is wrong, if it is. The run took so many `seconds`."""
-    if not target.code.compiled:
+class Correction(NamedTuple):
+    finding: str  # As a clause.
+    setup: Setup  # Without the code that was wrong.
+
+
+def audit(setup: Setup, witnesses: Sequence[Witness], seconds: float) -> Correction | None:
+    """What must change for the run to be redone, if anything. It took so many `seconds`."""
+    target, kernel = setup.target, setup.kernel
+    if not (target.code.compiled or (kernel.code and kernel.code.compiled)):
         return None
-    deadline = time.perf_counter() + _SHARE_OF_RUN * seconds
     with np.errstate(all="ignore"):
-        points = _points_to_check(target, witnesses)
-        first, last = 0, _LEAST_CALLS
-        while first < len(points) and (not first or time.perf_counter() < deadline):
-            batch, first, last = points[first:last], last, last + _BATCH
-            fast, plain = target.code.fast(batch), target.code.plain(batch)
-            target.code.plain.errors.clear()
-            for row in np.flatnonzero(~agree(fast, plain)):
-                floor = target.code.fast(witnesses[0].draws).min() - _HOPELESS
-                if np.fmax(fast[row, 0], plain[row, 0]) < floor:
-                    continue
-                return (
-                    f"at {target.support.describe(batch[row])} the compiled log-density is "
-                    f"{fast[row, 0]:.12g}, but in Python it is {plain[row, 0]:.12g}"
-                )
+        states = _states_to_check(target.support, witnesses)
+        if finding := _wrong_density(target, states, witnesses[0].draws, seconds):
+            return Correction(finding, replace(setup, target=target.demoted()))
+        if finding := _wrong_gradient(target, states):
+            return Correction(finding, replace(setup, target=target.without_gradient()))
+        if isinstance(kernel, Fixed) and kernel.code and (finding := _wrong_move(kernel, states)):
+            plain = copy.copy(kernel)
+            plain.code = kernel.code.demoted()
+            return Correction(finding, replace(setup, kernel=plain))
     return None
 
 
-def _points_to_check(target: Target, witnesses: Sequence[Witness]) -> Floats:
-    """The kinds take turns, so that the first few calls cover them all."""
-    support, seen = target.support, [witness.extremes for witness in witnesses]
+def _wrong_density(target: Target, states: Floats, draws: Floats, seconds: float) -> str | None:
+    code, each = target.code, target.seconds_per_evaluation
+    if not code.compiled:
+        return None
+    usual = np.clip(_USUAL_SECONDS / each, _LEAST_CALLS, _USUAL_CALLS)
+    points = target.support.to_points(states[: int(max(usual, _SHARE_OF_RUN * seconds / each))])
+    fast, plain = code.fast(points), code.plain(points)
+    agreed = agree(fast, plain)
+    code.plain.errors.clear()
+    matters = ~(np.fmax(fast, plain)[:, 0] < code.fast(draws).min() - _HOPELESS)
+    for row in np.flatnonzero(~agreed & matters):
+        return (
+            f"at {target.support.describe(points[row])} the compiled log-density is "
+            f"{fast[row, 0]:.12g}, but in Python it is {plain[row, 0]:.12g}"
+        )
+    return None
+
+
+def _wrong_gradient(target: Target, states: Floats) -> str | None:
+    """Along one direction at each state, which costs the same for any number of parameters."""
+    if (routine := target.gradient_in_use) is None or not len(states):
+        return None
+    low, high = np.percentile(states, [25, 75], axis=0)  # Rejected states may lie very far out.
+    ranges, states = high - low, states[:_USUAL_CALLS]
+    directions = ranges * np.random.default_rng(0).choice([-1, 1], states.shape)
+
+    at = partial(routine, vector_size=states.shape[1])
+
+    def difference(step: float) -> Floats:
+        above, below = (at(states + way * step * directions)[:, -1] for way in (1, -1))
+        return (above - below) / (2 * step)
+
+    out = at(states)
+    terms, heights = out[:, :-1] * directions, out[:, -1]
+    found, expected = terms.sum(axis=1), difference(_LONG_STEP)
+    allowed = 10 * np.abs(expected - difference(_SHORT_STEP))
+    allowed += _GRADIENT_TOLERANCE * np.linalg.norm(terms, axis=1)
+    allowed += 100 * np.spacing(np.abs(heights) + 1) / _SHORT_STEP
+    matters = heights > np.nanmax(heights, initial=-np.inf) - _HOPELESS
+    for row in np.flatnonzero((np.abs(found - expected) > allowed) & matters):
+        return (
+            f"at {_describe(target.support, states[row])} the compiled gradient gives a derivative "
+            f"of {found[row]:.6g}, but differences give {expected[row]:.6g}"
+        )
+    return None
+
+
+def _wrong_move(kernel: Fixed, states: Floats) -> str | None:
+    code, states = kernel.code, states[:_USUAL_CALLS]
+    if not (code and code.compiled and len(states)):
+        return None
+    noise = kernel.draw_noise(np.random.default_rng(1), len(states))
+    fast, plain = (routine(states, noise, states.shape[1]) for routine in (code.fast, code.plain))
+    agreed = agree(fast, plain)
+    code.plain.errors.clear()
+    for row in np.flatnonzero(~agreed):
+        return (
+            f"from {_describe(kernel.support, states[row])} the compiled proposal gives another "
+            "candidate, or another density, than it does in Python"
+        )
+    return None
+
+
+def _describe(support: Support, state: Floats) -> str:
+    return support.describe(support.to_points(state[None])[0])
+
+
+def _states_to_check(support: Support, witnesses: Sequence[Witness]) -> Floats:
+    """Feasible ones. The kinds take turns, so that the first few cover them all."""
+    seen = [witness.extremes for witness in witnesses]
     low, high, stride = seen[0].lows, seen[0].highs, seen[0].stride
     if len(seen) > 1:
         lowest = np.argmin([extremes.least[::stride] for extremes in seen], axis=0)
         highest = np.argmax([extremes.greatest[::stride] for extremes in seen], axis=0)
         low = np.array([seen[group].lows[k] for k, group in enumerate(lowest)])
         high = np.array([seen[group].highs[k] for k, group in enumerate(highest)])
-    extremes = np.concatenate([low, high], axis=1).reshape(-1, support.dimension)
-    states = support.to_state(extremes)
-    middle = states.sum(axis=0) / len(states)
+    extremes = support.to_state(np.concatenate([low, high], axis=1).reshape(-1, support.dimension))
+    middle = extremes.sum(axis=0) / len(extremes)
 
     few = witnesses[:: -(-len(witnesses) // _PER_KIND)]
     zeros = np.concatenate([witness.zeros for witness in witnesses])
     kinds = [
-        zeros[~np.isnan(zeros[:, 0])],
-        middle + _BEYOND * (states - middle),
-        states,
         support.to_state(np.concatenate([witness.draws for witness in few])),
+        zeros[~np.isnan(zeros[:, 0])],
+        middle + _BEYOND * (extremes - middle),
+        extremes,
         np.concatenate([witness.candidates for witness in few]),
     ]
     turns = np.concatenate([np.arange(len(kind)) for kind in kinds]).argsort(kind="stable")
-    placed = support.placing.fast(np.concatenate(kinds)[turns], vector_size=support.dimension)
-    return np.asarray(placed[placed[:, -1] > -np.inf, :-1])
+    states = np.concatenate(kinds)[turns]
+    placed = support.placing.fast(states, vector_size=support.dimension)
+    sizes = np.abs(placed[:, :-1])
+    on_the_edge = ((sizes > _EDGE) | ((sizes < 1 / _EDGE) & (sizes > 0))).any(axis=1)
+    return np.asarray(states[(placed[:, -1] > -np.inf) & ~on_the_edge])

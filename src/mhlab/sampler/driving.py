@@ -3,12 +3,12 @@
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from mhlab.arrays import Floats
 from mhlab.errors import SlowModelWarning
-from mhlab.sampler.audit import Witness, find_mismatch
+from mhlab.sampler.audit import Witness, audit
 from mhlab.sampler.chain import Bookmark, Chains, Control, generator
 from mhlab.sampler.report import ChainReport
 from mhlab.sampler.setup import Setup
@@ -64,8 +64,8 @@ def drive(
 ) -> Finished[R]:
     """Run the chains for about `steps` steps, then audit them. `label` names a progress bar.
 
-    If the audit fails, they are run again in the model's next form. With `bookmarks` they go on
-    from where they were, so after a correction the caller must redo the earlier draws as well.
+    If the audit fails, they are run again without the code that was wrong. With `bookmarks` they
+    go on from where they were, so after a correction the caller must redo the earlier draws too.
     """
     corrections: list[str] = []
     while True:
@@ -86,14 +86,14 @@ def drive(
         began = time.perf_counter()
         ends = workers.run(run_group, groups, steps, label)
         seconds = time.perf_counter() - began
-        mismatch = find_mismatch(setup.target, [end.witness for end in ends], seconds)
-        if mismatch is None:
+        correction = audit(setup, [end.witness for end in ends], seconds)
+        if correction is None:
             reports = [report for end in ends for report in end.reports]
             marks = {group: end.bookmark for group, end in zip(groups, ends, strict=True)}
             return Finished(recorder, setup, reports, marks, tuple(corrections))
         corrections.append(
-            f"The run was redone in a slower form, because {mismatch}. Its draws are sound. "
-            "Unless the model has side effects, this is a fault in mhlab's compiler."
+            f"The run was redone in a slower form, because {correction.finding}. Its draws are "
+            "sound. Unless the model has side effects, this is a fault in mhlab's compiler."
         )
         warnings.warn(corrections[-1], SlowModelWarning, stacklevel=3)
-        setup = replace(setup, target=setup.target.demoted())
+        setup = correction.setup
