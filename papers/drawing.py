@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mhlab.arrays import Floats
-from mhlab.reports.figures.panels import mark_burn_in
 from mhlab.reports.figures.style import (
     BLUE,
     EXACT,
     MARKERS,
     ORANGE,
+    SHADE,
     colour,
     legend_below,
     log_scale,
@@ -28,7 +28,8 @@ def draw_trace(panel: Any, results: Results, study: str, name: str, start: str) 
     index = list(variant.starts).index(start)
     (first,) = variant.starts[start].values()
     trace = np.append(first, outcome.first_trace(index)[:, 0])
-    mark_burn_in(panel, variant.burn_in, variant.steps)
+    panel.axvspan(0, variant.burn_in, color=SHADE, linewidth=0, zorder=0, label="burn-in")
+    panel.set_xlim(-0.01 * variant.steps, variant.steps)
     panel.plot(trace, color=BLUE, linewidth=0.45, label="first seed", clip_on=False)
     style = {"color": ORANGE, "linestyle": "--", "linewidth": 1}
     panel.axhline(posterior(results, study, name).mean, label="exact mean", **style)

@@ -1,4 +1,4 @@
-title: Remaining life of twelve pump seals, in thousands of hours
+title: Remaining life of twelve pump seals
 model: model.py
 data: wear.csv
 columns: {pump: text, khours: number, wear_mm: number}
@@ -9,6 +9,17 @@ parameters:
   power: {lower: 0}
   noise: {lower: 0}
   rate: {lower: 0, labels: pump} # One for each value in the column `pump`.
+
+quantities:
+  remaining_life: {label: Remaining life, unit: thousand hours}
+  rate: {label: Wear rate}
+  typical_rate: {label: Typical wear rate}
+  spread: {label: Spread of log rates}
+  power: {label: Power of time}
+  noise: {label: Error of a reading, unit: mm}
+  wear: {label: Wear}
+  wear_mm: {label: Wear, unit: mm}
+  khours: {label: Age, unit: thousand hours}
 
 steps: 5000
 seeds: 2

@@ -1,4 +1,4 @@
-"""The rival to weibull.py. It answers the same questions, so the report sets them side by side."""
+"""Lognormal lifetimes, censored in the same way: the rival to the Weibull model."""
 
 import numpy as np
 from scipy import special, stats

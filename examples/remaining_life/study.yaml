@@ -7,6 +7,15 @@ parameters:
   shape: {lower: 0}
   scale: {lower: 0}
 
+quantities: # How the report names things.
+  median_remaining_life: {label: Median life left at age 60, unit: months}
+  chance_to_fail_within_a_year: {label: Chance of failing in the next year}
+  shape: {label: Weibull shape}
+  scale: {label: Weibull scale, unit: months}
+  typical_life: {label: Median life, unit: months}
+  spread: {label: Spread of log life}
+  survival: {label: Survival}
+
 steps: 10000 # Per chain, with the burn-in.
 seeds: 2 # Chains per variant and start.
 

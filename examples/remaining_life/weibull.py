@@ -1,7 +1,6 @@
 """Weibull lifetimes, some of them censored: those bearings were still running when last seen.
 
-lifetimes.csv is synthetic: 40 draws with shape 2.2 and scale 80, each watched for 40 to 110 months.
-Each function takes the parameters that it needs by name. Only the first two are required.
+The data are synthetic: 40 draws with shape 2.2 and scale 80, each watched for 40 to 110 months.
 """
 
 import numpy as np
@@ -9,6 +8,8 @@ from scipy import stats
 
 AGE, HORIZON = 60.0, 12.0  # In months.
 MONTHS = np.linspace(0, 150, 61)
+
+# Each function takes the parameters that it needs by name. Only the first two are required.
 
 
 def log_prior(shape, scale):

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from mhlab.reports.figures.panels import draw_exact_density, draw_histogram
+from mhlab.reports.figures.panels import draw_histogram
 from mhlab.reports.figures.style import BLUE, EXACT, ORANGE, SHADE, legend_below, new_figure
 from mhlab.study.results import Drawing, Results
 from papers.chen2018.experiments.coin import TOSSES
@@ -63,7 +63,9 @@ def _replica(results: Results, *variants: str) -> Figure:
         draws = draw_trace(left, results, STUDY, name, "0")
         left.set(title=f"({next(letters)}) {LABELS[name]}", ylabel="μ", ylim=(0, 10))
         draw_histogram(right, draws, np.linspace(3, 8, 76), fill=True, color=BLUE, alpha=0.6)
-        draw_exact_density(right, posterior(results, STUDY, name), 3, 8)
+        grid = np.linspace(3, 8, 400)
+        density = posterior(results, STUDY, name).pdf(grid)
+        right.plot(grid, density, color=EXACT, linewidth=1, label="exact posterior")
         title = (
             f"({next(letters)}) After burn-in: mean {draws.mean():.3f}, sd {draws.std(ddof=1):.3f}"
         )

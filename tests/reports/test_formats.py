@@ -21,7 +21,11 @@ def test_csv_has_six_digits_and_no_formulas():
 def test_markup_in_a_name_stays_text():
     assert r"| a\|\<b\>\_\* | -1e-07 |" in to_markdown(TABLE)
     assert "| rw_0.01 |  |" in to_markdown(TABLE)
-    assert r"a\textbar{}\textless{}b\textgreater{}\_* & -1e-07" in to_latex(TABLE)
+    assert r"a\textbar{}\ensuremath{<}b\ensuremath{>}\_* " in to_latex(TABLE)
+    latex = to_latex(pd.DataFrame({"a_b": ["[1]", "*", r"\input{x} 5% $&#"]}))
+    rows = [row.removesuffix(r"\\").strip() for row in latex.splitlines()[2:7]]
+    escaped = r"\textbackslash{}input\{x\} 5\% \$\&\#"
+    assert rows == [r"a\_b", r"\midrule", "{}[1]", "{}*", escaped]
 
 
 def test_a_narrow_posterior_keeps_the_digits_that_matter():

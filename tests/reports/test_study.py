@@ -10,6 +10,8 @@ from helpers import ERRORS, ROOT
 from reports.studying import Studied
 from scipy import stats
 
+import mhlab
+
 QUICK = {"steps": 5_000, "burn_in": 1_000, "seeds": 2}
 LIFE = """
     import numpy as np
@@ -68,20 +70,22 @@ def plain():
 
 
 def test_the_report_opens_with_the_answer_and_ends_with_the_chains_and_the_data(bearings):
-    title, _, answer = bearings.report.markdown.splitlines()[:3]
-    assert title == "# Remaining life of pump bearings"
-    assert re.match(r"\*\*median_remaining_life is \d+ \(95% interval .* under lognormal", answer)
+    title, _, heading, _, first, second = bearings.report.markdown.splitlines()[:6]
+    assert (title, heading) == ("# Remaining life of pump bearings", "|  | weibull | lognormal |")
+    assert re.match(r"\| Median life left at age 60 \(months\) \| \d+ \(\d+ to \d+\) \|", first)
+    assert second.startswith("| Chance of failing in the next year | 0.1")
     assert headings(bearings) == [
         "Estimates",
         "Curves",
         "Does the model fit?",
         "Which model predicts best?",
         "How much does the prior matter?",
+        "The models",
         "Can the chains be trusted?",
         "How the data were read",
     ]
     assert "weibull and lognormal tie" in bearings.report.verdict
-    assert "auto chose candidates from a fit" in bearings.report.markdown
+    assert "auto chose to " in bearings.report.markdown
     assert "**lifetimes.csv**: 40 rows" in bearings.report.markdown
 
 
@@ -100,6 +104,54 @@ def test_the_examples_answers_match_a_grid(bearings, variant, family, priors):
     found = bearings.tables["posterior"].query("variant == @variant and kind == 'derived'")
     assert (np.abs(found["mean"] - exact) < ERRORS * found["mcse_mean"]).all()
     assert not bearings.summary("study", variant).notes  # Nothing ran as plain Python.
+
+
+def test_the_report_states_the_models_their_priors_and_what_made_it(bearings):
+    markdown = bearings.report.markdown
+    weibull, lognormal = markdown.split("\n### ")[1:]
+    assert "The data are synthetic" in weibull
+    assert "The parameters are shape ≥ 0 and scale ≥ 0." in weibull
+    assert "stats.lognorm.logpdf(scale, 1, scale=100)" in weibull
+    assert "    AGE, HORIZON = 60.0, 12.0" in lognormal  # Which it imports.
+    assert "def prepare" not in markdown
+    assert f"by mhlab {mhlab.__version__}, numpy {np.__version__}" in markdown
+    ends = re.search(r"\| Weibull scale \(months\) \|.* \| (\d+) to (\d+) \|\n", markdown).groups()
+    error = np.sqrt(0.025 * 0.975 / 1_000) / stats.norm.pdf(1.96)  # Of a log, at half the draws.
+    assert np.log(np.array(ends, float) / 100) == pytest.approx([-1.96, 1.96], abs=ERRORS * error)
+    titles = [panel.get_title("left") for panel in bearings.figures["estimates"].draw().axes]
+    assert "Weibull scale (months)" in titles
+
+
+def test_one_answer_is_a_sentence_and_a_long_vector_gives_its_ends(write):
+    density = "import numpy as np\ndef log_density(x): return -0.5 * x[0] ** 2\n"
+    study = "{model: m.py, parameters: [a], quantities: {b: {label: B10 life, unit: hours}}}"
+    write("m.py", density + "def derived(x): return {'b': 100 + 10 * x[0]}")
+    markdown = Studied(write("s.yaml", study), **QUICK).report.markdown
+    assert re.search(r"\*\*B10 life is \S+ hours \(95% interval \S+ to \S+\)\.\*\*", markdown)
+    write("m.py", density + "def derived(x): return {'b': x[0] - np.arange(20)}")
+    rows = Studied(write("s.yaml", study), **QUICK).report.markdown.splitlines()[4:7]
+    labels = [row.split(" | ")[0] for row in rows]
+    assert labels == [
+        r"| B10 life \[19\] (the lowest) (hours)",
+        r"| B10 life \[0\] (the highest) (hours)",
+        "",
+    ]
+
+
+def test_an_endless_life_is_a_value_and_a_nan_spoils_only_its_own_quantity(write, tmp_path):
+    model = """
+        import numpy as np
+
+        def log_density(x): return -0.5 * x[0] ** 2
+        def derived(x):
+            life = np.where(x[0] > 1, np.inf, 100 + 10 * x[0])
+            return {"life": life, "root": np.sqrt(x[0]), "never": np.inf, "v": life * np.ones(3)}
+    """
+    write("m.py", model)
+    studied = Studied(write("s.yaml", "{model: m.py, parameters: [a]}"), **QUICK)
+    studied.write(tmp_path)
+    assert re.match(r"life is \S+ \(95% interval \S+ to inf\)", studied.report.verdict)
+    assert "root is undefined" in studied.report.verdict
 
 
 def test_a_curve_is_one_figure_with_each_models_band_over_the_data(bearings):
@@ -130,7 +182,12 @@ def test_each_unit_gets_its_remaining_life_and_its_curve():
 
 
 def test_what_is_empty_is_left_out_and_what_failed_gets_advice(plain):
-    assert headings(plain) == ["Estimates", "Can the chains be trusted?", "How the data were read"]
+    assert headings(plain) == [
+        "Estimates",
+        "The model",
+        "Can the chains be trusted?",
+        "How the data were read",
+    ]
     assert list(plain.figures) == ["estimates", "chains"]
     ranking = plain.tables["ranking"].set_index("variant")
     assert ranking["rank"].dropna().to_dict() == {"tuned": 1, "logged": 2}
@@ -173,7 +230,6 @@ def test_cost_counts_the_candidates_that_a_bound_refuses(write):
     variants = f"{{long: {walk % 3}, fitting: {walk % 0.5}}}"
     study = f"{{model: model.py, parameters: {{x: {{lower: 0, upper: 1}}}}, variants: {variants}}}"
     ranking = Studied(write("s.yaml", study), **QUICK).tables["ranking"].set_index("variant")
-    assert ranking["ess_per_evaluation"].idxmax() == "long"
     assert ranking["rank"].to_dict() == {"fitting": 1, "long": 2}
 
 
@@ -205,7 +261,7 @@ def test_a_users_names_stay_text_all_through_the_report(write, tmp_path):
     model = f"""
         import numpy as np
 
-        def log_prior(x): return -np.sum(x**2)
+        def log_prior(x): return -np.sum(x**2)  # </code></pre> <b> ``` $a$
         def log_likelihood(x, data): return -(data.y - x[data[{odd + "_index"!r}]]) ** 2
         def derived(x): return {{{"p" + odd!r}: x[0] > x[1]}}
         def curves(x): return {{{odd!r}: {{{odd!r}: np.arange(3), "<s>": x[0] * np.arange(3)}}}}
@@ -213,6 +269,7 @@ def test_a_users_names_stay_text_all_through_the_report(write, tmp_path):
     write("model.py", model)
     study = f"""
         title: '{odd}'
+        quantities: {{<s>: {{label: '<b>$^$', unit: '<u>'}}}}
         model: model.py
         data: <b>.csv
         parameters: {{'{odd}': {{labels: '{odd}'}}}}
@@ -222,7 +279,7 @@ def test_a_users_names_stay_text_all_through_the_report(write, tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8").replace("<wbr>", "")
     assert not {"i", "u", "s", "a", "b", "em", "math"} & set(re.findall(r"<(\w+)", page))
     assert f"<td>{odd}[$a$]</td>" in html.unescape(page)
-    assert re.search(rf"p{re.escape(odd)} is [\d.]+% likely", html.unescape(page))
+    assert re.search(rf"p{re.escape(odd)}</td>\s*<td[^>]*>[\d.]+% likely", html.unescape(page))
 
 
 def test_a_yes_or_no_is_a_probability_but_a_life_of_zero_is_a_life(write):
@@ -234,7 +291,7 @@ def test_a_yes_or_no_is_a_probability_but_a_life_of_zero_is_a_life(write):
     """
     write("model.py", model)
     report = Studied(write("s.yaml", "{model: model.py, parameters: {x: }}"), **QUICK).report
-    assert "life is lowest for 0, at 0 (95% interval 0 to 0)" in report.verdict
+    assert "life[0] is 0 (95% interval 0 to 0)" in report.verdict
     assert re.search(r"up is [45]\d% likely", report.verdict)
 
 

@@ -1,9 +1,9 @@
 """The findings in plain sentences, with which the report opens and the command ends."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-import pandas as pd
+import numpy as np
 
 from mhlab.model.parameters import variables_of
 from mhlab.reports.findings import Findings
@@ -11,7 +11,7 @@ from mhlab.reports.remarks import modes_of
 from mhlab.reports.tables.formats import rounded
 from mhlab.study.results import select
 
-_QUOTED = 3  # Quantities and models, at most. The tables have the rest.
+_QUANTITIES, _MODELS = 6, 3  # In the answer, at most. The tables have the rest.
 _LISTED = 6
 
 
@@ -24,18 +24,21 @@ def listing(words: Iterable[Any], most: int = _LISTED) -> str:
 
 def figures_of(row: Any) -> dict[str, str]:
     """A row of estimates as text, with as many digits as its interval warrants."""
+    if np.isnan(row["q50"]):
+        return {"median": "undefined", "interval": "", "mean": ""}
     if row["yes_or_no"]:
         share = row["mean"]
         text = f"{share:.0%}" if 0.02 < share < 0.98 or share in (0, 1) else f"{share:.2%}"
         return {"median": f"{text} likely", "interval": "", "mean": ""}
-    lower, _, upper = values = row["q2.5"], row["q50"], row["q97.5"]
-    scale = upper / 4 - lower / 4
+    lower, _, _ = values = row["q2.5"], row["q50"], row["q97.5"]
+    finite = [value for value in values if np.isfinite(value)]
+    scale = (finite[-1] / 2 - finite[0] / 2) / max(len(finite) - 1, 1) if finite else 0.0
 
     def shown(value: float) -> str:
         # The low end of a long-tailed positive quantity would otherwise round to zero.
         return rounded(value, min(scale, value) if lower > 0 else scale)
 
-    whole = all(value % 1 == 0 and abs(value) < 1e9 for value in values)
+    whole = all(abs(value) < 1e9 and value % 1 == 0 for value in values)
     low, median, high = (f"{value:,.0f}" if whole else shown(value) for value in values)
     return {
         "median": median,
@@ -44,41 +47,44 @@ def figures_of(row: Any) -> dict[str, str]:
     }
 
 
-def _estimate(row: Any, first: bool) -> str:
-    text = figures_of(row)
-    interval = f" ({'95% interval ' * first}{text['interval']})" if text["interval"] else ""
-    return text["median"] + interval
+class Answer(NamedTuple):
+    label: str
+    unit: str
+    by_model: dict[str, dict[str, str]]  # As `figures_of` gives them.
 
 
-def _describe(rows: pd.DataFrame, first: bool) -> str:
-    """One number, or the two ends of a vector."""
-    if len(rows) == 1:
-        return f"is {_estimate(rows.iloc[0], first)}"
-    order = rows["mean" if rows["yes_or_no"].all() else "q50"]
-    low, high = rows.loc[order.idxmin()], rows.loc[order.idxmax()]
-    labels = [row["parameter"].partition("[")[2][:-1] for row in (low, high)]
-    return (
-        f"is lowest for {labels[0]}, at {_estimate(low, first)}, "
-        f"and highest for {labels[1]}, at {_estimate(high, False)}"
-    )
+def answers(findings: Findings, longest: int) -> Iterator[Answer]:
+    """What the user derived, or else the parameters.
+
+    Of a vector past `longest`, only the lowest and the highest entry. A worse model is left out.
+    """
+    tables = {}
+    for model in [model for model in findings.fits if model not in findings.worse][:_MODELS]:
+        table = findings.fits[model].estimates.set_index("parameter")
+        tables[model] = derived if len(derived := select(table, kind="derived")) else table
+    remarks: dict[str, str] = {}
+    for table in tables.values():
+        for variable in variables_of(list(table.index))[:_QUANTITIES]:
+            rows = table.iloc[list(variable.columns)]
+            order = rows["mean" if rows["yes_or_no"].all() else "q50"].sort_values().index
+            ends = {order[0]: " (the lowest)", order[-1]: " (the highest)"}
+            remarks = remarks | (dict.fromkeys(rows.index, "") if len(rows) <= longest else ends)
+    for name, remark in remarks.items():
+        found = {
+            m: figures_of(table.loc[name]) for m, table in tables.items() if name in table.index
+        }
+        yield Answer(findings.label(name) + remark, findings.unit(name), found)
 
 
 def estimates(findings: Findings) -> Iterator[str]:
-    """What the user derived, or else the parameters. A model that predicts worse is left out."""
-    quoted: dict[str, dict[str, pd.DataFrame]] = {}
-    for model in [model for model in findings.fits if model not in findings.worse][:_QUOTED]:
-        table = findings.fits[model].estimates
-        table = derived if len(derived := select(table, kind="derived")) else table
-        for variable in variables_of(list(table["parameter"]))[:_QUOTED]:
-            quoted.setdefault(variable.name, {})[model] = table.iloc[list(variable.columns)]
-    several = len(findings.study.posteriors) > 1
-    for index, (name, models) in enumerate(list(quoted.items())[:_QUOTED]):
-        parts = [
-            _describe(rows, first=not index + place).removeprefix("is " * bool(place))
-            + f" under {model}" * several
-            for place, (model, rows) in enumerate(models.items())
-        ]
-        yield f"{name} {listing(parts)}."
+    kind = "95% interval "  # Said once.
+    for label, unit, by_model in answers(findings, longest=2):
+        parts = []
+        for model, text in by_model.items():
+            interval = f" ({kind}{text['interval']})" if text["interval"] else ""
+            parts.append(f"{text['median']} {unit}".strip() + interval + _under(findings, [model]))
+            kind = "" if interval else kind
+        yield f"{label} is {listing(parts)}."
 
 
 def comparison(findings: Findings) -> Iterator[str]:
@@ -115,7 +121,9 @@ def fit(findings: Findings) -> Iterator[str]:
         yield f"{simulated(*passed)} look like the real data."
     for model, table in checks.items():
         if len(failed := table[~table["fits"]]):
-            missed = (f"{row.outcome} ({row.statistic})" for row in failed.itertuples())
+            missed = (
+                f"{findings.label(row.outcome)} ({row.statistic})" for row in failed.itertuples()
+            )
             yield f"{simulated(model)} differ from the real data in {listing(missed)}."
 
 
@@ -124,7 +132,8 @@ def prior(findings: Findings) -> Iterator[str]:
     leaning = {model: table[table["leans_on_prior"]] for model, table in tables.items()}
     leaning = {model: table for model, table in leaning.items() if len(table)}
     for model, table in leaning.items():
-        most, *others = table.sort_values("prior", ascending=False, kind="stable")["parameter"]
+        names = table.sort_values("prior", ascending=False, kind="stable")["parameter"]
+        most, *others = map(findings.label, names)
         rest = (
             f", and so {'does' if len(others) == 1 else 'do'} {listing(others)}" if others else ""
         )

@@ -34,6 +34,24 @@ class Findings:
         self.summaries = summaries_of(self.study, results)
         self.converged = self.ranking[self.ranking["converged"]]
 
+    def label(self, name: str) -> str:
+        """As the study's `quantities` call it: "Wear rate [A]", for rate[A]."""
+        stem, bracket, entry = name.partition("[")
+        quantity = self.study.quantities.get(stem)
+        return f"{quantity.label} {bracket}{entry}".strip() if quantity else name
+
+    def unit(self, name: str) -> str:
+        quantity = self.study.quantities.get(name.partition("[")[0])
+        return quantity.unit if quantity else ""
+
+    def title(self, name: str) -> str:
+        return self.label(name) + f" ({self.unit(name)})" * bool(self.unit(name))
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        entries = [name for s in self.summaries.values() for name in s.estimates["parameter"]]
+        return {name: self.title(name) for name in (*entries, *self.study.quantities)}
+
     def outcome(self, variant: str) -> Outcome:
         return self.results.outcome(self.study.name, variant)
 

@@ -9,10 +9,10 @@ from mhlab.reports.tables.summarising import VariantSummary
 from mhlab.study.spec import Variant
 
 _MOVES = {
-    "fitted": "candidates from a fit to the posterior",
-    "mixture": "candidates from a mixture of fits, one for each mode",
-    "hamiltonian": "Hamiltonian moves",
-    "componentwise": "tuned steps in one parameter at a time",
+    "fitted": "to draw its candidates from a fit to the posterior",
+    "mixture": "to draw its candidates from a mixture of fits, one for each mode",
+    "hamiltonian": "to follow the gradient, by Hamiltonian Monte Carlo",
+    "componentwise": "to move one parameter at a time",
 }
 _MODES_SHOWN, _PARAMETERS_SHOWN = 5, 3
 
@@ -32,20 +32,14 @@ def _place(mode: Mode, summary: VariantSummary) -> str:
 def remarks(variant: Variant, summary: VariantSummary) -> Iterator[str]:
     if not summary.verdict.converged:
         yield summary.verdict.message
-    counts = Counter(report.choice for report in summary.reports)
-    reasons = {report.choice: report.reason for report in summary.reports}
     if variant.proposal["proposal"] == "auto":
-        choices = (
-            _MOVES[choice]
-            + f" for {count} of {counts.total()} chains" * (len(counts) > 1)
-            + f", because {reasons[choice]}" * bool(reasons[choice])
-            for choice, count in counts.most_common()
-        )
-        yield f"In burn-in, auto chose {'; and '.join(choices)}."
+        choices = Counter(report.choice for report in summary.reports).most_common()
+        yield f"auto chose {', and for some chains '.join(_MOVES[name] for name, _ in choices)}."
     else:
-        yield from (f"Note that {reason}." for reason in reasons.values() if reason)
+        reasons = dict.fromkeys(report.reason for report in summary.reports)
+        yield from (f"Note that {reason}." for reason in reasons if reason)
     if modes := modes_of(summary):
         places = "; ".join(_place(mode, summary) for mode in modes[:_MODES_SHOWN])
         yield f"The search found {len(modes)} modes: {places}."
     if summary.verdict.converged and (count := summary.standing["divergences"]):
-        yield f"{count:,} of its paths diverged, which is too few to matter."
+        yield f"{count:,} of its trajectories diverged, which is too few to matter."

@@ -1,5 +1,6 @@
 """What every report shares: its template environment, and its two forms."""
 
+import textwrap
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -32,6 +33,7 @@ def environment(*folders: Path) -> Environment:
     )
     jinja.filters.update(
         text=markdown_text,
+        code=lambda source: textwrap.indent(source, "    "),
         number=number,
         rounded=rounded,
         plus_minus=plus_minus,

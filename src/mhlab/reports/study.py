@@ -1,15 +1,19 @@
 """The report on a user's study."""
 
+import platform
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from mhlab.analysis import thresholds
-from mhlab.model.parameters import variables_of
+from mhlab.analysis.bands import band
+from mhlab.model.parameters import Parameter, variables_of
 from mhlab.reports import answer
 from mhlab.reports.figures.study import drawings
 from mhlab.reports.findings import Findings
+from mhlab.reports.quoting import quote
 from mhlab.reports.remarks import remarks
 from mhlab.reports.rendering import environment
 from mhlab.reports.tables.formats import number
@@ -18,22 +22,49 @@ from mhlab.study.spec import KEPT_SEEDS, Variant
 
 MAX_ROWS = 60  # Of a table in the report: a page or so. The CSV file has them all.
 # A longer vector is left to its forest plot. A derived one is the answer, and gets more room.
-_LONGEST = {"derived": 40, "parameter": 6}
+_LONGEST = {"answer": 12, "derived": 40, "parameter": 6}
+_MAKERS = ("mhlab", "numpy", "scipy", "numba")
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+
+
+def _answer(findings: Findings) -> pd.DataFrame:
+    """A row per quantity, and a column per model."""
+    rows = [
+        {"": label + f" ({unit})" * bool(unit)}
+        | {m: f"{t['median']} ({t['interval']})".removesuffix(" ()") for m, t in models.items()}
+        for label, unit, models in answer.answers(findings, _LONGEST["answer"])
+    ]
+    return pd.DataFrame(rows)
 
 
 def _estimates(findings: Findings, kind: str) -> pd.DataFrame:
     """As text, with the models' rows for one quantity together."""
     rows: dict[str, list[dict[str, Any]]] = {}
     for model in sorted(findings.fits, key=findings.worse.__contains__):
-        label = model + " (worse)" * (model in findings.worse)
-        table = select(findings.fits[model].estimates, kind=kind)
+        label, fit = model + " (worse)" * (model in findings.worse), findings.fits[model]
+        table = select(fit.estimates, kind=kind)
         variables = variables_of(list(table["parameter"]))
         short = [c for v in variables if len(v.columns) <= _LONGEST[kind] for c in v.columns]
         for row in table.iloc[short[: MAX_ROWS + 1]].to_dict("records"):
-            key = {"parameter": row["parameter"], "model": label}
-            rows.setdefault(row["parameter"], []).append(key | answer.figures_of(row))
+            name = row["parameter"]
+            shown = {"parameter": findings.title(name), "model": label} | answer.figures_of(row)
+            if (draws := fit.assessment.prior.get(name)) is not None:
+                ends = (number(float(f"{end:.2g}")) for end in band(draws.to_numpy()).values())
+                shown["prior"] = "{0} to {4}".format(*ends) if shown["interval"] else ""
+            rows.setdefault(name, []).append(shown)
     return pd.DataFrame([row for group in rows.values() for row in group])
+
+
+def _declaration(parameter: Parameter) -> str:
+    name, lower, upper = parameter.name, parameter.lower, parameter.upper
+    if parameter.value is not None:
+        return f"{name} = {parameter.value}"
+    if lower is not None:
+        name = f"{name} ≥ {lower:g}" if upper is None else f"{lower:g} ≤ {name}"
+    name += f" ≤ {upper:g}" if upper is not None else ""
+    details = [f"by {column}" for column in parameter.label_columns]
+    details += [parameter.kind.replace("_", " ")] * (parameter.kind != "real")
+    return name + f" ({', '.join(details)})" * bool(details)
 
 
 def _distribution(given: Any) -> str:
@@ -62,30 +93,32 @@ def write(findings: Findings) -> Report:
     notes = dict.fromkeys(note for summary in findings.summaries.values() for note in summary.notes)
     datasets = [results.data(study.name, name) for name in study.variants]
     readings = {repr(d.reading): d.reading for d in datasets if d and d.reading}
-    markdown = (
-        environment(Path(__file__).parent)
-        .get_template("study.md.jinja")
-        .render(
-            study=study,
-            findings=findings,
-            said=paragraphs,
-            estimates={kind: _estimates(findings, kind) for kind in _LONGEST},
-            drawings=drawings(findings),
-            tables=results.tables,
-            notes=notes,
-            remarks={
-                name: " ".join(remarks(study.variants[name], summary))
-                for name, summary in findings.summaries.items()
-            },
-            settings=pd.DataFrame(map(_settings, study.variants.values())),
-            readings=readings.values(),
-            separators=_SEPARATORS,
-            thresholds=thresholds,
-            kept_seeds=KEPT_SEEDS,
-            max_rows=MAX_ROWS,
-            listing=answer.listing,
-            frame=pd.DataFrame,
-        )
+    jinja = environment(Path(__file__).parent)
+    jinja.filters["declaration"] = _declaration
+    markdown = jinja.get_template("study.md.jinja").render(
+        study=study,
+        findings=findings,
+        said=paragraphs,
+        estimates={kind: _estimates(findings, kind) for kind in ("derived", "parameter")},
+        answer=_answer(findings),
+        quote=quote,
+        versions=answer.listing(f"{name} {version(name)}" for name in _MAKERS),
+        python=platform.python_version(),
+        drawings=drawings(findings),
+        tables=results.tables,
+        notes=notes,
+        remarks={
+            name: " ".join(remarks(study.variants[name], summary))
+            for name, summary in findings.summaries.items()
+        },
+        settings=pd.DataFrame(map(_settings, study.variants.values())),
+        readings=readings.values(),
+        separators=_SEPARATORS,
+        thresholds=thresholds,
+        kept_seeds=KEPT_SEEDS,
+        max_rows=MAX_ROWS,
+        listing=answer.listing,
+        frame=pd.DataFrame,
     )
     lines = [" ".join(sentences) for topic, sentences in paragraphs.items() if topic != "estimates"]
     lines[1:1] = paragraphs["estimates"]

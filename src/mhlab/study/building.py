@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from mhlab.arrays import Floats
 from mhlab.errors import InputError, located
 from mhlab.model.binding import BoundModel
 from mhlab.model.calls import TERMS
+from mhlab.model.curves import Curves
 from mhlab.model.data import as_data
 from mhlab.model.definition import ROLES, Model
 from mhlab.proposals.auto.proposal import Auto
@@ -76,6 +78,16 @@ def set_up_variant(variant: Variant, model: BoundModel) -> Setup:
             points.append(model.start(given, generator(variant.base_seed, start=name)))
     proposal = _proposal(variant.proposal)
     return set_up(model.log_density, model.data, proposal, model.support, np.array(points))
+
+
+def quantity_names(model: BoundModel, point: Floats) -> set[str]:
+    """Those that a report may show, and so the keys that `quantities` may have."""
+    names = {name.partition("[")[0] for name in model.derived(point).names}
+    names |= {variable.name for variable in model.variables} | set(model.data or ())
+    if call := model.call("curves"):
+        for name, curve in Curves(call, point, point)(point, np.random.default_rng(0)).items():
+            names |= {name, *curve.labels}
+    return names
 
 
 def build(variant: Variant, columns: Mapping[str, Any] | None) -> Setup:

@@ -7,8 +7,7 @@ import numpy as np
 
 from mhlab.analysis import mixing
 from mhlab.arrays import Floats
-from mhlab.reports.figures.sheet import log_axis
-from mhlab.reports.figures.style import BLUE, colour
+from mhlab.reports.figures.style import BLUE, colour, log_axis
 
 _TRACED_CHAINS = 4
 _TRACE_POINTS = 400  # About one for each column of pixels.
@@ -17,7 +16,7 @@ _PAIR_CANDIDATES = 200
 _CORRELATED_DRAWS = 40_000
 
 
-def trace(title: str, chains: Floats, steps: Floats, panel: Any) -> None:
+def trace(name: str, chains: Floats, steps: Floats, panel: Any, variant: str = "") -> None:
     """Of (chain, draw). Among those shown are the lowest and the highest, so a stray one shows."""
     kept = slice(None, None, 1 + len(steps) // _TRACE_POINTS)
     order = np.argsort(np.median(chains[:, kept], axis=1))
@@ -26,7 +25,7 @@ def trace(title: str, chains: Floats, steps: Floats, panel: Any) -> None:
     ]
     for index, chain in enumerate(np.clip(chains[shown, kept], -1e300, 1e300)):
         panel.plot(steps[kept], chain, color=colour(index), linewidth=0.5, alpha=0.85)
-    panel.set(title=title, xlabel="step")
+    panel.set(title=name, xlabel="step", ylabel=variant)
     panel.margins(x=0)
 
 

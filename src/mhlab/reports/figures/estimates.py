@@ -6,16 +6,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mhlab.arrays import Floats
 from mhlab.model.parameters import Variable, variables_of
-from mhlab.reports.figures.sheet import Block, log_axis, shortened
-from mhlab.reports.figures.style import colour
+from mhlab.reports.figures.sheet import Block
+from mhlab.reports.figures.style import colour, log_axis
 
 MAX_HISTOGRAMS = 12
 _SHARES = (0.025, 0.25, 0.5, 0.75, 0.975)
 _PLOTTED_NUMBERS = 4_000_000  # Of a vector's draws.
-_BINS = 40
+_BINS, _PRIOR_BINS = 40, 10  # Few of a wide prior's draws fall under the posterior.
+_LABEL_LETTERS = 30
 _FOREST_ROWS, _FOREST_COLUMNS = 50, 3  # As many labels as fit on a printed page.
 _ROW = 0.155  # Inches.
 _LONG_TAIL = 10  # The top thousandth over the median. An exponential is just short of it.
@@ -29,6 +31,7 @@ class Sample:
     draws: Floats  # (chain, draw, quantity)
     model: str  # For the legend. Empty if there is only one.
     colour: str
+    prior: pd.DataFrame  # Its draws, with a column per quantity, or empty.
 
     def values(self) -> Floats:
         """As (draw, element), thinned if there are very many."""
@@ -41,19 +44,24 @@ class Sample:
         return f" {self.model}" if self.model else ""  # Matplotlib hides one that starts with _.
 
 
-def by_variable(models: Mapping[str, tuple[Floats, Sequence[str]]]) -> list[list[Sample]]:
+def by_variable(
+    models: Mapping[str, tuple[Floats, Sequence[str]]], priors: Mapping[str, pd.DataFrame]
+) -> list[list[Sample]]:
     """From each model's draws and names. Variables of one name and shape share a panel."""
     samples: dict[Any, list[Sample]] = {}
     for index, (model, (draws, names)) in enumerate(models.items()):
         for variable in variables_of(names):
-            sample = Sample(variable, draws, model * (len(models) > 1), colour(index))
+            prior = priors.get(model, pd.DataFrame())
+            sample = Sample(variable, draws, model * (len(models) > 1), colour(index), prior)
             samples.setdefault(tuple(variable.names), []).append(sample)
     return list(samples.values())
 
 
 def histograms(variables: Sequence[Sequence[Sample]]) -> Block:
     numbers = [samples for samples in variables if not samples[0].variable.shape]
-    return Block([partial(_histogram, samples) for samples in numbers[:MAX_HISTOGRAMS]], height=1.5)
+    return Block(
+        [partial(_histogram, samples) for samples in numbers[:MAX_HISTOGRAMS]], height=1.45
+    )
 
 
 def _edges(values: Sequence[Floats]) -> tuple[Floats, bool]:
@@ -80,21 +88,36 @@ def _span(least: Floats, lower: Floats, upper: Floats, most: Floats) -> tuple[fl
 
 
 def _histogram(samples: Sequence[Sample], panel: Any) -> None:
-    values = [sample.values()[:, 0] for sample in samples]
+    values = [part[np.isfinite(part)] for part in (sample.values() for sample in samples)]
+    if not all(map(len, values)):
+        panel.set(title=samples[0].variable.name, xlabel="no finite value", xticks=[], yticks=[])
+        return
     edges, logarithmic = _edges(values)
     shares = [np.histogram(part, edges)[0] / len(part) for part in values]
     peak = max(share.max() for share in shares) or 1.0
-    for index, (sample, part, share) in enumerate(zip(samples, values, shares, strict=True)):
+    for index, (sample, share) in enumerate(zip(samples, shares, strict=True)):
         look = {"facecolor": (sample.colour, 0.25), "edgecolor": sample.colour, "linewidth": 0.8}
         panel.stairs(share / peak, edges, fill=True, label=sample.label, **look)
-        _intervals(panel, np.quantile(part[:, None], _SHARES, axis=0), -0.14 * (index + 1), sample)
+        _intervals(panel, _quantiles(sample.values()), -0.14 * (index + 1), sample)
+        if (prior := sample.prior.get(sample.variable.name)) is not None:
+            wide = np.append(edges[: -1 : _BINS // _PRIOR_BINS], edges[-1])
+            widths = np.diff(np.searchsorted(edges, wide))
+            heights = np.histogram(prior.dropna(), wide)[0] / (len(prior) * widths * peak)
+            look = {"color": sample.colour, "linestyle": ":"}
+            panel.stairs(heights, wide, baseline=None, **look)
     if logarithmic:
         log_axis(panel, edges[0], edges[-1])
     elif edges[0] % 1 == 0.5 and edges[1] - edges[0] == 1:
         panel.locator_params("x", integer=True, min_n_ticks=1)
-    title = samples[0].variable.name + " (log scale)" * logarithmic
-    panel.set(title=title, yticks=[], ylim=(-0.14 * (len(samples) + 0.9), 1.03))
+    panel.set(title=samples[0].variable.name, xlabel="log scale" * logarithmic, yticks=[])
+    panel.set_ylim(-0.14 * (len(samples) + 0.9), 1.03)
     panel.spines["left"].set_visible(False)
+
+
+def _quantiles(values: Floats) -> Floats:
+    """One that is infinite is not drawn."""
+    found = np.quantile(values, _SHARES, axis=0, method="inverted_cdf")
+    return np.where(np.isfinite(found), found, np.nan)
 
 
 def _intervals(panel: Any, quantiles: Floats, heights: Any, sample: Sample, **dot: Any) -> None:
@@ -113,11 +136,10 @@ def forest(samples: Sequence[Sample]) -> Block:
     values = [sample.values() for sample in samples]
     if chances := all(np.isin(part, (0, 1)).all() for part in values):
         values = [part.mean(axis=0, keepdims=True) for part in values]
-    quantiles = [np.quantile(part, _SHARES, axis=0) for part in values]
+    quantiles = list(map(_quantiles, values))
     parts = np.array_split(np.arange(size), min(-(-size // _FOREST_ROWS), _FOREST_COLUMNS))
-    least, most = min(q[0].min() for q in quantiles), max(q[-1].max() for q in quantiles)
+    least, most = np.nan_to_num([np.fmin.reduce(quantiles, None), np.fmax.reduce(quantiles, None)])
     logarithmic = least > 0 and most / _LONG_TAIL > np.median(quantiles[0][2])
-    title = variable.name + " (probability)" * chances + " (log scale)" * bool(logarithmic)
 
     def paint(rows: Any, panel: Any) -> None:
         for index, (sample, own) in enumerate(zip(samples, quantiles, strict=True)):
@@ -129,11 +151,17 @@ def forest(samples: Sequence[Sample]) -> Block:
             log_axis(panel, least / 1.2, most * 1.2)
         named = rows[:: -(-len(rows) // _FOREST_ROWS)]
         labels = np.take(variable.entry_labels, named).tolist()
-        panel.set_yticks(named, [shortened(label, 2.4 / len(parts)) for label in labels])
+        panel.set_yticks(named, [_shortened(text, _LABEL_LETTERS // len(parts)) for text in labels])
         panel.tick_params("y", length=0)
         panel.grid(axis="x", color="0.92")
         panel.set(ylim=(rows[0] + len(parts[0]) - 0.3, rows[0] - 0.7), axisbelow=True)
-        panel.set_title("" if rows[0] else title)
+        panel.set_title("" if rows[0] else variable.name)
+        panel.set_xlabel("probability" if chances else "log scale" * bool(logarithmic))
 
     height = _ROW * min(len(parts[0]) * (1 + len(samples)) / 2, _FOREST_ROWS)
-    return Block([partial(paint, rows) for rows in parts], len(parts), 0.75 + height)
+    return Block([partial(paint, rows) for rows in parts], len(parts), 0.45 + height)
+
+
+def _shortened(text: str, letters: int) -> str:
+    """Cut in the middle, since labels that begin alike differ at the end."""
+    return text if len(text) <= letters + 1 else f"{text[: letters // 2]}…{text[-letters // 2 :]}"

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from mhlab.reports.figures.sheet import Block
-from mhlab.reports.figures.style import EXACT, colour
+from mhlab.reports.figures.style import EXACT, colour, log_scale
 
 MAX_UNITS = 32  # As many panels as fit on a printed page.
 MAX_CHECKS = 8
 _MANY_POINTS = 300
+_LOG_RANGE = 5  # Over a smaller factor, the two scales look alike.
 _SHOOTS_OFF = 10  # Times the span of the data and of most of the curve.
 
 
@@ -41,6 +42,13 @@ def _limits(bands: pd.DataFrame, seen: pd.Series) -> tuple[float, float]:
     return every.min() - margin, every.max() + margin
 
 
+def _is_log_spaced(grid: Any) -> bool:
+    if len(grid := np.unique(grid)) < 3 or grid[0] <= 0 or grid[-1] < _LOG_RANGE * grid[0]:
+        return False
+    steps = np.diff(np.log(grid))
+    return bool(steps.max() < 1.5 * steps.min())  # As even as 1, 2, 5, 10.
+
+
 def curve(name: str, bands: Mapping[str, pd.DataFrame], points: pd.DataFrame) -> Block:
     """From the rows of `Assessment.curves`, by model, and those of `.curve_data`."""
     own = {model: rows[rows["curve"] == name] for model, rows in bands.items() if len(rows)}
@@ -49,7 +57,7 @@ def curve(name: str, bands: Mapping[str, pd.DataFrame], points: pd.DataFrame) ->
     points = points[points["curve"] == name]
     units = list(dict.fromkeys(every["group"]))[:MAX_UNITS]
     columns = 1 if len(units) == 1 else 2 if len(units) <= 4 else 3 if len(units) <= 15 else 4
-    across, up = np.r_[every["x"], points["x"]], _limits(every, points["y"])
+    up = _limits(every, points["y"])
 
     def paint(index: int, panel: Any) -> None:
         for model, rows in own.items():
@@ -61,11 +69,9 @@ def curve(name: str, bands: Mapping[str, pd.DataFrame], points: pd.DataFrame) ->
             many = len(seen) > _MANY_POINTS
             look = {"ms": 1.5, "alpha": 0.4, "rasterized": True} if many else {"ms": 6 - columns}
             panel.plot(seen["x"], seen["y"], ".", color=EXACT, label="data", **look)
-        panel.update_datalim([(across.min(), 0), (across.max(), 0)])
-        panel.autoscale_view()
-        panel.set(title=str(units[index]) or name, ylim=up)
-        if index == (len(units) - 1) // columns * columns:
-            panel.set_xlabel(every["x_label"].iloc[0])
+        if _is_log_spaced(every["x"]):
+            log_scale(panel, "x", most=1 + 8 // columns)
+        panel.set(title=str(units[index]) or name, ylim=up, xlabel=every["x_label"].iloc[0])
         if index == (len(units) - 1) // columns // 2 * columns:
             panel.set_ylabel(every["y_label"].iloc[0])
 

@@ -31,7 +31,8 @@ def plot(
     `draws` is (chain, draw, quantity), and `steps` has the step at which each draw was made.
     `figure` is an empty one to draw on, such as pyplot's.
     """
-    variables = estimates.by_variable({"": (draws, names)})
+    priors = {"": assessment.prior} if assessment else {}
+    variables = estimates.by_variable({"": (draws, names)}, priors)
     vectors = [samples for samples in variables if samples[0].variable.shape]
     blocks = [estimates.histograms(variables), *map(estimates.forest, vectors[-_FORESTS:])]
     if assessment is not None:

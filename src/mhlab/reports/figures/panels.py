@@ -1,25 +1,14 @@
-"""Traces, histograms and published numbers."""
+"""A published number among the seeds."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mhlab.analysis.posterior import Posterior
 from mhlab.arrays import Floats
-from mhlab.reports.figures.style import BLUE, EXACT, GREEN, SHADE, VERMILION
+from mhlab.reports.figures.style import BLUE, GREEN, SHADE, VERMILION
 from mhlab.reports.tables.published import values_over_seeds
 from mhlab.study.spec import Published
-
-
-def mark_burn_in(panel: Any, burn_in: int, steps: int) -> None:
-    panel.axvspan(0, burn_in, color=SHADE, linewidth=0, zorder=0, label="burn-in")
-    panel.set_xlim(-0.01 * steps, steps)
-
-
-def draw_exact_density(panel: Any, posterior: Posterior, lower: float, upper: float) -> None:
-    grid = np.linspace(lower, upper, 400)
-    panel.plot(grid, posterior.pdf(grid), color=EXACT, linewidth=1, label="exact posterior")
 
 
 def draw_histogram(panel: Any, values: Floats, edges: Floats, **style: Any) -> None:

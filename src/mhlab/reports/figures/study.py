@@ -32,8 +32,8 @@ def drawings(findings: Findings) -> dict[str, Drawing]:
 Named = Iterator[tuple[str, Drawing]]
 
 
-def _sheet(make: Callable[[], Block], caption: str) -> Drawing:
-    return Drawing(lambda: compose(make()), caption)
+def _sheet(findings: Findings, make: Callable[[], Block], caption: str) -> Drawing:
+    return Drawing(lambda: compose(make(), names=findings.titles), caption)
 
 
 def _estimates(findings: Findings) -> Named:
@@ -51,21 +51,24 @@ def _estimates(findings: Findings) -> Named:
 
     def samples(*names: str) -> list[list[estimates.Sample]]:
         outcomes = {model: findings.outcome(fit.variant) for model, fit in findings.fits.items()}
-        every = estimates.by_variable(
-            {m: (o.kept_chains, o.quantities) for m, o in outcomes.items()}
-        )
+        draws = {model: (found.kept_chains, found.quantities) for model, found in outcomes.items()}
+        every = estimates.by_variable(draws, findings.frames("prior"))
         return [group for name in names for group in every if group[0].variable.name == name]
 
     def forests(name: str) -> Figure:
-        return compose(*map(estimates.forest, samples(name)))
+        return compose(*map(estimates.forest, samples(name)), names=findings.titles)
 
     if shown := list(numbers)[: estimates.MAX_HISTOGRAMS]:
         which = "each quantity" if shown == list(numbers) else f"the first {len(shown)} quantities"
         caption = f"The posterior of {which}. {_MARKS}"
-        yield "estimates", _sheet(lambda: estimates.histograms(samples(*shown)), caption)
+        if any(map(len, findings.frames("prior").values())):
+            caption += " The dotted line is the prior, on the same scale."
+        yield "estimates", _sheet(findings, lambda: estimates.histograms(samples(*shown)), caption)
     for name, stem in slugs(list(vectors)[:_MAX_FORESTS]).items():
         rows = vectors[name]
-        caption = f"Each element of {name}." + f" {_MARKS}" * (not rows["yes_or_no"].all())
+        caption = f"{findings.label(name)}, for each entry." + f" {_MARKS}" * (
+            not rows["yes_or_no"].all()
+        )
         yield f"{rows['kind'].iloc[0]}.{stem}", Drawing(partial(forests, name), caption)
 
 
@@ -75,11 +78,11 @@ def _curves(findings: Findings) -> Named:
     for name, stem in slugs(names).items():
         rows = select(every, curve=name)
         points = findings.fits[rows["model"].iloc[0]].assessment.curve_data
-        caption = f"{name}: {_BANDS}"
+        caption = f"{findings.label(name)}: {_BANDS}"
         caption += " The darker band is the central 50%." * (rows["model"].nunique() == 1)
         if (units := rows["group"].nunique()) > fit.MAX_UNITS:
             caption += f" These are {fit.MAX_UNITS} of {units:,}, and tables/curves.csv has all."
-        yield f"curve.{stem}", _sheet(partial(fit.curve, name, bands, points), caption)
+        yield f"curve.{stem}", _sheet(findings, partial(fit.curve, name, bands, points), caption)
 
 
 def _predictive(findings: Findings) -> Named:
@@ -88,7 +91,7 @@ def _predictive(findings: Findings) -> Named:
             "The data's distribution, over those of data sets simulated from the fitted model. "
             "Where the model fits, the black line keeps mostly within the outer, 95% band."
         )
-        yield "predictive", Drawing(partial(compose, block), caption)
+        yield "predictive", _sheet(findings, lambda: block, caption)
 
 
 def _chains(findings: Findings) -> Named:
@@ -108,8 +111,8 @@ def _chains(findings: Findings) -> Named:
             steps = np.linspace(variant.burn_in, variant.steps, draws.shape[1] + 1)[1:]
             worst[name] = draws[..., order[0]]
             for index in order[: max(_TRACES // len(ranking), 1)]:
-                title = f"{name}: " * (len(ranking) > 1) + outcome.quantities[index]
-                traces.append(partial(chains.trace, title, draws[..., index], steps))
+                trace = partial(chains.trace, outcome.quantities[index], draws[..., index], steps)
+                traces.append(partial(trace, variant=name * (len(ranking) > 1)))
         others = []
         if len(rivals) > 1:
             others.append(partial(chains.autocorrelations, {name: worst[name] for name in rivals}))
@@ -117,7 +120,7 @@ def _chains(findings: Findings) -> Named:
             outcome = findings.outcome(first["variant"])
             draws = outcome.kept_chains[..., : len(count)]
             others.append(partial(chains.closest_pair, draws, outcome.quantities))
-        return compose(Block(traces, height=1.5), Block(others, height=2.0))
+        return compose(Block(traces, height=1.35), Block(others, height=1.8), names=findings.titles)
 
     caption = "A few chains of the parameters that mix worst. They should overlap."
     if len(rivals) > 1:
@@ -140,4 +143,4 @@ def _published(findings: Findings) -> Named:
         caption = (
             f"Each published number among the seeds. Their central {CENTRAL_SHARE:.0%} is grey."
         )
-        yield "published", _sheet(block, caption)
+        yield "published", _sheet(findings, block, caption)

@@ -51,22 +51,31 @@ def new_figure(rows: int, columns: int, height: float, **options: Any) -> tuple[
     return figure, figure.subplots(rows, columns, squeeze=False, **options).ravel()
 
 
-def log_scale(panel: Any, axis: str, subs: tuple[int, ...] = (1,)) -> None:
-    """With plain numbers as labels."""
+def log_scale(panel: Any, axis: str, subs: tuple[int, ...] = (1,), most: Any = None) -> None:
+    """With plain numbers as labels, at these multiples of each power of ten."""
     panel.set(**{f"{axis}scale": "log"})
     ticks = getattr(panel, f"{axis}axis")
-    ticks.set_major_locator(LogLocator(subs=subs))
+    ticks.set_major_locator(LogLocator(subs=subs, numticks=most))
     ticks.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     ticks.set_minor_formatter(NullFormatter())
 
 
-def legend_below(figure: Figure, columns: int = 5) -> None:
+def log_axis(panel: Any, lower: float, upper: float) -> None:
+    """Of x, with few labels."""
+    subs = (1,) if upper > 500 * lower else (1, 3) if upper > 30 * lower else (1, 2, 5)
+    log_scale(panel, "x", subs, 5 if subs == (1,) else 99)
+    panel.set_xlim(lower, upper)
+    panel.minorticks_off()
+
+
+def legend_below(figure: Any, columns: int = 5) -> None:
     """One legend for all panels, with each label once."""
     entries = {
         label: handle
         for panel in figure.axes
         for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
     }
-    legend = figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
-    for line in legend.get_lines():
-        line.set(linewidth=1.4, markersize=max(line.get_markersize(), 5), alpha=1)
+    if entries:
+        legend = figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+        for line in legend.get_lines():
+            line.set(linewidth=1.4, markersize=max(line.get_markersize(), 5), alpha=1)

@@ -9,12 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from tabulate import tabulate  # type: ignore[import-untyped, unused-ignore]
 
 from mhlab.files import write_text
 
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
-_LATEX |= {mark: f"\\{mark}" for mark in "&%$#_{}"} | {"±": r"$\pm$"}
 _MARKUP = re.compile(
     r"""[\\`*\[\]<>|&$~\#]
     | (?<![^\W_])_ | _(?![^\W_])   # Inside a word an underscore is no markup, and stays readable.
@@ -22,17 +20,12 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
-_NUMBERS = re.compile(r"([-+\d.,e%± ]|to|likely)*")
+_NUMBERS = re.compile(r"([-+\d.,e%±() ]|to|likely|inf)*")
 
 
 def markdown_text(text: Any) -> str:
     marked = _MARKUP.sub(r"\\\g<0>", " ".join(str(text).split()))
     return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", marked)
-
-
-def latex_text(text: Any) -> str:
-    escaped = "".join(_LATEX.get(letter, letter) for letter in " ".join(str(text).split()))
-    return re.sub(r"^\*", "{*}", escaped)  # After a row's closing \\ it would be read as \\*.
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -136,16 +129,12 @@ def to_markdown(table: pd.DataFrame, columns: Mapping[str, str | Column] | None 
 
 def to_latex(table: pd.DataFrame) -> str:
     """For the booktabs package."""
-
-    def lines(rows: Iterable[Iterable[str]]) -> str:
-        return "".join(" & ".join(row) + " \\\\\n" for row in rows)
-
-    alignment = "".join("r" if _is_numeric(table[name]) else "l" for name in table)
-    body = _rows(table, {name: Column(name) for name in table}, latex_text)
-    return (
-        f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{lines([map(latex_text, table.columns)])}"
-        f"\\midrule\n{lines(body)}\\bottomrule\n\\end{{tabular}}\n"
-    )
+    rows = _rows(table, {name: Column(name) for name in table}, lambda text: " ".join(text.split()))
+    sides = ["right" if _is_numeric(table[name]) else "left" for name in table]
+    options = {"disable_numparse": True, "colalign": sides if len(table) else None}
+    latex = tabulate(rows, list(table), "latex_booktabs", **options).replace("|", r"\textbar{}")
+    # After the \\ that closes a row, TeX would take a [ or a * for part of that command.
+    return re.sub(r"(?m)^ *(?=[\[*])", "{}", latex) + "\n"
 
 
 def to_csv(table: pd.DataFrame) -> str:

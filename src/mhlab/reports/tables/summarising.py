@@ -93,7 +93,6 @@ def _standing(outcome: Outcome, parameters: pd.DataFrame, verdict: Verdict) -> d
     ess, kept = parameters["ess_bulk"].fillna(0.0), np.s_[:, : outcome.kept.shape[1]]
     return {
         "converged": verdict.converged,
-        "ess_per_evaluation": ess.min() / outcome.evaluations[kept].sum(),
         "worst_parameter": ess.idxmin(),
         "ess_bulk": ess.min(),
         "ess_tail": parameters["ess_tail"].fillna(0.0).min(),
