@@ -39,8 +39,7 @@ class _Cotangent:
 
     @property
     def product(self) -> Node:
-        may_vanish = self.scale.op is not Op.CONSTANT  # While the array overflows.
-        return _multiply(self.scale, _finite(self.array) if may_vanish else self.array)
+        return _multiply(self.scale, self.array)
 
 
 def gradient(number: Node, argument: Node) -> Node:
@@ -107,8 +106,9 @@ def _pull_back(node: Node, position: int, cotangent: _Cotangent, forward: set[No
         cotangent = _times(cotangent, _reduction_derivative(node), forward)
     elif node.op is not Op.ASSEMBLE:
         cotangent = replace(cotangent, array=_moved_back(node, position, cotangent.array))
-    is_scalar = not cotangent.array.shape and cotangent.array.op is not Op.SCATTER
-    return _Cotangent.of(cotangent.product) if is_scalar else cotangent
+    if cotangent.array.shape or cotangent.array.op is Op.SCATTER:
+        return cotangent
+    return _times(_Cotangent.of(cotangent.scale), cotangent.array, forward)
 
 
 def _by_rule(node: Node, position: int, *arguments: Node) -> Node:
