@@ -18,11 +18,7 @@ def draw_histogram(panel: Any, values: Floats, edges: Floats, **style: Any) -> N
 
 def plotted_range(values: Floats, tail: float = 0.001) -> tuple[float, float]:
     lower, upper = np.quantile(values, [tail, 1 - tail])
-    margin = (
-        max(0.04 * (upper - lower), 1e-11 * abs(upper))
-        if upper > lower
-        else 0.01 * abs(upper) or 1.0
-    )
+    margin = max(0.04 * (upper - lower), 1e-11 * abs(upper)) or 1.0
     return float(lower - margin), float(upper + margin)
 
 

@@ -20,14 +20,10 @@ def comparison_tables(
     tables = {}
     for name in ("exact", "approach"):
         parts = [part[name] for part in exact if len(part[name])]
-        tables[name] = (
-            pd.concat(parts, ignore_index=True)
-            if parts
-            else pd.DataFrame(columns=_COLUMNS[name].split())
-        )
-    theory = (
-        tables["exact"].set_index(["study", "variant"])[["acceptance", "iat"]].add_prefix("exact_")
-    )
+        empty = pd.DataFrame(columns=_COLUMNS[name].split())
+        tables[name] = pd.concat(parts or [empty], ignore_index=True)
+    theory = tables["exact"].set_index(["study", "variant"])[["acceptance", "iat"]]
+    theory = theory.astype(float).add_prefix("exact_")
     simulated = summary.dropna(subset="exact_mean")
-    tables["comparison"] = simulated.join(theory.astype(float), on=["study", "variant"])
+    tables["comparison"] = simulated.join(theory, on=["study", "variant"])
     return {name: table[_COLUMNS[name].split()] for name, table in tables.items()}

@@ -44,17 +44,12 @@ def exact_tables(
         }
         rows.append(key | values | errors | {"cells": exact.cells})
         approach = exact.approach(STEPS)
-        for j, start in enumerate(variant.starts):
-            for i, steps in enumerate(STEPS):
-                distance, error = approach.distance[i, j].round(4), approach.error[i, j].round(4)
-                approaches.append(
-                    key
-                    | {
-                        "start": start,
-                        "steps": steps,
-                        "distance": distance,
-                        "error": error,
-                        "mean": approach.mean[i, j],
-                    }
-                )
+        for index, start in enumerate(variant.starts):
+            columns_of_start = {
+                "distance": approach.distance[:, index].round(4),
+                "error": approach.error[:, index].round(4),
+                "mean": approach.mean[:, index],
+            }
+            table = pd.DataFrame(key | {"start": start, "steps": STEPS} | columns_of_start)
+            approaches += table.to_dict("records")
     return {"exact": pd.DataFrame(rows), "approach": pd.DataFrame(approaches)}
