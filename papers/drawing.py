@@ -22,6 +22,11 @@ from mhlab.study.results import Results, select
 from papers.lookup import posterior
 
 
+def draw_histogram(panel: Any, values: Floats, edges: Floats, **style: Any) -> None:
+    """As a density of all the values, those outside the edges too."""
+    panel.stairs(np.histogram(values, edges)[0] / (values.size * np.diff(edges)), edges, **style)
+
+
 def draw_trace(panel: Any, results: Results, study: str, name: str, start: str) -> Floats:
     """Of the first seed. Returns its draws after burn-in."""
     variant, outcome = results.studies[study].variants[name], results.outcome(study, name)

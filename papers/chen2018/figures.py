@@ -5,11 +5,10 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from mhlab.reports.figures.panels import draw_histogram
 from mhlab.reports.figures.style import BLUE, EXACT, ORANGE, SHADE, legend_below, new_figure
 from mhlab.study.results import Drawing, Results
 from papers.chen2018.experiments.coin import TOSSES
-from papers.drawing import approach, comparison, draw_trace
+from papers.drawing import approach, comparison, draw_histogram, draw_trace
 from papers.judging import CLOSE
 from papers.lookup import posterior
 

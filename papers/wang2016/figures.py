@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from mhlab.reports.figures.panels import draw_histogram, plotted_range
 from mhlab.reports.figures.style import (
     BLUE,
     EXACT,
@@ -20,7 +19,7 @@ from mhlab.reports.figures.style import (
     new_figure,
 )
 from mhlab.study.results import Drawing, Results, select
-from papers.drawing import approach, comparison, draw_trace
+from papers.drawing import approach, comparison, draw_histogram, draw_trace
 from papers.lookup import dataset
 from papers.wang2016.claims.advice import SAFE_BAND
 from papers.wang2016.claims.example import READINGS, STUDY
@@ -145,7 +144,9 @@ def _published(results: Results) -> Figure:
     for panel, (_, row) in zip(panels, numbers.iterrows(), strict=False):
         outcome = results.outcome(STUDY, row["variant"])
         values = getattr(outcome, row["statistic"])[int(row["start"]), :, 0]
-        edges = np.linspace(*plotted_range(np.append(values, row["published"]), tail=0), 36)
+        shown = np.append(values, row["published"])
+        margin = 0.04 * np.ptp(shown)
+        edges = np.linspace(shown.min() - margin, shown.max() + margin, 36)
         panel.axvspan(row["lower"], row["upper"], color=SHADE, linewidth=0, label="central 99%")
         draw_histogram(panel, values, edges, fill=True, color=BLUE, alpha=0.7, label="seeds")
         mark = "fitted" if row["fitted"] else row["verdict"]

@@ -36,8 +36,6 @@ def test_one_source_gives_both_forms_with_figures_and_equations_inside(tmp_path)
 def test_any_text_reads_the_same_in_a_heading_a_paragraph_and_a_cell(text):
     safe = markdown_text(text)
     table = to_markdown(pd.DataFrame({"name": [text]}))
-    body = (
-        to_html(f"# {safe}\n\n{safe}\n\n{table}", None).partition("<body>")[2].replace("<wbr>", "")
-    )
+    body = to_html(f"# {safe}\n\n{safe}\n\n{table}", None).partition("<body>")[2]
     found = [re.search(f"<{tag}(?: .*?)?>([^<]*)</{tag}>", body) for tag in ("h1", "p", "td")]
     assert [html.unescape(match[1]) for match in found] == [" ".join(text.split())] * 3

@@ -276,7 +276,7 @@ def test_a_users_names_stay_text_all_through_the_report(write, tmp_path):
         variants: {{'{odd}': {{}}, <a>: {{proposal: hamiltonian, steps: 20, burn_in: 10}}}}
     """
     Studied(write("s.yaml", study), **QUICK).write(tmp_path)
-    page = (tmp_path / "report.html").read_text(encoding="utf-8").replace("<wbr>", "")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert not {"i", "u", "s", "a", "b", "em", "math"} & set(re.findall(r"<(\w+)", page))
     assert f"<td>{odd}[$a$]</td>" in html.unescape(page)
     assert re.search(rf"p{re.escape(odd)}</td>\s*<td[^>]*>[\d.]+% likely", html.unescape(page))

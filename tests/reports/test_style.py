@@ -3,11 +3,9 @@ import warnings
 import matplotlib as mpl
 import pytest
 from matplotlib import font_manager
-from matplotlib.ft2font import FT2Font
 
-from mhlab.reports.figures.fonts import make_legible
 from mhlab.reports.figures.saving import save_figures
-from mhlab.reports.figures.style import new_figure
+from mhlab.reports.figures.style import new_figure, styled
 
 
 def labelled(text):
@@ -26,8 +24,7 @@ def test_a_name_is_drawn_as_text_twice_alike_and_the_users_settings_stay(tmp_pat
 
 
 def test_chinese_names_take_an_installed_font(tmp_path):
-    if not any(FT2Font(path).get_char_index(ord("轴")) for path in font_manager.findSystemFonts()):
+    if not {"WenQuanYi Micro Hei", "Noto Sans CJK JP"} & set(font_manager.get_font_names()):
         pytest.skip("No Chinese font is installed.")
-    make_legible(figure := labelled("轴承 life"))
-    with warnings.catch_warnings(action="error"):  # Matplotlib warns of each missing letter.
-        figure.savefig(tmp_path / "a.png")
+    with styled(), warnings.catch_warnings(action="error"):  # It warns of each missing letter.
+        labelled("轴承 life").savefig(tmp_path / "a.png")

@@ -199,14 +199,13 @@ UNITS = "unit,group,y\nA,a,1\nB,a,2.5\nC,b,4\n"
         "Total:,b,99",
         "Mean,,2.5\nSD,,1.5",
         "SD,a,1.5",
+        "Std. Dev.,a,1.5\nD,c,3",
         "Summe,,7.5",
         "合计,,7.5",
         "Yhteensä,,7.5",
         ",,7.5",
-        ",,2.5",
-        "Σ,a,7.5",
         "Mean,a,2.5\nCV,a,0.6",
-        "Total of A to C,a,7.5\nD,c,3",
+        "Total of A to C,,7.5\nD,c,3",
         "Mean,a,2.5\nD,c,3\nE,c,1\nMean,c,2",
         "D,a Total,3.5\nE,c,1",
         "Average,a,2.5\nD,c,3",
@@ -219,7 +218,8 @@ def test_a_summary_row_is_named(column, below):
 
 
 @pytest.mark.parametrize(
-    "last", ["SD,b,9", "Max,b,3", "D,Good,1\nE,Average,9", "Total hip,b,3", "D,b,7.5"]
+    "last",
+    ["SD,b,9\nWY,b,2", "Max,b,3\nMia,b,2", "D,Good,1\nE,Average,9", "Total hip,b,3", "D,b,7.5"],
 )
 def test_a_row_that_only_sounds_like_a_summary_is_data(column, last):
     assert len(column(UNITS + last)) == 4 + last.count("\n")
@@ -237,11 +237,16 @@ def test_a_summary_row_that_prepare_drops_is_vouched_for(column):
     assert column(content, model=model, settings="raw_columns: unit") == [1, 2.5, 4]
 
 
+def test_a_mean_is_found_among_row_names(column):
+    with pytest.raises(InputError, match="line 4 is a 'mean' row"):
+        column(",x,y\n0,1,2\n1,2,5\nmean,1.5,3.5\n")
+
+
 def test_a_footnote_is_no_label(load):
     content, labels = "g,y\nA,1\nB,2\nA,3\n* B was rebuilt in May,\n", "{a: {labels: g}}"
     dataset = load(content, parameters=labels)
     assert dataset.columns["g"].tolist() == ["A", "B", "A"]
-    assert dataset.reading.notes == ["Line 5 was left out, as no observation."]
+    assert dataset.reading.left_out == [5]
     with pytest.raises(InputError, match="line 5 looks like a heading or a note"):
         load("g\nA\nB\nA\nSource: the lab\n", parameters=labels)
 
@@ -300,6 +305,12 @@ def test_a_word_of_the_model_respells_no_cell_unless_it_is_compared_with_it(colu
             return table[table.note != "failed"].dropna(subset=["hours", "failed"])
     """
     assert column(CLEAN, "failed", model) == RESULT[1]
+
+
+def test_a_label_that_is_nearly_the_models_is_found_through_a_variable(column):
+    model = "def prepare(table):\n  state = table['s']\n  return {'y': state == 'Failed'}"
+    with pytest.raises(InputError, match="line 2: 'Failure' may be the model's 'Failed'"):
+        column("s\nFailure\nRunning\n", model=model)
 
 
 def test_listed_labels_are_the_only_ones(column):
@@ -553,10 +564,10 @@ def test_the_record_of_how_a_file_was_read(load):
         rows=3,
         columns={"hours": "numbers", "status": "text", "note": "text"},
         notes=[
-            "The lines above the header were skipped.",
             "In 'status', 'FAILED' was read as 'Failed'.",
         ],
         doubts=[],
+        left_out=[],
     )
 
 

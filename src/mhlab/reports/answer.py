@@ -61,7 +61,8 @@ def answers(findings: Findings, longest: int) -> Iterator[Answer]:
     tables = {}
     for model in [model for model in findings.fits if model not in findings.worse][:_MODELS]:
         table = findings.fits[model].estimates.set_index("parameter")
-        tables[model] = derived if len(derived := select(table, kind="derived")) else table
+        derived = select(table, kind="derived")
+        tables[model] = derived if len(derived) else table
     remarks: dict[str, str] = {}
     for table in tables.values():
         for variable in variables_of(list(table.index))[:_QUANTITIES]:
@@ -101,7 +102,8 @@ def comparison(findings: Findings) -> Iterator[str]:
             yield "That comparison is rough, as a few observations weigh heavily on the fit."
     if models["comparison"].nunique() > 1:
         yield "Models of different observations are not compared."
-    if len(findings.fits) > 1 and len(plain := select(models, verdict="no log_likelihood")):
+    plain = select(models, verdict="no log_likelihood")
+    if len(findings.fits) > 1 and len(plain):
         yield (
             f"Nothing here says how well {listing(plain['model'])} "
             f"{'predicts' if len(plain) == 1 else 'predict'} the data: that takes a log_likelihood."
@@ -120,7 +122,8 @@ def fit(findings: Findings) -> Iterator[str]:
     if passed := [model for model, table in checks.items() if table["fits"].all()]:
         yield f"{simulated(*passed)} look like the real data."
     for model, table in checks.items():
-        if len(failed := table[~table["fits"]]):
+        failed = table[~table["fits"]]
+        if len(failed):
             missed = (
                 f"{findings.label(row.outcome)} ({row.statistic})" for row in failed.itertuples()
             )

@@ -45,7 +45,7 @@ class Findings:
         return quantity.unit if quantity else ""
 
     def title(self, name: str) -> str:
-        return self.label(name) + f" ({self.unit(name)})" * bool(self.unit(name))
+        return f"{self.label(name)} ({self.unit(name)})".removesuffix(" ()")
 
     @cached_property
     def titles(self) -> dict[str, str]:

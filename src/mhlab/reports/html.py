@@ -29,13 +29,9 @@ _PAGE = """<!doctype html>
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 # An image by itself, and the paragraph after it. The user's text cannot match: its < is escaped.
 _CAPTIONED = re.compile(r"<p>(<img [^>]*>)</p>\n<p>(.*?)</p>", re.DOTALL)
-_PNG_WIDTH, _ZOOM = (
-    slice(16, 20),
-    0.63,
-)  # A figure's letters come out a little smaller than the text.
+_PNG_WIDTH = slice(16, 20)
+_ZOOM = 0.63  # A figure's letters come out a little smaller than the text.
 _FIGURE = r"<figure>\1<figcaption>\2</figcaption></figure>"
-# So that a long name, such as remaining_life[P01], can wrap in a narrow table.
-_LONG_CELL, _JOINT = re.compile(r"<td>[^<]{16,}</td>"), re.compile(r"(?<=_)|(?=\[)")
 
 
 def _mathml(latex: str, options: dict[str, Any]) -> str:
@@ -71,5 +67,5 @@ def to_html(markdown: str, folder: Path) -> str:
         policy=_POLICY,
         title=escape("".join(part.content for part in heading.children or ())),
         style=files(__package__).joinpath("report.css").read_text(encoding="utf-8"),
-        body=_LONG_CELL.sub(lambda cell: _JOINT.sub("<wbr>", cell[0]), body),
+        body=body,
     )

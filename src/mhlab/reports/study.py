@@ -30,7 +30,7 @@ _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ":
 def _answer(findings: Findings) -> pd.DataFrame:
     """A row per quantity, and a column per model."""
     rows = [
-        {"": label + f" ({unit})" * bool(unit)}
+        {"": f"{label} ({unit})" if unit else label}
         | {m: f"{t['median']} ({t['interval']})".removesuffix(" ()") for m, t in models.items()}
         for label, unit, models in answer.answers(findings, _LONGEST["answer"])
     ]
@@ -41,16 +41,17 @@ def _estimates(findings: Findings, kind: str) -> pd.DataFrame:
     """As text, with the models' rows for one quantity together."""
     rows: dict[str, list[dict[str, Any]]] = {}
     for model in sorted(findings.fits, key=findings.worse.__contains__):
-        label, fit = model + " (worse)" * (model in findings.worse), findings.fits[model]
+        label, fit = f"{model} (worse)" if model in findings.worse else model, findings.fits[model]
         table = select(fit.estimates, kind=kind)
         variables = variables_of(list(table["parameter"]))
         short = [c for v in variables if len(v.columns) <= _LONGEST[kind] for c in v.columns]
         for row in table.iloc[short[: MAX_ROWS + 1]].to_dict("records"):
             name = row["parameter"]
             shown = {"parameter": findings.title(name), "model": label} | answer.figures_of(row)
-            if (draws := fit.assessment.prior.get(name)) is not None:
-                ends = (number(float(f"{end:.2g}")) for end in band(draws.to_numpy()).values())
-                shown["prior"] = "{0} to {4}".format(*ends) if shown["interval"] else ""
+            if name in fit.assessment.prior and shown["interval"]:
+                prior = band(fit.assessment.prior[name].to_numpy())
+                ends = (number(float(f"{end:.2g}")) for end in (prior["q2.5"], prior["q97.5"]))
+                shown["prior"] = " to ".join(ends)
             rows.setdefault(name, []).append(shown)
     return pd.DataFrame([row for group in rows.values() for row in group])
 
@@ -63,28 +64,23 @@ def _declaration(parameter: Parameter) -> str:
         name = f"{name} ≥ {lower:g}" if upper is None else f"{lower:g} ≤ {name}"
     name += f" ≤ {upper:g}" if upper is not None else ""
     details = [f"by {column}" for column in parameter.label_columns]
-    details += [parameter.kind.replace("_", " ")] * (parameter.kind != "real")
-    return name + f" ({', '.join(details)})" * bool(details)
-
-
-def _distribution(given: Any) -> str:
-    if isinstance(given, list):
-        return ", ".join(map(_distribution, given))
-    values = (
-        f"{key}={value if isinstance(value, list) else number(value, 5)}"
-        for key, value in given.items()
-        if key != "distribution"
-    )
-    return f"{given['distribution']}({', '.join(values)})"
+    if parameter.kind != "real":
+        details.append(parameter.kind.replace("_", " "))
+    return f"{name} ({', '.join(details)})" if details else name
 
 
 def _settings(variant: Variant) -> dict[str, Any]:
     proposal = variant.proposal
     words = [proposal.get("class") or proposal["proposal"].replace("_", " ")]
-    words += [_distribution(proposal[key]) for key in ("step", "candidate") if key in proposal]
-    words += ["unconstrained"] * (proposal.get("space") == "unconstrained")
+    words += [
+        f"{key}: {proposal[key]}" for key in ("step", "candidate", "space") if key in proposal
+    ]
     chains = len(variant.starts) * variant.seeds
-    return vars(variant) | {"variant": variant.name, "proposal": ", ".join(words), "chains": chains}
+    return vars(variant) | {
+        "variant": variant.name,
+        "proposal": ", ".join(words).replace("'", ""),
+        "chains": chains,
+    }
 
 
 def write(findings: Findings) -> Report:

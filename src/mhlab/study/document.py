@@ -39,7 +39,8 @@ def read_document(path: Path) -> dict[str, Any]:
     yaml, text = _yaml(), decode(path.read_bytes()).text
     lines: dict[tuple[Any, ...], int] = {}
     try:
-        if (root := yaml.compose(text.replace("\xa0", " "))) is None:
+        root = yaml.compose(text.replace("\xa0", " "))  # As in text copied from a web page.
+        if root is None:
             raise InputError("it is empty.")
         _as_typed(root, _schema(), (), lines)
         document = yaml.constructor.construct_document(root)
@@ -55,7 +56,7 @@ def read_document(path: Path) -> dict[str, Any]:
 
 def _as_typed(node: Any, schema: Any, path: tuple[Any, ...], lines: dict[Any, int]) -> None:
     """Keeps names as typed, where YAML would make 0.1 of `0.10`, and notes each key's line."""
-    if "$ref" in (schema := schema or {}):
+    if "$ref" in schema:
         schema = _schema()["$defs"][schema["$ref"].rpartition("/")[2]]
     line = lines.setdefault(path, node.start_mark.line + 1)
     if isinstance(node, SequenceNode):
@@ -71,7 +72,7 @@ def _as_typed(node: Any, schema: Any, path: tuple[Any, ...], lines: dict[Any, in
                 continue
             key.tag, key.value = f"{_TAG}str", _in_our_spelling(key.value, known)
             lines[*path, key.value] = key.start_mark.line + 1
-            inner = known.get(key.value, schema.get("additionalProperties"))
+            inner = known.get(key.value, schema.get("additionalProperties") or {})
             _as_typed(value, inner, (*path, key.value), lines)
     elif node.tag != f"{_TAG}null":
         kinds = schema.get("type", ())
@@ -96,17 +97,18 @@ def _in_our_spelling(word: str, allowed: Any) -> str:
 
 
 def _syntax_problem(error: Any) -> str:
-    if (mark := getattr(error, "problem_mark", None)) is None:
+    mark = getattr(error, "problem_mark", None)
+    if mark is None:
         return f"it is not a YAML file: {str(error).splitlines()[0]}."
     if "expected ':'" in error.problem or "end of stream" in error.problem:
         mark = error.context_mark or mark  # Where the key or the quote began.
     problem = error.problem.split(" with value")[0].removeprefix("but ")
-    return f"line {mark.line + 1}: {problem}. {_SYNTAX * ('duplicate' not in problem)}".strip()
+    return f"line {mark.line + 1}: {problem}. {'Keep one.' if 'duplicate' in problem else _SYNTAX}"
 
 
 def _schema_problem(error: Any, lines: dict[Any, int]) -> str:
     path, value, rule = tuple(error.absolute_path), error.instance, error.validator_value
-    place = f"{'.'.join(map(str, path))}: " * bool(path)
+    place = f"{'.'.join(map(str, path))}: " if path else ""
     match error.validator:
         case "additionalProperties":
             allowed = list(error.schema["properties"])
@@ -119,7 +121,7 @@ def _schema_problem(error: Any, lines: dict[Any, int]) -> str:
         case "type":
             kinds = " or ".join(_TYPES[kind] for kind in ([rule] if type(rule) is str else rule))
             text = f"must be {kinds}, but is {'empty' if value is None else repr(value)[:60]}."
-            text += f" {_NUMBERS}" * ("number" in kinds)
+            text += f" {_NUMBERS}" if "number" in kinds else ""
         case "required":
             text = f"the key {next(key for key in rule if key not in value)!r} is missing."
         case "pattern":

@@ -198,7 +198,7 @@ def _published(entry: dict[str, Any], variants: dict[str, Variant]) -> Published
             figure=entry.get("figure", ""),
             variant=variant.name,
             start=member(entry["start"], variant.starts, "start"),
-            parameter=entry.get("parameter", first.name + "[0]" * bool(first.size)),
+            parameter=entry.get("parameter", f"{first.name}[0]" if first.size else first.name),
             statistic=entry["statistic"],
             value=float(entry["value"]),
         )

@@ -1,18 +1,16 @@
 """How the chains moved."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from mhlab.analysis import mixing
 from mhlab.arrays import Floats
-from mhlab.reports.figures.style import BLUE, colour, log_axis
+from mhlab.reports.figures.style import colour, log_axis
 
 _TRACED_CHAINS = 4
 _TRACE_POINTS = 400  # About one for each column of pixels.
-_PAIR_POINTS = 2_000
-_PAIR_CANDIDATES = 200
 _CORRELATED_DRAWS = 40_000
 
 
@@ -43,16 +41,3 @@ def autocorrelations(variants: Mapping[str, Floats], panel: Any) -> None:
             longest = max(longest, last)
     log_axis(panel, 1, longest)
     panel.set(title="Autocorrelation", xlabel="lag", ylim=(-0.15, 1.05), yticks=[0, 0.5, 1])
-
-
-def closest_pair(draws: Floats, names: Sequence[str], panel: Any) -> None:
-    """The two most correlated of these parameters, from (chain, draw, parameter)."""
-    points = draws[:, :: 1 + draws[..., 0].size // _PAIR_POINTS, :_PAIR_CANDIDATES]
-    points = np.clip(points.reshape(-1, points.shape[2]), -1e150, 1e150)
-    with np.errstate(all="ignore"):
-        correlations = np.nan_to_num(np.atleast_2d(np.corrcoef(points.T)))
-    pairs = np.transpose(np.triu_indices(len(correlations), 1))
-    across, up = pairs[np.abs(correlations[*pairs.T]).argmax()]
-    panel.plot(points[:, across], points[:, up], ".", ms=3, mew=0, alpha=0.5, color=BLUE)
-    title = f"Correlation {correlations[across, up]:.2f}"
-    panel.set(title=title, xlabel=names[across], ylabel=names[up])

@@ -19,6 +19,7 @@ _PLOTTED_NUMBERS = 4_000_000  # Of a vector's draws.
 _BINS, _PRIOR_BINS = 40, 10  # Few of a wide prior's draws fall under the posterior.
 _LABEL_LETTERS = 30
 _FOREST_ROWS, _FOREST_COLUMNS = 50, 3  # As many labels as fit on a printed page.
+_BAR = 0.14  # The room for an interval under a histogram, whose peak is 1.
 _ROW = 0.155  # Inches.
 _LONG_TAIL = 10  # The top thousandth over the median. An exponential is just short of it.
 
@@ -52,7 +53,7 @@ def by_variable(
     for index, (model, (draws, names)) in enumerate(models.items()):
         for variable in variables_of(names):
             prior = priors.get(model, pd.DataFrame())
-            sample = Sample(variable, draws, model * (len(models) > 1), colour(index), prior)
+            sample = Sample(variable, draws, model if len(models) > 1 else "", colour(index), prior)
             samples.setdefault(tuple(variable.names), []).append(sample)
     return list(samples.values())
 
@@ -98,8 +99,9 @@ def _histogram(samples: Sequence[Sample], panel: Any) -> None:
     for index, (sample, share) in enumerate(zip(samples, shares, strict=True)):
         look = {"facecolor": (sample.colour, 0.25), "edgecolor": sample.colour, "linewidth": 0.8}
         panel.stairs(share / peak, edges, fill=True, label=sample.label, **look)
-        _intervals(panel, _quantiles(sample.values()), -0.14 * (index + 1), sample)
-        if (prior := sample.prior.get(sample.variable.name)) is not None:
+        _intervals(panel, _quantiles(sample.values()), -_BAR * (index + 1), sample)
+        if sample.variable.name in sample.prior:
+            prior = sample.prior[sample.variable.name]
             wide = np.append(edges[: -1 : _BINS // _PRIOR_BINS], edges[-1])
             widths = np.diff(np.searchsorted(edges, wide))
             heights = np.histogram(prior.dropna(), wide)[0] / (len(prior) * widths * peak)
@@ -109,8 +111,8 @@ def _histogram(samples: Sequence[Sample], panel: Any) -> None:
         log_axis(panel, edges[0], edges[-1])
     elif edges[0] % 1 == 0.5 and edges[1] - edges[0] == 1:
         panel.locator_params("x", integer=True, min_n_ticks=1)
-    panel.set(title=samples[0].variable.name, xlabel="log scale" * logarithmic, yticks=[])
-    panel.set_ylim(-0.14 * (len(samples) + 0.9), 1.03)
+    panel.set(title=samples[0].variable.name, xlabel="log scale" if logarithmic else "", yticks=[])
+    panel.set_ylim(-_BAR * (len(samples) + 0.9), 1.03)
     panel.spines["left"].set_visible(False)
 
 
@@ -156,7 +158,7 @@ def forest(samples: Sequence[Sample]) -> Block:
         panel.grid(axis="x", color="0.92")
         panel.set(ylim=(rows[0] + len(parts[0]) - 0.3, rows[0] - 0.7), axisbelow=True)
         panel.set_title("" if rows[0] else variable.name)
-        panel.set_xlabel("probability" if chances else "log scale" * bool(logarithmic))
+        panel.set_xlabel("probability" if chances else "log scale" if logarithmic else "")
 
     height = _ROW * min(len(parts[0]) * (1 + len(samples)) / 2, _FOREST_ROWS)
     return Block([partial(paint, rows) for rows in parts], len(parts), 0.45 + height)

@@ -36,14 +36,16 @@ def _limits(bands: pd.DataFrame, seen: pd.Series) -> tuple[float, float]:
     if not medians.size:
         return 0.0, 1.0
     bulk = np.r_[np.quantile(medians, [0.1, 0.9]), seen]
-    if 0 < (span := np.ptp(bulk)) < np.ptp(every) / _SHOOTS_OFF:
+    span = np.ptp(bulk)
+    if 0 < span < np.ptp(every) / _SHOOTS_OFF:
         every = every.clip(bulk.min() - span, bulk.max() + span)
     margin = 0.05 * (np.ptp(every) or abs(every[0]) or 1.0)
     return every.min() - margin, every.max() + margin
 
 
 def _is_log_spaced(grid: Any) -> bool:
-    if len(grid := np.unique(grid)) < 3 or grid[0] <= 0 or grid[-1] < _LOG_RANGE * grid[0]:
+    grid = np.unique(grid)
+    if len(grid) < 3 or grid[0] <= 0 or grid[-1] < _LOG_RANGE * grid[0]:
         return False
     steps = np.diff(np.log(grid))
     return bool(steps.max() < 1.5 * steps.min())  # As even as 1, 2, 5, 10.
@@ -61,11 +63,13 @@ def curve(name: str, bands: Mapping[str, pd.DataFrame], points: pd.DataFrame) ->
 
     def paint(index: int, panel: Any) -> None:
         for model, rows in own.items():
-            if len(rows := rows[rows["group"] == units[index]]):
+            rows = rows[rows["group"] == units[index]]
+            if len(rows):
                 # Inner bands of several models would blur into one another.
                 tint, inner = colour(list(bands).index(model)), len(own) == 1
                 _band(panel, rows, tint, model if len(bands) > 1 else "model", inner)
-        if len(seen := points[points["group"] == units[index]]):
+        seen = points[points["group"] == units[index]]
+        if len(seen):
             many = len(seen) > _MANY_POINTS
             look = {"ms": 1.5, "alpha": 0.4, "rasterized": True} if many else {"ms": 6 - columns}
             panel.plot(seen["x"], seen["y"], ".", color=EXACT, label="data", **look)

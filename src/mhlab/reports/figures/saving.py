@@ -4,7 +4,6 @@ import warnings
 from pathlib import Path
 
 from mhlab.files import replacing
-from mhlab.reports.figures.fonts import make_legible
 from mhlab.reports.figures.style import Drawings, styled
 
 _METADATA = {
@@ -19,7 +18,6 @@ def save_figures(drawings: Drawings, folder: Path) -> list[Path]:
     with styled(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing")
         for name, figure in drawings:
-            make_legible(figure)
             if engine := figure.get_layout_engine():  # Once for both formats: it is slow.
                 engine.execute(figure)
                 figure.set_layout_engine(None)

@@ -9,14 +9,14 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mhlab.reports.figures.fonts import make_legible
 from mhlab.reports.figures.style import legend_below, styled
 
 _WIDTH, _MARGIN = 6.0, 0.4  # Inches. The margin is for a block's legend and shared labels.
 _LETTERS_PER_INCH = 10
+_TICKS = 9  # Across the sheet, at most. More would run together.
 _SETTINGS = {
     "font.size": 9,
-    "axes.titleweight": "bold",
+    "axes.titlesize": 10,
     "axes.titley": 1.0,  # Else Matplotlib measures every tick to place a title.
     "figure.constrained_layout.w_pad": 0.08,
 }
@@ -48,7 +48,6 @@ def compose(
         parts = figure.subfigures(len(blocks), squeeze=False, height_ratios=heights)
         for part, block in zip(parts.ravel(), blocks, strict=True):
             _fill(part, block, names or {})
-        make_legible(figure)
     return figure
 
 
@@ -57,13 +56,14 @@ def _fill(part: Any, block: Block, names: Mapping[str, str]) -> None:
     for index, painter in enumerate(block.painters):
         first = part.axes[0] if block.shared and index else None
         panel = part.add_subplot(rows, columns, index + 1, sharex=first, sharey=first)
-        for axis, count in ((panel.xaxis, 9 // columns), (panel.yaxis, 4)):
+        for axis, count in ((panel.xaxis, _TICKS // columns), (panel.yaxis, 4)):
             axis.set_major_locator(MaxNLocator(count, steps=[1, 2, 5, 10]))
         painter(panel)
-        across, up = _WIDTH / columns - 0.3, block.height
         texts = {"title": panel.get_title("left"), "xlabel": panel.get_xlabel()}
         for key, text in (texts | {"ylabel": panel.get_ylabel()}).items():
-            letters = int(_LETTERS_PER_INCH * (1.2 * up if key == "ylabel" else across)) + 3
+            letters = int(
+                _LETTERS_PER_INCH * (block.height + 1 if key == "ylabel" else _WIDTH / columns)
+            )
             shown = textwrap.fill(names.get(text, text), letters, max_lines=2, placeholder="…")
             panel.set(**{key: shown})
         if block.shared and index % columns:

@@ -9,11 +9,8 @@ from matplotlib.figure import Figure
 
 from mhlab.model.parameters import variables_of
 from mhlab.reports.figures import chains, estimates, fit
-from mhlab.reports.figures.panels import draw_published
 from mhlab.reports.figures.sheet import Block, compose
 from mhlab.reports.findings import Findings
-from mhlab.reports.tables.published import CENTRAL_SHARE
-from mhlab.reports.tables.ranking import seeds_table
 from mhlab.study.results import Drawing, select
 from mhlab.study.spec import slugs
 
@@ -25,7 +22,7 @@ _BANDS = "the line is the median, and the band is the central 95%."
 
 def drawings(findings: Findings) -> dict[str, Drawing]:
     """Draws nothing yet. The part of a name before its first dot says what kind of figure it is."""
-    parts = (_estimates, _curves, _predictive, _chains, _published)
+    parts = (_estimates, _curves, _predictive, _chains)
     return {name: drawing for part in parts for name, drawing in part(findings)}
 
 
@@ -66,9 +63,8 @@ def _estimates(findings: Findings) -> Named:
         yield "estimates", _sheet(findings, lambda: estimates.histograms(samples(*shown)), caption)
     for name, stem in slugs(list(vectors)[:_MAX_FORESTS]).items():
         rows = vectors[name]
-        caption = f"{findings.label(name)}, for each entry." + f" {_MARKS}" * (
-            not rows["yes_or_no"].all()
-        )
+        marks = "" if rows["yes_or_no"].all() else _MARKS
+        caption = f"{findings.label(name)}, for each entry. {marks}"
         yield f"{rows['kind'].iloc[0]}.{stem}", Drawing(partial(forests, name), caption)
 
 
@@ -79,14 +75,17 @@ def _curves(findings: Findings) -> Named:
         rows = select(every, curve=name)
         points = findings.fits[rows["model"].iloc[0]].assessment.curve_data
         caption = f"{findings.label(name)}: {_BANDS}"
-        caption += " The darker band is the central 50%." * (rows["model"].nunique() == 1)
-        if (units := rows["group"].nunique()) > fit.MAX_UNITS:
+        if rows["model"].nunique() == 1:
+            caption += " The darker band is the central 50%."
+        units = rows["group"].nunique()
+        if units > fit.MAX_UNITS:
             caption += f" These are {fit.MAX_UNITS} of {units:,}, and tables/curves.csv has all."
         yield f"curve.{stem}", _sheet(findings, partial(fit.curve, name, bands, points), caption)
 
 
 def _predictive(findings: Findings) -> Named:
-    if findings.fits and (block := fit.predictive(findings.frames("predictive"))).painters:
+    block = fit.predictive(findings.frames("predictive"))
+    if block.painters:
         caption = (
             "The data's distribution, over those of data sets simulated from the fitted model. "
             "Where the model fits, the black line keeps mostly within the outer, 95% band."
@@ -96,8 +95,7 @@ def _predictive(findings: Findings) -> Named:
 
 def _chains(findings: Findings) -> Named:
     ranking = findings.ranking.sort_values("converged", kind="stable")[:_MAX_TRACES].sort_index()
-    first = ranking.iloc[0]
-    rivals = list(select(ranking, model=first["model"])["variant"])
+    rivals = list(select(ranking, model=ranking["model"].iloc[0])["variant"])
 
     def worst_first(name: str) -> list[int]:
         sizes = select(findings.summaries[name].estimates, kind="parameter")["ess_bulk"]
@@ -112,35 +110,12 @@ def _chains(findings: Findings) -> Named:
             worst[name] = draws[..., order[0]]
             for index in order[: max(_TRACES // len(ranking), 1)]:
                 trace = partial(chains.trace, outcome.quantities[index], draws[..., index], steps)
-                traces.append(partial(trace, variant=name * (len(ranking) > 1)))
-        others = []
+                traces.append(partial(trace, variant=name if len(ranking) > 1 else ""))
         if len(rivals) > 1:
-            others.append(partial(chains.autocorrelations, {name: worst[name] for name in rivals}))
-        if len(count := worst_first(first["variant"])) > 1:
-            outcome = findings.outcome(first["variant"])
-            draws = outcome.kept_chains[..., : len(count)]
-            others.append(partial(chains.closest_pair, draws, outcome.quantities))
-        return compose(Block(traces, height=1.35), Block(others, height=1.8), names=findings.titles)
+            traces.append(partial(chains.autocorrelations, {name: worst[name] for name in rivals}))
+        return compose(Block(traces, height=1.5), names=findings.titles)
 
     caption = "A few chains of the parameters that mix worst. They should overlap."
     if len(rivals) > 1:
         caption += " The sooner a sampler's autocorrelation reaches zero, the better."
-    if len(worst_first(first["variant"])) > 1:
-        caption += (
-            f" Last, the most correlated parameters in {first['variant']}: "
-            "a narrow ridge slows a walk, and separate clouds are separate modes."
-        )
     yield "chains", Drawing(draw, caption)
-
-
-def _published(findings: Findings) -> Named:
-    def block() -> Block:
-        seeds, table = seeds_table(findings.study, findings.results), findings.results.tables
-        pairs = zip(findings.study.published, table["published"].to_dict("records"), strict=True)
-        return Block([partial(draw_published, seeds, entry, row) for entry, row in pairs])
-
-    if findings.study.published:
-        caption = (
-            f"Each published number among the seeds. Their central {CENTRAL_SHARE:.0%} is grey."
-        )
-        yield "published", _sheet(findings, block, caption)

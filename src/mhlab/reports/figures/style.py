@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
@@ -16,7 +17,14 @@ WIDTH = 7.2  # Inches: a journal's two columns.
 
 Drawings = Iterator[tuple[str, Figure]]
 
+# For the letters that Matplotlib's own font lacks: what Linux, Windows and macOS come with.
+_FALLBACK_FONTS = (
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "WenQuanYi Micro Hei", "Droid Sans Fallback"),
+    *("Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Leelawadee UI", "Arial Unicode MS"),
+)
+_INSTALLED = font_manager.get_font_names()
 _SETTINGS: Any = {
+    "font.family": ["DejaVu Sans", *(font for font in _FALLBACK_FONTS if font in _INSTALLED)],
     "font.size": 8,
     "axes.titlesize": "medium",
     "axes.titlelocation": "left",

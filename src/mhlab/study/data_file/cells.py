@@ -35,8 +35,8 @@ class Grid:
 
 def read_grids(content: bytes, encoding: str | None) -> list[Grid]:
     """One for a text file, and for a workbook one for each sheet."""
-    size = len(content)
-    if zipfile.is_zipfile(file := io.BytesIO(content)):  # Two thirds of a workbook is markup.
+    size, file = len(content), io.BytesIO(content)
+    if zipfile.is_zipfile(file):  # Two thirds of a workbook is markup.
         size = sum(part.file_size for part in zipfile.ZipFile(file).infolist()) // 3
     limits.check_memory(_MEMORY_PER_BYTE * size, "Reading it", "Use fewer rows or columns.")
     if not content.startswith(_WORKBOOK_SIGNATURES):
@@ -50,11 +50,13 @@ def read_grids(content: bytes, encoding: str | None) -> list[Grid]:
 
 
 def _text_grid(text: str, encoding: str) -> Grid:
-    if "\0" in text and "\0" in (text := re.sub(r"(?<=[^\W\d])\0+(?![\w\0])", "", text)):
-        line = 1 + text.count("\n", 0, text.index("\0"))  # Not mere padding after a word.
+    text = re.sub(r"\0(?<=[^\W\d]\0)\0*(?![\w\0])", "", text)  # Padding after a word.
+    if "\0" in text:
+        line = 1 + text.count("\n", 0, text.index("\0"))
         raise InputError(f"line {line} holds a NUL byte. Mend it, or give the file's `encoding`.")
     lines = io.StringIO(text).readlines()
-    if declared := re.match(r'"?sep=(.)"?\1*\n', text, re.IGNORECASE):
+    declared = re.match(r'"?sep=(.)"?\1*\n', text, re.IGNORECASE)
+    if declared:
         lines[0] = "\n"
     sample = [line.strip(" \n") for line in lines[:_SAMPLED_LINES] if line.strip()]
     separator = declared[1] if declared else _separator(sample)
@@ -69,7 +71,8 @@ def _text_grid(text: str, encoding: str) -> Grid:
             rows[line], line = tuple(map(str.strip, row)), reader.line_num + 1
     except csv.Error as error:
         raise InputError(f'line {line} opens a quote (") that is never closed.') from error
-    if _has_row_names(filled := [row for row in rows.values() if row], sample, separator):
+    filled = [row for row in rows.values() if row]
+    if _has_row_names(filled, sample, separator):
         rows[next(line for line in rows if rows[line])] = ("", *filled[0])
     width = max(map(len, rows.values()), default=0)
     padded = [row + ("",) * (width - len(row)) for row in rows.values()]
@@ -88,7 +91,8 @@ def _separator(lines: list[str]) -> str | None:
         runs = [list(run) for holds, run in groupby(lines, lambda line: mark in line) if holds]
         return max((len(run) for run in runs if not all(map(is_number, run))), default=0)
 
-    if longest_run(best := max(_SEPARATORS, key=longest_run)):
+    best = max(_SEPARATORS, key=longest_run)
+    if longest_run(best):
         return best
     rows = [line.split() for line in lines[len(lines) // 2 :]]
     is_aligned = all(len(row) > 1 and any(map(is_number, row)) for row in rows)

@@ -3,16 +3,17 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import pandas as pd
 
 from mhlab.errors import InputError, suggestion
 from mhlab.study.data_file import dates
 from mhlab.study.data_file.numerals import is_number, shapes_of, to_numbers
+from mhlab.study.data_file.vocabulary import Usage
 
 _GAPS = {"", "na", "n/a", "nan", "null", "#n/a"}
 _TRUE_OR_FALSE = dict.fromkeys("true wahr vrai verdadero".split(), True)
@@ -29,11 +30,19 @@ _GROUPING = {  # What tells a column's cells apart, and does no arithmetic on th
 _RECASING = {"lower", "upper", "casefold", "title", "capitalize"}
 _LONGEST_CODE = 3  # In `mW` or `Aa`, the case of a letter is its meaning.
 _SAMPLED = 5_000  # Enough cells to tell a column of numbers from one of text.
-_DECIMAL = "Give `decimal: point` or `decimal: comma`, which then holds for every column."
+_CODE = r"0\d|\d{17}"  # A leading zero, or more digits than a float holds.
+_OPEN_MARK = (
+    "may have a decimal mark or a thousands mark. "
+    "Give `decimal: point` or `decimal: comma`, which then holds for every column."
+)
 
 
-class DoubtError(InputError):
-    """It matters only if the model uses the column."""
+class Decimal(NamedTuple):
+    """The decimal mark, or None where it is open."""
+
+    stated: str | None
+    of_points: str | None  # In a column of cells like 1.234.
+    of_commas: str | None  # In a column of cells like 1,234.
 
 
 @dataclass
@@ -42,10 +51,8 @@ class Column:
     cells: pd.Series  # By line.
     declared: str | list[str] | None  # Under `columns`.
     is_raw: bool
-    is_named: bool  # By the model.
-    uses: set[str]  # What the model calls on it.
-    compared: set[str]  # The labels that the model compares it with.
-    maybe_compared: set[str]  # Those that it compares with something that may be this column.
+    usage: Usage
+    doubt: str = ""  # If it has one, its cells stay as typed.
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -56,7 +63,7 @@ class Column:
     @cached_property
     def _labels(self) -> set[str]:
         listed = isinstance(self.declared, list)
-        return set(self.declared or ()) if listed else self.compared | self.maybe_compared
+        return set(self.declared or ()) if listed else self.usage.labels | self.usage.loose_labels
 
     @cached_property
     def present(self) -> pd.Series:
@@ -79,7 +86,11 @@ class Column:
     @property
     def is_measurement(self) -> bool:
         """A specimen's number, such as 1.1, says nothing about the decimal mark."""
-        return self.is_named and self.declared in (None, "number") and not self.uses & _GROUPING
+        return (
+            self.usage.is_named
+            and self.declared in (None, "number")
+            and not self.usage.calls & _GROUPING
+        )
 
     def check_gaps(self) -> None:
         gaps = self._distinct.drop(self.present.index)
@@ -87,25 +98,26 @@ class Column:
         self._doubt(gaps[gaps == ""], f"{problem} Otherwise fill it in, or remove the row.")
         self._doubt(gaps, problem, "text")
 
-    def values(self, decimal: Mapping[str, str | None], stated: str | None) -> pd.Series:
-        """`decimal` has the decimal mark of `1.234` under ".", and that of `1,234` under ","."""
+    def values(self, decimal: Decimal) -> pd.Series:
+        """For each line, with NaN in the gaps."""
+        try:
+            values = self._convert(decimal)
+        except InputError as doubt:
+            values, self.doubt = self.present.astype("str"), str(doubt)
+        values = values.reindex(self._distinct.index)
+        return values.iloc[pd.factorize(self.cells)[0]].set_axis(self.cells.index)
+
+    def _convert(self, decimal: Decimal) -> pd.Series:
         if self.present.empty:
-            return self._by_row(self.present.astype(float))
+            return self.present.astype(float)
         match self.declared or self._kind():
             case "number":
-                return self._by_row(self._numbers(decimal, stated))
+                return self._numbers(decimal)
             case "boolean":
-                return self._by_row(self._booleans())
+                return self._booleans()
             case str(kind) if kind.startswith("date"):
-                return self._by_row(self._dates(kind.removeprefix("date").strip()))
-        return self._by_row(self._text().astype("str"))
-
-    def as_typed(self) -> pd.Series:
-        return self._by_row(self.present.astype("str"))
-
-    def _by_row(self, values: Any) -> pd.Series:
-        values = pd.Series(values, self.present.index).reindex(self._distinct.index)
-        return values.iloc[pd.factorize(self.cells)[0]].set_axis(self.cells.index)
+                return self._dates(kind.removeprefix("date").strip())
+        return self._text().astype("str")
 
     def _doubt(self, cells: pd.Series, problem: str, *kinds: str) -> None:
         """About the first of these cells, if there are any. Each of the kinds would settle it."""
@@ -113,57 +125,69 @@ class Column:
             line, cell = cells.index[0], repr(cells.iloc[0][:60]) if cells.iloc[0] else "the cell"
             settings = " or ".join(f"`columns: {{{self.name}: {kind}}}`" for kind in kinds)
             advice = f" Mend it, or declare {settings}." if kinds else ""
-            raise DoubtError(f"column {self.name!r}, line {line}: {cell} {problem}{advice}")
+            raise InputError(f"column {self.name!r}, line {line}: {cell} {problem}{advice}")
 
     def _kind(self) -> str:
         """Of a column that is not declared."""
         cells = self.present.head(_SAMPLED)
         words = {cell.lower() for cell in cells.tolist()}
-        if "to_datetime" in self.uses and not self.uses & {"format", "dayfirst", "unit", "str"}:
+        if "to_datetime" in self.usage.calls and not self.usage.calls & {
+            "format",
+            "dayfirst",
+            "unit",
+            "str",
+        }:
             return "date"
-        if "str" in self.uses or words & set(map(str.lower, self.compared)):
+        if "str" in self.usage.calls or words & set(map(str.lower, self.usage.labels)):
             return "text"
-        if self.compared and (words <= {"0", "1"} or words <= _TRUE_OR_FALSE.keys()):
-            self._doubt(cells, f"can never equal the model's {min(self.compared)!r}.", "text")
+        if self.usage.labels and (words <= {"0", "1"} or words <= _TRUE_OR_FALSE.keys()):
+            self._doubt(cells, f"can never equal the model's {min(self.usage.labels)!r}.", "text")
         if self.marks:
             return "text" if all(re.fullmatch(dates.MONTH, word) for word in words) else "number"
         if words <= {*_TRUE_OR_FALSE, *_YES_OR_NO} - set(map(str.lower, self._labels)):
             if words <= _TRUE_OR_FALSE.keys():
                 return "boolean"
-            if not self.is_raw and not self.uses & _GROUPING:
+            if not self.is_raw and not self.usage.calls & _GROUPING:
                 self._doubt(cells, "may be a truth value or a label.", "boolean", "text")
-        if self.is_raw or (self.uses & _GROUPING and all(re.search(r"\d", w) for w in words)):
+        if self.is_raw or (
+            self.usage.calls & _GROUPING and all(re.search(r"\d", w) for w in words)
+        ):
             return "text"  # Specimens 1, 2 and 2b.
         numeric = cells[[bool(is_number(c) or _NEARLY_A_NUMBER.fullmatch(c)) for c in cells]]
         share = self.cells.isin(numeric).sum() / self.cells.isin(cells).sum()
-        return "number" if max(share, len(numeric) / len(cells)) >= 0.5 else "text"
+        return "number" if max(share, len(numeric) / len(cells)) >= 1 / 2 else "text"
 
-    def _numbers(self, decimal: Mapping[str, str | None], stated: str | None) -> Any:
+    def _numbers(self, decimal: Decimal) -> pd.Series:
         cells = self.present
-        if not self.marks or (stated and stated not in self.marks):
-            self._doubt(cells[~cells.map(is_number)], "is not a number.", "text")
-            mark = stated or max(".,", key=lambda m: sum(is_number(cell, m) for cell in cells))
-            fits = cells.map(lambda cell: is_number(cell, mark))
-            self._doubt(cells[~fits], f"does not fit the decimal mark {mark!r}.", "text")
-        mark = self.marks[0]
-        if len(self.marks) > 1 and (typed := re.search("[.,]", "".join(self._shapes))):
-            mark = decimal[typed[0]] or ""
-            marked = cells[[not mark and typed[0] in cell for cell in cells.tolist()]]
-            self._doubt(marked, f"may have a decimal mark or a thousands mark. {_DECIMAL}")
-        numbers = pd.Series(to_numbers(cells.tolist(), mark), cells.index)
-        if not (self.declared or self.is_raw) and (twins := numbers.duplicated(False)).any():
-            # 1.1 and 1.10 are one measurement, but two specimens. 1 and 1.0 are never two.
-            spellings = cells[twins].str.replace(r"[.,]0+$", "", regex=True).drop_duplicates()
-            others = cells[spellings.index][numbers[spellings.index].duplicated()]
-            if self.uses & _GROUPING or spellings.str.match(r"0\d|\d{17}").any():
-                self._doubt(others, "is a number above it, written another way.", "number", "text")
+        numbers = pd.Series(to_numbers(cells.tolist(), self._mark(decimal)), cells.index)
+        # 1.1 and 1.10 are one measurement, but two specimens. 1 and 1.0 are never two.
+        twins = cells[numbers.duplicated(keep=False)].str.replace(r"[.,]0+$", "", regex=True)
+        twins = twins.drop_duplicates()
+        are_codes = self.usage.calls & _GROUPING or twins.str.match(_CODE).any()
+        if are_codes and not (self.declared or self.is_raw):
+            others = cells[twins.index][numbers[twins.index].duplicated()]
+            self._doubt(others, "is a number above it, written another way.", "number", "text")
         return numbers
+
+    def _mark(self, decimal: Decimal) -> str:
+        cells, typed = self.present, "".join(self._shapes)
+        if not self.marks or (decimal.stated or "") not in self.marks:
+            self._doubt(cells[~cells.map(is_number)], "is not a number.", "text")
+            usual = decimal.stated or max(".,", key=lambda m: sum(is_number(c, m) for c in cells))
+            fits = cells.map(lambda cell: is_number(cell, usual))
+            self._doubt(cells[~fits], f"does not fit the decimal mark {usual!r}.", "text")
+        if len(self.marks) == 1 or not re.search("[.,]", typed):
+            return self.marks[0]
+        mark = decimal.of_points if "." in typed else decimal.of_commas
+        if mark is None:
+            self._doubt(cells[cells.str.contains("[.,]")], _OPEN_MARK)
+        return str(mark)
 
     def _booleans(self) -> pd.Series:
         truths = _TRUE_OR_FALSE | _YES_OR_NO | {"1": True, "0": False, "1.0": True, "0.0": False}
         values = self.present.str.lower().map(truths)
         self._doubt(self.present[values.isna()], "is neither true nor false.", "text")
-        quoted = self.present.str.lower().isin(set(map(str.lower, self.compared)))
+        quoted = self.present.str.lower().isin(set(map(str.lower, self.usage.labels)))
         self._doubt(self.present[quoted], "is text where the model compares it.", "text")
         return values.astype(bool)
 
@@ -178,23 +202,25 @@ class Column:
         return values
 
     def _text(self) -> pd.Series:
-        if self.is_raw or not (self.is_named or self.declared):
+        if self.is_raw or not (self.usage.is_named or self.declared):
             return self.present
-        if isinstance(self.declared, list):
-            cells = self._respelt(self.present)
-            listed = ", ".join(self.declared)
-            self._doubt(cells[~cells.isin(self.declared)], f"is not under `columns`: {listed}.")
-        elif self.uses & _RECASING:  # The model evens out the spellings itself.
-            return self.present
-        else:
-            cells = self._respelt(self.present)
-        for label in sorted(self.compared.difference(cells, self.declared or ())):
-            self.notes.append(f"no cell is {label!r}, which the model looks for.")
-            others = cells[~cells.isin(self.compared)].head(_SAMPLED)
+        cells = self._respelt(self.present)
+        listed = self.declared if isinstance(self.declared, list) else []
+        if listed:
+            self._doubt(cells[~cells.isin(listed)], f"is not under `columns`: {', '.join(listed)}.")
+        elif self.usage.calls & _RECASING:  # The model evens out the spellings itself.
+            return cells
+        for label in sorted((self.usage.labels | self._labels).difference(cells, listed)):
+            others = cells[~cells.isin(self.usage.labels | self.usage.loose_labels)].head(_SAMPLED)
+            if label in self.usage.labels:
+                self.notes.append(f"no cell is {label!r}, which the model looks for.")
+            else:  # It may be about another column, so a short code is no evidence.
+                others = others[[_is_word(cell) and _is_word(label) for cell in others]]
             near = others[[_is_near(cell, label) for cell in others]]
             problem = f"may be the model's {label!r}, which no cell is."
-            garbled = " If its letters are garbled, give the `encoding`." * (not label.isascii())
-            self._doubt(near, problem + garbled, f"[{label}, and every other label]")
+            if not label.isascii():
+                problem += " If its letters are garbled, give the `encoding`."
+            self._doubt(near, problem, f"[{label}, and every other label]")
         if not self.declared:
             labels = pd.Series([*self._labels, *cells], [0] * len(self._labels) + list(cells.index))
             firsts = labels.groupby(_plain_forms(labels.tolist()), sort=False).transform("first")
@@ -230,9 +256,5 @@ def _is_near(cell: str, label: str) -> bool:
     if cell != label and re.search(r"\d", cell + label):  # B02 is no slip for B01.
         return False
     is_garbled = not (cell.isascii() or label.isascii())
-    return (
-        is_garbled
-        or label.startswith(cell)
-        or cell.startswith(label)
-        or bool(suggestion(cell, [label]))
-    )
+    is_cut_short = label.startswith(cell) or cell.startswith(label)
+    return is_garbled or is_cut_short or bool(suggestion(cell, [label]))

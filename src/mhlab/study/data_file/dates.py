@@ -5,6 +5,7 @@ import pandas as pd
 _NUMERIC = r"^(?P<first>\d\d?)[-./](?P<second>\d\d?)[-./]\d\d(?:\d\d)?(?!\d)"
 _HAS_A_YEAR = r".*(?:\d{4}|\d[-./]\d\d?[-./]\d|\d\W?[A-Za-z]{3,}\W\d)"
 _SERIAL = r"\d{5}(?:[.,]\d*)?"  # A spreadsheet's count of days, from 1927 on.
+_MONTHS = 12
 MONTH = r"(0?[1-9]|1[0-2])\.((?:19|20)\d\d)"
 
 
@@ -25,7 +26,7 @@ def to_dates(cells: pd.Series, form: str = "mixed", day_first: bool = False) -> 
 def day_and_month(cells: pd.Series) -> tuple[bool, pd.Series]:
     """Whether the day comes first, and which cells could be read in another order."""
     parts = cells.astype("str").str.extract(_NUMERIC).astype(float)
-    day_first, month_first = (parts > 12).any()
+    day_first, month_first = (parts > _MONTHS).any()
     has_short_year = cells.astype("str").str.match(r"\d\d[-/]\d\d[-/]\d\d(?!\d)")
     is_open = parts["first"].notna() & (parts["first"] != parts["second"])
     return bool(day_first), is_open & ((day_first == month_first) | has_short_year)

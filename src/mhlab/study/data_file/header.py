@@ -24,15 +24,15 @@ def find_header(grids: list[Grid], sheet: str | None, words: Vocabulary) -> Head
     sheets = ", ".join(repr(grid.sheet) for grid in grids)
     if sheet is not None and grids[0].sheet is not None:
         alike = [grid for grid in grids if plain_name(str(grid.sheet)) == plain_name(sheet)]
-        if not (grids := [grid for grid in alike if grid.sheet == sheet] or alike):
+        grids = [grid for grid in alike if grid.sheet == sheet] or alike
+        if not grids:
             raise InputError(f"it has no sheet {sheet!r}, only {sheets}.")
     else:
         grids = [grid for grid in grids if not grid.is_hidden]
     headers = [_header(grid, words) for grid in grids if len(grid.cells) > 1]
+    # Any sheet with a column of the model's could serve, unless it has only words, as notes do.
     headers = [header for header in headers if header.spellings] or headers
-    # A sheet could serve unless it lacks a column that the model surely needs, and another has.
-    found = [words.needed & set(header.spellings.values()) for header in headers]
-    headers = [h for h, own in zip(headers, found, strict=True) if not any(own < f for f in found)]
+    headers = [h for h in headers if any(map(is_number, h.grid.cells.to_numpy().flat))] or headers
     if not headers:
         raise InputError("it needs a header row and at least one row of data.")
     if len(headers) > 1:
@@ -50,23 +50,23 @@ def _header(grid: Grid, words: Vocabulary) -> Header:
     is_wide = (reach > np.median(reach) / 2) & ~is_remark
 
     def merit(i: int) -> tuple[int, ...]:
-        spellings = words.spellings(cell for cell in top[i] if not is_number(cell))
-        known = set(spellings.values()) - {""}
-        is_data = has_numbers[i] and is_wide[:i].any() and not known & words.needed
-        return 0 if is_data else len(known), is_wide[i], reach[i] if known else 0
+        is_data = has_numbers[i] and is_wide[:i].any()
+        known = 0 if is_data else len(set(words.spellings(top[i]).values()))
+        return known, is_wide[i], reach[i] if known else 0
 
     best = max(range(len(top)), key=merit)
-    return Header(grid, int(grid.cells.index[best]), words.spellings(filter(None, top[best])))
+    return Header(grid, int(grid.cells.index[best]), words.spellings(top[best]))
 
 
-def under(header: Header) -> pd.DataFrame:
-    """The cells below it, in columns that are named as the model spells them."""
+def from_header(header: Header) -> pd.DataFrame:
+    """Its own cells and those below it, in columns that are named as the model spells them."""
     cells, line = header.grid.cells, header.line
-    typed = cells.loc[line][cells.loc[line] != ""]
-    if all(map(is_number, typed)):
+    typed = cells.loc[line]
+    typed = typed[(typed != "") | (typed.index == typed.index[0])]  # The first may name the rows.
+    if all(map(is_number, filter(None, typed))):
         raise InputError(f"line {line} holds numbers, but must hold the column names.")
-    body = cells.loc[line + 1 :]
-    # An unnamed column is row numbers or a workbook's margin. At the end of a line, it is a shift.
+    body = cells.loc[line:]
+    # A column with no name is a workbook's margin. At the end of a line of text, it is a shift.
     is_long = (body.loc[:, typed.index[-1] + 1 :] != "").any(axis=1)
     is_long[is_long] = ~body[is_long].iloc[:, 0].str.startswith("#").astype(bool)
     if header.grid.sheet is None and is_long.any():

@@ -1,9 +1,7 @@
 """Finds the rows that are no observations: comments, footnotes, repeated headers and totals."""
 
 import re
-from collections.abc import Callable, Collection
-from functools import partial
-from typing import Any
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -11,96 +9,70 @@ import pandas as pd
 from mhlab.errors import InputError
 from mhlab.study.data_file.numerals import is_number
 
-_TOTALS = (
-    "total totals totale subtotal sum summe gesamt gesamtergebnis somme suma soma totaal summa"
-)
-_TOTALS += " razem итого всего 合计 总计 小计 合計 總計 小計 总和 합계 총계"
-_MEANS = "mean average avg mittelwert durchschnitt moyenne promedio среднее"
-_MEANS += " 平均 平均值 平均値 均值 평균"
-_SURE = {*_TOTALS.split(), *_MEANS.split()}  # The other words are also states and names.
+_SURE_STATISTICS = """total totals totale subtotal sum summe gesamt gesamtergebnis somme suma soma
+    totaal summa razem итого всего 合计 总计 小计 合計 總計 小計 总和 합계 총계 mean average avg
+    mittelwert durchschnitt moyenne promedio среднее 平均 平均值 平均値 均值 평균
+    median std stdev 标准差""".split()
+# SD is also a state and Max a name, so these count only in the last row, or beside a gap.
+_OTHER_STATISTICS = "all overall media média sd min minimum max maximum count".split()
 _GRADES = {"good", "poor", "high", "low", "above average"}  # Among them, Average is no mean.
-_STATISTICS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys([*_TOTALS.split(), "all", "overall", "\u03c3"], np.sum),
-    **dict.fromkeys([*_MEANS.split(), "media", "média"], np.mean),
-    **dict.fromkeys("sd std stdev stddev deviation 标准差".split(), partial(np.std, ddof=1)),
-    **dict.fromkeys(["min", "minimum"], np.min),
-    **dict.fromkeys(["max", "maximum"], np.max),
-    **{"median": np.median, "count": len},
-}
 _WORD = re.compile(r"[^\W\d]+")
-_PROSE = re.compile(r"[*†(]|\D.*:(\s|$)|\D\S*\s+\S+\s")
+_PROSE = re.compile(r"[*†(]|\D.*:(\s|$)|\D\S*\s+\S+\s")  # A footnote's mark, a colon, or 3 words.
 _LEAST_SUMMED = 5  # Fewer small counts add up to the next one by chance.
-_MOST_SUSPECTS = 20  # Rows whose numbers are added up, for each column.
 
 
-def find_remarks(
-    body: pd.DataFrame, header: Collection[str], vouched: Collection[str]
-) -> list[int]:
+def find_remarks(body: pd.DataFrame, header: list[str], vouched: Collection[str]) -> list[int]:
     """The lines to leave out. The cells of a `vouched` column are values, however they look."""
-    cells = body.to_numpy()
-    is_remark = (cells == np.array(header, object)).all(axis=1)
-    if (first := body.columns[0]) not in vouched:
-        marked = [row for row, cell in enumerate(cells[:, 0]) if cell[:1] == "#"]
-        for row in marked if len(marked) < len(cells) else ():
-            is_remark[row] |= cells[row, 0][1:2] in " #"
-            if not is_remark[row] and not re.fullmatch("#[A-Z/0]+[!?]|#N/A", cells[row, 0]):
-                raise _no_observation(body.index[row], "may be commented out", first)
-    filled = cells != ""
-    is_alone = (filled.sum(axis=1) == 1) & ~is_remark
-    is_last = np.logical_and.accumulate((is_alone | is_remark)[::-1])[::-1]
-    is_last &= is_alone.sum() == (is_alone & is_last).sum() and not is_last[0]
-    for column, name in enumerate(body):
-        alone = is_alone & filled[:, column] & (name not in vouched)
-        if not alone.any():
+    is_remark = (body == header).all(axis=1)
+    first = body.iloc[:, 0]
+    marked = first[[cell.startswith("#") for cell in first.tolist()]]
+    if first.name not in vouched and len(marked) < len(first):
+        for line, cell in marked[~is_remark].items():
+            if re.match("#( |#|$)", cell):
+                is_remark[line] = True
+            elif not re.fullmatch("#[A-Z/0]+[!?]|#N/A", cell):  # A spreadsheet's error is a value.
+                raise _no_observation(line, "may be commented out", first.name)
+    is_alone = ((body != "").sum(axis=1) == 1) & ~is_remark
+    last_full = body.index[~is_alone & ~is_remark].max()  # NaN, if there is one column.
+    is_sparse = is_alone[body.index < last_full].any()
+    for name in body.columns.difference(list(vouched)) if is_alone.any() else ():
+        texts = body[name].drop_duplicates(keep=False)[is_alone]
+        notes = texts[[bool(_PROSE.match(text)) for text in texts.tolist()]]
+        if len(notes) > len(body) / 2:  # The column's own values are phrases.
             continue
-        texts = body[name].reset_index(drop=True).drop_duplicates(keep=False)
-        texts = texts[alone[texts.index]]
-        is_prose = texts.map(lambda text: bool(_PROSE.match(text)))
-        if 2 * is_prose.sum() > len(cells):  # The column's own values are phrases.
-            continue
-        for row, text in texts[is_prose | is_last[texts.index]].items():
-            if is_prose[row] and is_last[row]:
-                is_remark[row] = True
-            elif not is_number(text):
-                raise _no_observation(body.index[row], "looks like a heading or a note", name)
+        for line in notes.index:
+            if not line > last_full:
+                raise _no_observation(line, "looks like a heading or a note", name)
+            is_remark[line] = True
+        for line, text in texts[texts.index > last_full].items():
+            if text and not (is_sparse or is_remark[line] or is_number(text)):
+                raise _no_observation(line, "looks like a heading or a note", name)
     return list(body.index[is_remark])
 
 
 def refuse_summaries(table: pd.DataFrame, vouched: Collection[str]) -> None:
-    """SD is also a state and Max a name, so such a word needs its row to bear it out."""
-    numbers = table.select_dtypes("number").to_numpy(float)
-    gaps = table.isna().to_numpy()
-    has_odd_gap = gaps[:, gaps.mean(axis=0) < 0.5].any(axis=1)
-    for name, column in table.select_dtypes("str").drop(columns=vouched, errors="ignore").items():
-        labels = column.reset_index(drop=True).dropna().drop_duplicates()
-        if _STATISTICS.keys().isdisjoint(_WORD.findall(" ".join(labels.tolist()).casefold())):
+    gaps = table.isna()
+    has_odd_gap = gaps.loc[:, gaps.mean() < 1 / 2].any(axis=1)
+    table = table.drop(columns=list(vouched))
+    statistics = {*_SURE_STATISTICS, *_OTHER_STATISTICS}
+    for name, column in table.select_dtypes("str").items():
+        labels = column.dropna().drop_duplicates()
+        if statistics.isdisjoint(_WORD.findall(" ".join(labels.tolist()).casefold())):
             continue
-        known = {"", "grand", "dev", "standard", *labels.str.casefold()}
-        words = labels.str.casefold().map(lambda text: _STATISTICS.keys() & _WORD.findall(text))
-        for row, (word, *_) in words[words.astype(bool)].head(_MOST_SUSPECTS).items():
-            rest = labels[row].casefold().replace(word, "").strip(" :.()")  # As in "A Total".
-            is_bare = rest in known
-            is_sure = word in _SURE and not (word == "average" and known & _GRADES)
-            adds_up = _sums_up(numbers[: row + 1], _STATISTICS[word], 2)
-            if (is_bare and (is_sure or adds_up or has_odd_gap[row])) or (is_sure and adds_up):
-                raise _no_observation(table.index[row], f"is a {labels[row]!r} row", name)
-    if len(vouched) < len(table.columns):
-        last, name = table.index[-1], next(name for name in table if name not in vouched)
-        numbers = table.drop(columns=vouched).select_dtypes("number").to_numpy(float)
-        if _sums_up(numbers, np.sum, 2 if has_odd_gap[-1] else _LEAST_SUMMED):
-            raise _no_observation(last, "is the sum of the rows above it", name)
-        if gaps[-1, 0] and has_odd_gap[-1] and _sums_up(numbers, np.mean, 2):
-            raise _no_observation(last, "is the mean of the rows above it", name)
-
-
-def _sums_up(numbers: Any, statistic: Callable[[Any], Any], least: int) -> bool:
-    """Whether each number in the last row is that statistic of at least so many above it."""
-    tolerance = 1e-9 if statistic is np.sum else 0.02  # A mean is shown rounded.
-    columns = [column[np.isfinite(column)] for column in numbers.T if np.isfinite(column[-1])]
-    return any(np.count_nonzero(column[:-1]) >= least for column in columns) and all(
-        len(column) > 2 and np.isclose(column[-1], statistic(column[:-1]), tolerance, 0)
-        for column in columns
-    )
+        others = {"", "grand", "dev", *labels.str.casefold()}  # As in "Grand total" or "A Total".
+        suspects = statistics - {"average"} if others & _GRADES else statistics
+        for line, label in labels.items():
+            for word in suspects.intersection(_WORD.findall(label.casefold())):
+                is_bare = label.casefold().replace(word, "").strip(" :.()") in others
+                is_sure = word in _SURE_STATISTICS
+                is_odd = has_odd_gap[line] or (is_bare and line == table.index[-1])
+                if (is_bare and is_sure) or (is_odd and (is_bare or is_sure)):
+                    raise _no_observation(line, f"is a {label!r} row", name)
+    numbers = table.select_dtypes("number").dropna(axis=1, subset=table.index[-1:])
+    above, least = numbers.iloc[:-1], 2 if has_odd_gap.iloc[-1] else _LEAST_SUMMED
+    is_sum = np.isclose(above.sum(), numbers.iloc[-1], rtol=1e-9, atol=0).all()
+    if is_sum and ((above.fillna(0) != 0).sum() >= least).any():
+        raise _no_observation(table.index[-1], "is the sum of those above it", numbers.columns[0])
 
 
 def _no_observation(line: int, what: str, column: str) -> InputError:

@@ -7,9 +7,10 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -20,79 +21,63 @@ _COMPARING_METHODS = ("eq", "ne", "isin", "map", "replace")
 _OF_PANDAS = {*dir(pd.DataFrame), *dir(pd.Series)}
 
 
+@cache
 def plain_name(name: str) -> str:
     """Equal for `kid_score`, `Kid Score` and NumPy's `# kid_score`."""
     return re.sub(r"^#|[-_\s]", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+class Usage(NamedTuple):
+    """What a model does with one column."""
+
+    is_named: bool
+    calls: set[str]
+    labels: set[str]  # The text that it compares the column with.
+    loose_labels: set[str]  # The text that it compares with something that may be this column.
 
 
 class Vocabulary:
     """Of the model file, and of the user's files that it imports."""
 
     def __init__(self, model: ModuleType, label_columns: Collection[str]) -> None:
-        self.names = set(label_columns)  # Whatever may name a column.
+        self._names = set(label_columns)  # Whatever may name a column.
         # By a column's plain name: the text that it is compared with, and what is called on it.
-        self.labels: dict[str, set[str]] = defaultdict(set)
-        self.uses: dict[str, set[str]] = defaultdict(set)
+        self._labels: dict[str, set[str]] = defaultdict(set)
+        self._calls: dict[str, set[str]] = defaultdict(set)
         for name in label_columns:
-            self.uses[plain_name(name)].add("labels")
+            self._calls[plain_name(name)].add("labels")
         prepare = getattr(model, "prepare", None)
         self._table = next(iter(inspect.signature(prepare).parameters), "") if prepare else "data"
-        self._asked: set[str] = set()  # Of the file's own table.
-        self._made: set[str] = set()
-        self._aliases: dict[str, str] = {}  # Variables that hold a column.
-        self._not_names: set[ast.AST | None] = set()
+        self._asked: set[str] = set()  # Surely of the file's own table.
         for module in _own_modules(model):
             self._globals = vars(module)
             self._read(ast.parse(Path(str(module.__file__)).read_bytes()))
 
-    @property
-    def needed(self) -> set[str]:
-        """The columns that the file must surely have."""
-        return self._asked - self._made
-
     def spellings(self, cells: Iterable[str]) -> dict[str, str]:
         """For those cells of a header that the model names, its spelling of each."""
         alike = defaultdict(list)
-        for name in sorted(self.names):
+        for name in sorted(self._names):
             alike[plain_name(name)].append(name)
         return {
-            cell: max(names, key=lambda name: (name in self._asked, name == cell))
+            cell: max(alike[plain_name(cell)], key=lambda name: (name in self._asked, name == cell))
             for cell in cells
-            if (names := alike.get(plain_name(cell)))
+            if cell and alike[plain_name(cell)]
         }
+
+    def usage(self, name: str, names: Iterable[str]) -> Usage:
+        """`names` are all of the file's columns."""
+        loose = self._labels.keys() - set(map(plain_name, filter(None, names)))
+        labels = set().union(*(self._labels[other] for other in loose))
+        plain = plain_name(name or "#")  # "" holds what belongs to no column.
+        return Usage(name in self._names, self._calls[plain], self._labels[plain], labels)
 
     def _read(self, tree: ast.AST) -> None:
         for node in ast.walk(tree):
-            self._note_alias(node)
-        for node in ast.walk(tree):  # A node comes before its parts.
-            self._note_name(node)
+            taken = {self._taken(node)} - {""}
+            self._names |= taken | _texts([node]) - {""}
+            if getattr(getattr(node, "value", None), "id", None) == self._table:
+                self._asked |= taken
             self._note_use(node)
-
-    def _note_alias(self, node: ast.AST) -> None:
-        match node:
-            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
-                for target, value in zip(targets, values, strict=False):
-                    self._note_alias(ast.Assign([target], value))
-            case ast.Assign([ast.Name(name)], value) | ast.comprehension(ast.Name(name), value):
-                if self._taken(value):
-                    self._aliases[name] = self._column(value)
-
-    def _note_name(self, node: ast.AST) -> None:
-        match node:
-            case ast.Constant(str(name)) if node not in self._not_names:
-                self.names.add(name)
-            case ast.Dict(keys, values):  # {"failed": status == "Failed"} makes a new name.
-                pairs = zip(keys, values, strict=True)
-                self._not_names |= {k for k, v in pairs if not isinstance(v, ast.Constant)}
-                self._made |= _texts(values)
-            case ast.keyword(str(name), value):
-                self._made |= {name} | _texts([value])
-            case ast.Subscript(slice=ast.Constant(str(name)), ctx=ast.Store()):
-                self._made.add(name)
-            case ast.Subscript(owner) | ast.Attribute(owner) if taken := self._taken(node):
-                self.names.add(taken)
-                if getattr(owner, "id", None) == self._table:
-                    self._asked.add(taken)
 
     def _note_use(self, node: ast.AST) -> None:
         match node:
@@ -102,9 +87,9 @@ class Vocabulary:
             case ast.BinOp(one, ast.Sub(), ast.Set() as allowed):
                 self._compare(one, allowed)
             case ast.Attribute(owner, method):
-                self.uses[self._column(owner)].add(method)
+                self._calls[self._column(owner)].add(method)
             case ast.Call(ast.Attribute(attr="query" | "eval"), [ast.Constant(str(code)), *_]):
-                self.names.update(re.findall(r"(?<![\w'\"])[^\W\d]\w*", code))
+                self._names.update(re.findall(r"(?<![\w'\"])[^\W\d]\w*", code))
                 with suppress(SyntaxError):  # It may have pandas's own syntax.
                     self._read(ast.parse(re.sub("[@`]", "", code)))
             case ast.Call(ast.Attribute(owner, method), arguments) if method in _COMPARING_METHODS:
@@ -113,7 +98,7 @@ class Vocabulary:
             case ast.Call(ast.Attribute(attr=function) | ast.Name(function), arguments, keywords):
                 listed = (part for given in (*arguments, *keywords) for part in ast.walk(given))
                 for column in (*map(self._column, arguments), *map(plain_name, _texts(listed))):
-                    self.uses[column] |= {function, *(str(keyword.arg) for keyword in keywords)}
+                    self._calls[column] |= {function, *(str(keyword.arg) for keyword in keywords)}
 
     def _compare(self, column: ast.AST, given: ast.AST) -> None:
         parts = getattr(given, "elts", None) or getattr(given, "keys", None) or [given]
@@ -122,11 +107,9 @@ class Vocabulary:
         values = [*values, *(self._globals.get(getattr(part, "id", "")) for part in parts)]
         labels = _texts(parts) | {value for value in values if isinstance(value, str)}
         if not re.search(r"\.str\b(?!\.strip)", ast.unparse(column)):  # Else it is no whole cell.
-            self.labels[self._column(column)] |= labels - {""}
-        if not isinstance(given, ast.Dict) and self._column(column) != self._table:
-            self._not_names.update(parts)
+            self._labels[self._column(column)] |= labels - {""}
 
-    def _taken(self, node: ast.AST) -> str | None:
+    def _taken(self, node: ast.AST) -> str:
         """`y`, for `table["y"]` and `table.y`."""
         match node:
             case ast.Subscript(slice=ast.Constant(str(name))):
@@ -137,7 +120,7 @@ class Vocabulary:
                 owner
             ):
                 return name
-        return None
+        return ""
 
     def _is_module(self, node: ast.AST) -> bool:
         return inspect.ismodule(self._globals.get(getattr(node, "id", "")))
@@ -146,13 +129,13 @@ class Vocabulary:
         """The plain name of what an expression starts from: `y`, for `table.y[rows].values`."""
         match node:
             case ast.Name(name):
-                return "" if self._is_module(node) else self._aliases.get(name, plain_name(name))
+                return "" if self._is_module(node) else plain_name(name)
             case ast.Call(ast.Attribute(owner), [first, *_]) if self._is_module(owner):
                 return self._column(first)
             case ast.Call(ast.Attribute(inner)) | ast.Call(ast.Name(), [inner, *_]):
                 return self._column(inner)
             case ast.Attribute(inner) | ast.Subscript(inner):
-                return plain_name(self._taken(node) or "") or self._column(inner)
+                return plain_name(self._taken(node)) or self._column(inner)
         return ""
 
 
