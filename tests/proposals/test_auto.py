@@ -1,4 +1,6 @@
+import itertools
 import statistics
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +10,8 @@ from scipy import special, stats
 import mhlab
 from mhlab.analysis.diagnostics import ess_of_mean
 from mhlab.model.target import Target
-from mhlab.proposals.auto import proposal as auto
+from mhlab.proposals.auto import approximation, search
+from mhlab.proposals.auto.mode import Mode, visited_modes
 from mhlab.sampler import chain
 
 
@@ -115,7 +118,8 @@ def test_walls_on_every_side_get_sweeps():
     run = mhlab.sample(
         lambda x: -0.5 * x @ x if (x > 0).all() else -np.inf, start=np.ones(20), chains=32, seed=1
     )
-    assert all("kept meeting zero density" in reason for reason in run.reason)
+    assert set(run.choice) == {"componentwise"}
+    assert "by the hamiltonian move" in run.reason[0]
     assert worst_error(run.draws.reshape(32, -1, 1), stats.halfnorm()) < ERRORS
 
 
@@ -152,7 +156,7 @@ def test_modes_are_found_from_one_start_and_get_their_true_weights(dimension):
     assert errors_off((run.draws[..., 0] > 6).mean(axis=1), 0.8) < ERRORS
 
 
-def test_paths_jump_between_skewed_modes():
+def test_trajectories_jump_between_skewed_modes():
     run = mhlab.sample(two_hills(log_gammas, 30), start=np.zeros(6), chains=32, seed=1)
     assert statistics.mode(run.choice) == "hamiltonian"
     assert errors_off((run.draws[..., 0] > 10).mean(axis=1), 0.8) < ERRORS
@@ -195,16 +199,126 @@ def test_a_mode_whose_top_is_a_wall():
     assert errors_off((run.draws > np.pi).mean(axis=1), expected) < ERRORS
 
 
-@pytest.mark.parametrize("dimension", [1, 6, 30])
-def test_a_search_that_finds_nothing_costs_no_more_than_the_burn_in(monkeypatch, dimension):
-    costs, find = [], auto.find_hills
+def test_the_search_is_made_once_and_the_chains_share_its_cost(monkeypatch):
+    searches, further = [], search.Search.further
+    monkeypatch.setattr(search.Search, "further", lambda *a: searches.append(1) or further(*a))
+    density = two_hills(lambda x: -0.5 * x @ x, 12)
+    one, many = (mhlab.sample(density, start=[0, 0], chains=n, seed=1) for n in (1, 8))
+    many.extend(10)
+    assert len(searches) == 2
+    np.testing.assert_array_equal(one.draws[0], many.draws[0])
+    beyond_the_steps = one.cost[0] - 10_000
+    assert 1_000 < beyond_the_steps < 20_000
+    assert (
+        abs((many.cost - 10_000).sum() - beyond_the_steps) <= 3 * 8
+    )  # A chain's own, or rounding.
 
-    def counting(surface, *given):
-        before, hills = surface.cost, find(surface, *given)
-        costs.append(surface.cost - before)
-        return hills
 
-    monkeypatch.setattr(auto, "find_hills", counting)
-    mhlab.sample(log_gammas, start=np.zeros(dimension), seed=1, threads=1)
-    assert len(costs) == 4
-    assert 0 < max(costs) <= 1_000
+@pytest.mark.parametrize("near", [lambda x: -0.5 * x @ x, log_gammas])
+def test_chains_that_start_in_a_negligible_mode_leave_it(near):
+    starts = [[0.0] * 6, [60.0] * 6] * 2
+    run = mhlab.sample(two_hills(near, 60, weight=1e-12), start=starts, seed=1)
+    assert run.converged
+    assert not run.modes
+    assert run.draws.max() < 30
+
+
+@pytest.mark.parametrize(("predictors", "prior_sd"), [(3, 100.0), (5, 1e4)])
+def test_collinear_predictors_share_their_indicator(predictors, prior_sd):
+    rng = np.random.default_rng(3)
+    design = rng.normal(size=(60, predictors))
+    design[:, 1] = design[:, 0] + 0.1 * rng.normal(size=60)
+    y = 1.5 * design[:, 0] + rng.normal(size=60)
+    subsets, evidences = np.array(list(itertools.product([0, 1], repeat=predictors))), []
+    for columns in design * subsets[:, None]:
+        precision, pull = columns.T @ columns + np.eye(predictors) / prior_sd**2, columns.T @ y
+        evidences.append(pull @ np.linalg.solve(precision, pull) - np.linalg.slogdet(precision)[1])
+    each = {"size": predictors}
+    model = mhlab.Model(
+        {"used": {"kind": "integer", "lower": 0, "upper": 1, **each}, "slope": each},
+        lambda slope: stats.norm.logpdf(slope, 0, prior_sd),
+        lambda used, slope: stats.norm.logpdf(y, design @ (used * slope)),
+    )
+    run = mhlab.sample(model, start={"used": [1] + [0] * (predictors - 1)}, chains=32, seed=1)
+    expected = special.softmax(np.array(evidences) / 2) @ subsets[:, 0]
+    assert 0.05 < expected < 0.95
+    assert errors_off(run["used[0]"].mean(axis=1), expected) < ERRORS
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_modes_whose_tops_lie_on_a_cliff(seed):
+    def density(x):
+        size = (
+            stats.norm.logpdf(x[1], 12, 1.5) if x[0] > 0 else stats.gamma.logpdf(x[1], 4, 0, 0.25)
+        )
+        return stats.norm.logpdf(x[0]) + size
+
+    run = mhlab.sample(density, start=[-1.0, 1.0], seed=seed)
+    size = run.summary().iloc[1]
+    assert run.converged
+    assert len(run.modes) == 2
+    assert abs(size["mean"] - 6.5) < ERRORS * size["mcse_mean"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_narrow_peak_among_bumps_of_noise_is_the_only_mode(seed):
+    days = 2460310.0 + np.arange(0, 10, 1 / 48)
+
+    def dip(middle):
+        return np.clip((0.06 - np.abs(days - middle)) / 0.015, 0, 1)
+
+    flux = 1 - 0.004 * dip(2460317.312) + np.random.default_rng(2).normal(0, 0.001, days.size)
+    run = mhlab.sample(
+        lambda x: stats.norm.logpdf(flux, x[2] - x[1] * dip(x[0]), 0.001).sum(),
+        bounds=[(2460310, 2460320), (0, 0.05), (0.9, 1.1)],
+        seed=seed,
+    )
+    assert run.converged
+    assert not run.reports[0].modes
+    assert np.abs(run.draws[..., 0] - 2460317.312).max() < 0.1
+
+
+def test_the_weights_say_when_there_are_more_modes_than_can_be_kept():
+    def wells(x):  # At each corner of a cube.
+        return -20 * np.sum((x**2 - 1) ** 2)
+
+    few, many = (mhlab.sample(wells, start=np.ones(d), seed=1).reports[0].modes for d in (4, 6))
+    assert len(few) == 16
+    assert sum(mode.weight for mode in few) == pytest.approx(1)
+    assert sum(mode.weight for mode in many) < 0.8
+
+
+def test_the_modes_that_are_shown_are_weighed_by_the_draws():
+    modes = [Mode((place,), (1.0,), 1 / 3) for place in (0.0, 10.0, 20.0)]
+    draws = np.array([[[0.5], [9.0], [11.0], [10.0]]])
+    shown = visited_modes(modes, draws)
+    assert [(mode.point, mode.weight) for mode in shown] == [((10.0,), 0.75), ((0.0,), 0.25)]
+    assert visited_modes(modes, draws[:, 1:]) == ()
+
+
+def test_a_move_that_fails_its_trial_is_not_kept(monkeypatch):
+    kernel = approximation.Approximation.kernel
+
+    def misplaced(fit, with_steps):
+        elsewhere = [normal._replace(centre=normal.centre + 50) for normal in fit.normals]
+        return kernel(replace(fit, normals=elsewhere), with_steps=False)
+
+    monkeypatch.setattr(approximation.Approximation, "kernel", misplaced)
+    run = mhlab.sample(lambda x: -0.5 * x @ x, start=np.ones(5), seed=1)
+    assert run.converged
+    assert set(run.choice) == {"hamiltonian"}
+    assert all("against 0 by the fitted move" in reason for reason in run.reason)
+
+
+def test_the_fitted_move_does_not_serve_alone_beside_the_neck_of_a_funnel():
+    y = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
+
+    def density(x):
+        return stats.norm.logpdf(x[1:], 0, x[0]).sum() + stats.norm.logpdf(y, x[1:], 2).sum() - x[0]
+
+    run = mhlab.sample(
+        density, start=[0.1] + [0] * 8, bounds=[(0, None)] + [(None, None)] * 8, seed=1
+    )
+    assert run.converged
+    assert set(run.choice) == {"hamiltonian"}
+    assert "a peak that no normal law fits" in run.reason[0]

@@ -17,7 +17,7 @@ from mhlab.sampler.chain import Bookmark, Chains, empty_recording
 from mhlab.sampler.driving import Allocate, Identity, drive
 from mhlab.sampler.loop import Recording
 from mhlab.sampler.report import ChainReport
-from mhlab.sampler.setup import Setup, set_up
+from mhlab.sampler.setup import Preparation, Setup, set_up
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +44,18 @@ class Job:
 
     def set_up(self) -> Setup:
         model = self.model
-        return set_up(model.log_density, model.data, self.proposal, model.support, self.starts)
+        setup = set_up(model.log_density, model.data, self.proposal, model.support, self.starts)
+        return replace(setup, preparation=Preparation(self.seed, burn_in=self.burn_in))
 
     def run(self, setup: Setup, derived: Derived, earlier: "Progress | None" = None) -> "Progress":
         """From the starts, or on from `earlier`, until the chains have this job's length."""
         self.check_size(len(derived.names))
         finished = drive(
             setup,
-            [Identity(i % len(setup.starts), self.seed, i) for i in range(self.chains)],
+            [
+                Identity(i % len(setup.starts), self.seed, i, share=1 / self.chains)
+                for i in range(self.chains)
+            ],
             self.steps - (earlier.job.steps if earlier else 0),
             partial(_Recorder, self, setup, earlier),
             self.threads,
@@ -79,14 +83,6 @@ class Progress:
 
     def extended(self, steps: int) -> "Progress":
         return replace(self.job, steps=self.job.steps + steps).run(self.setup, self.derived, self)
-
-    @property
-    def finished(self) -> "Progress":
-        return self
-
-    @property
-    def recorder(self) -> Recording:
-        return self.recording
 
     def verdict(self) -> Verdict:
         return self._verdict

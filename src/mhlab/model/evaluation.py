@@ -35,11 +35,13 @@ class Spent(NamedTuple):
     def nothing(cls, rows: int) -> "Spent":
         return cls(*np.zeros((3, rows)))
 
-    def cost(self) -> Floats:
-        return self.states + GRADIENT_COST * self.gradients
-
     def evaluations(self) -> Floats:
         return self.states - self.infeasible + self.gradients
+
+
+def cost_of(spent: Spent, chain: int) -> float:
+    """Every candidate counts, feasible or not."""
+    return float(spent.states[chain] + GRADIENT_COST * spent.gradients[chain])
 
 
 class Evaluator(NamedTuple):
@@ -157,9 +159,6 @@ def evaluate_gradient(target: Evaluator, at: Positions, scales: Floats, out: Flo
             if not abs(here) < math.inf:
                 break
     return here
-
-
-evaluate_slope = evaluate_gradient
 
 
 @machine_code

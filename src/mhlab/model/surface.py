@@ -4,7 +4,7 @@ import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.compiler.native import callee
-from mhlab.model.evaluation import Evaluator, survey, survey_gradients
+from mhlab.model.evaluation import Evaluator, cost_of, survey, survey_gradients
 from mhlab.model.target import Target
 
 
@@ -19,7 +19,7 @@ class Surface:
 
     @property
     def cost(self) -> float:
-        return float(self.evaluator.spent.cost()[0])
+        return cost_of(self.evaluator.spent, 0)
 
     @property
     def has_gradient(self) -> bool:

@@ -7,7 +7,7 @@ bulk, and hands the loop a *move*: a named record, whose type selects the machin
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -18,7 +18,7 @@ from mhlab.arrays import Floats
 from mhlab.compiler.native import OPTIONS
 from mhlab.compiler.routine import Code
 from mhlab.errors import InputError
-from mhlab.model.evaluation import Positions
+from mhlab.model.evaluation import GRADIENT_COST, Positions
 from mhlab.model.support import Support
 from mhlab.model.surface import Surface
 from mhlab.model.target import Target
@@ -81,7 +81,7 @@ class Kernel:
     @property
     def evaluations_per_step(self) -> int:
         """Roughly, to tell a brief run from a long one."""
-        return self.support.dimension
+        return 1
 
     def compile(self) -> bool:
         """Returns whether the move runs without Python."""
@@ -148,10 +148,6 @@ class WarmUpChain(Protocol):
         """Take so many of the steps that are left. Also returns the noise that they used."""
 
 
-Pilot = WarmUpChain
-Trail = WarmUpTrace
-
-
 def longest_window(support: Support) -> int:
     """The most steps that a kernel should run at once: their trace then takes about 50 MB."""
     return 2_000_000 // support.free_dimension
@@ -166,6 +162,16 @@ class Tuned:
 
 
 class Adaptive(Kernel, ABC):
+    @property
+    def evaluations_per_step(self) -> int:
+        return 10 * GRADIENT_COST  # A trajectory on a real posterior has 3 to 100 leapfrog steps.
+
+    def prepare(
+        self, surface: Surface, starts: Sequence[Start], rng: np.random.Generator, burn_in: int
+    ) -> "Adaptive":
+        """Do what is done once for a whole run. Returns the kernel that its chains will tune."""
+        return self
+
     @abstractmethod
     def tune(self, chain: WarmUpChain) -> Tuned:
         """Take all the steps of the chain's burn-in."""

@@ -11,7 +11,7 @@ import numpy as np
 from mhlab.arrays import Floats, Integers
 from mhlab.compiler.native import callee
 from mhlab.errors import InputError
-from mhlab.model.evaluation import Spent, positions_at
+from mhlab.model.evaluation import Evaluator, Spent, cost_of, positions_at
 from mhlab.model.surface import Surface
 from mhlab.proposals.base import Adaptive, Draw, Fixed, Offer, Start, Tuned, WarmUpTrace
 from mhlab.sampler import loop
@@ -109,6 +109,12 @@ class Chains:
         accepted, (divergences, walls) = np.zeros(count, dtype=np.int64), np.zeros((2, count))
         left_start, spent = np.ones(count, dtype=bool), self._evaluator.spent
         return Bookmark(None, current, spent, accepted, divergences, walls, left_start, 0, [], 0)
+
+    def take_over(self, other: Evaluator, share: float) -> None:
+        """Book a share of what `other` spent, and let the audit see where it found no density."""
+        for total, amount in zip(self._mark.spent, other.spent, strict=True):
+            total += share * amount
+        self._evaluator.zeros[:] = other.zeros
 
     def _use(self, kernel: Fixed) -> None:
         mark = self._mark
@@ -210,19 +216,22 @@ class Chains:
         return replace(self._mark, used=self._random.last)
 
     def reports(self) -> list[ChainReport]:
-        mark, spent = self._mark, self._mark.spent
-        rates = mark.accepted / max(mark.steps * self._kernel.updates_per_step, 1)
-        counts = [spent.evaluations(), spent.cost(), mark.divergences, mark.walls]
+        mark, evaluations = self._mark, self._mark.spent.evaluations()
+        updates = max(mark.steps * self._kernel.updates_per_step, 1)
         tuned = mark.tuned or Tuned(self._kernel, "")
-        told = tuned.choice, tuned.reason, tuned.modes
         return [
-            ChainReport(rate, used, cost, diverged, walls, left, *told)
-            for rate, (used, cost, diverged, walls), left in zip(
-                rates.tolist(),
-                np.array(counts, dtype=np.int64).T.tolist(),
-                mark.left_start.tolist(),
-                strict=True,
+            ChainReport(
+                acceptance_rate=int(mark.accepted[chain]) / updates,
+                evaluations=round(evaluations[chain]),
+                cost=round(cost_of(mark.spent, chain)),
+                divergences=int(mark.divergences[chain]),
+                walls=int(mark.walls[chain]),
+                left_start=bool(mark.left_start[chain]),
+                choice=tuned.choice,
+                reason=tuned.reason,
+                modes=tuned.modes,
             )
+            for chain in range(len(self._starts))
         ]
 
     def _fault(self, chain: int) -> BaseException:

@@ -3,11 +3,13 @@
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from mhlab.arrays import Floats
 from mhlab.errors import SlowModelWarning
+from mhlab.model.surface import Surface
+from mhlab.proposals.base import Adaptive
 from mhlab.sampler.audit import Witness, audit
 from mhlab.sampler.chain import Bookmark, Chains, Control, generator
 from mhlab.sampler.report import ChainReport
@@ -15,6 +17,7 @@ from mhlab.sampler.setup import Setup
 from mhlab.sampler.workers import Workers
 
 Allocate = Callable[[tuple[int, ...]], Floats]
+_NO_CHAIN = -1
 
 
 class Identity(NamedTuple):
@@ -25,6 +28,7 @@ class Identity(NamedTuple):
     number: int
     variant: str = ""
     start_name: str = ""
+    share: float = 0.0  # Of the cost of preparing the kernel, which is booked to it.
 
 
 class Recorder(Protocol):
@@ -53,6 +57,21 @@ class _Ended(NamedTuple):
     witness: Witness
 
 
+def prepare(setup: Setup) -> Setup:
+    """Let a kernel that tunes itself do what it does once for a whole run, unless it has."""
+    kernel, (seed, variant, burn_in) = setup.kernel, setup.preparation
+    if setup.prepared or not isinstance(kernel, Adaptive):
+        return setup
+    evaluator, rng = setup.target.evaluator(1), generator(seed, variant, index=_NO_CHAIN)
+
+    def work(_: range, control: Control) -> Adaptive:
+        surface = Surface(setup.target, evaluator, control.stop)
+        return kernel.prepare(surface, setup.starts, rng, burn_in)
+
+    (ready,) = Workers.choose(setup, 1, burn_in, 1).run(work, [range(1)], 0, None)
+    return replace(setup, kernel=ready, prepared=evaluator)
+
+
 def drive(
     setup: Setup,
     identities: Sequence[Identity],
@@ -69,6 +88,7 @@ def drive(
     """
     corrections: list[str] = []
     while True:
+        setup = setup if bookmarks else prepare(setup)
         workers = Workers.choose(setup, len(identities), steps, threads)
         recorder = make_recorder(workers.empty)
         groups = list(bookmarks or workers.groups(setup, len(identities)))
@@ -80,6 +100,8 @@ def drive(
             starts = [setup.starts[chain.start] for chain in own]
             streams = [generator(c.seed, c.variant, c.start_name, c.number) for c in own]
             chains = Chains(setup, starts, streams, control, (bookmarks or {}).get(indices))
+            if setup.prepared and not bookmarks:
+                chains.take_over(setup.prepared, own[0].share)
             recorder.record(indices, chains)
             return _Ended(chains.reports(), chains.bookmark(), chains.witness)
 
@@ -96,4 +118,4 @@ def drive(
             "sound. Unless the model has side effects, this is a fault in mhlab's compiler."
         )
         warnings.warn(corrections[-1], SlowModelWarning, stacklevel=3)
-        setup = correction.setup
+        setup = replace(correction.setup, prepared=None)

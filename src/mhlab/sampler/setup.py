@@ -2,14 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.data import Data
+from mhlab.model.evaluation import Evaluator
 from mhlab.model.support import Support
 from mhlab.model.target import Target
 from mhlab.proposals.base import Kernel, Method, Start
+
+
+class Preparation(NamedTuple):
+    """Beside the target and the starts, all that `Adaptive.prepare` depends on."""
+
+    seed: int = 0
+    variant: str = ""
+    burn_in: int = 1_000
 
 
 @dataclass(frozen=True)
@@ -17,6 +26,8 @@ class Setup:
     target: Target
     kernel: Kernel
     starts: list[Start]
+    preparation: Preparation = Preparation()  # noqa: RUF009
+    prepared: Evaluator | None = None  # Once the kernel is: what it spent on that, and saw.
 
     def compile(self) -> bool:
         """Compile the density and the move. Returns whether both run without Python."""

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from mhlab.errors import SlowModelWarning
 from mhlab.model.derived import Derived
 from mhlab.sampler.chain import Chains, generator
 from mhlab.sampler.driving import Allocate, Identity, drive
+from mhlab.sampler.setup import Preparation
 from mhlab.study.building import bind, set_up_variant
 from mhlab.study.outcome import Outcome
 from mhlab.study.spec import KEPT_SEEDS, Variant
@@ -77,14 +79,16 @@ def _visited(outcome: Outcome) -> Floats:
 def simulate(
     variant: Variant, columns: Mapping[str, Any] | None, seeds: range, threads: int
 ) -> Outcome:
+    """Every range repeats the same search for modes, and every seed is booked its whole cost."""
     identities = [
-        Identity(start, variant.base_seed, seed, variant.name, start_name)
+        Identity(start, variant.base_seed, seed, variant.name, start_name, 1 / len(variant.starts))
         for start, start_name in enumerate(variant.starts)
         for seed in seeds
     ]
     with warnings.catch_warnings(record=True, action="always", category=SlowModelWarning) as caught:
         model = bind(variant, columns)
-        setup = set_up_variant(variant, model)
+        preparation = Preparation(variant.base_seed, variant.name, variant.burn_in)
+        setup = replace(set_up_variant(variant, model), preparation=preparation)
         derived = model.derived(setup.starts[0].point)
         derived.audit(setup.target.check_points)  # Compiled once, before any worker starts.
         recorder = partial(_Recorder, variant, model.names, derived, seeds)

@@ -1,128 +1,119 @@
-"""Climbs the log target by BFGS, in machine code, since a search for modes makes many climbs."""
+"""Maximises the log target by BFGS, in machine code, since a search does so many times."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.compiler.native import copy, dot, inlined, machine_code
-from mhlab.model.evaluation import GRADIENT_COST, Evaluator, Positions, evaluate, evaluate_slope
+from mhlab.model.evaluation import Evaluator, Positions, cost_of, evaluate, evaluate_gradient
 from mhlab.model.surface import Surface
-from mhlab.proposals.auto.fitted import Fit, Mixture, distance_squared
+from mhlab.proposals.auto.fitted import Mixture, Normal, distance_squared
 
-_LEVEL = 1e-3  # A rise in the log target that is not worth another iteration.
-_MAX_TRIALS = 30  # Along one line. Each is a quarter or three times the one before.
-_GRID = 2.0**16
+_TOLERANCE = 1e-3  # A gain in the log target. So little is left within 0.05 sd of a mode.
+_MAX_LENGTHS = 30  # Along one line. Each is a quarter or three times the last: 14 orders or more.
+_GRID = 2.0**16  # Far above the rounding error of a log density, and far below the tolerance.
 
 
-class Summit(NamedTuple):
+class Optimum(NamedTuple):
     state: Floats
-    height: float
-    known: bool  # The climb stopped early, on reaching a hill that was fitted before.
+    height: float  # The log target there.
+    known: bool  # BFGS stopped early, on reaching a mode that was found before.
 
 
 def coarse(differences: Any) -> Any:
     """Drop the last digits of log-density differences.
 
     Those digits change with the density's constant and with the maths library. Without them,
-    neither changes the fit, so the chain stays the same.
+    neither changes what the search finds, so the chains stay the same.
     """
     return np.float32(np.rint(differences * _GRID)) / np.float64(_GRID)
 
 
-_coarse = inlined(coarse)
+_coarse, _cost_of = inlined(coarse), inlined(cost_of)
 
 
-class _Climber(NamedTuple):
+class _Iterate(NamedTuple):
     state: Floats
-    scales: Floats  # Along each axis. Slopes and moves are in these units.
-    covariance: Floats  # The inverse of the curvature, as far as it is known.
-    gradient: Floats  # As the target writes it.
-    slope: Floats
-    change: Floats  # Of the slope over the last move.
-    move: Floats
+    scales: Floats  # Along each axis. All that follows is in these units.
+    covariance: Floats  # The inverse of minus the Hessian, as far as it is known.
+    raw_gradient: Floats  # As the target writes it.
+    gradient: Floats
+    change: Floats  # Of the gradient over the last step.
+    step: Floats
     image: Floats  # The covariance times `change`.
 
 
-def climb(
-    surface: Surface, state: Floats, guess: Fit, cost: float, known: Mixture | None = None
-) -> Summit:
-    """Uphill from `state`, for about `cost` at most. `guess` says what shape of hill to expect."""
-    d, scales = state.size, guess.factor.diagonal().copy()
-    shape = guess.factor / scales[:, None]
-    climber = _Climber._make(
+def maximise(
+    surface: Surface, state: Floats, factor: Floats, cost: float, known: Sequence[Normal]
+) -> Optimum:
+    """From `state`, for about `cost` at most. `factor` guesses at the mode's covariance.
+
+    Integers keep their values.
+    """
+    d, scales = state.size, factor.diagonal().copy()
+    shape = factor / scales[:, None] * ~surface.target.support.rounded[:, None]
+    iterate = _Iterate._make(
         [state.copy(), scales, shape @ shape.T, np.zeros((1, d + 1)), *np.zeros((4, d))]
     )
-    known = Mixture.marking([], d) if known is None else known
-    height, arrived = _climb(
-        surface.evaluator, surface.at, climber, known, float(cost), surface.stop
-    )
-    return Summit(climber.state, height, arrived)
+    modes = Mixture.of(known, np.ones(len(known)), 1.0, d)
+    limit = float(surface.cost + cost)
+    height, arrived = _bfgs(surface.evaluator, surface.at, iterate, modes, limit, surface.stop)
+    return Optimum(iterate.state, height, arrived)
 
 
 @machine_code
-def _climb(
-    target: Evaluator, at: Positions, climber: _Climber, known: Mixture, cost: float, stop: Floats
+def _bfgs(
+    target: Evaluator, at: Positions, iterate: _Iterate, known: Mixture, limit: float, stop: Floats
 ) -> tuple[float, bool]:
-    d, height, level_moves = target.free_dimension, -math.inf, 0
-    limit = cost + _spent(target)
-    while level_moves < 2 and not stop[0]:
-        copy(climber.state, at.state[0])
-        value = evaluate_slope(target, at, climber.scales, climber.gradient)
+    d, height, idle_steps = target.free_dimension, -math.inf, 0
+    while idle_steps < 2 and not stop[0]:
+        copy(iterate.state, at.state[0])
+        value = evaluate_gradient(target, at, iterate.scales, iterate.raw_gradient)
         if not abs(value) < math.inf:
             break
         for i in range(d):
-            slope = _coarse(climber.gradient[0, i] * climber.scales[i])
-            slope = slope if abs(slope) < math.inf else 0.0  # Beside a wall.
-            climber.change[i], climber.slope[i] = climber.slope[i] - slope, slope
+            derivative = _coarse(iterate.raw_gradient[0, i] * iterate.scales[i])
+            derivative = derivative if abs(derivative) < math.inf else 0.0  # Past a float32.
+            iterate.change[i], iterate.gradient[i] = iterate.gradient[i] - derivative, derivative
         if height > -math.inf:
-            _learn_curvature(climber)
+            _update_covariance(iterate)
         for i in range(d):
-            climber.move[i] = dot(climber.covariance[i], climber.slope)
-        gain = _search_line(target, at, climber, value)
-        height, level_moves = value + gain, (level_moves + 1) * (gain < _LEVEL) + (gain == 0)
-        for hill in range(len(known.centres)):
-            if distance_squared(known, hill, climber.state) < 2 + d / 2:
+            iterate.step[i] = dot(iterate.covariance[i], iterate.gradient)
+        gain = _search_line(target, at, iterate, value)
+        height, idle_steps = value + gain, (idle_steps + 1) * (gain < _TOLERANCE) + (gain == 0)
+        for mode in range(len(known.centres)):
+            if distance_squared(known, mode, iterate.state) < 2 + d / 2:  # A draw lies at about d.
                 return height, True
-        if _spent(target) > limit:
+        if _cost_of(target.spent, 0) > limit:
             break
     return height, False
 
 
 @inlined
-def _spent(target: Evaluator) -> float:
-    spent = target.spent
-    return spent.states[0] + GRADIENT_COST * spent.gradients[0]
-
-
-@inlined
-def _learn_curvature(climber: _Climber) -> None:
-    move, change, image, covariance = (
-        climber.move,
-        climber.change,
-        climber.image,
-        climber.covariance,
-    )
-    bend = dot(move, change)
-    if not 0 < bend < math.inf:
+def _update_covariance(iterate: _Iterate) -> None:
+    step, change, image = iterate.step, iterate.change, iterate.image
+    curvature = dot(step, change)
+    if not 0 < curvature < math.inf:
         return
-    for i in range(move.size):
-        image[i] = dot(covariance[i], change) / bend
-    weight = (1 + dot(change, image)) / bend
-    for i in range(move.size):
-        for j in range(move.size):
-            covariance[i, j] += (weight * move[i] - image[i]) * move[j] - move[i] * image[j]
+    for i in range(step.size):
+        image[i] = dot(iterate.covariance[i], change) / curvature
+    weight = (1 + dot(change, image)) / curvature
+    for i in range(step.size):
+        for j in range(step.size):
+            iterate.covariance[i, j] += (weight * step[i] - image[i]) * step[j] - step[i] * image[j]
 
 
 @inlined
-def _search_line(target: Evaluator, at: Positions, climber: _Climber, height: float) -> float:
-    """Take a multiple of the move that gains height. Returns the gain."""
-    promise = dot(climber.move, climber.slope)
+def _search_line(target: Evaluator, at: Positions, iterate: _Iterate, height: float) -> float:
+    """Take a multiple of the step that gains height. Returns the gain."""
+    promise = dot(iterate.step, iterate.gradient)
     length, best_length, best, gain, shrinking = 1.0, 0.0, 0.0, 0.0, False
-    for _ in range(_MAX_TRIALS):
-        for i in range(climber.move.size):
-            at.state[0, i] = climber.state[i] + length * climber.move[i] * climber.scales[i]
+    for _ in range(_MAX_LENGTHS):
+        for i in range(iterate.step.size):
+            at.state[0, i] = iterate.state[i] + length * iterate.step[i] * iterate.scales[i]
         evaluate(target, at)
         rise = at.log_target[0] - height
         if best < _coarse(rise) < math.inf:
@@ -131,11 +122,11 @@ def _search_line(target: Evaluator, at: Positions, climber: _Climber, height: fl
             if shrinking or best < 0.7 * length * promise:
                 break
             length *= 3
-        elif best_length or length * promise < _LEVEL / 10:
+        elif best_length or length * promise < _TOLERANCE / 10:
             break
         else:
             length, shrinking = length / 4, True
-    for i in range(climber.move.size):
-        climber.move[i] *= best_length
-        climber.state[i] += climber.move[i] * climber.scales[i]
+    for i in range(iterate.step.size):
+        iterate.step[i] *= best_length
+        iterate.state[i] += iterate.step[i] * iterate.scales[i]
     return gain

@@ -1,6 +1,6 @@
-"""The fitted move: a fresh draw from a mixture of Student-t's, with a component for each mode.
+"""The fitted move: a fresh draw from a mixture of Student-t's that approximates the posterior.
 
-Now and then it takes a Bactrian step instead, which can lead into a tail that the fit misses.
+Now and then it takes a Bactrian step instead, which can lead into a tail that the mixture misses.
 """
 
 import math
@@ -14,14 +14,12 @@ from mhlab.compiler.native import dot, inlined
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
 from mhlab.model.target import Target
-from mhlab.proposals.auto.bactrian import bactrian_steps
+from mhlab.proposals.auto.bactrian import BEST_SIZE, bactrian_steps
 from mhlab.proposals.base import Draw, Fixed, Offer, proposes
 from mhlab.proposals.distributions.normals import standard_normals
 
 
-class Fit(NamedTuple):
-    """A normal law for one hill of the posterior."""
-
+class Normal(NamedTuple):
     centre: Floats
     factor: Floats  # Lower triangular. The covariance is factor @ factor.T.
 
@@ -41,31 +39,21 @@ class Mixture(NamedTuple):
     offset: Floats  # Scratch.
 
     @classmethod
-    def of(cls, fits: Sequence[Fit], weights: Floats, freedom: float) -> "Mixture":
-        centres, factors = map(np.array, zip(*fits, strict=True))
-        log_heights = np.log(weights) - [fit.log_volume for fit in fits]
+    def of(
+        cls, normals: Sequence[Normal], weights: Floats, freedom: float, dimension: int
+    ) -> "Mixture":
+        centres = np.reshape([normal.centre for normal in normals], (-1, dimension))
+        factors = np.reshape([normal.factor for normal in normals], (-1, dimension, dimension))
+        log_heights = np.log(weights) - [normal.log_volume for normal in normals]
         # Rows of one size keep the inverse accurate when the scales differ by many orders.
         sizes = factors.diagonal(axis1=1, axis2=2)
         inverses = np.linalg.inv(factors / sizes[:, :, None]) / sizes[:, None, :]
-        return cls(centres, factors, inverses, log_heights, freedom, np.empty(centres.shape[1]))
-
-    @classmethod
-    def marking(cls, fits: Sequence[Fit], dimension: int) -> "Mixture":
-        """For measuring distances alone. There may be no fits."""
-        if fits:
-            return cls.of(fits, np.ones(len(fits)), 1.0)
-        none = np.empty((0, dimension, dimension))
-        return cls(np.empty((0, dimension)), none, none, np.empty(0), 1.0, np.empty(dimension))
+        return cls(centres, factors, inverses, log_heights, freedom, np.empty(dimension))
 
     def distances_squared(self, states: Floats) -> Floats:
-        """(state, component), each in the component's own units."""
+        """(component, state), each in the component's own units."""
         units = (states - self.centres[:, None]) @ self.inverses.transpose(0, 2, 1)
-        return np.asarray(np.einsum("kij,kij->ik", units, units))
-
-    def log_terms(self, states: Floats) -> Floats:
-        """(state, component): the terms of the proposal's density."""
-        spreads = np.log1p(self.distances_squared(states) / self.freedom)
-        return np.asarray(self.log_heights - (self.freedom + states.shape[1]) / 2 * spreads)
+        return np.asarray(np.einsum("kij,kij->ki", units, units))
 
 
 @inlined
@@ -108,43 +96,38 @@ def _propose(move: Mixture, target: Evaluator, current: Draw, noise: Floats, off
     evaluate(target, candidate.at)
 
 
-class Drawn(NamedTuple):
-    offsets: Floats
-    components: Floats
-    stepping: np.ndarray
-
-
 class FittedKernel(Fixed):
     def __init__(
         self,
         support: Support,
-        fits: Sequence[Fit],
+        normals: Sequence[Normal],
         weights: Floats,
         freedom: float,
-        step_share: float,
-        step_size: float,
+        step_share: float = 0.0,
     ) -> None:
         super().__init__(support)
-        self.mixture, self._edges = Mixture.of(fits, weights, freedom), np.cumsum(weights)[:-1]
-        self._step_share, self._step_size = step_share, step_size
+        self.mixture = Mixture.of(normals, weights, freedom, support.free_dimension)
+        self._edges, self._step_share = np.cumsum(weights)[:-1], step_share
         self.noise_width = support.free_dimension + 2
 
     def move(self, chains: int, target: Target) -> Mixture:
-        return self.mixture
+        return self.mixture._replace(offset=np.empty_like(self.mixture.offset))  # Chains share it.
 
-    @staticmethod
-    def read(noise: Floats) -> Drawn:
-        return Drawn(noise[:, :-2], noise[:, -2], noise[:, -1] == 1)
+    def draw_offsets(self, rng: np.random.Generator, count: int) -> tuple[Floats, np.ndarray]:
+        """Draws of the mixture: each in its component's units, and which component that is."""
+        freedom = self.mixture.freedom
+        offsets = standard_normals(rng, (count, self.support.free_dimension))
+        offsets *= np.sqrt(freedom / rng.chisquare(freedom, (count, 1)))
+        if not self._edges.size:
+            return offsets, np.zeros(count, dtype=int)
+        return offsets, np.searchsorted(self._edges, rng.random(count))
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
-        d, freedom = self.support.free_dimension, self.mixture.freedom
-        noise, normals = np.zeros((updates, d + 2)), standard_normals(rng, (updates, d))
-        stretches = np.sqrt(freedom / rng.chisquare(freedom, updates))
+        d = self.support.free_dimension
+        noise = np.zeros((updates, d + 2))
+        noise[:, :d], noise[:, d] = self.draw_offsets(rng, updates)
         steps = np.flatnonzero(rng.random(updates) < self._step_share)
-        lengths = self._step_size * bactrian_steps(rng, steps.shape)
-        stretches[steps] = lengths / np.sqrt(np.square(normals[steps]).sum(axis=1))
-        np.multiply(normals, stretches[:, None], out=noise[:, :d])
-        if self._edges.size:
-            noise[:, d] = np.searchsorted(self._edges, rng.random(updates))
+        directions = noise[steps, :d] / np.linalg.norm(noise[steps, :d], axis=1, keepdims=True)
+        noise[steps, :d] = BEST_SIZE * bactrian_steps(rng, (steps.size, 1)) * directions
         noise[steps, d + 1] = 1.0
         return noise

@@ -1,155 +1,185 @@
-"""One chain's search for other modes, from points of its own.
+"""The search for the posterior's modes, which is made once for a whole run.
 
-From the best hill so far it looks along each axis, across the bounds or at growing distances, and
-at the hill's mirror images, which is where a mixture's labels switch. It climbs from what rises
-beyond a valley, and then from far points in random directions, while its allowance lasts.
+BFGS runs from every start and from some random ones, as in multi-path Pathfinder (Zhang et al.
+2022). Then it follows the leads of each mode that matters, the heaviest first.
 """
 
-from collections.abc import Iterator
-from itertools import chain as in_turn
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.model.surface import Surface
-from mhlab.proposals.auto.bfgs import climb, coarse
-from mhlab.proposals.auto.fitted import Mixture
-from mhlab.proposals.auto.laplace import Hill, axis_fit, fit_hill
+from mhlab.proposals.auto import leads
+from mhlab.proposals.auto.bfgs import Optimum, coarse, maximise
+from mhlab.proposals.auto.fitted import Normal
+from mhlab.proposals.auto.importance import FEW, NEGLIGIBLE, log_mass_near
+from mhlab.proposals.auto.laplace import axis_normal, laplace
 
-MAX_ALLOWANCES = 4  # Each mode that is found earns the search another allowance, up to this.
-_MAX_HILLS = 12
-_SCATTER_SHARE, _MAX_SCATTER = 0.15, 1_000  # For the far points.
-_LOG_FAR = (0.7, 4.6)  # Their distances: 2 to 100 sds along each axis.
-_SCAN_SHARE = 0.3  # Of an allowance, for the axes. The mirror images may take a third of that.
-_LINE_POINTS = (8, 160)  # On one axis: enough to show a rise, and more than any need.
-_REACH = 1_000.0  # In sds, along an axis that has no end.
-_LOG_REACH = 7.0  # On a log scale: a thousandfold either way.
-_FAR_CLIMBS = 6
-_VALLEY = 1.0  # A shallower dip in the log target is no obstacle to any move.
-_NEGLIGIBLE = 12.0  # In log mass, plus sqrt(d), since the estimate is rough.
+_MAX_MODES = 25  # The fitted move pays for each at every step. Four labels can switch in 24 ways.
+_ROUGH_FOLLOWED = 4  # A plateau or a ridge gives any number of optima, with much the same leads.
+_RANDOM_STARTS, _RADIUS = 8, 2.0  # Drawn as Stan draws its starts.
+_ITERATIONS = 60  # Of one run of BFGS. Given good scales it needs 10 to 30.
+_RUNS_FROM_A_START = 3  # Far from a mode the scales are not those near it, so they are taken again.
+_OVERLAPPING = 0.25  # The Bhattacharyya distance of equal normals that are 1.4 sd apart.
 
 
-def find_hills(
-    surface: Surface, home: Hill, rng: np.random.Generator, allowance: int
-) -> list[Hill]:
-    """Those that hold some of the mass, the heaviest first. `allowance` is a cost."""
-    return _Search(surface, home, rng, allowance).run()
+@dataclass(frozen=True, eq=False)
+class _Found:
+    normal: Normal
+    height: float  # The log target at its centre.
+    log_mass: float  # Roughly.
+    smooth: bool
+    integers: bytes  # Their values.
 
 
-def _smooth_ones(hills: list[Hill]) -> Mixture:
-    """A climb that reaches one of these need go no further."""
-    return Mixture.marking([hill.fit for hill in hills if hill.smooth], hills[0].top.size)
+class Search:
+    def __init__(self, surface: Surface, rng: np.random.Generator) -> None:
+        self._surface, self._rng, self._support = surface, rng, surface.target.support
+        self._dimension = self._support.free_dimension
+        self._found: list[_Found] = []  # Those that matter, the heaviest first.
+        self._crowded_out: list[_Found] = []
+        self._rough: list[tuple[Floats, Optimum]] = []  # Starts that led to no smooth mode.
+        self._margin = NEGLIGIBLE + np.sqrt(self._dimension)  # The masses are rough as yet.
 
+    def from_start(self, state: Floats) -> None:
+        first = guess = axis_normal(self._surface, state)
+        height = self._surface.at_one(state)
+        for _ in range(_RUNS_FROM_A_START):
+            optimum = self._maximise(guess.centre, guess)
+            if optimum.known:
+                return
+            guess = axis_normal(self._surface, optimum.state, guess.factor.diagonal())
+            gain, height = optimum.height - height, optimum.height
+            if not gain > self._dimension:  # It began about as high as the posterior's draws lie.
+                break
+        if not self._too_low(height) and not self._add(guess):
+            self._rough.append((state, optimum))
+            self._add_rough(first)  # A centred hierarchy's optimum is a spike, far from its mass.
 
-class _Search:
-    def __init__(
-        self, surface: Surface, home: Hill, rng: np.random.Generator, allowance: int
-    ) -> None:
-        self._surface, self._rng, self._allowance = surface, rng, allowance
-        self._hills, self._spent_before = [home], surface.cost
-        self._known = _smooth_ones(self._hills)
-        self._margin = _NEGLIGIBLE + np.sqrt(home.top.size)
+    def unexplained(self, centres: Sequence[Floats]) -> list[Floats]:
+        """The starts that led to a high, rough optimum, which a valley parts from all of these.
+
+        Its mass is not known: it may be the neck of a funnel.
+        """
+        return [
+            start
+            for start, optimum in self._rough
+            if optimum.height > self._highest - self._margin
+            and all(leads.valley_between(self._surface, optimum.state, c) for c in centres)
+        ]
+
+    def further(self, budget: int) -> list[Normal]:
+        """Look beyond the starts, for about this cost a mode. Returns all that may matter."""
+        surface, rng, d = self._surface, self._rng, self._dimension
+        if not self._found:
+            return []
+        limit = surface.cost + budget / 4
+        for state in rng.uniform(-_RADIUS, _RADIUS, (_RANDOM_STARTS, d)):
+            if surface.cost < limit and surface.at_one(state) > -np.inf:
+                self.from_start(state)
+        if 0 < self._support.rounded.sum() < d:  # Each neighbour costs a Hessian.
+            for state, _ in self._follow(
+                lambda m: leads.neighbours(self._support, m), budget * d // 4
+            ):
+                if surface.at_one(state) > -np.inf:
+                    self.from_start(state)
+        for state, near in self._follow(lambda m: leads.distant(surface, m, rng, budget), budget):
+            self._from_lead(state, near)
+        return [mode.normal for mode in self._found]
 
     @property
-    def _left(self) -> float:
-        earned = self._allowance * min(len(self._hills), MAX_ALLOWANCES)
-        overshoot = 2 * self._hills[0].top.size + 40  # A climb ends the iteration that it is in.
-        return earned - overshoot - (self._surface.cost - self._spent_before)
+    def coverage(self) -> float:
+        """The share of the mass that it has kept, of all that it found and no sweep would reach."""
+        kept = [mode.log_mass for mode in self._found]
+        lost = [mode.log_mass for mode in self._crowded_out if mode.smooth and not mode.integers]
+        return float(np.exp(np.logaddexp.reduce(kept) - np.logaddexp.reduce(kept + lost)))
 
-    def _weighty(self) -> list[Hill]:
-        best = max(hill.log_mass for hill in self._hills)
-        hills = [hill for hill in self._hills if hill.log_mass > best - self._margin]
-        return sorted(hills, key=lambda hill: -coarse(hill.log_mass - best))
-
-    def run(self) -> list[Hill]:
-        looked: set[int] = set()
-        while waiting := [hill for hill in self._weighty() if id(hill) not in looked]:
-            looked.add(id(hill := waiting[0]))
-            for state in in_turn(self._leads(hill), self._far_points(hill)):
-                if self._left < hill.top.size or len(self._hills) == _MAX_HILLS:
-                    return self._weighty()
-                self._climb_from(state, hill)
-                if all(hill is not other for other in self._weighty()):
+    def _follow(
+        self, leads_of: Callable[[Normal], Iterable[Floats]], budget: int
+    ) -> Iterator[tuple[Floats, Normal]]:
+        """Each lead with its mode, for as long as that mode matters and its budget lasts."""
+        followed: list[_Found] = []
+        for _ in range(_MAX_MODES):
+            rough_too = sum(not mode.smooth for mode in followed) < _ROUGH_FOLLOWED
+            waiting = [m for m in self._found if m not in followed and (m.smooth or rough_too)]
+            if not waiting:
+                return
+            mode, limit = waiting[0], self._surface.cost + budget
+            followed.append(mode)
+            for state in leads_of(mode.normal):
+                yield state, mode.normal
+                if self._surface.cost > limit or mode not in self._found:
                     break
-        return self._weighty()
 
-    def _leads(self, hill: Hill) -> Iterator[Floats]:
-        """States that lie beyond a valley, the highest first."""
-        count = int(_SCAN_SHARE * min(self._allowance, self._left))
-        if count >= _LINE_POINTS[0]:
-            found = self._scan_axes(hill, count), self._mirror_images(hill, count // 6)
-            states, heights = map(np.concatenate, zip(*found, strict=True))
-            yield from states[np.argsort(-coarse(heights - hill.height), kind="stable")]
+    def _from_lead(self, state: Floats, near: Normal) -> None:
+        optimum = self._maximise(state, near)
+        if optimum.known or self._too_low(optimum.height):
+            return
+        if all(
+            leads.valley_between(self._surface, optimum.state, mode.normal.centre)
+            for mode in self._with_integers_of(state)
+            if mode.height > optimum.height - leads.VALLEY
+        ):
+            self._add(axis_normal(self._surface, optimum.state, near.factor.diagonal()))
 
-    def _scan_axes(self, hill: Hill, count: int) -> tuple[Floats, Floats]:
-        """The peaks along some axes, but for the hill's own."""
-        d, support = hill.top.size, self._surface.target.support
-        points = int(np.clip(count // d, *_LINE_POINTS)) // 2 * 2
-        axes = self._rng.permutation(d)[: count // points]
-        top, sds = hill.top[axes, None], np.linalg.norm(hill.fit.factor[axes], axis=1)[:, None]
+    def _maximise(self, state: Floats, guess: Normal) -> Optimum:
+        cost = _ITERATIONS * (5 if self._surface.has_gradient else self._dimension + 3)
+        known = [mode.normal for mode in self._with_integers_of(state) if mode.smooth]
+        return maximise(self._surface, state, guess.factor, cost, known)
 
-        rungs = (np.arange(points // 2) + self._rng.random((axes.size, 1))) / (points // 2)
-        reach = np.maximum(_REACH * sds, 10 * (1 + np.abs(top)))
-        outward = 2 * sds * (reach / (2 * sds)) ** rungs
-        shares = (np.arange(points) + self._rng.random((axes.size, points))) / points
-        lines = np.select(
-            [support.two_sided[axes, None], support.logarithmic[axes, None]],
-            [np.log(shares / (1 - shares)), top + (_LOG_REACH + 2 * sds) * (2 * shares - 1)],
-            top + np.hstack([-outward, outward]),
+    @property
+    def _highest(self) -> float:
+        return max((mode.height for mode in self._found), default=-np.inf)
+
+    def _too_low(self, height: float) -> bool:
+        """Even for a mode that is fifty times as wide as the highest, in every direction."""
+        return not height > self._highest - self._margin - 4 * self._dimension
+
+    def _integers(self, state: Floats) -> bytes:
+        whole = self._support.integers
+        return (
+            (self._support.to_points(state[None])[0, whole] + 0).tobytes() if whole.any() else b""
         )
-        lines = np.sort(np.hstack([lines, top]), axis=1)
-        states = np.tile(hill.top, (*lines.shape, 1))
-        states[np.arange(axes.size), :, axes] = lines
-        heights = self._surface(states.reshape(-1, d)).reshape(lines.shape)
-        rises = coarse(np.diff(heights, prepend=-np.inf, append=-np.inf))
-        peaks = (rises[:, :-1] > 0) & (rises[:, 1:] < 0) & (lines != top)
-        return states[peaks], heights[peaks]
 
-    def _mirror_images(self, hill: Hill, count: int) -> tuple[Floats, Floats]:
-        """With all signs changed, or two signs, or with two coordinates swapped."""
-        top, d = hill.top, hill.top.size
-        i, j = np.divmod(self._rng.permutation(d * d)[: max(count, 1)], d)
-        images, rows = np.tile(top, (i.size + 1, 1)), np.arange(i.size)
-        images[rows, i] = np.where(i < j, top[j], -top[i])
-        images[rows, j] = np.where(i < j, top[i], -top[j])
-        images[-1] = -top
-        heights, between = self._surface(np.vstack([images, (images + top) / 2])).reshape(2, -1)
-        beyond = coarse(heights - between) > _VALLEY
-        return images[beyond], heights[beyond]
+    def _with_integers_of(self, state: Floats) -> list[_Found]:
+        integers = self._integers(state)
+        return [mode for mode in self._found if mode.integers == integers]
 
-    def _far_points(self, hill: Hill) -> Iterator[Floats]:
-        """Of many at growing distances, those that are highest for theirs, and some by chance."""
-        support, d, rng = self._surface.target.support, hill.top.size, self._rng
-        count = int(min(_SCATTER_SHARE * self._allowance, self._left / 2, _MAX_SCATTER))
-        if d == 1 or count < _FAR_CLIMBS:  # In one dimension the axis has shown them all.
-            return
-        units = rng.standard_normal((count, d))
-        units[-count // 8 :] = np.sign(units[-count // 8 :, :1])  # A shift of everything at once.
-        offsets = units @ hill.fit.factor.T * np.exp(rng.uniform(*_LOG_FAR, (count, 1)))
-        offsets = np.where(support.logarithmic, np.clip(offsets, -3, 3), offsets)
-        states = np.where(support.two_sided, rng.logistic(size=(count, d)), hill.top + offsets)
-        distances = np.square(np.linalg.solve(hill.fit.factor, (states - hill.top).T)).sum(axis=0)
-        falls = coarse((hill.height - self._surface(states)) / distances)
-        usable = np.flatnonzero(falls < np.inf)
-        best = usable[np.argsort(falls[usable], kind="stable")]
-        turns = np.column_stack([best, usable]).ravel()
-        yield from states[list(dict.fromkeys(turns.tolist()))[:_FAR_CLIMBS]]
+    def _add(self, guess: Normal) -> bool:
+        """`guess` is at an optimum. Returns whether that is a smooth mode."""
+        surface = self._surface
+        if smooth := laplace(surface, guess):
+            self._keep(smooth, surface.at_one(smooth.centre) + smooth.log_volume, smooth=True)
+        else:
+            self._add_rough(guess)
+        return smooth is not None
 
-    def _climb_from(self, state: Floats, near: Hill) -> None:
-        surface, d = self._surface, state.size
-        summit = climb(surface, state, near.fit, min(self._left, self._allowance / 3), self._known)
-        best = max(hill.height for hill in self._hills)
-        # Only a hill that is far wider in every direction could make up for more than this.
-        if summit.known or not summit.height > best - self._margin - 4 * d:
-            return
-        if not all(self._valley_between(summit.state, summit.height, h) for h in self._hills):
-            return
-        hill = fit_hill(surface, axis_fit(surface, summit.state, near.fit.factor.diagonal()))
-        moved = hill.height > summit.height + _VALLEY
-        if not moved or all(self._valley_between(hill.top, hill.height, h) for h in self._hills):
-            self._hills.append(hill)
-            self._known = _smooth_ones(self._hills)
+    def _add_rough(self, guess: Normal) -> None:
+        if self._dimension <= FEW:  # Otherwise importance sampling could not learn its shape.
+            self._keep(guess, log_mass_near(self._surface, guess, self._rng), smooth=False)
 
-    def _valley_between(self, state: Floats, height: float, hill: Hill) -> bool:
-        between = state + np.outer([0.1, 0.3, 0.5, 0.7, 0.9], hill.top - state)
-        return bool(self._surface(between).min() < min(height, hill.height) - _VALLEY)
+    def _keep(self, normal: Normal, log_mass: float, smooth: bool) -> None:
+        """Of two that overlap, the first stays unless the second is clearly heavier."""
+        same = [mode for mode in self._found if _bhattacharyya(mode.normal, normal) < _OVERLAPPING]
+        if all(log_mass > mode.log_mass + 1 for mode in same):
+            height, integers = self._surface.at_one(normal.centre), self._integers(normal.centre)
+            found = [mode for mode in self._found if mode not in same]
+            found.append(_Found(normal, height, log_mass, smooth, integers))
+            best = max(mode.log_mass for mode in found)
+            found = [mode for mode in found if mode.log_mass > best - self._margin]
+            self._found = sorted(found, key=lambda mode: coarse(best - mode.log_mass))
+            if len(self._found) > _MAX_MODES:
+                self._crowded_out.append(self._found.pop())
+
+
+def _bhattacharyya(one: Normal, other: Normal) -> float:
+    """Worked out in the units of `one`."""
+    factor = np.linalg.solve(one.factor, other.factor)
+    shift = np.linalg.solve(one.factor, other.centre - one.centre)
+    if not np.isfinite(factor).all():
+        return np.inf
+    axes, sds, _ = np.linalg.svd(factor)
+    variances = (1 + sds**2) / 2
+    return float(np.sum((shift @ axes) ** 2 / variances / 8 + np.log(variances / sds) / 2))

@@ -1,0 +1,76 @@
+"""A mixture that approximates the posterior, and what the chains may use it for."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mhlab.arrays import Floats
+from mhlab.model.support import Support
+from mhlab.proposals.auto.fitted import FittedKernel, Normal
+from mhlab.proposals.auto.mode import Mode
+
+# Past this misfit the mixture may miss a tail that trajectories would follow, as on funnels and
+# bananas. With very few parameters, further components mend much.
+_CLOSE, _CLOSE_IF_VERY_FEW, _VERY_FEW = 0.6, 2.0, 4
+# Efficiencies. The fitted move accepts about half of its draws at the first, and a fifth at the
+# second. At the last, a round of importance sampling has only five effective draws.
+_EFFICIENT, _USABLE, HOPELESS = 0.4, 0.1, 0.01
+_STARTS_WEIGHED = 10  # A start is resampled from so few draws that the chains stay apart.
+_WORTH_REPORTING = 1e-3  # A mode's weight: 36 draws of a usual run.
+
+
+class Weighed(NamedTuple):
+    normal: Normal  # The mode's heaviest component.
+    weight: float  # Of the whole mode.
+
+
+@dataclass(frozen=True)
+class Approximation:
+    support: Support
+    modes: list[Weighed]  # The heaviest first.
+    normals: list[Normal]  # The components,
+    shares: Floats  # the share of the draws that each makes,
+    freedom: float  # and their degrees of freedom.
+    misfit: float  # The sd of log(target / normal), with one normal law to each heavy mode.
+    efficiency: float  # The importance weights' effective sample size, over their number.
+    # Some draws from the heaviest mode.
+    states: Floats
+    log_weights: Floats
+
+    @property
+    def is_close(self) -> bool:
+        limit = _CLOSE_IF_VERY_FEW if self.support.free_dimension <= _VERY_FEW else _CLOSE
+        return self.misfit < limit and self.efficiency > _EFFICIENT
+
+    @property
+    def is_usable(self) -> bool:
+        return self.efficiency > _USABLE
+
+    @property
+    def covariance_factor(self) -> Floats | None:
+        """Of the heaviest mode, if it is better than no guess."""
+        return self.modes[0].normal.factor if self.efficiency > HOPELESS else None
+
+    def kernel(self, with_steps: bool) -> FittedKernel:
+        # Only steps lead into a tail that the mixture misses: from 1 in 25 to 1 in 5 are steps.
+        step_share = 0.04 + 0.1 * min(self.misfit, 1.5) if with_steps else 0.0
+        return FittedKernel(self.support, self.normals, self.shares, self.freedom, step_share)
+
+    def draw_start(self, rng: np.random.Generator) -> Floats:
+        """In the heaviest mode, since a local move is tuned to the mode that it starts in."""
+        some = rng.integers(len(self.states), size=_STARTS_WEIGHED)
+        chosen = some[np.argmax(self.log_weights[some] + rng.gumbel(size=some.size))]
+        return np.asarray(self.states[chosen])
+
+    def modes_to_report(self) -> tuple[Mode, ...]:
+        """None if there is but one."""
+        modes = [mode for mode in self.modes if mode.weight > _WORTH_REPORTING]
+        return tuple(map(self._on_natural_scale, modes)) if len(modes) > 1 else ()
+
+    def _on_natural_scale(self, mode: Weighed) -> Mode:
+        centre, factor = mode.normal
+        points = self.support.to_points(np.vstack([centre, centre + factor.T]))
+        of_rounding = np.where(self.support.integers, 12**-0.5, np.spacing(np.abs(points[0])))
+        sd = np.maximum(np.linalg.norm(points[1:] - points[0], axis=0), of_rounding)
+        return Mode(tuple(points[0].tolist()), tuple(sd.tolist()), mode.weight)

@@ -1,0 +1,241 @@
+"""Weighs the modes, and refines their normal laws into a mixture, by adaptive importance sampling.
+
+Each round draws from the mixture, and moves each component to the weighted moments of its own
+share of the target (Cappé et al. 2008). Tempering keeps a few large weights from ruling.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations, compress, product
+from typing import NamedTuple
+
+import numpy as np
+
+from mhlab.arrays import Floats
+from mhlab.model.surface import Surface
+from mhlab.proposals.auto.approximation import HOPELESS, Approximation, Weighed
+from mhlab.proposals.auto.bfgs import coarse
+from mhlab.proposals.auto.fitted import FittedKernel, Mixture, Normal
+from mhlab.proposals.auto.leads import VALLEY, line_between
+
+NEGLIGIBLE = 12.0  # In log mass. A default run would have a fifth of one draw in such a mode.
+FEW = 12  # Parameters, up to which a run's draws can teach a shape: it takes about 25 d ** 2.
+_ROUNDS, _FIRST_ROUNDS = 8, 3  # In the first ones each mode has a single component.
+_LEAST_DRAWS = 50  # In a round, per mode. It weighs a nearly normal one within 10%.
+# Misfits, at which the draws are nearly independent, and further components pay for themselves.
+_NEARLY_EXACT, _LOPSIDED = 0.3, 0.45
+_TEMPERATURES = np.append(2.0 ** -np.arange(0, 4, 0.5), 4.0 ** -np.arange(2, 10))
+_MEMORY = 0.6  # What a round's draws still count for in the next.
+_EVEN_SHARE = 0.1  # Of the move's draws, which the components split evenly whatever their mass.
+# The move's tails are chosen from these factors on the freedom, and logs of the width in all axes.
+_FREEDOMS, _WIDENINGS = np.array([0.15, 0.3, 0.55, 1, 2, 4]), np.array([-0.15, 0, 0.15, 0.3, 0.5])
+_MOMENT = 4  # Of the weights, which the tails minimise. A high one heeds the rare, large weights.
+_SAFETY_VOLUME = 1.5
+
+
+@dataclass
+class _Component:
+    normal: Normal
+    mode: int
+    log_mass: float = 0.0
+    misfit: float = math.inf
+    evidence: float = 0.0  # The effective number of draws behind it.
+
+
+class _Round(NamedTuple):
+    states: Floats
+    offsets: Floats  # The same, in the units of
+    sources: np.ndarray  # the component that each came from.
+    log_proposals: Floats
+    log_weights: Floats
+    log_shares: Floats  # (component, draw): each one's part of the mixture's density.
+
+    @property
+    def efficiency(self) -> float:
+        return float(1 / np.square(_normalised(self.log_weights)).sum() / len(self.states))
+
+
+def log_mass_near(surface: Surface, normal: Normal, rng: np.random.Generator) -> float:
+    """On the scale of a mode's height plus its log volume. It is seldom far too large."""
+    units = rng.standard_normal((_LEAST_DRAWS, normal.centre.size))
+    log_weights = surface(normal.centre + units @ normal.factor.T) + np.vecdot(units, units) / 2
+    return float(_log_sum(log_weights)) - math.log(_LEAST_DRAWS) + normal.log_volume
+
+
+def approximate(
+    surface: Surface,
+    modes: Sequence[Normal],
+    coverage: float,
+    rng: np.random.Generator,
+    budget: int,
+) -> Approximation | None:
+    """From about `budget` draws at most. None if they find no density.
+
+    The modes' weights will sum to `coverage`.
+    """
+    support, d = surface.target.support, modes[0].centre.size
+    components = [_Component(normal, mode) for mode, normal in enumerate(modes)]
+    freedom = max(7.0, 5 + 0.6 * d)  # Wide tails, which must not put all the draws far out.
+    count, misfit, enlarged = max(budget // _ROUNDS, _LEAST_DRAWS * len(modes)), math.inf, False
+    for done in range(1, _ROUNDS + 1):
+        shares = (_weights(components) + 1 / len(components)) / 2
+        kernel = FittedKernel(support, [each.normal for each in components], shares, freedom)
+        drawn = _draw(surface, kernel, rng, count)
+        if not np.isfinite(drawn.log_weights).any():
+            return None
+        components = _learn(components, drawn, freedom)
+        if not enlarged:
+            heavy = _weights(components) > _weights(components).max() / 10
+            misfit = max(each.misfit for each in compress(components, heavy))
+        if (done > 1 and misfit < _NEARLY_EXACT) or (d > FEW and drawn.efficiency < HOPELESS):
+            break
+        if _FIRST_ROUNDS <= done < _ROUNDS - 1 and misfit > _LOPSIDED and d <= FEW:
+            components, enlarged = [*components, _where_most_lacking(components, drawn)], True
+
+    components.sort(key=lambda component: -component.log_mass)
+    shares = (1 - _EVEN_SHARE) * _weights(components) + _EVEN_SHARE / len(components)
+    mixture = Mixture.of([each.normal for each in components], shares, freedom, d)
+    freedom, width = _best_tails(mixture, drawn, misfit)
+    normals = [Normal(each.normal.centre, width * each.normal.factor) for each in components]
+    weighed = _weighed_modes(surface, components, coverage)
+    heaviest = [each.mode == next(iter(weighed)) for each in components]
+    there = np.take(heaviest, mixture.distances_squared(drawn.states).argmin(axis=0))
+    there &= np.isfinite(drawn.log_weights)
+    if not there.any():
+        return None
+    starts = drawn.states[there], drawn.log_weights[there]
+    quality = misfit, drawn.efficiency
+    return Approximation(support, [*weighed.values()], normals, shares, freedom, *quality, *starts)
+
+
+def _draw(surface: Surface, kernel: FittedKernel, rng: np.random.Generator, count: int) -> _Round:
+    mixture, (offsets, sources) = kernel.mixture, kernel.draw_offsets(rng, count)
+    states = np.empty_like(offsets)
+    for k, (centre, factor) in enumerate(zip(mixture.centres, mixture.factors, strict=True)):
+        states[sources == k] = centre + offsets[sources == k] @ factor.T
+    distances = mixture.distances_squared(states)
+    terms = mixture.log_heights[:, None] + _log_student(distances, mixture.freedom, states.shape[1])
+    heights, log_proposals = surface(states), _log_sum(terms)
+    log_weights = coarse(heights - heights.max()) - log_proposals
+    return _Round(states, offsets, sources, log_proposals, log_weights, terms - log_proposals)
+
+
+def _learn(components: list[_Component], drawn: _Round, freedom: float) -> list[_Component]:
+    """Returns those that are not negligible."""
+    log_masses = _log_sum((drawn.log_weights + drawn.log_shares).T)
+    for k, component in enumerate(components):
+        own = drawn.sources == k
+        log_targets = (drawn.log_weights + drawn.log_proposals + drawn.log_shares[k])[own]
+        _refit(component, drawn.offsets[own], log_targets, freedom)
+        component.log_mass = log_masses[k]
+    return [c for c in components if c.log_mass > log_masses.max() - NEGLIGIBLE]
+
+
+def _refit(component: _Component, points: Floats, log_targets: Floats, freedom: float) -> None:
+    """`points` are in the component's units, where a perfect fit has mean 0 and covariance I."""
+    d, feasible, (centre, factor) = points.shape[1], np.isfinite(log_targets), component.normal
+    if feasible.sum() < d + 2:
+        return
+    norms = np.vecdot(points, points)
+    to_normal, misfits = -norms / 2 - _log_student(norms, freedom, d), log_targets + norms / 2
+    reference = _normalised(to_normal)
+    component.misfit = math.inf
+    if reference[~feasible].sum() < 0.01:
+        component.misfit = math.sqrt(
+            _moments(misfits[feasible, None], reference[feasible])[1].item()
+        )
+
+    # Aim as much of the way from the normal to the target as leaves enough effective draws.
+    options = _normalised(to_normal + _TEMPERATURES[:, None] * misfits)
+    sizes = 1 / np.vecdot(options, options)
+    enough = min(0.3 * feasible.mean() / (reference @ reference), 10.0 * d + 20, sizes.max())
+    chosen = np.argmax(sizes >= enough)
+    earlier, size = component.evidence * _MEMORY * _TEMPERATURES[chosen], sizes[chosen]
+    component.evidence = earlier + size
+    # Fewer draws than there are numbers to learn would add more noise than they take away.
+    for_mean, for_covariance = size / (size + earlier + np.array([d, d + d * d / 4]))
+
+    # The same points weighted to the normal show the sampling noise, which is divided out.
+    means, covariances = zip(
+        *(_moments(points, w) for w in (options[chosen], reference)), strict=True
+    )
+    shrunk = for_covariance * np.array(covariances) + (1 - for_covariance) * np.eye(d)
+    wanted, noise = np.linalg.cholesky(shrunk)
+    change = np.tril(wanted @ np.linalg.inv(noise))
+    shift = for_mean * (means[0] - change @ means[1])
+    component.normal = Normal(centre + factor @ shift, factor @ change)
+
+
+def _where_most_lacking(components: list[_Component], drawn: _Round) -> _Component:
+    """A new component, for a skewed or curved mode."""
+    state = drawn.states[drawn.log_weights.argmax()]
+    near = min(
+        components,
+        key=lambda c: np.linalg.norm(np.linalg.solve(c.normal.factor, state - c.normal.centre)),
+    )
+    return _Component(Normal(state, near.normal.factor), near.mode, near.log_mass - 1.5)
+
+
+def _best_tails(mixture: Mixture, drawn: _Round, misfit: float) -> tuple[float, float]:
+    """The freedom, and the factor on the width, under which the last weights are most even."""
+    d, distances = drawn.states.shape[1], mixture.distances_squared(drawn.states)
+
+    def moment_of_weights(tails: tuple[float, float]) -> float:
+        freedom, width = tails
+        terms = mixture.log_heights[:, None] + _log_student(distances / width**2, freedom, d)
+        changes = drawn.log_proposals - _log_sum(terms) + d * math.log(width)
+        return float(_log_sum(_MOMENT * drawn.log_weights + (_MOMENT - 1) * changes))
+
+    freedoms, widths = mixture.freedom * _FREEDOMS, np.exp(_WIDENINGS / math.sqrt(d))
+    if misfit > _NEARLY_EXACT:  # The draws cannot show a tail that none of them reached.
+        freedoms = freedoms[freedoms <= mixture.freedom]
+        widths = np.unique(np.maximum(widths, _SAFETY_VOLUME ** (min(misfit, 1.0) / d)))
+    return min(product(freedoms.tolist(), widths.tolist()), key=moment_of_weights)
+
+
+def _weighed_modes(
+    surface: Surface, components: list[_Component], coverage: float
+) -> dict[int, Weighed]:
+    """The heaviest first. Those that no valley parts, now that they are refined, become one."""
+    peaks: dict[int, float] = {}
+    for component in components:
+        height = surface.at_one(component.normal.centre)
+        peaks[component.mode] = max(height, peaks.get(component.mode, height))
+    for one, other in combinations(components, 2):
+        kept, dropped = sorted([one.mode, other.mode], key=lambda mode: -peaks[mode])
+        centres = one.normal.centre, other.normal.centre
+        if kept != dropped and line_between(surface, *centres).min() > peaks[dropped] - VALLEY:
+            for component in components:
+                component.mode = kept if component.mode == dropped else component.mode
+    modes: dict[int, Weighed] = {}
+    for component, weight in zip(components, _weights(components).tolist(), strict=True):
+        normal, others = modes.get(component.mode, (component.normal, 0.0))
+        modes[component.mode] = Weighed(normal, others + coverage * weight)
+    return dict(sorted(modes.items(), key=lambda item: -item[1].weight))
+
+
+def _weights(components: Sequence[_Component]) -> Floats:
+    return _normalised(np.array([component.log_mass for component in components]))
+
+
+def _log_student(distances_squared: Floats, freedom: float, d: int) -> Floats:
+    constant = math.lgamma((freedom + d) / 2) - math.lgamma(freedom / 2) - d / 2 * math.log(freedom)
+    return np.asarray(constant - (freedom + d) / 2 * np.log1p(distances_squared / freedom))
+
+
+def _log_sum(logs: Floats) -> Floats:
+    """Over the first axis. It is several times faster than `logaddexp.reduce`."""
+    peaks = np.maximum(logs.max(axis=0), -np.finfo(float).max)
+    return np.asarray(np.log(np.exp(logs - peaks).sum(axis=0)) + peaks)
+
+
+def _normalised(log_weights: Floats) -> Floats:
+    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def _moments(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The weighted mean and covariance."""
+    mean = weights @ points / weights.sum()
+    return mean, ((points - mean).T * weights) @ (points - mean) / weights.sum()
