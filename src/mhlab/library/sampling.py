@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from mhlab import limits
+from mhlab.analysis.job import Job
 from mhlab.arrays import Floats, as_count, as_floats, as_seed
 from mhlab.errors import InputError
-from mhlab.library.job import Job
 from mhlab.library.run import Run, finish
 from mhlab.model.binding import HOW_TO_PASS_DATA, BoundModel, bind_function
 from mhlab.model.definition import Model

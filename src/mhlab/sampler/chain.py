@@ -63,16 +63,18 @@ class Control:
 class Bookmark:
     """All that a group of chains needs to go on. It can cross from one process to another."""
 
-    tuned: Tuned | None
     current: Draw
     spent: Spent
+    left_start: Any
+    # Totals since burn-in.
     accepted: Integers
     divergences: Floats
     walls: Floats
-    left_start: Any
-    steps: int  # Since burn-in.
-    streams: list[Any]  # Each generator's state before it drew the present block of noise,
-    used: int  # and how much of that block is used up.
+    log_densities: Floats
+    steps: int = 0
+    tuned: Tuned | None = None
+    streams: Sequence[Any] = ()  # Each generator's state before it drew the present block of noise,
+    used: int = 0  # and how much of that block is used up.
 
 
 class Chains:
@@ -106,9 +108,15 @@ class Chains:
         at.point[:] = [start.point for start in self._starts]  # To the last digit.
         log_proposals = np.array([start.log_proposal for start in self._starts])
         current = Draw(at, log_proposals, np.empty((count, 0)))
-        accepted, (divergences, walls) = np.zeros(count, dtype=np.int64), np.zeros((2, count))
-        left_start, spent = np.ones(count, dtype=bool), self._evaluator.spent
-        return Bookmark(None, current, spent, accepted, divergences, walls, left_start, 0, [], 0)
+        return Bookmark(
+            current,
+            self._evaluator.spent,
+            left_start=np.ones(count, dtype=bool),
+            accepted=np.zeros(count, dtype=np.int64),
+            divergences=np.zeros(count),
+            walls=np.zeros(count),
+            log_densities=np.zeros(count),
+        )
 
     def take_over(self, other: Evaluator, share: float) -> None:
         """Book a share of what `other` spent, and let the audit see where it found no density."""
@@ -161,7 +169,8 @@ class Chains:
             for block in self.blocks(steps):
                 watch(block)
         mark.left_start = (mark.accepted > 0) | (steps == 0)
-        mark.accepted[:] = mark.divergences[:] = mark.walls[:] = mark.steps = 0
+        mark.accepted[:] = mark.divergences[:] = mark.walls[:] = mark.log_densities[:] = 0
+        mark.steps = 0
 
     def blocks(self, steps: int, thin: int = 1) -> Iterator[Floats]:
         """The next draws, as (chain, step, parameter), in memory that `steps` does not grow."""
@@ -209,6 +218,7 @@ class Chains:
             done += steps
             self._mark.steps += steps
             self._control.steps[0] += steps * len(points)
+        self._mark.log_densities += room.log_density.sum(axis=1)
         self.witness.see(points, self._group.offer.candidate.at.state)
         return room
 
@@ -217,7 +227,8 @@ class Chains:
 
     def reports(self) -> list[ChainReport]:
         mark, evaluations = self._mark, self._mark.spent.evaluations()
-        updates = max(mark.steps * self._kernel.updates_per_step, 1)
+        steps = max(mark.steps, 1)
+        updates = steps * self._kernel.updates_per_step
         tuned = mark.tuned or Tuned(self._kernel, "")
         return [
             ChainReport(
@@ -230,6 +241,7 @@ class Chains:
                 choice=tuned.choice,
                 reason=tuned.reason,
                 modes=tuned.modes,
+                log_density=round(float(mark.log_densities[chain]) / steps, 2),
             )
             for chain in range(len(self._starts))
         ]

@@ -1,5 +1,6 @@
 """What a chain says of itself once it has run."""
 
+import math
 from dataclasses import dataclass
 
 from mhlab.proposals.auto.mode import Mode
@@ -12,9 +13,10 @@ class ChainReport:
     acceptance_rate: float
     evaluations: int  # Of the density, alone or with its gradient.
     cost: int  # Every candidate, feasible or not, and GRADIENT_COST for each gradient.
-    divergences: int  # Paths whose energy blew up or overflowed.
-    walls: int  # Paths that met zero density.
+    divergences: int  # Trajectories whose energy blew up or overflowed.
+    walls: int  # Trajectories that met zero density.
     left_start: bool  # By the end of burn-in.
     choice: str  # The move that a self-tuning proposal arrived at.
     reason: str
-    modes: tuple[Mode, ...]
+    modes: tuple[Mode, ...]  # As the search weighed them.
+    log_density: float = math.nan  # Its mean, to two decimals.
