@@ -1,114 +1,28 @@
-"""Compiles the package's own Numba code, keeps it on disk, and lets it call routines.
+"""Compiles the package's own Numba code, keeps it on disk, and lets it call routines."""
 
-This file uses Numba's insides, which is why pyproject.toml caps Numba's version.
-"""
-
-import gc
 import hashlib
-import logging
 import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import njit, types
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 
 from mhlab.arrays import Floats
+from mhlab.compiler.numba_internals import PieceCompiler, WholeCompiler
 from mhlab.compiler.routine import Code, Routine
 from mhlab.locations import PACKAGE
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-
-class _Piece(JITCodeLibrary):  # type: ignore[misc]
-    """The LLVM code of an inlined function. It is only tidied, since it never runs by itself.
-
-    Numba would optimise it twice and make machine code of it, and again at each level of inlining.
-    """
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-        passes = binding.create_new_module_pass_manager()
-        passes.add_sroa_pass()  # Records shrink to the fields that are used.
-        passes.add_instruction_combine_pass()
-        passes.add_simplify_cfg_pass()
-        passes.run(module, self._codegen._pass_builder())
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-    def get_pointer_to_function(self, name: str) -> int:
-        return 0
-
-    @property
-    def codegen(self) -> Any:
-        """Numba stores a Python environment in the machine code, and here there is none."""
-        return SimpleNamespace(set_env=lambda name, environment: None)
-
-
-class _Whole(JITCodeLibrary):  # type: ignore[misc]
-    """The LLVM code of a function that Python calls. It is optimised once, with its pieces."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if function.name.startswith("_ZN7cpython"):  # Long, and it only unpacks arguments.
-                function.add_function_attribute("noinline")
-                function.add_function_attribute("optnone")
-
-    def _optimize_final_module(self) -> None:
-        # Level 3 and unrolling take half as long again, and make no move faster.
-        tuning = binding.create_pipeline_tuning_options(speed_level=2)
-        tuning.loop_vectorization, tuning.loop_interleaving = True, True
-        tuning.loop_unrolling, tuning.slp_vectorization = False, False
-        builder = binding.create_pass_builder(self._codegen._tm, tuning)
-        builder.getModulePassManager().run(self._final_module, builder)
-
-
-class _PieceCompiler(Compiler):  # type: ignore[misc]
-    library_class: type[JITCodeLibrary] = _Piece
-
-    def __init__(self, typing: Any, target: Any, _library: None, *rest: Any) -> None:
-        library = self.library_class(target.codegen(), "mhlab")
-        library.enable_object_caching()
-        super().__init__(typing, target, library, *rest)
-
-
-class _WholeCompiler(_PieceCompiler):
-    library_class = _Whole
-
-    def compile_extra(self, function: Any) -> Any:
-        _announce()
-        collecting = gc.isenabled()
-        gc.disable()  # Numba's many small objects would set it off for a tenth of the wait.
-        try:
-            return super().compile_extra(function)
-        finally:
-            if collecting:
-                gc.enable()
-
-
-@cache
-def _announce() -> None:
-    logging.getLogger("mhlab").warning(
-        "mhlab is compiling its sampler, which takes some seconds. Later runs will reuse it."
-    )
-
-
 # None of this code allocates, so reference counting (_nrt) would be pure cost.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-OPTIONS = {**_OPTIONS, "pipeline_class": _PieceCompiler}  # For what only machine code calls.
+OPTIONS = {**_OPTIONS, "pipeline_class": PieceCompiler}  # For what only machine code calls.
 
 
 @cache
@@ -134,7 +48,7 @@ def inlined(function: F, **options: Any) -> F:
 def machine_code(function: F) -> F:
     """A function that Python calls. It is compiled on first use, and releases the GIL."""
     function.__qualname__ += f"_{_sources_digest()}"
-    dispatcher = njit(nogil=True, pipeline_class=_WholeCompiler, **_OPTIONS)(function)
+    dispatcher = njit(nogil=True, pipeline_class=WholeCompiler, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable, which costs time and nothing else.
         dispatcher.enable_caching()
         compile_unlocked = dispatcher.compile
