@@ -28,12 +28,8 @@ class Untraceable(BaseException):
     """
 
 
-class Uncompilable(Untraceable):
-    """The function has side effects or calls foreign code, so it must stay in Python."""
-
-
 class TooLong(Untraceable):
-    """The function loops over rows, and tracing would unroll the loop."""
+    """The function has too many operations or branches, as a long loop has if it is unrolled."""
 
 
 class Op(IntEnum):
@@ -48,6 +44,12 @@ class Op(IntEnum):
     GATHER = auto()  # operands: the source, and perhaps an index. detail: a Place in the source.
     SCATTER = auto()  # operands: the values, and perhaps an index. Only an ASSEMBLE takes one.
     ASSEMBLE = auto()  # The sum of its scatters. detail: whether they fill each cell exactly once.
+    UPDATE = (
+        auto()
+    )  # operands: an array, values that replace some of it, an index. detail: a Place.
+    VARIABLE = auto()  # A loop's index, or a state as a step finds it. detail: a `loops.Name`.
+    LOOP = auto()  # detail: a `loops.Loop`. Only a RESULT takes one.
+    RESULT = auto()  # detail: a `loops.Result`.
 
 
 class Fixed(NamedTuple):
@@ -95,7 +97,11 @@ class Node:
         return np.ndarray(self.shape, self.dtype, self.detail, order=_order(self.shape))
 
     def with_operands(self, operands: Iterable["Node"]) -> "Node":
-        return make(self.op, tuple(operands), self.shape, self.dtype, self.detail)
+        if (operands := tuple(operands)) == self.operands:
+            return self
+        if self.op is Op.LOOP:  # Its step refers to them too.
+            return self.detail.substituted(dict(zip(self.operands, operands, strict=True))).node
+        return make(self.op, operands, self.shape, self.dtype, self.detail)
 
 
 @dataclass
@@ -127,7 +133,7 @@ def make(
     graph, key = current_graph(), (op, operands, shape, dtype, detail)
     if (node := graph.nodes.get(key)) is None:
         if len(graph.nodes) >= graph.limit:
-            raise TooLong("it is too long to unroll")
+            raise TooLong("it has too many operations")
         node = graph.nodes[key] = Node(*key, math.prod(shape))
     return node
 
