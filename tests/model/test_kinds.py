@@ -12,8 +12,8 @@ from mhlab.model import support
 from mhlab.model.binding import indexed
 from mhlab.model.data import as_data
 from mhlab.model.kinds import Correlation, Covariance
-from mhlab.model.parameters import variables_of
 from mhlab.model.target import Target
+from mhlab.model.variables import variables_of
 
 CHAINS = 32
 ALPHA = np.array([[1.0, 2, 3], [6, 0.5, 1]])

@@ -18,10 +18,11 @@ from mhlab.model.derived import Derived
 from mhlab.model.gaps import find_gaps, gap_error
 from mhlab.model.kinds import KINDS, Filling
 from mhlab.model.over_draws import OverDraws
-from mhlab.model.parameters import Axis, Parameter, Variable, as_labels, names_of, variables_of
+from mhlab.model.parameters import Parameter
 from mhlab.model.replicates import Replicates
 from mhlab.model.starts import find_start
 from mhlab.model.support import Block, Support, make_support
+from mhlab.model.variables import Axis, Variable, as_labels, names_of, variables_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,13 +103,11 @@ def bind(
     for parameter in parameters:
         with located(f"parameters.{parameter.name}"):
             variable = _variable(parameter, data, first=len(bounds))
+        size = len(variable.columns)
+        if size and parameter.kind != "real":
+            blocks.append(Block(parameter.kind, len(bounds), size, _rows(parameter, variable)))
         variables.append(variable)
-        bounds += [(parameter.lower, parameter.upper)] * len(variable.columns)
-        if variable.columns and parameter.kind != "real":
-            size = len(variable.columns)
-            blocks.append(
-                Block(parameter.kind, len(bounds) - size, size, _rows(parameter, variable))
-            )
+        bounds += [(parameter.lower, parameter.upper)] * size
     if not bounds:
         raise InputError("Every parameter has a fixed value, so there is nothing to sample.")
     support = make_support(len(bounds), bounds, constraints, space, names_of(variables), blocks)
@@ -144,10 +143,9 @@ def _fixed(parameter: Parameter, variable: Variable) -> Variable:
     for row in columns.reshape(_rows(parameter, variable), -1):
         if objection := kind.objection(row):
             raise InputError(f"the value {objection.format(parameter.name)}.")
-    entries = replace(variable, columns=range(len(columns))).take(columns).ravel().tolist()
-    return replace(
-        variable, columns=range(0), filling=Filling(tuple(range(len(entries))), tuple(entries))
-    )
+    entries = variable.filled(columns).ravel().tolist()
+    filling = Filling(tuple(range(len(entries))), tuple(entries))
+    return replace(variable, columns=range(0), filling=filling)
 
 
 def bind_function(function: Any, table: Any, support: Support) -> BoundModel:

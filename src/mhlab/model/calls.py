@@ -18,8 +18,8 @@ from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.tracing.inspection import is_users_function, rebuild
 from mhlab.errors import InputError, describe, suggestion
 from mhlab.model.data import Data, Watched
-from mhlab.model.parameters import Variable
 from mhlab.model.support import Support
+from mhlab.model.variables import Variable
 
 Function = Callable[..., Any]
 TERMS = ("log_prior", "log_population", "log_likelihood")
@@ -202,7 +202,7 @@ class Calls:
             return f"x[{first}]"
         is_scattered = last - first >= len(variable.columns)
         key = list(variable.columns) if is_scattered else f"{first}:{last + 1}"
-        return f"x[{key}]" + f".reshape({variable.shape})" * (len(variable.shape) > 1)
+        return f"x[{key}]" if len(variable.shape) == 1 else f"x[{key}].reshape({variable.shape})"
 
     def _whole(self) -> str:
         """The user's `x` holds every entry of every parameter, so fixing one moves no other."""

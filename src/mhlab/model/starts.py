@@ -11,7 +11,8 @@ from mhlab.errors import InputError, suggestion
 from mhlab.model.calls import Call
 from mhlab.model.data import arrays_of
 from mhlab.model.gaps import check_gaps
-from mhlab.model.parameters import Variable
+from mhlab.model.target import one_number
+from mhlab.model.variables import Variable
 
 _RADIUS = 2.0  # On the unconstrained scale, as in Stan.
 _WIDER = (0.5, 2.0, 5.0, 10.0, 16.0)  # Natural logs of how far a search goes past zero density.
@@ -69,16 +70,7 @@ def _value(density: Call, point: Floats, look_for_gaps: bool) -> float | InputEr
         if look_for_gaps:
             check_gaps(density, point, is_finite=False)
         return error
-    if isinstance(value, tuple):
-        raise InputError(
-            "The log-density must return one number, but it returned a tuple. To keep further "
-            "values for each draw, as emcee's blobs do, return them from a function of their own: "
-            "mhlab.Model(parameters, log_density=..., derived=...)."
-        )
-    if np.size(value) != 1 or np.asarray(value).dtype.kind not in "iuf":
-        found = f"an array of shape {np.shape(value)}" if np.ndim(value) else repr(value)
-        raise InputError(f"The log-density must return one number, but it returned {found}.")
-    number = float(np.asarray(value).item())
+    number = one_number(value)
     if look_for_gaps:
         check_gaps(density, point, math.isfinite(number))
     return number
@@ -94,7 +86,8 @@ def _by_name(given: Mapping[str, Any], variables: Sequence[Variable]) -> Floats:
                 f"The start has the unknown parameter {name!r}.{suggestion(str(name), named)} "
                 f"Allowed: {', '.join(named)}."
             )
-        if (variable := named[name]).columns:  # A fixed value needs no start.
+        variable = named[name]
+        if variable.columns:  # A fixed value needs no start.
             point[variable.columns] = variable.read(value, f"The start of {name}")
     return point
 

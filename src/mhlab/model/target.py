@@ -1,7 +1,6 @@
 """A user's log-density on its support, checked and compiled."""
 
 import copy
-import inspect
 import math
 import time
 from collections.abc import Callable
@@ -39,6 +38,21 @@ def log_target(function: Any, data: Any, layout: Layout, z: Any, _noise: Any) ->
     return _density(function, data, x, None)[0] + log_jacobian, None
 
 
+def one_number(result: Any) -> float:
+    """Of the user's log-density."""
+    if isinstance(result, tuple):
+        raise InputError(
+            "The log-density must return one number, but it returned a tuple. To keep further "
+            "values for each draw, as emcee's blobs do, return them from a function of their own: "
+            "mhlab.Model(parameters, log_density=..., derived=...)."
+        )
+    value = as_number(result)
+    if np.ndim(value) != 0 or np.asarray(value).dtype.kind not in "iuf":
+        found = f"an array of shape {np.shape(value)}" if np.ndim(value) else repr(value)
+        raise InputError(f"The log-density must return one number, but it returned {found}.")
+    return float(value)
+
+
 def blame(error: BaseException, function: Any, what: str) -> BaseException:
     """The error to raise when the user's `function` raised `error`."""
     if not isinstance(error, Exception):
@@ -58,11 +72,8 @@ class Target:
         starts: list[Floats],
         zero_allowed: bool = False,
     ) -> None:
-        self.function, self.data, self.support = (
-            getattr(function, "py_func", function),
-            data,
-            support,
-        )
+        self.function = getattr(function, "py_func", function)
+        self.data, self.support = data, support
         self._starts = np.array(starts[:_STARTS_COMPARED])
         with np.errstate(all="ignore"):
             values = [self._at_start(start, zero_allowed) for start in starts]
@@ -93,28 +104,15 @@ class Target:
         if objection := self.support.objection(start):
             raise InputError(f"The {where()} {objection}.")
         try:
-            value, _ = _density(self.function, self.data, read_only(start.copy()), None)
+            result, _ = _density(self.function, self.data, read_only(start.copy()), None)
         except Exception as error:
-            self._check_signature()
             raise blame(error, self.function, f"The log-density fails at the {where()}") from error
-        if np.ndim(value) != 0 or np.asarray(value).dtype.kind not in "iuf":
-            found = f"an array of shape {np.shape(value)}" if np.ndim(value) else repr(value)
-            raise InputError(f"The log-density must return one number, but it returned {found}.")
+        value = one_number(result)
         if not (math.isfinite(value) or (zero_allowed and value < 0)):
             raise InputError(
                 f"The log-density is {value} at the {where()}. Start where the density is positive."
             )
-        return float(value)
-
-    def _check_signature(self) -> None:
-        arguments = ["x"] if self.data is None else ["x", "data"]
-        try:
-            inspect.signature(self.function).bind(*arguments)
-        except TypeError as error:
-            raise InputError(
-                f"The log-density must be a function of ({', '.join(arguments)}), since "
-                f"{'no ' if self.data is None else ''}data is given."
-            ) from error
+        return value
 
     @cached_property
     def check_points(self) -> Floats:
@@ -129,7 +127,8 @@ class Target:
     @cached_property
     def code(self) -> Code:
         size, parts = self.support.dimension, (self.function, self.data)
-        code = compile_function(_density, parts, Sizes(size), points := self.check_points)
+        points = self.check_points
+        code = compile_function(_density, parts, Sizes(size), points)
         if not code.compiled:  # What traces cannot be random.
             with np.errstate(all="ignore"):
                 self._refuse_randomness(points, code.plain(points), code.plain(points))

@@ -12,12 +12,12 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mhlab.arrays import Floats
 from mhlab.compiler import native
 from mhlab.compiler.selection import agree
 from mhlab.model.support import Support
-from mhlab.model.target import Target
 from mhlab.proposals.base import Fixed
 from mhlab.sampler.setup import Setup
 
@@ -30,8 +30,8 @@ _HOPELESS = 1_000.0  # So far below the draws, a difference could not change one
 _EDGE = (
     1e290  # Past this, or its inverse, the order of operations decides what over- or underflows.
 )
-# As shares of the states' spread. A difference is trusted only if both agree, which
-# they do not across a kink or a jump, or where rounding shows.
+# As shares of the states' spread. A difference is trusted only if both agree, which they do not
+# across a kink or a jump, or where rounding shows.
 _LONG_STEP, _SHORT_STEP = 1e-4, 1e-6
 _GRADIENT_TOLERANCE = 1e-3  # Of the gradient's length. So small an error costs no acceptance.
 _MAX_NUMBERS = 200_000  # Bounds the extremes' memory, by watching fewer parameters.
@@ -88,23 +88,19 @@ class Correction(NamedTuple):
 
 def audit(setup: Setup, witnesses: Sequence[Witness], seconds: float) -> Correction | None:
     """What must change for the run to be redone, if anything. It took so many `seconds`."""
-    target, kernel = setup.target, setup.kernel
-    if not (target.code.compiled or (kernel.code and kernel.code.compiled)):
-        return None
     with np.errstate(all="ignore"):
-        states = _states_to_check(target.support, witnesses)
-        if finding := _wrong_density(target, states, witnesses[0].draws, seconds):
-            return Correction(finding, replace(setup, target=target.demoted()))
-        if finding := _wrong_gradient(target, states):
-            return Correction(finding, replace(setup, target=target.without_gradient()))
-        if isinstance(kernel, Fixed) and kernel.code and (finding := _wrong_move(kernel, states)):
-            plain = copy.copy(kernel)
-            plain.code = kernel.code.demoted()
-            return Correction(finding, replace(setup, kernel=plain))
-    return None
+        states = _states_to_check(setup.target.support, witnesses)
+        if not len(states):
+            return None
+        return (
+            _check_density(setup, states, seconds)
+            or _check_gradient(setup, states)
+            or _check_move(setup, states)
+        )
 
 
-def _wrong_density(target: Target, states: Floats, draws: Floats, seconds: float) -> str | None:
+def _check_density(setup: Setup, states: Floats, seconds: float) -> Correction | None:
+    target = setup.target
     code, each = target.code, target.seconds_per_evaluation
     if not code.compiled:
         return None
@@ -113,18 +109,19 @@ def _wrong_density(target: Target, states: Floats, draws: Floats, seconds: float
     fast, plain = code.fast(points), code.plain(points)
     agreed = agree(fast, plain)
     code.plain.errors.clear()
-    matters = ~(np.fmax(fast, plain)[:, 0] < code.fast(draws).min() - _HOPELESS)
-    for row in np.flatnonzero(~agreed & matters):
-        return (
+    for row in np.flatnonzero(~agreed & _matters(np.fmax(fast, plain)[:, -1])):
+        finding = (
             f"at {target.support.describe(points[row])} the compiled log-density is "
             f"{fast[row, 0]:.12g}, but in Python it is {plain[row, 0]:.12g}"
         )
+        return Correction(finding, replace(setup, target=target.demoted()))
     return None
 
 
-def _wrong_gradient(target: Target, states: Floats) -> str | None:
+def _check_gradient(setup: Setup, states: Floats) -> Correction | None:
     """Along one direction at each state, which costs the same for any number of parameters."""
-    if (routine := target.gradient_in_use) is None or not len(states):
+    target, routine = setup.target, setup.target.gradient_in_use
+    if routine is None:
         return None
     low, high = np.percentile(states, [25, 75], axis=0)  # Rejected states may lie very far out.
     ranges, states = high - low, states[:_USUAL_CALLS]
@@ -142,29 +139,36 @@ def _wrong_gradient(target: Target, states: Floats) -> str | None:
     allowed = 10 * np.abs(expected - difference(_SHORT_STEP))
     allowed += _GRADIENT_TOLERANCE * np.linalg.norm(terms, axis=1)
     allowed += 100 * np.spacing(np.abs(heights) + 1) / _SHORT_STEP
-    matters = heights > np.nanmax(heights, initial=-np.inf) - _HOPELESS
-    for row in np.flatnonzero((np.abs(found - expected) > allowed) & matters):
-        return (
+    for row in np.flatnonzero((np.abs(found - expected) > allowed) & _matters(heights)):
+        finding = (
             f"at {_describe(target.support, states[row])} the compiled gradient gives a derivative "
             f"of {found[row]:.6g}, but differences give {expected[row]:.6g}"
         )
+        return Correction(finding, replace(setup, target=target.without_gradient()))
     return None
 
 
-def _wrong_move(kernel: Fixed, states: Floats) -> str | None:
-    code, states = kernel.code, states[:_USUAL_CALLS]
-    if not (code and code.compiled and len(states)):
+def _check_move(setup: Setup, states: Floats) -> Correction | None:
+    kernel, code, states = copy.copy(setup.kernel), setup.kernel.code, states[:_USUAL_CALLS]
+    if not (isinstance(kernel, Fixed) and code and code.compiled):
         return None
     noise = kernel.draw_noise(np.random.default_rng(1), len(states))
     fast, plain = (routine(states, noise, states.shape[1]) for routine in (code.fast, code.plain))
     agreed = agree(fast, plain)
     code.plain.errors.clear()
     for row in np.flatnonzero(~agreed):
-        return (
+        finding = (
             f"from {_describe(kernel.support, states[row])} the compiled proposal gives another "
             "candidate, or another density, than it does in Python"
         )
+        kernel.code = code.demoted()
+        return Correction(finding, replace(setup, kernel=kernel))
     return None
+
+
+def _matters(log_densities: Floats) -> NDArray[np.bool_]:
+    """The first state is a draw."""
+    return np.asarray(~(log_densities < log_densities[0] - _HOPELESS))
 
 
 def _describe(support: Support, state: Floats) -> str:
