@@ -286,10 +286,17 @@ def test_starts_are_seeded_apart_and_may_be_given_in_part():
         ({"top": {"size": 2}}, lambda top: math.log(top[0] - 10) < 9),
     ],
 )
-def test_a_start_is_found_behind_a_wall(parameters, allowed):
+def test_a_start_is_found_past_zero_density(parameters, allowed):
     bound = mhlab.Model(parameters, lambda top: 0.0 if allowed(top) else -np.inf).bind()
     for seed in range(3):
         assert bound.log_density(bound.start({}, np.random.default_rng(seed))) == 0
+
+
+def test_a_start_is_found_past_a_penalty_that_stands_for_zero_density():
+    parameters = {"share": {"size": 6, "lower": 0, "upper": 1}}
+    bound = mhlab.Model(parameters, lambda share: -1e100 if share.sum() > 1 else -share).bind()
+    for seed in range(3):
+        assert bound.start({}, np.random.default_rng(seed)).sum() < 1
 
 
 def test_with_no_density_anywhere_a_start_is_asked_for():

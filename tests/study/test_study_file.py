@@ -74,7 +74,7 @@ def test_a_title_stays_as_typed(load, title):
 def test_labels_stay_as_typed(load):
     study = load(PLAIN.replace("lower: 0", "labels: [01, 1, 1.10, no], kind: Simplex"))
     (rate,) = study.variants["walk"].declared
-    assert (rate.labels, rate.kind) == (("01", "1", "1.10", "no"), "simplex")
+    assert (rate.axes[0].labels, rate.kind) == (("01", "1", "1.10", "no"), "simplex")
 
 
 def test_a_rival_model_is_a_posterior_of_its_own_and_shares_the_starts_that_fit(load, write):

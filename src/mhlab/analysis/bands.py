@@ -12,7 +12,7 @@ from mhlab.model.curves import Curve, Curves
 from mhlab.model.data import arrays_of
 from mhlab.model.labelling import labelled
 from mhlab.model.over_draws import as_mapping
-from mhlab.model.parameters import Axis, Variable, counted
+from mhlab.model.variables import Axis, Variable, counted
 
 LEVELS = {"q2.5": 0.025, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q97.5": 0.975}
 _HELD_VALUES = 2**24  # 128 MB of curves at once.

@@ -13,7 +13,7 @@ from mhlab.arrays import Floats
 from mhlab.errors import InputError, SlowModelWarning
 from mhlab.files import replacing
 from mhlab.model.data import arrays_of
-from mhlab.model.parameters import Axis, Variable, names_of, variables_of
+from mhlab.model.variables import Axis, Variable, names_of, variables_of
 
 if TYPE_CHECKING:
     from mhlab.model.binding import BoundModel

@@ -25,8 +25,8 @@ from mhlab.library.saving import Checkpoint, Outline, Results
 from mhlab.model.binding import BoundModel, bind_function
 from mhlab.model.data import arrays_of, as_data
 from mhlab.model.definition import Model
-from mhlab.model.parameters import names_of
 from mhlab.model.support import Support, make_support
+from mhlab.model.variables import names_of
 from mhlab.proposals.base import Method
 from mhlab.sampler.loop import Recording
 

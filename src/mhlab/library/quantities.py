@@ -10,7 +10,7 @@ import numpy as np
 from mhlab.analysis.verdict import Verdict
 from mhlab.arrays import Floats
 from mhlab.errors import suggestion
-from mhlab.model.parameters import Variable, names_of
+from mhlab.model.variables import Variable, names_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -19,7 +19,7 @@ from mhlab.library.quantities import Prediction, Quantities
 from mhlab.model.binding import BoundModel, indexed
 from mhlab.model.data import as_data
 from mhlab.model.derived import Derived
-from mhlab.model.parameters import Variable, names_of, variables_of
+from mhlab.model.variables import Variable, names_of, variables_of
 from mhlab.proposals.auto.mode import Mode
 from mhlab.sampler.chain import generator
 from mhlab.sampler.report import ChainReport

@@ -15,7 +15,7 @@ from mhlab.library import records
 from mhlab.library.job import Progress
 from mhlab.model.binding import BoundModel
 from mhlab.model.data import arrays_of
-from mhlab.model.parameters import Variable
+from mhlab.model.variables import Variable
 from mhlab.proposals.base import Method
 from mhlab.sampler.chain import Bookmark
 from mhlab.sampler.report import ChainReport

@@ -11,7 +11,7 @@ from mhlab.errors import InputError
 from mhlab.model.calls import Call
 from mhlab.model.labelling import labelled
 from mhlab.model.over_draws import OverDraws, Path, as_mapping, path_to
-from mhlab.model.parameters import Axis, Variable, as_labels, counted, names_of
+from mhlab.model.variables import Axis, Variable, as_labels, counted, names_of
 
 
 def _read(result: Any, role: str) -> tuple[list[Variable], list[Path]]:

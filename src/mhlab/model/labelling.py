@@ -12,7 +12,7 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.data import Data, arrays_of
-from mhlab.model.parameters import Axis, Variable
+from mhlab.model.variables import Axis, Variable
 
 _NUDGE = 1e-3  # Relative: far above rounding, and seldom past a bound.
 

@@ -18,6 +18,7 @@ _RADIUS = 2.0  # On the unconstrained scale, as in Stan.
 _WIDER = (0.5, 2.0, 5.0, 10.0, 16.0)  # Natural logs of how far a search goes past zero density.
 _BATCH = 16
 _COMPARED = 4  # Taking the best of a few avoids absurd starts, and leaves them far apart.
+_MILDEST_PENALTY = -100.0  # A flat density above this is taken to be meant.
 _MOST_TRIES = 4_000
 _MOST_CELLS = 2e8  # Of data, over all the tries: a few seconds' work.
 
@@ -39,7 +40,7 @@ def find_start(
             value = _value(density, point, look_for_gaps=tried < _BATCH and not found)
             if isinstance(value, InputError):
                 errors.append(value)
-            elif math.isfinite(value):
+            elif math.isfinite(value) and not _is_penalty(value, point, found):
                 found.append((value, point))
         if len(found) == _COMPARED or len(errors) == tried + 1 == 4 * _BATCH:
             break
@@ -52,6 +53,12 @@ def find_start(
         f"None of {tries:,} random starts has any density. The last, "
         f"{density.support.describe(point)}, {last}. Declare bounds, or give a start."
     )
+
+
+def _is_penalty(value: float, point: Floats, found: list[tuple[float, Floats]]) -> bool:
+    """A low value that comes at two points, such as -1e100, stands in for zero density."""
+    repeated = any(value == other and (point != there).any() for other, there in found)
+    return repeated and value < _MILDEST_PENALTY
 
 
 def check_start(density: Call, point: Floats) -> None:

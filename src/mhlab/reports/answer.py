@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mhlab.model.parameters import variables_of
+from mhlab.model.variables import variables_of
 from mhlab.reports.findings import Findings
 from mhlab.reports.remarks import modes_of
 from mhlab.reports.tables.formats import rounded

@@ -9,7 +9,8 @@ import pandas as pd
 
 from mhlab.analysis import thresholds
 from mhlab.analysis.bands import band
-from mhlab.model.parameters import Parameter, variables_of
+from mhlab.model.parameters import Parameter
+from mhlab.model.variables import variables_of
 from mhlab.reports import answer
 from mhlab.reports.figures.study import drawings
 from mhlab.reports.findings import Findings

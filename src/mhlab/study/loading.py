@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import astuple
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -146,7 +145,7 @@ def _variant(
         "thin": thin,
         "base_seed": int(settings["base_seed"]),
         "posterior_digest": digest(
-            files.relative(model), data and data.digest, list(map(astuple, declared)), constraints
+            files.relative(model), data and data.digest, repr(declared), constraints
         ),
     }
     variant = Variant(
@@ -198,7 +197,7 @@ def _published(entry: dict[str, Any], variants: dict[str, Variant]) -> Published
             figure=entry.get("figure", ""),
             variant=variant.name,
             start=member(entry["start"], variant.starts, "start"),
-            parameter=entry.get("parameter", f"{first.name}[0]" if first.size else first.name),
+            parameter=entry.get("parameter", f"{first.name}[0]" if first.axes else first.name),
             statistic=entry["statistic"],
             value=float(entry["value"]),
         )

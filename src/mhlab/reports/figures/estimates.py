@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mhlab.arrays import Floats
-from mhlab.model.parameters import Variable, variables_of
+from mhlab.model.variables import Variable, variables_of
 from mhlab.reports.figures.sheet import Block
 from mhlab.reports.figures.style import colour, log_axis
 

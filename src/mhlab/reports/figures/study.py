@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mhlab.model.parameters import variables_of
+from mhlab.model.variables import variables_of
 from mhlab.reports.figures import chains, estimates, fit
 from mhlab.reports.figures.sheet import Block, compose
 from mhlab.reports.findings import Findings

@@ -11,7 +11,7 @@ from mhlab.analysis import mixing
 from mhlab.analysis.diagnostics import summarise
 from mhlab.analysis.verdict import Sampling, Verdict, judge
 from mhlab.arrays import Floats
-from mhlab.model.parameters import variables_of
+from mhlab.model.variables import variables_of
 from mhlab.reports.tables.seeds import KEYS, over_seeds, per_seed
 from mhlab.sampler.report import ChainReport
 from mhlab.study.outcome import Outcome
