@@ -10,7 +10,7 @@ from scipy import signal
 import mhlab
 from mhlab.analysis import mixing
 from mhlab.analysis.diagnostics import summarise
-from mhlab.analysis.screening import doubt
+from mhlab.analysis.screening import find_unmixed
 from mhlab.analysis.verdict import Sampling, judge
 from mhlab.proposals.auto.mode import Mode
 
@@ -53,14 +53,35 @@ def test_each_fault_is_named_and_the_table_agrees(reason):
 @pytest.mark.parametrize(
     ("shares", "missing"), [((3, 3, 3, 3), 0), ((3, 3, 3, 0), 1), ((0, 0, 0, 0), 4)]
 )
-def test_every_chain_must_visit_a_mode_that_any_has_found(shares, missing):
+def test_every_chain_must_visit_a_mode_that_the_search_found(shares, missing):
     away = np.random.default_rng(1).random(GOOD.shape) < per_chain(*shares) / 100
     draws, found = GOOD + 20 * away, (Mode((0.0,), (1.0,), 0.97), Mode((20.0,), (1.0,), 0.03))
     assert judge(draws, ["x"]).converged
-    verdict = judge(draws, ["x"], Sampling(modes=(found, (), (), ())))
+    verdict = judge(draws, ["x"], Sampling(modes=found))
     assert verdict.converged == (not missing)
     assert summarise(draws, ["x"], verdict=verdict)["converged"].item() == verdict.converged
     assert verdict.finding.startswith(f"{missing} of 4 chains hardly visit" if missing else "")
+
+
+def test_modes_that_the_search_left_out_fail_the_run():
+    modes = (Mode((-1.0,), (1.0,), 0.1), Mode((1.0,), (1.0,), 0.1))
+    assert "kept hold about 20%" in judge(GOOD, ["x"], Sampling(modes=modes)).finding
+
+
+def test_a_mode_is_placed_in_enough_digits():
+    modes = (Mode((2460317.312,), (0.002,), 0.5), Mode((2460317.412,), (0.002,), 0.5))
+    verdict = judge(2460317.312 + 0.002 * GOOD, ["t0"], Sampling(modes=modes))
+    assert "t0 = 2460317.412," in verdict.finding
+
+
+@pytest.mark.parametrize(("width", "named"), [(1, True), (100, False)])
+def test_the_advice_names_a_chain_that_lies_far_lower_unless_its_mode_is_as_much_wider(
+    width, named
+):
+    draws = autoregressive(3, (4, 2_000, 10)) * per_chain(1, 1, width, 1) + per_chain(0, 0, 1e4, 0)
+    verdict = judge(draws, list("abcdefghij"), Sampling(log_densities=(-9, -8, -52, -9)))
+    assert verdict.reason == "different modes"
+    assert ("Chain 2 lies 44 below chain 1 in log density" in verdict.advice) == named
 
 
 def test_slow_chains_of_one_law_are_not_said_to_disagree():
@@ -92,32 +113,28 @@ def borderline(shape):
 
 
 @pytest.mark.parametrize("shape", [(4, 9_000, 16), (1, 20_001, 16), (4, 500, 60), (30, 600, 16)])
-def test_the_screen_clears_nothing_that_the_full_diagnostics_fail(shape):
+def test_the_screen_agrees_with_the_full_diagnostics(shape):
     draws = np.dstack(list(borderline(shape)))
     with np.errstate(all="ignore"):
-        cleared = doubt(draws) <= 1
+        passed = [not find_unmixed(draws, column) for column in np.arange(draws.shape[2])[:, None]]
         enough = mixing.measure(mixing.standardised(np.moveaxis(draws, 2, 0))[0]).enough
-    assert cleared.mean() > 0.1
-    assert enough.mean() < 0.9
-    assert enough[cleared].all()
+    assert 0.1 < enough.mean() < 0.9
+    assert passed == enough.tolist()
 
 
-def test_a_good_run_needs_no_full_diagnostics(monkeypatch):
+@pytest.mark.parametrize(
+    ("iat", "shape", "converged"),
+    [
+        (3, (4, 9_000, 10), True),
+        (40, (200, 10_000, 1), True),
+        (900, (200, 10_000, 1), False),
+        (400, (4, 90_000, 1), True),
+        (1_100, (4, 90_000, 1), False),
+    ],
+)
+def test_even_a_run_near_the_limits_needs_no_full_diagnostics(monkeypatch, iat, shape, converged):
     monkeypatch.delattr(mixing, "measure")
-    assert judge(autoregressive(3, (4, 9_000, 10)), list("abcdefghij")).converged
-
-
-def test_many_chains_are_cleared_or_failed_without_ranking_every_draw(monkeypatch):
-    sizes, measure = [], mixing.measure
-
-    def counted(values, **options):
-        sizes.append(values.size)
-        return measure(values, **options)
-
-    monkeypatch.setattr(mixing, "measure", counted)
-    assert judge(autoregressive(40, (200, 10_000, 1)), ["x"]).converged
-    assert not judge(autoregressive(900, (200, 10_000, 1)), ["x"]).converged
-    assert sizes == [80_000]
+    assert judge(autoregressive(iat, shape), list("abcdefghij")[: shape[2]]).converged == converged
 
 
 def test_it_imports_no_heavy_library():
@@ -142,10 +159,8 @@ def test_a_whole_parameter_may_keep_its_value(values):
     assert summarise(draws, ["x", "n"], verdict=verdict)["converged"].all()
 
 
-def test_a_whole_parameter_that_was_never_tried_elsewhere_has_not_converged():
-    sevens, timid = np.full_like(GOOD, 7), Sampling(proposal="random_walk", acceptance=0.999)
-    assert judge(sevens, ["n"], timid, integers=["n"]).reason == "stuck"
-    assert judge(sevens + per_chain(0, 0, 1, 1), ["n"], integers=["n"]).reason == "stuck"
+def test_chains_that_each_keep_another_whole_value_are_stuck():
+    assert judge(0 * GOOD + per_chain(7, 7, 8, 8), ["n"], integers=["n"]).reason == "stuck"
 
 
 @pytest.mark.parametrize("reason", list(FAULTS)[1:])
@@ -157,7 +172,7 @@ def test_the_advice_never_suggests_auto_to_auto(reason, acceptance):
     assert "auto" not in verdict.advice.lower()
 
 
-def test_careful_paths_are_not_suggested_twice():
+def test_careful_trajectories_are_not_suggested_twice():
     sampling = Sampling(proposal="hamiltonian", acceptance=0.98, divergences=500)
     assert "Hamiltonian" not in judge(GOOD, ["x"], sampling).advice
 

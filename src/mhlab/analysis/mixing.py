@@ -18,9 +18,9 @@ from mhlab.compiler.native import dot, inlined, machine_code
 Flags = NDArray[np.bool_]
 
 _LEAST_DRAWS = 8  # Per chain.
-_TAILS = (0.05, 0.95)
+TAILS = (0.05, 0.95)
 _DIRECT_LAGS = 250  # Past this many, a Fourier transform is cheaper.
-_NUMBERS_PER_BLOCK = 100_000  # Small enough to stay in the processor's cache.
+NUMBERS_PER_BLOCK = 100_000  # Small enough to stay in the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Mixing:
 
 def in_blocks(draws: Floats) -> Iterator[Floats]:
     """Views of (chain, draw, quantity) as (quantity, chain, draw), a few quantities each."""
-    size = max(1, _NUMBERS_PER_BLOCK // draws[..., 0].size)
+    size = max(1, NUMBERS_PER_BLOCK // draws[..., 0].size)
     for first in range(0, draws.shape[2], size):
         yield draws[..., first : first + size].transpose(2, 0, 1)
 
@@ -114,7 +114,7 @@ def _geyer(centred: Floats, between: Floats, known: Floats, iats: Floats) -> Non
             even = 1 - (within - _covariance(centred[row], known[row], lag)) / variance
 
 
-def _ess(halves: Floats) -> Floats:
+def ess_of_halves(halves: Floats) -> Floats:
     means, size = halves.mean(axis=2), halves[0].size
     centred, between, iats = (
         halves - means[..., None],
@@ -180,12 +180,12 @@ def ess_of_means(values: Floats) -> Floats:
     """Of standardised values."""
     known, ess = _measurable(values), np.full(len(values), np.nan)
     if known.any():
-        ess[known] = _ess(_halves(values[known]))
+        ess[known] = ess_of_halves(_halves(values[known]))
     return ess
 
 
-def measure(values: Floats, brief: bool = False) -> Mixing:
-    """Of standardised values. If `brief`, a bulk ESS that is too low stands for the tails' too."""
+def measure(values: Floats) -> Mixing:
+    """Of standardised values."""
     known = _measurable(values)
     r_hat, ess_bulk, ess_tail = np.full((3, len(values)), np.nan)
     if known.any():
@@ -194,9 +194,9 @@ def measure(values: Floats, brief: bool = False) -> Mixing:
         scores, folded = _normal_scores(halves)
         # Two values at one distance from the median have no folded R-hat.
         r_hat[known] = np.fmax(_r_hat(scores), _r_hat(folded))
-        ess_bulk[known] = _ess(scores)
-        if brief and (ess_bulk < MIN_ESS).all():
-            return Mixing(r_hat, ess_bulk, ess_bulk)
-        cuts = quantiles(values, _TAILS).T[..., None, None]
-        ess_tail[known] = np.minimum(*(_ess((halves <= cut).astype(float)) for cut in cuts))
+        ess_bulk[known] = ess_of_halves(scores)
+        cuts = quantiles(values, TAILS).T[..., None, None]
+        ess_tail[known] = np.minimum(
+            *(ess_of_halves((halves <= cut).astype(float)) for cut in cuts)
+        )
     return Mixing(r_hat, ess_bulk, ess_tail)

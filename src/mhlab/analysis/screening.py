@@ -1,120 +1,200 @@
-"""A quick look at the draws, which clears the quantities that have plainly mixed.
+"""Finds a quantity that has not mixed, at a small share of the cost of the full diagnostics.
 
-It makes the checks of `mixing` with a margin, on thinned draws, with coarse ranks and with batch
-means for the autocorrelations. That takes a hundredth of the time.
+It estimates those of `mixing` from thinned draws, coarse ranks and batch means. A quantity that is
+too near a limit to tell is looked at again with more draws, and at last in full.
 """
 
-import math
+from collections.abc import Iterator
+from functools import cache
+from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from mhlab.analysis.mixing import in_blocks
+from mhlab.analysis import mixing
+from mhlab.analysis.mixing import TAILS, Flags, Mixing
 from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
-from mhlab.arrays import Floats
+from mhlab.arrays import Floats, Integers
 from mhlab.compiler.native import inlined, machine_code
 
-# Normal scores are rounded to steps of 0.66, which cut at these shares.
-_CUTS = np.array([0.05, 0.162, 0.371, 0.629, 0.838, 0.95])
-_STEPS = len(_CUTS)
-_DRAWS, _LEAST_PER_HALF, _BATCHES_PER_HALF, _DRAWS_FOR_CUTS = 6_000, 400, 8, 700
-_SAFE_ESS = 2 * MIN_ESS
-_MAX_SPREAD = MAX_R_HAT**2 - 1  # The variance of the half-chains' means, over that of the draws.
-# The series that are followed, and what is summed for each.
-_SCORE, _FOLDED, _LOWEST, _HIGHEST = range(4)
-_TOTAL, _SQUARES, _BATCH_SQUARES, _HALF_SQUARES, _THIS_HALF = range(5)
+_FIRST_DRAWS, _GROWTH = 4_096, 4  # With fewer, independent draws would often need a second look.
+_LEAST_PER_HALF = 250  # Thinning to this adds at most a fifth of its limit to R-hat.
+_BATCHES, _LEAST_BATCHES_PER_HALF = 4_096, 32  # At the limit, a batch is a tenth of the IAT.
+_DRAWS_FOR_CUTS = 50_000  # Sorting more would not move a cut.
+_BINS, _SCORES = 128, 4_096  # Coarse ranks then change R-hat's excess by under 1%.
+_CONSTANT = 1e-9  # A variance of scores that is rounding alone.
+# The shares at which the bins are cut. They are narrow where a score changes fast: at either end,
+# and for the distance from the median, in the middle.
+_HALF_SHARES = (1 - np.cos(np.linspace(0, np.pi, _BINS // 2, endpoint=False))) / 4
+_SHARES = np.sort([*_HALF_SHARES[2:], 0.5, *(1 - _HALF_SHARES[2:]), *TAILS])
+_LOW_TAIL, _HIGH_TAIL = np.searchsorted(_SHARES, TAILS).tolist()
+_SCORE, _FOLDED, _LOW, _HIGH = range(4)  # The series that are followed.
+# The margins on the root of R-hat ** 2 - 1 and on that of 1 / ESS: a multiple of the error that
+# thinning adds to a mean, and a share. On 6,000 borderline quantities, no larger one was needed.
+_R_HAT_MARGIN, _ESS_MARGIN, _SHARE_MARGIN = 2.5, 1.0, 0.01
 
 
-def doubt(draws: Floats) -> Floats:
-    """Per quantity of (chain, draw, quantity). Up to 1, `mixing.measure` will find enough."""
-    chains, length, count = draws.shape
-    halves = max(2 * chains, 4)
-    unit = halves * _BATCHES_PER_HALF // chains
-    per_chain = min(max(_DRAWS, halves * _LEAST_PER_HALF) // chains, length) // unit * unit
-    size = chains * per_chain
-    if size < _SAFE_ESS:
-        return np.full(count, np.inf)
-    # Room for the rounding, and for the noise of thinning, which many chains average away.
-    safe_spread = 0.7 * _MAX_SPREAD - 3.2 * math.sqrt(_MAX_SPREAD * halves / size / (halves - 1))
-    doubts = []
-    for block in in_blocks(draws.take(np.arange(per_chain) * length // per_chain, axis=1)):
-        rows = np.ascontiguousarray(block, dtype=np.float64).reshape(len(block), size)
-        sample = np.sort(rows[:, :: 1 + size // _DRAWS_FOR_CUTS])
-        distances = np.sort(np.abs(sample - sample[:, sample.shape[1] // 2, None]))
-        doubts.append(np.empty(len(rows)))
-        sums = np.empty((4, 5))
-        _screen(rows, sample, distances, halves, safe_spread, _SAFE_ESS, sums, doubts[-1])
-    return np.concatenate(doubts)
+class Unmixed(NamedTuple):
+    column: int
+    r_hat: float
+    ess: float
 
 
-@inlined
-def _cuts(ordered: Floats) -> tuple[float, ...]:
-    def at(step: int) -> float:
-        return ordered[int(_CUTS[step] * ordered.size)]
+class _Tally(NamedTuple):
+    """Of one quantity, with a row for each series."""
 
-    return at(0), at(1), at(2), at(3), at(4), at(5)
-
-
-@inlined
-def _add(sums: Floats, total: int, squares: int) -> None:
-    sums[_SQUARES] += squares
-    sums[_BATCH_SQUARES] += total**2
-    sums[_THIS_HALF] += total
+    batches: Floats  # (series, half, batch): the means.
+    means: Floats  # (series, half)
+    squares: Floats  # The mean square.
+    jumps: Floats  # The mean square of the change from draw to draw.
 
 
-@inlined
-def _tally(row: Floats, sample: Floats, distances: Floats, halves: int, sums: Floats) -> None:
-    cuts, folded_cuts, median = _cuts(sample), _cuts(distances), sample[sample.size // 2]
-    length = row.size // (halves * _BATCHES_PER_HALF)
-    sums[:] = 0.0
-    for batch in range(halves * _BATCHES_PER_HALF):
-        values = row[batch * length :]
-        scores = squares = folds = folded_squares = lowest = highest = 0
-        for i in range(length):
-            score = folded = 0
-            for step in range(_STEPS):
-                score += values[i] > cuts[step]
-                folded += abs(values[i] - median) > folded_cuts[step]
-            scores, squares = scores + score, squares + score * score
-            folds, folded_squares = folds + folded, folded_squares + folded * folded
-            lowest, highest = lowest + (score == 0), highest + (score == _STEPS)
-        _add(sums[_SCORE], scores, squares)
-        _add(sums[_FOLDED], folds, folded_squares)
-        _add(sums[_LOWEST], lowest, lowest)
-        _add(sums[_HIGHEST], highest, highest)
-        for series in range(4 if (batch + 1) % _BATCHES_PER_HALF == 0 else 0):
-            sums[series, _TOTAL] += sums[series, _THIS_HALF]
-            sums[series, _HALF_SQUARES] += sums[series, _THIS_HALF] ** 2
-            sums[series, _THIS_HALF] = 0.0
+def find_unmixed(draws: Floats, columns: Integers) -> Unmixed | None:
+    """One of these columns of (chain, draw, quantity) that fails `mixing.measure`, if any does."""
+    for stride in _strides(*draws.shape[:2]):
+        thinned, doubtful = draws[:, ::stride], [columns[:0]]
+        width = max(mixing.NUMBERS_PER_BLOCK // thinned[..., 0].size, 1)
+        for first in range(0, columns.size, width):
+            block = columns[first : first + width]
+            estimate, best, worst = _estimate(thinned[..., block], stride)
+            failed = (best.r_hat > MAX_R_HAT) | (best.ess < MIN_ESS)
+            if failed.any():
+                return _worst_of(estimate, block, failed)
+            doubtful.append(block[~worst.enough])
+        columns = np.concatenate(doubtful)
+    for column in columns:
+        measured = mixing.measure(mixing.standardised(draws[None, :, :, column])[0])
+        if not measured.enough[0]:
+            return Unmixed(int(column), measured.r_hat[0], measured.ess[0])
+    return None
+
+
+def _strides(chains: int, length: int) -> Iterator[int]:
+    """None for a run so short that the full diagnostics cost no more."""
+    wanted = max(_FIRST_DRAWS // chains, 2 * _LEAST_PER_HALF)
+    stride = max(length // wanted, 1) if length >= 2 * _LEAST_BATCHES_PER_HALF else 0
+    while stride:
+        yield stride
+        stride = 0 if stride == 1 else max(stride // _GROWTH, 1)
+
+
+def _worst_of(estimate: Mixing, columns: Integers, failed: Flags) -> Unmixed:
+    faults = np.fmax((estimate.r_hat - 1) / (MAX_R_HAT - 1), MIN_ESS / estimate.ess)
+    index = np.where(failed, faults, 0.0).argmax()
+    return Unmixed(int(columns[index]), estimate.r_hat[index], estimate.ess[index])
+
+
+def _estimate(thinned: Floats, stride: int) -> tuple[Mixing, Mixing, Mixing]:
+    """The likeliest figures of the whole run, and the best and the worst that it may have."""
+    chains, length, count = thinned.shape
+    halves = max(2 * chains, 4)  # A lone chain is compared with itself, in quarters.
+    size = length * chains // halves
+    rows = np.ascontiguousarray(thinned[:, : size * halves // chains].transpose(2, 0, 1), float)
+    batch_length = max(size // max(_BATCHES // halves, _LEAST_BATCHES_PER_HALF), 1)
+    tally = _tally(rows.reshape(count, halves, size), size // batch_length)
+
+    # Each of these is (quantity, series).
+    within = tally.squares - np.square(tally.means).mean(axis=2)
+    spread = tally.means.var(axis=2, ddof=1) / within
+    spread[within < _CONSTANT] = np.nan
+    of_batches = tally.batches.reshape(4 * count, 2 * chains, -1)
+    mean_variance = of_batches.var(axis=(1, 2)) / mixing.ess_of_halves(of_batches)
+    relative_error = np.sqrt(mean_variance.reshape(count, 4) / (within + tally.means.var(axis=2)))
+    roughness = np.fmin(tally.jumps / (2 * within), 1.0)  # 1 for independent draws.
+    added = roughness / size * (1 - 1 / stride)  # The most that thinning adds to the spread.
+    margin = np.sqrt(added / halves)
+
+    def figures(spread: Floats, relative_error: Floats, side: int) -> Mixing:
+        root = np.sqrt(spread.clip(0)) * (1 + side * _SHARE_MARGIN) + side * _R_HAT_MARGIN * margin
+        r_hat = np.sqrt(1 + root.clip(0) ** 2 - 1 / (size * stride))
+        root = relative_error * (1 + side * _SHARE_MARGIN) + side * _ESS_MARGIN * margin
+        ess = root.clip(0) ** -2
+        tails = np.fmin.reduce(ess[:, _LOW:], axis=1, initial=np.inf)
+        return Mixing(np.fmax(r_hat[:, _SCORE], r_hat[:, _FOLDED]), ess[:, _SCORE], tails)
+
+    # Under much roughness, a slow drift may be lost in the noise: here, or in the full diagnostics.
+    with_drift = np.fmax(relative_error, roughness * np.sqrt(2 * (spread - 1 / size) / halves))
+    best = figures(spread - added, relative_error * (1 - roughness**2), -1)
+    return figures(spread - added, relative_error, 0), best, figures(spread, with_drift, 1)
+
+
+@cache
+def _normal_scores() -> Floats:
+    return np.array([NormalDist().inv_cdf((i + 0.5) / _SCORES) for i in range(_SCORES)])
+
+
+def _tally(values: Floats, batches: int) -> _Tally:
+    """Of (quantity, half, draw), with one more first axis, for the quantities."""
+    count, halves, size = values.shape
+    rows = values.reshape(count, -1)
+    ordered = np.sort(rows[:, :: 1 + rows.shape[1] // _DRAWS_FOR_CUTS])
+    cuts = ordered[:, (_SHARES * (ordered.shape[1] - 1)).astype(int)]
+    shape = (count, 4, halves)
+    tally = _Tally(np.empty((*shape, batches)), np.empty(shape), *np.empty((2, count, 4)))
+    bins, table = np.empty(halves * size, np.uint8), np.empty((4, _BINS))
+    for row in range(count):
+        own = _Tally(*(array[row] for array in tally))
+        _bin(
+            rows[row], np.ascontiguousarray(cuts[row]), ordered[row], _normal_scores(), bins, table
+        )
+        _add_up(bins.reshape(halves, size), table, own)
+    return tally
 
 
 @machine_code
-def _screen(
-    rows: Floats,
-    samples: Floats,
-    distances: Floats,
-    halves: int,
-    safe_spread: float,
-    safe_ess: int,
-    sums: Floats,
-    doubts: Floats,
+def _bin(
+    values: Floats, cuts: Floats, ordered: Floats, scores: Floats, bins: Integers, table: Floats
 ) -> None:
-    size, batches = rows.shape[1], halves * _BATCHES_PER_HALF
-    for row in range(len(rows)):
-        _tally(rows[row], samples[row], distances[row], halves, sums)
-        doubts[row] = 0.0
-        for series in range(4):
-            own = sums[series]
-            squared_mean = (own[_TOTAL] / size) ** 2
-            variance = own[_SQUARES] / size - squared_mean
-            spread = (own[_HALF_SQUARES] * halves / size**2 - squared_mean) / variance
-            spread *= halves / (halves - 1)
-            expected = (own[_BATCH_SQUARES] * batches / size**2 - squared_mean) / variance
-            expected *= halves / (batches - 1)
-            # What the halves differ by, beyond what the batches explain, is correlated at any lag.
-            ess = halves / (expected + 2 * max(spread - expected, 0.0))
-            if not variance > 0:
-                doubts[row] = math.inf
-            if series in (_SCORE, _FOLDED):
-                doubts[row] = max(doubts[row], (spread - halves / size) / safe_spread)
-            if series != _FOLDED:
-                doubts[row] = max(doubts[row], safe_ess / ess)
+    """Find each value's bin, and what each series is in each bin."""
+    for i in range(values.size):
+        bins[i] = 0
+    step = _BINS // 2
+    while step:  # A binary search for all values at once, which has no branch to mispredict.
+        for i in range(values.size):
+            bins[i] += step * (values[i] > cuts[np.uint64(bins[i] + step - 1)])
+        step //= 2
+    shares, distances, below = table[_LOW], table[_HIGH], 0.0  # Borrowed, until the last loop.
+    for k in range(_BINS):
+        shares[k] = 0.0
+    for i in range(values.size):
+        shares[bins[i]] += 1 / values.size
+    median = ordered[ordered.size // 2] / 2 + ordered[(ordered.size - 1) // 2] / 2
+    for k in range(_BINS):
+        table[_SCORE, k] = _at(scores, below + shares[k] / 2)
+        distances[k] = abs(_at(ordered, below + shares[k] / 2) - median)
+        below += shares[k]
+    for k in range(_BINS):
+        nearer = 0.0
+        for other in range(_BINS):
+            gap = distances[k] - distances[other]
+            nearer += shares[other] * (1.0 if gap > 0 else 0.5 if gap == 0 else 0.0)
+        table[_FOLDED, k] = _at(scores, nearer)
+    for k in range(_BINS):
+        table[_LOW, k], table[_HIGH, k] = k <= _LOW_TAIL, k > _HIGH_TAIL
+
+
+@inlined
+def _at(ordered: Floats, share: float) -> float:
+    place = int(share * ordered.size)
+    return ordered[place if place < ordered.size else -1]
+
+
+@machine_code
+def _add_up(bins: Integers, table: Floats, tally: _Tally) -> None:
+    (halves, size), batches = bins.shape, tally.batches.shape[2]
+    length = size // batches
+    for series in range(4):
+        squares = jumps = 0.0
+        for half in range(halves):
+            total, last = 0.0, table[series, bins[half, 0]]
+            for batch in range(batches + 1):  # The last holds what is left over.
+                own, part = bins[half, batch * length :], 0.0
+                for i in range(length if batch < batches else own.size):
+                    value = table[series, own[i]]
+                    part, squares = part + value, squares + value * value
+                    jumps, last = jumps + (value - last) ** 2, value
+                total += part
+                if batch < batches:
+                    tally.batches[series, half, batch] = part / length
+            tally.means[series, half] = total / size
+        tally.squares[series], tally.jumps[series] = squares / bins.size, jumps / bins.size

@@ -1,18 +1,20 @@
 """Whether a run has converged; and if not, why, and what to try. Nothing else says so."""
 
+import math
 import statistics
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from mhlab.analysis import mixing
 from mhlab.analysis.mixing import Flags
-from mhlab.analysis.screening import doubt
+from mhlab.analysis.screening import Unmixed, find_unmixed
 from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
 from mhlab.arrays import Floats
 from mhlab.errors import ConvergenceWarning, StuckChainWarning
-from mhlab.proposals.auto.mode import Mode
+from mhlab.proposals.auto.mode import Mode, nearest_mode
 from mhlab.sampler.report import ChainReport
 
 IMPROPER, STUCK, DIVERGENCES = "improper", "stuck", "divergences"
@@ -20,23 +22,25 @@ MODES, DISAGREEMENT, FEW_DRAWS = "different modes", "chains disagree", "too few 
 
 _FAR_APART = 1.1  # In R-hat. Chains that each mix well are never so far apart by chance.
 _BEYOND_CHANCE = 3.0  # Four chains that agree pass this once in 250 runs.
+# Times the root of the number of trajectories: the share of the posterior that they miss must
+# shrink as the Monte Carlo error does. On centred hierarchies, a bias began to show at twice this.
+_HARMLESS_DIVERGENCES = 0.1
+_GLANCE = 1_000  # Draws a chain, to say what is wrong once something is.
+_CHAINS_GLANCED = 8
+_WEIGHTY = 0.02  # A chain that samples such a mode rightly has 20 of those draws there.
+_MODES_KEPT = 0.95  # Of the posterior. The weights' errors explain no greater loss.
+_HUGE = 1e290  # An improper posterior piles up near the limits of a float, and seems to mix there.
+_PENALTY = -1e15  # A log density in which a float cannot hold a change of 0.1.
+_NEGLIGIBLE = 7.0  # In the log: a thousandth.
+
 _WANTED_ESS = 5 * MIN_ESS  # At the bare minimum, R-hat is above its limit half of the time.
 _MAX_GROWTH = 20  # Of the steps. A run that needs more is better mended than lengthened.
-# Times the root of the number of paths: the share of the posterior that they miss must shrink as
-# the Monte Carlo error does. On centred hierarchies, a bias began to show at twice this.
-_HARMLESS_DIVERGENCES = 0.1
-# A chain that samples such a mode rightly has 20 of its thinned draws there, and never under 2.
-_WEIGHTY, _DRAWS_FOR_MODES, _SEARCHES_CHECKED = 0.02, 1_000, 4
-_RASH, _TIMID = 0.1, 0.8  # Acceptance rates at which a walk has lost half of its efficiency.
-_WALKS = ("random_walk", "componentwise", "custom")
-_CAREFUL_ALREADY = 0.95  # Divergences hold the acceptance a little under its aim.
-_LEAST_HIERARCHY = 4  # Parameters: a scale, and three units.
-_EXTREME_EXPONENT = 963  # In base 2: about 1e290.
-_GLANCE, _LEAST_GLANCE_PER_CHAIN, _PLAINLY_HIGH = 50_000, 400, 1.03  # Draws, draws and R-hat.
 _SHORT = 5_000  # Steps. In fewer, tuning is unfinished, and the ESS tells little of what is needed.
 _MAX_NUMBERS = 100_000_000  # Of the draws that a longer run would keep: 800 MB.
-
-_IMPROPER_OR_NEARLY = "the posterior is improper, or too nearly so for floats"
+_RASH, _TIMID = 0.1, 0.8  # Acceptance rates at which a walk has lost half of its efficiency.
+_CAREFUL_ALREADY = 0.95  # Divergences hold the acceptance a little under its aim.
+_LEAST_HIERARCHY = 4  # Parameters: a scale, and three units.
+_WALKS = ("random_walk", "componentwise", "custom")
 _AUTO = "mhlab.Auto() (in a study, proposal: auto)"
 _CAREFUL = (
     "mhlab.Hamiltonian(acceptance=0.99) (in a study, proposal: hamiltonian, acceptance: 0.99)"
@@ -55,7 +59,8 @@ class Sampling:
     acceptance: float = np.nan
     divergences: int = 0  # After burn-in, over all the chains.
     improper: str = ""  # From `propriety.find_improper`.
-    modes: tuple[tuple[Mode, ...], ...] = ()  # What each chain's search found.
+    modes: tuple[Mode, ...] = ()  # What the search found, if there are several.
+    log_densities: tuple[float, ...] = ()  # Each chain's mean.
 
     @classmethod
     def of(
@@ -68,7 +73,8 @@ class Sampling:
             statistics.fmean(report.acceptance_rate for report in reports),
             sum(report.divergences for report in reports),
             improper,
-            tuple(report.modes for report in reports),
+            max((report.modes for report in reports), key=len),
+            tuple(report.log_density for report in reports),
         )
 
     @property
@@ -107,52 +113,42 @@ class Verdict:
         return flags
 
 
+class _Fault(NamedTuple):
+    reason: str
+    finding: str
+    ess: float = 0.0
+
+
 def judge(
     draws: Floats,
     names: Sequence[str],
     sampling: Sampling | None = None,
     integers: Collection[str] = (),
 ) -> Verdict:
-    """Judge the parameters' draws, of shape (chain, draw, parameter)."""
-    sampling = sampling or Sampling()
-    unmoved = _unmoved(draws)
-    stuck, settled = np.asarray(unmoved.any(axis=0)), np.zeros(len(names), dtype=bool)
-    if integers:
-        whole = np.array([name in integers for name in names])
-        # The data may leave no doubt about a whole number, if the steps were long enough to ask.
-        settled = whole & unmoved.all(axis=0) & (draws[:, 0] == draws[0, 0]).all(axis=0)
-        settled &= sampling.tunes_itself or not sampling.acceptance > _TIMID
-        stuck = np.where(whole, unmoved.all(axis=0) & ~settled, stuck)
-    # An improper posterior piles up against the limits of a float, where it seems to mix well.
-    runaway = (np.abs(np.frexp(draws[:, -1])[1]) > _EXTREME_EXPONENT).sum(axis=0) >= len(draws) / 2
+    """Judge the parameters' draws, of shape (chain, draw, parameter).
 
-    def failed(reason: str, finding: str, ess: float = 0.0) -> Verdict:
-        advice = _advice(reason, sampling, ess, draws.shape)
-        return Verdict(stuck, runaway, reason, finding, advice)
-
-    if sampling.improper:
-        return failed(IMPROPER, f"{_IMPROPER_OR_NEARLY}: {sampling.improper}")
-    if runaway.any():
-        name = names[int(runaway.argmax())]
-        return failed(IMPROPER, f"{_IMPROPER_OR_NEARLY}: {name} ran to the limits of a float")
-    paths = len(draws) * (sampling.steps - sampling.burn_in)
-    if sampling.divergences > _HARMLESS_DIVERGENCES * np.sqrt(paths):
-        finding = f"{sampling.divergences:,} of {paths:,} paths diverged"
-        return failed(DIVERGENCES, f"{finding}, so part of the posterior may have been missed")
-    if stuck.any() or sampling.acceptance == 0:
-        stuck |= sampling.acceptance == 0
-        index = int(stuck.argmax())
-        count = unmoved[:, index].sum() or len(draws)
-        finding = f"{count} of {len(draws)} chains never moved in {names[index]}"
-        return failed(STUCK, f"{finding} after burn-in")
+    `integers` names those that may keep one value, as `integers.may_keep_a_value` does.
+    """
+    sampling, unmoved = sampling or Sampling(), _unmoved(draws)
+    whole = np.array([name in integers for name in names])
+    settled = whole & unmoved.all(axis=0) & (draws[:, 0] == draws[0, 0]).all(axis=0)
+    stuck = np.where(whole, unmoved.all(axis=0), unmoved.any(axis=0)) | (sampling.acceptance == 0)
+    stuck &= ~settled
+    ends = np.abs(draws[:, -1])
+    runaway = ((ends > _HUGE) | ((ends > 0) & (ends < 1 / _HUGE))).mean(axis=0) >= 0.5
     with np.errstate(all="ignore"):
-        if finding := _neglected_mode(draws, names, sampling.modes):
-            return failed(MODES, finding)
-        for index in _suspects(draws, settled):
-            values, measured = _measured(draws[None, :, :, index])
-            if not measured.enough[0]:
-                return failed(*_poor_mixing(values, measured, names[index]), measured.ess[0])
-    return Verdict(stuck, runaway)
+        fault = (
+            _on_a_penalty(sampling)
+            or _improper(sampling, runaway, names)
+            or _divergences(sampling, len(draws))
+            or _stuck(stuck, unmoved, names)
+            or _neglected_mode(draws, names, sampling.modes)
+            or _poor_mixing(draws, names, find_unmixed(draws, np.flatnonzero(~settled)))
+        )
+        if fault is None:
+            return Verdict(stuck, runaway)
+        advice = _advice(fault, sampling, draws)
+    return Verdict(stuck, runaway, fault.reason, fault.finding, advice)
 
 
 def _unmoved(draws: Floats) -> Flags:
@@ -163,87 +159,140 @@ def _unmoved(draws: Floats) -> Flags:
     return unmoved
 
 
-def _neglected_mode(draws: Floats, names: Sequence[str], found: Sequence[Sequence[Mode]]) -> str:
+def _glance(draws: Floats) -> Floats:
+    return draws[:, :: 1 + draws.shape[1] // _GLANCE]
+
+
+def _on_a_penalty(sampling: Sampling) -> _Fault | None:
+    for chain, level in enumerate(sampling.log_densities):
+        if level < _PENALTY:
+            finding = f"chain {chain} lies where the log density is {level:.3g}"
+            return _Fault(STUCK, f"{finding}, too low for floats to show the way up")
+    return None
+
+
+def _improper(sampling: Sampling, runaway: Flags, names: Sequence[str]) -> _Fault | None:
+    if not (sampling.improper or runaway.any()):
+        return None
+    why = sampling.improper or f"{names[int(runaway.argmax())]} ran to the limits of a float"
+    return _Fault(IMPROPER, f"the posterior is improper, or too nearly so for floats: {why}")
+
+
+def _divergences(sampling: Sampling, chains: int) -> _Fault | None:
+    trajectories = chains * (sampling.steps - sampling.burn_in)
+    if sampling.divergences <= _HARMLESS_DIVERGENCES * math.sqrt(trajectories):
+        return None
+    finding = f"{sampling.divergences:,} of {trajectories:,} trajectories diverged"
+    return _Fault(DIVERGENCES, f"{finding}, so part of the posterior may have been missed")
+
+
+def _stuck(stuck: Flags, unmoved: Flags, names: Sequence[str]) -> _Fault | None:
+    if not stuck.any():
+        return None
+    index, chains = int(stuck.argmax()), len(unmoved)
+    count = unmoved[:, index].sum() or chains
+    return _Fault(STUCK, f"{count} of {chains} chains never moved in {names[index]} after burn-in")
+
+
+def _neglected_mode(draws: Floats, names: Sequence[str], modes: Sequence[Mode]) -> _Fault | None:
     """R-hat overlooks a light mode that only some chains visit, and a heavy one that none does."""
-    thinned = draws[:, :: 1 + draws.shape[1] // _DRAWS_FOR_MODES]
-    for modes in sorted(filter(None, found), key=len)[-_SEARCHES_CHECKED:]:
-        distances = [np.square((thinned - mode.point) / mode.sd).sum(axis=2) for mode in modes]
-        nearest = np.argmin(distances, axis=0)
-        for index, mode in enumerate(modes):
-            shares = (nearest == index).mean(axis=1)
-            weight = shares.max() or mode.weight  # Visits tell more than the search's estimate.
-            if weight > _WEIGHTY and (missing := (shares < weight / 10).sum()):
-                other = modes[index == 0]
-                main = int((np.abs(np.subtract(mode.point, other.point)) / mode.sd).argmax())
-                return (
-                    f"{missing} of {len(draws)} chains hardly visit the mode at {names[main]} = "
-                    f"{mode.point[main]:.4g}, which holds about {weight:.0%} of the posterior"
-                )
-    return ""
+    if not modes:
+        return None
+    if (kept := sum(mode.weight for mode in modes)) < _MODES_KEPT:
+        finding = "the search found more modes than a chain can jump among"
+        return _Fault(MODES, f"{finding}, and the {len(modes)} that it kept hold about {kept:.0%}")
+    nearest = nearest_mode(modes, _glance(draws))
+    for index, mode in enumerate(modes):
+        shares = (nearest == index).mean(axis=1)
+        weight = shares.max() or mode.weight  # Visits tell more than the search's estimate.
+        missing = np.sum(shares < weight / 10)
+        if weight > _WEIGHTY and missing:
+            other = modes[1 if index == 0 else 0]
+            axis = int(np.argmax(np.abs(np.subtract(mode.point, other.point)) / mode.sd))
+            place = f"{names[axis]} = {_to_within(mode.point[axis], mode.sd[axis])}"
+            finding = f"{missing} of {len(draws)} chains hardly visit the mode at {place}"
+            return _Fault(MODES, f"{finding}, which holds about {weight:.0%} of the posterior")
+    return None
 
 
-def _suspects(draws: Floats, settled: Flags) -> list[int]:
-    """The parameters that need the full diagnostics, the most doubtful first."""
-    doubts = np.where(settled, 0.0, doubt(draws))
-    return [index for index in np.argsort(-doubts).tolist() if doubts[index] > 1]
+def _to_within(value: float, sd: float) -> str:
+    """In enough digits to show a tenth of the sd."""
+    digits = np.log10(np.divide(abs(value), sd)) + 2
+    return f"{value:.{int(np.fmin(np.fmax(np.ceil(digits), 3), 17))}g}"
 
 
-def _measured(chains: Floats) -> tuple[Floats, mixing.Mixing]:
-    """The full diagnostics of a huge run cost as much as the run. A glance may do to fail it."""
-    stride = min(chains.size // _GLANCE, chains.shape[2] // _LEAST_GLANCE_PER_CHAIN)
-    for step in (stride, 1) if stride > 2 else (1,):
-        values, _ = mixing.standardised(chains[..., ::step])
-        if (measured := mixing.measure(values, brief=True)).r_hat[0] > _PLAINLY_HIGH:
-            break
-    return values, measured
-
-
-def _poor_mixing(values: Floats, measured: mixing.Mixing, name: str) -> tuple[str, str]:
-    r_hat, ess = measured.r_hat[0], measured.ess[0]
+def _poor_mixing(draws: Floats, names: Sequence[str], unmixed: Unmixed | None) -> _Fault | None:
+    if unmixed is None:
+        return None
+    column, r_hat, ess = unmixed
     if np.isnan(ess):
-        return FEW_DRAWS, "there are too few draws to judge"
-    high = f"R-hat is {r_hat:.{3 if r_hat > 1.011 else 4}f} for {name}, above {MAX_R_HAT}"
+        return _Fault(FEW_DRAWS, "there are too few draws to judge")
+    shown = 1 + float(f"{r_hat - 1:.{2 if r_hat > 1.011 else 3}g}")
+    high = f"R-hat is about {shown:g} for {names[column]}, above {MAX_R_HAT}"
     if r_hat > MAX_R_HAT:
-        own = np.nan_to_num(mixing.ess_of_means(values.swapaxes(0, 1)))
+        some = _glance(draws)[:: -(-len(draws) // _CHAINS_GLANCED), None, :, column]
+        own = np.nan_to_num(mixing.ess_of_means(mixing.standardised(some)[0]))
         if r_hat > _FAR_APART and (own > MIN_ESS / 4).all():
-            return MODES, f"each chain mixes, but they found different modes: {high}"
-        by_chance = 2 * len(own) / own.sum()  # The variance of half a chain's mean, if all agree.
+            return _Fault(MODES, f"each chain mixes, but they found different modes: {high}", ess)
+        by_chance = 2 / own.mean()  # The variance of half a chain's mean, if all agree.
         if r_hat > _FAR_APART or r_hat**2 - 1 > _BEYOND_CHANCE * by_chance:
-            return DISAGREEMENT, f"the chains disagree: {high}"
+            return _Fault(DISAGREEMENT, f"the chains disagree: {high}", ess)
     if ess >= MIN_ESS:
-        return FEW_DRAWS, f"there are too few effective draws for R-hat to settle: {high}"
-    low = f"the ESS is {int(ess)} for {name}, under {MIN_ESS}"
-    return FEW_DRAWS, f"there are too few effective draws: {low}"
+        finding = f"there are too few effective draws for R-hat to settle: {high}"
+        return _Fault(FEW_DRAWS, finding, ess)
+    low = f"the ESS is about {int(ess)} for {names[column]}, under {MIN_ESS}"
+    return _Fault(FEW_DRAWS, f"there are too few effective draws: {low}", ess)
 
 
-def _advice(reason: str, sampling: Sampling, ess: float, shape: tuple[int, ...]) -> str:
-    chains, _, dimension = shape
+def _advice(fault: _Fault, sampling: Sampling, draws: Floats) -> str:
+    chains, _, dimension = draws.shape
     hierarchy = f"{_NON_CENTRED} " if dimension >= _LEAST_HIERARCHY else ""
-    if reason == IMPROPER:
+    if fault.reason == IMPROPER:
         return "No sampler can mend that. Give each parameter a proper prior with lighter tails."
-    if reason == DIVERGENCES:
+    if _on_a_penalty(sampling):
+        return "Start where the density is positive, and return -inf where it is zero."
+    if stray := _advice_for_a_stray_chain(np.array(sampling.log_densities), draws):
+        return stray
+    if fault.reason == DIVERGENCES:
         if sampling.proposal == "hamiltonian" and sampling.acceptance > _CAREFUL_ALREADY:
             return hierarchy + _TIGHTER
         return f"{hierarchy}If there is none, try {_CAREFUL}." if hierarchy else f"Try {_CAREFUL}."
-    if reason == MODES and sampling.proposal != "auto":
+    if fault.reason == MODES and sampling.proposal != "auto":
         return f"More steps will not help. Try {_AUTO}, which jumps between modes."
-    if reason == MODES:
+    if fault.reason == MODES:
         return (
             "More steps will not help. If labels can switch, put their parameters in order. "
             "Otherwise give bounds that hold one mode, and sample each in turn."
         )
-    longer = _longer_run(sampling, ess, chains * dimension)
-    within_reach = ess * _MAX_GROWTH >= _WANTED_ESS or sampling.steps < _SHORT
+    longer = _longer_run(sampling, fault.ess, chains * dimension)
+    within_reach = fault.ess * _MAX_GROWTH >= _WANTED_ESS or sampling.steps < _SHORT
     if not sampling.tunes_itself:
         return _advice_for_a_fixed_proposal(sampling, longer if within_reach else "")
     if within_reach:
         return f"Try {longer}."
-    if reason == STUCK:
+    if fault.reason == STUCK:
         return (
-            "Start nearer to the posterior's bulk. If the density is zero unless an equation "
-            "holds, solve that for one of its parameters."
+            "If it is an integer, other values may hold mass that the chains cannot reach: sum "
+            "it out of the model. Otherwise start nearer to the posterior's bulk. If the density "
+            "is zero unless an equation holds, solve that for one of its parameters."
         )
     return f"Try {longer}. If that is too slow, reshape the model. {hierarchy}{_TIGHTER}"
+
+
+def _advice_for_a_stray_chain(levels: Floats, draws: Floats) -> str:
+    """For one that lies far lower than another, and is not spread widely enough to make up."""
+    if not np.ptp(levels if levels.size else 0.0) > _NEGLIGIBLE:
+        return ""
+    low, high = levels.argmin(), levels.argmax()
+    sds = _glance(draws)[[low, high]].std(axis=1)
+    widening = np.nan_to_num(np.log(sds[0] / sds[1]), posinf=0.0, neginf=0.0).sum()
+    gap = levels[high] - levels[low]
+    if gap - widening < _NEGLIGIBLE + math.sqrt(draws.shape[2]):  # The second is a draw's noise.
+        return ""
+    return (
+        f"Chain {low} lies {gap:,.0f} below chain {high} in log density, so it is in a negligible "
+        f"mode or still on its way in. Start all chains near where chain {high} ended."
+    )
 
 
 def _longer_run(sampling: Sampling, ess: float, numbers_per_step: int) -> str:

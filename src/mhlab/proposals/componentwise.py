@@ -139,7 +139,3 @@ class SweepWarmUp:
             self._chain.run(_TunedSweeps(support, self._scales, self._leaps, rate), length)
             self._done += length
         return _TunedSweeps(support, self._scales.copy(), self._leaps)
-
-
-def tune_sweeps(chain: WarmUpChain, sds: Floats, leaps: np.ndarray) -> Fixed:
-    return SweepWarmUp(chain, sds, leaps).run(chain.steps_left)

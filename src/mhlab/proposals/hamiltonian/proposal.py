@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from types import SimpleNamespace
-from typing import Any
 
 from mhlab.arrays import as_count
 from mhlab.errors import InputError
@@ -48,17 +46,3 @@ class _WarmingUp(Adaptive):
         if warm_up.straightened:
             reason = f"it straightens a hierarchy of {warm_up.straightened:,} effects"
         return Tuned(kernel, "hamiltonian", reason)
-
-
-class WalledInError(Exception):
-    """For `auto`, until it uses `HamiltonianWarmUp`."""
-
-
-def tune_paths(chain: WarmUpChain, factor: Any, may_give_up: bool) -> Any:
-    warm_up, walls, steps = HamiltonianWarmUp(chain, factor), chain.walls, chain.steps_left // 3
-    warm_up.run(steps)
-    if chain.walls - walls > 0.3 * steps > 30:
-        raise WalledInError
-    kernel: Any = warm_up.run(chain.steps_left)
-    kernel.pooling = SimpleNamespace(effects=kernel.plan.starts[1:])
-    return kernel

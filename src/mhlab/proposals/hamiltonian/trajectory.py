@@ -29,6 +29,8 @@ from mhlab.proposals.hamiltonian.step_size import Tuning, learn
 MAX_LEAPFROGS = 1024  # As NUTS has by default.
 _DIVERGENT = 1000.0  # An error in the energy that no trajectory comes back from, as in Stan.
 _ROUGH = 5.0  # A span of the energy at which a trajectory is hardly ever accepted.
+# A fall this deep that gives no such kick is a penalty in place of -inf. A divergence gives both.
+_CLIFF = 5e4
 _MAX_HALVINGS = 6  # Of the step, which then suits a neck 64 times narrower than the bulk.
 _JITTER = (0.8, 1.2)  # Of the step, so that no length can resonate with the target.
 # Of the time to a U-turn. Longer trajectories are better for means, and shorter ones for spreads.
@@ -134,7 +136,8 @@ def _integrate(
     while True:
         log_jacobian = _find_force(move, target, at, taken > 0)
         _kick(move, step / 2 if taken else 0.0)
-        energy = 0.5 * dot(move.momentum, move.velocity) - log_jacobian - gradient[d]
+        kinetic = 0.5 * dot(move.momentum, move.velocity)
+        energy = kinetic - log_jacobian - gradient[d]
         if not taken:
             first_energy = energy
             copy(move.position, move.first_position)
@@ -161,6 +164,7 @@ def _integrate(
 
     # A state that is NaN or has overflowed is infeasible too, but it lies on no boundary.
     at_boundary = gradient[d] == -math.inf and dot(state, state) < math.inf
+    at_boundary |= not sound and move.start.gradient[d] - gradient[d] > _CLIFF > kinetic
     whole = taken - (not sound)
     if warming_up:
         # A shorter step cannot avoid a boundary, unless the very first one hits it.
