@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import FLOAT, Fixed, Node, Op, Place, Untraceable
+from mhlab.compiler.graph import FLOAT, Fixed, Node, Op, Place, Untraceable, updates
 from mhlab.compiler.graph.primitives import Primitive, finite_or_zero, flat
+from mhlab.compiler.passes.adjoint import loop_cotangents
 from mhlab.compiler.tracing.symbol import Symbol, cast
 
 _COPYING = (Op.BROADCAST, Op.REARRANGE, Op.GATHER)
@@ -59,10 +60,19 @@ def cotangents(
             varying.add(node)
     forward = set(order)
     shares = defaultdict(list, {root: [_Cotangent.of(seed)] for root, seed in seeds.items()})
+    of_results: dict[Node, dict[Node, Node]] = defaultdict(dict)
     for node in reversed(order):
+        if node in of_results:
+            for operand, share in loop_cotangents(
+                node.detail, of_results[node], varying, cotangents
+            ):
+                shares[operand].append(_Cotangent.of(share))
         if node in leaves or node not in varying or not shares[node]:
             continue
         cotangent = _total(shares.pop(node))
+        if node.op is Op.RESULT:  # A loop has several results, and its adjoint needs them all.
+            of_results[node.operands[0]][node] = graph.broadcast(cotangent.product, node.shape)
+            continue
         for position, operand in enumerate(node.operands):
             is_flat = isinstance(node.op, Primitive) and node.op.derivatives[position] is flat
             if operand in varying and not is_flat:
@@ -177,6 +187,11 @@ def _moved_back(node: Node, position: int, array: Node) -> Node:
             return graph.gather(whole, node.detail, operand.shape, node.operands[1])
         case Op.SCATTER:
             return graph.view(whole, node.detail, operand.shape)
+        case Op.UPDATE if position == 0:
+            zeros = graph.broadcast(graph.constant(0.0), node.operands[1].shape)
+            return updates.update(whole, zeros, node.detail, node.operands[2])
+        case Op.UPDATE:
+            return updates.read(whole, node.detail, operand.shape, node.operands[2])
         case Op.STACK:
             return graph.view(whole, Place(position * strides[0], strides[1:]), operand.shape)
         case Op.REARRANGE if operand.size == node.size:
