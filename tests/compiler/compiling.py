@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mhlab.compiler import graph
 from mhlab.compiler.graph.interpreter import interpret
 from mhlab.compiler.routine import Sizes
-from mhlab.compiler.traced import MANY_NODES, compile_traced
+from mhlab.compiler.traced import compile_traced
+from mhlab.compiler.tracing.path import tracing
 from mhlab.compiler.tracing.trace import trace
 from mhlab.model.data import as_data
 
@@ -45,11 +45,11 @@ def in_python(model, points=POINTS, data=DATA):
 
 def traced(model, size=4, data=DATA, gradient=False):
     """Raises if the model does not trace, so no other form can take over."""
-    return compile_traced(body, (model, data), Sizes(size), gradient, MANY_NODES)
+    return compile_traced(body, (model, data), Sizes(size), gradient)
 
 
 def interpreted(model, points=POINTS, data=DATA):
-    with graph.new_graph():
+    with tracing():
         number = trace(body, (model, data), Sizes(points.shape[1])).number
         return np.array([interpret([number], x=point)[0] for point in points])
 

@@ -1,7 +1,6 @@
 """Which form a function runs in, and that no form or cache ever serves a stale answer."""
 
 import dataclasses
-import math
 import os
 import subprocess
 import sys
@@ -14,7 +13,6 @@ from compiler.compiling import COLUMNS, DATA, POINTS, body, in_python, traced
 from scipy import special, stats
 
 import mhlab
-from mhlab.compiler import selection
 from mhlab.compiler.codegen import machine
 from mhlab.compiler.graph.primitives import PRIMITIVES
 from mhlab.compiler.routine import Sizes
@@ -37,36 +35,22 @@ def residuals(x, d):
     return np.sum((d.y - x[0]) ** 2)
 
 
-def long_loop(x, d):
-    total = 0.0
-    for i in range(d.long.size):
-        total -= (math.log(d.long[i]) - x[0]) ** 2
-    return total
-
-
-@pytest.mark.parametrize(("model", "form"), [(residuals, "traced"), (long_loop, "numba")])
-def test_the_fastest_form_that_compiles_is_used(model, form):
-    assert compiled(model).form == form
-
-
-def test_a_long_loop_that_numba_refuses_is_unrolled(monkeypatch):
-    monkeypatch.setattr(selection, "_compile_as_written", lambda *_: 1 / 0)
-    assert (
-        compiled(lambda x, d: sum(np.sin(x[0] * v * 1e150) for v in d.long[:400])).form == "traced"
-    )
-
-
-def test_each_form_can_be_demoted_to_the_next():
+def test_a_function_is_traced_and_can_be_demoted_to_plain_python():
     code = compiled(residuals)
-    forms = [(code := code.demoted()).form for _ in range(3)]
-    assert forms == ["numba", "python", "python"]
+    assert (code.form, code.demoted().form) == ("traced", "python")
+
+
+def test_a_fault_of_ours_is_not_blamed_on_the_function(monkeypatch):
+    monkeypatch.setattr("mhlab.compiler.traced.schedule", lambda *_: {}["step"])
+    with pytest.warns(mhlab.SlowModelWarning, match="a fault in mhlab's compiler.*KeyError"):
+        assert compiled(lambda x, d: np.sum(np.sin(d.y - x[1]) ** 3)).form == "python"
 
 
 def test_a_trace_that_disagrees_warns_and_is_not_used(monkeypatch):
     wrong = dataclasses.replace(PRIMITIVES[np.subtract], code=PRIMITIVES[np.add].code)
     monkeypatch.setitem(PRIMITIVES, np.subtract, wrong)
     with pytest.warns(mhlab.SlowModelWarning, match="other values than NumPy"):
-        assert compiled(lambda x, d: np.sum(np.abs(d.y - x[0]))).form == "numba"
+        assert compiled(lambda x, d: np.sum(np.abs(d.y - x[0]))).form == "python"
 
 
 @pytest.mark.parametrize(
@@ -88,10 +72,8 @@ def test_agreement(fast, plain, agrees):
     assert agree(np.array([fast], float), np.array([plain], float)).item() is agrees
 
 
-@pytest.mark.parametrize("model", [long_loop, lambda x, d: special.jv(x[0], 2.0) + x[1]])
-def test_there_is_no_gradient_without_a_trace_or_a_derivative(model):
-    long = as_data({"long": np.arange(1.0, 10_000)})
-    assert compile_gradient(body, (model, long), Sizes(4)) is None
+def test_there_is_no_gradient_without_a_derivative():
+    assert compile_gradient(body, (lambda x, d: special.jv(x[0], 2.0), DATA), Sizes(4)) is None
 
 
 @pytest.mark.parametrize(
@@ -122,7 +104,7 @@ def test_a_million_rows_take_little_more_memory_than_the_data(model):
     assert peak < 3 * sum(column.nbytes for column in columns.values())
 
 
-@pytest.mark.parametrize("loop", [False, True], ids=["traced", "as written"])
+@pytest.mark.parametrize("loop", [False, True], ids=["no loop", "loop"])
 def test_changed_globals_and_data_are_used(monkeypatch, loop):
     maths, weights = types.ModuleType("maths"), np.zeros(1)
     maths.shift = 0.0
@@ -136,7 +118,7 @@ def test_changed_globals_and_data_are_used(monkeypatch, loop):
     def centre(offset=0.0):
         parts = (density, as_data({"offset": [offset]}))
         code = compile_function(body, parts, Sizes(1), np.zeros((1, 1)))
-        assert code.form == ("numba" if loop else "traced")
+        assert code.form == "traced"
         return -code.fast(np.zeros((1, 1))).item()
 
     assert centre() == 0
@@ -245,11 +227,11 @@ def test_a_bad_cache_costs_only_time(monkeypatch, tmp_path, fault):
     monkeypatch.setenv("MHLAB_CACHE", str(folder := tmp_path / "cache"))
     if fault == "unwritable":
         folder.touch()
-    machine.machine_code.__wrapped__(source)
+    machine.load.__wrapped__(source)
     if fault == "damaged":
         (file,) = folder.iterdir()
         file.write_bytes(file.read_bytes()[:-100])
-    code = machine.machine_code.__wrapped__(source)
+    code = machine.load.__wrapped__(source)
     again = dataclasses.replace(traced(residuals), address=code.address)
     np.testing.assert_allclose(again(POINTS)[:, 0], in_python(residuals))
     assert len(compilations) == (1 if fault == "none" else 2)

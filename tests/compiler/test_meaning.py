@@ -4,6 +4,7 @@ import contextlib
 import copy
 import enum
 import functools
+import io
 import itertools
 import math
 import numbers
@@ -18,7 +19,7 @@ import pandas as pd
 import pytest
 from compiler.compiling import POINTS, check_values, in_python, traced
 
-from mhlab.compiler.graph import Uncompilable, Untraceable
+from mhlab.compiler.graph import Untraceable
 
 WIDE = np.vstack([POINTS * 3, np.zeros(4), np.ones(4), -np.ones(4), [800, -800, 1e30, 2]])
 SHUFFLED = pd.Series([1.0, 2.0, 4.0], index=[2, 0, 1])
@@ -29,6 +30,7 @@ OUTSIDE, LOG, SETTINGS = np.zeros(3), [], {"calls": 0}
 MISSING = object()
 ORDERED_SETTINGS = OrderedDict(k=2)
 cached = functools.cache(lambda n: np.arange(n).sum())
+BUFFER = io.StringIO()
 COUNTER = iter(range(10**9))
 
 
@@ -328,7 +330,7 @@ EXACT = {
     "small integers": lambda x, d: np.sum(SMALL * x[0] + SINGLE * x[1]) + (SMALL + SMALL)[0],
     "infinite terms": lambda x, d: np.logaddexp(*np.log(np.maximum(x[:2], 0))),
     **named(aliased, changed_through_a_view, changed_after_use, changed_by_a_helper, overlapping),
-    **named(edited_selections, edited_through_a_cut),
+    **named(edited_chosen_row, edited_selections, edited_through_a_cut),
     **named(stored_as_integers, column_order, caught_own_error, quiet_numpy, imported_inside),
 }
 ASKS_PYTHON = {
@@ -358,13 +360,14 @@ REFUSED = {
     "shallow copy": lambda x, d: copy.copy(x)[0],
     "loop of varying length": lambda x, d: sum(range(int(x[0]))),
     **named(bare_except, caught_type_error, swallowed_by_finally, suppressed, raising_numpy),
-    **named(edited_chosen_row, matched, edited_after_reshaping),
+    **named(matched, edited_after_reshaping),
 }
 SIDE_EFFECTS = {
     "random": lambda x, d: x[0] + np.random.normal(),
     "generator": lambda x, d: x[0] + np.random.default_rng().normal(),
     "sampled rows": lambda x, d: x[0] + ORDERED.sample(1).sum(),
     "iterator": lambda x, d: x[0] + sum(zip(COUNTER, [1], strict=False).__next__()),
+    "a file": lambda x, d: ORDERED.to_frame().to_json(BUFFER) or x[0],
     "print": lambda x, d: print("here") or x[0],
     "attribute": Remembering().density,
     **named(appends, counts, fills_a_buffer, adds_to_a_buffer),
@@ -392,6 +395,7 @@ def test_what_cannot_be_kept_is_refused(name):
 
 @pytest.mark.parametrize("name", SIDE_EFFECTS)
 def test_side_effects_are_refused_before_they_happen(name, capsys):
-    with pytest.raises(Uncompilable):
+    with pytest.raises(Untraceable):
         traced(SIDE_EFFECTS[name])
-    assert (OUTSIDE.any(), LOG, SETTINGS, capsys.readouterr().out) == (False, [], {"calls": 0}, "")
+    assert (OUTSIDE.any(), LOG, SETTINGS) == (False, [], {"calls": 0})
+    assert capsys.readouterr().out == BUFFER.getvalue() == ""

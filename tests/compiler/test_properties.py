@@ -111,7 +111,7 @@ def traced_vector(body, points, width):
 
 
 @pytest.mark.parametrize("function", UFUNCS, ids=lambda function: function.__name__)
-def test_each_slope_agrees_with_finite_differences(function):
+def test_each_derivative_agrees_with_finite_differences(function):
     points = np.array([[0.3, 0.8], [1.7, -0.6], [-0.4, 1.3], [2.6, 0.45]])
     check_gradient(lambda x, d: function(*x[: function.nin]) * 1.0, points)
 
@@ -136,9 +136,9 @@ def test_a_row_does_not_depend_on_its_neighbours():
     ("check", "function", "fault"),
     [
         (check_values, np.subtract, {"code": PRIMITIVES[np.add].code}),
-        (check_gradient, np.subtract, {"slopes": PRIMITIVES[np.add].slopes}),
+        (check_gradient, np.subtract, {"derivatives": PRIMITIVES[np.add].derivatives}),
     ],
-    ids=["code", "slope"],
+    ids=["code", "derivative"],
 )
 def test_a_wrong_subtract_fails_these_tests(monkeypatch, check, function, fault):
     monkeypatch.setitem(PRIMITIVES, function, dataclasses.replace(PRIMITIVES[function], **fault))

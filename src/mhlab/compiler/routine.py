@@ -11,20 +11,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from numba import cfunc, types
-from numba.core.caching import FunctionCache
 
 from mhlab.arrays import Floats
+from mhlab.compiler.numba_internals import cache_folder
 
 SIGNATURE = types.void(types.int64, *[types.CPointer(types.float64)] * 5)
 C_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * 5)
 NOTHING = np.empty(0)
 
-Form = Literal["traced", "numba", "python"]
+Form = Literal["traced", "python"]
 Pointer = Any  # Inside Numba: a bare double*.
 Function = Callable[[Any, Any], tuple[Any, Any]]  # (x, noise) -> (number, vector or None)
 
@@ -43,6 +42,8 @@ class Routine:
     scratch_size: int
     owner: Any  # Keeps the machine code, and any memory that it points to, alive.
     errors: list[BaseException] = field(default_factory=list)
+    operations: int = 0  # Of traced code: roughly how many additions one row is worth.
+    approximate: bool = False  # It solves an ODE, so it equals Python's only to a tolerance.
 
     def __call__(self, x: Floats, noise: Floats = NOTHING, vector_size: int = 0) -> Floats:
         out, scratch = np.empty((len(x), vector_size + 1)), np.empty(self.scratch_size)
@@ -64,24 +65,25 @@ class Code:
     fast: Routine
     plain: Routine
     form: Form
-    next_form: Callable[[], "Code"] | None = None
+    # For approximate code: how far off each cell of `out` may be, given one row of x and of noise.
+    leeway: Callable[[Floats, Floats], Floats] | None = None
 
     @property
     def compiled(self) -> bool:
         return self.form != "python"
 
     def demoted(self) -> "Code":
-        """The same function in the next form that agrees with NumPy at the check points."""
-        return self.next_form() if self.next_form else Code(self.plain, self.plain, "python")
+        """The same function as plain Python."""
+        return Code(self.plain, self.plain, "python")
 
 
 @cache
-def _machine_code(function: Callable[..., None]) -> Any:
+def _compiled_by_numba(function: Callable[..., None]) -> Any:
     from filelock import FileLock
 
     # Numba raises if no folder is writable, and two processes that fill its cache can mix it up.
     with suppress(RuntimeError, OSError):
-        folder = Path(FunctionCache(function).cache_path)
+        folder = cache_folder(function)
         with FileLock(folder / f"{function.__name__}.lock"):
             return cfunc(SIGNATURE, cache=True, error_model="numpy")(function)
     return cfunc(SIGNATURE, error_model="numpy")(function)
@@ -89,7 +91,7 @@ def _machine_code(function: Callable[..., None]) -> Any:
 
 def address_of(function: Callable[..., None]) -> int:
     """Of a routine written for Numba. It is compiled on first use, and cached on disk."""
-    return _machine_code(function).address
+    return _compiled_by_numba(function).address
 
 
 def interpreted(function: Function, sizes: Sizes) -> Routine:

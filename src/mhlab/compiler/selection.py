@@ -1,10 +1,9 @@
-"""Picks the fastest form of a function that agrees with plain NumPy."""
+"""Compiles a function and checks it against plain NumPy, or says why it stays in Python."""
 
 import linecache
 import math
 import traceback
 import warnings
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mhlab.arrays import Floats
-from mhlab.compiler.graph import TooLong, Uncompilable, Untraceable
-from mhlab.compiler.routine import NOTHING, Code, Form, Routine, Sizes, interpreted
+from mhlab.compiler.graph import Untraceable
+from mhlab.compiler.routine import NOTHING, Code, Routine, Sizes, interpreted
 from mhlab.compiler.traced import compile_traced
+from mhlab.compiler.tracing.sandbox import run_sandboxed
 from mhlab.compiler.tracing.trace import Body
 from mhlab.errors import SlowModelWarning
 
@@ -24,11 +24,11 @@ RELATIVE_TOLERANCE = 1e-9
 # logarithm, so the most that this can do is to change a chance of acceptance by 0.002%.
 NUMBER_TOLERANCE = 1e-5
 VECTOR_TOLERANCE = 1e-8
+# An ODE solver's error shows in how its result moves with its tolerance. One move may be small by
+# chance, so there are three, and a margin on the largest.
+_TOLERANCE_FACTORS, _SOLVER_MARGIN = (10, 3, 0.1), 4
+_OUR_FAULT = "of a fault in mhlab's compiler, and not in the function"
 _already_shown: dict[Any, Any] = {}
-
-
-class _Disagrees(Untraceable):
-    """Compiled, the function gives other values. That is the compiler's fault, not the user's."""
 
 
 def compile_function(
@@ -40,63 +40,30 @@ def compile_function(
 ) -> Code:
     """Compile `body(*parts, x, noise)`, whose parts are the user's, with their function first."""
     plain = interpreted(partial(body, *parts), sizes)
-    check = (check_points, NOTHING if check_noise is None else check_noise, sizes.vector)
-    obstacles: list[BaseException] = []
-    attempts: list[tuple[Form, Callable[[], Routine]]] = [
-        ("traced", partial(compile_traced, body, parts, sizes, most_nodes=_short(sizes))),
-        ("numba", partial(_compile_as_written, body, parts, sizes, *check[:2])),
-        ("traced", partial(compile_traced, body, parts, sizes)),
-    ]
-
-    def first_that_agrees(remaining: list[Any]) -> Code:
-        for position, (form, attempt) in enumerate(remaining):
-            if any(isinstance(found, Uncompilable) for found in obstacles):
-                continue
-            if attempt is attempts[-1][1] and not (obstacles and isinstance(obstacles[0], TooLong)):
-                continue
-            try:
-                with np.errstate(all="ignore"):
-                    _check((fast := attempt())(*check), plain(*check))
-            except (Exception, Untraceable) as obstacle:
-                obstacles.append(obstacle)
-                continue
-            finally:
-                plain.errors.clear()
-            if any(isinstance(found, _Disagrees) for found in obstacles):
-                _warn(parts[0], obstacles, "is compiled in a slower way")
-            return Code(fast, plain, form, partial(first_that_agrees, remaining[position + 1 :]))
-        if remaining is attempts:
-            _warn(
-                parts[0], obstacles, "runs as plain Python, with the same results but more slowly"
-            )
-        return Code(plain, plain, "python")
-
-    return first_that_agrees(attempts)
-
-
-def _short(sizes: Sizes) -> int:
-    """The most nodes for which unrolling a loop is preferred to Numba.
-
-    It is traced anew on every call, but it has a gradient, which pays with many parameters.
-    """
-    return 1_000 if sizes.x <= 6 else 4_000
-
-
-def _compile_as_written(*args: Any) -> Routine:
-    from mhlab.compiler.as_written import compile_as_written  # Most models never need it.
-
-    return compile_as_written(*args)
+    try:
+        fast = compile_traced(body, parts, sizes)
+        leeway = partial(_solvers_error, body, parts, sizes) if fast.approximate else None
+        code = Code(fast, plain, "traced", leeway)
+        _check(code, check_points, NOTHING if check_noise is None else check_noise, sizes)
+    except (Exception, Untraceable) as obstacle:
+        _warn(parts[0], "runs as plain Python, with the same results but more slowly", obstacle)
+        code = Code(plain, plain, "python")
+    plain.errors.clear()
+    return code
 
 
 def compile_gradient(body: Body, parts: tuple[Any, ...], sizes: Sizes) -> Routine | None:
-    """A row of its `out` is d number / d x, and then the number. None if `body` does not trace."""
+    """A row of its `out` is d number / d x, and then the number. None if there is no gradient."""
     try:
         return compile_traced(body, parts, sizes, with_gradient=True)
-    except (Exception, Untraceable):
+    except Untraceable:
+        return None
+    except Exception as fault:
+        _warn(parts[0], "has no gradient", fault)
         return None
 
 
-def agree(fast: Floats, plain: Floats) -> NDArray[np.bool_]:
+def agree(fast: Floats, plain: Floats, leeway: Floats | float = 0.0) -> NDArray[np.bool_]:
     """For each row of `out`, whether compiled code is right.
 
     It is if it gives NaN or +inf, for then NumPy is asked. And where NumPy fails or finds no
@@ -104,6 +71,7 @@ def agree(fast: Floats, plain: Floats) -> NDArray[np.bool_]:
     """
     with np.errstate(all="ignore"):
         allowed = VECTOR_TOLERANCE + RELATIVE_TOLERANCE * np.minimum(np.abs(fast), np.abs(plain))
+        allowed += leeway
         allowed[:, -1] += NUMBER_TOLERANCE
         same = (
             (np.abs(fast - plain) <= allowed) | (fast == plain) | np.isnan(fast) & np.isnan(plain)
@@ -112,30 +80,55 @@ def agree(fast: Floats, plain: Floats) -> NDArray[np.bool_]:
     return same.all(axis=1) | ~(found < math.inf) | ~(np.isfinite(found) | np.isfinite(expected))
 
 
-def _check(fast: Floats, plain: Floats) -> None:
-    if (np.abs(fast - plain) <= VECTOR_TOLERANCE).all():  # As is usual, and quicker to see.
-        return
-    if not agree(fast, plain).all():
-        raise _Disagrees("compiled, it gives other values than NumPy does")
+def agree_at(
+    code: Code, x: Floats, fast: Floats, plain: Floats, noise: Floats = NOTHING
+) -> NDArray[np.bool_]:
+    """As `agree`, but code that solves an ODE need be no nearer than SciPy's own solver comes."""
+    agreeing = agree(fast, plain)
+    if code.leeway:
+        for row in np.flatnonzero(~agreeing):
+            leeway = code.leeway(x[row], noise[row] if noise.size else NOTHING)
+            agreeing[row] = agree(fast[row, None], plain[row, None], leeway).item()
+    return agreeing
+
+
+def _solvers_error(
+    body: Body, parts: tuple[Any, ...], sizes: Sizes, x: Floats, noise: Floats
+) -> Floats:
+    def out(factor: float) -> Floats:
+        function = interpreted(partial(run_sandboxed, body, parts, tolerance_factor=factor), sizes)
+        return function(x[None], noise[None], sizes.vector)[0]
+
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        results = np.array([out(factor) for factor in _TOLERANCE_FACTORS])
+        # If a tolerance decides whether there is a density at all, any value will do.
+        undecided = np.isfinite(results).any(axis=0) & ~np.isfinite(results).all(axis=0)
+        return np.where(
+            undecided, math.inf, _SOLVER_MARGIN * np.nan_to_num(np.ptp(results, axis=0))
+        )
+
+
+def _check(code: Code, x: Floats, noise: Floats, sizes: Sizes) -> None:
+    with np.errstate(all="ignore"):
+        fast, plain = (routine(x, noise, sizes.vector) for routine in (code.fast, code.plain))
+        if (np.abs(fast - plain) <= VECTOR_TOLERANCE).all():  # As is usual, and quicker to see.
+            return
+    if not agree_at(code, x, fast, plain, noise).all():
+        raise Untraceable(f"{_OUR_FAULT}: compiled, it gives other values than NumPy does")
     answered = fast[np.isfinite(plain[:, -1]), -1] < math.inf
     if answered.size and not answered.any():
-        raise Untraceable("compiled, it would have to ask Python for every value")
+        cause = ", as for an ODE that is too stiff" if code.fast.approximate else ""
+        raise Untraceable(f"compiled, it would have to ask Python for every value{cause}")
 
 
-def _warn(function: Any, obstacles: list[BaseException], outcome: str) -> None:
+def _warn(function: Any, outcome: str, obstacle: BaseException) -> None:
+    """Tracing says Untraceable for whatever the function does, so any other error is our own."""
+    reason = obstacle if isinstance(obstacle, Untraceable) else f"{_OUR_FAULT}: {obstacle!r}"
     code = getattr(function, "__code__", None)
     filename, line = (code.co_filename, code.co_firstlineno) if code else ("", 0)
-    reason = "the compiler does not support this line"
-    for obstacle in obstacles:  # A later attempt got further, so its line wins.
-        frames = traceback.extract_tb(obstacle.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == filename]
-        place = getattr(obstacle, "loc", None)
-        if getattr(place, "filename", "") == filename:
-            lines.append(getattr(place, "line", None))
-        if lines and lines[-1] != line:
-            line, reason = lines[-1] or line, "the compiler does not support this line"
-        if isinstance(obstacle, Untraceable):
-            reason = str(obstacle)
+    for frame in traceback.extract_tb(obstacle.__traceback__):
+        if frame.filename == filename and frame.lineno:
+            line = frame.lineno
     name = getattr(function, "__name__", type(function).__name__)
     where = f" {Path(filename).name}, line {line}: {linecache.getline(filename, line).strip()}"
     message = f"{name} {outcome}, because {reason}.{where if code else ''}"

@@ -1,37 +1,45 @@
 """Runs the passes that turn a function into a routine, with or without its gradient."""
 
+import math
 from collections import OrderedDict
+from collections.abc import Iterable
 from typing import Any
 
 from mhlab.compiler import graph
-from mhlab.compiler.codegen.machine import machine_code
+from mhlab.compiler.codegen.machine import load
 from mhlab.compiler.codegen.printer import print_program
 from mhlab.compiler.graph import Node, Op, Place
+from mhlab.compiler.graph.primitives import CFunction, Primitive
 from mhlab.compiler.passes.differentiate import gradient
-from mhlab.compiler.passes.schedule import schedule
+from mhlab.compiler.passes.prune import prune
+from mhlab.compiler.passes.schedule import LANES, schedule
 from mhlab.compiler.passes.simplify import simplify
 from mhlab.compiler.routine import Routine, Sizes
-from mhlab.compiler.tracing.path import Path, following
+from mhlab.compiler.tracing.carrying import MOST_STEPS
+from mhlab.compiler.tracing.path import current_path, tracing
 from mhlab.compiler.tracing.trace import Body, Outputs, argument, trace
 
-MANY_NODES = 12_000  # Beyond this, compiling an unrolled loop takes seconds.
+MOST_NODES = 30_000  # Only an unrolled loop has so many, and it takes seconds to compile.
 _REMEMBERED, _LARGEST_REMEMBERED = 64, 100_000  # Routines, and the bytes of their constants.
+_CALL_COST = 10  # A function such as exp takes as long as so many additions.
+_USUAL_STEPS = 10  # A guess for a loop that ends when it is done, such as a root finder.
 _recent: OrderedDict[Any, Routine] = OrderedDict()
 
 
 def compile_traced(
-    body: Body,
-    parts: tuple[Any, ...],
-    sizes: Sizes,
-    with_gradient: bool = False,
-    most_nodes: int = MANY_NODES,
+    body: Body, parts: tuple[Any, ...], sizes: Sizes, with_gradient: bool = False
 ) -> Routine:
-    with graph.new_graph() as nodes, following(Path()):
-        nodes.limit = most_nodes
+    with tracing():
+        graph.current_graph().limit = MOST_NODES
         outputs = trace(body, parts, sizes)
-        nodes.limit = float("inf")
-        key = _fingerprint(outputs, (sizes, with_gradient))
-        routine = _recent.pop(key, None) or _routine(outputs, sizes, with_gradient)
+        graph.current_graph().limit = math.inf
+        return compile_graph(outputs, sizes, with_gradient)
+
+
+def compile_graph(outputs: Outputs, sizes: Sizes, with_gradient: bool = False) -> Routine:
+    """Within the block of `tracing` that made the outputs."""
+    key = _fingerprint(outputs, (sizes, with_gradient))
+    routine = _recent.pop(key, None) or _routine(outputs, sizes, with_gradient)
     if key is not None:
         _recent[key] = routine
         if len(_recent) > _REMEMBERED:
@@ -41,15 +49,41 @@ def compile_traced(
 
 def _routine(outputs: Outputs, sizes: Sizes, with_gradient: bool) -> Routine:
     vector = gradient(outputs.number, argument("x", sizes.x)) if with_gradient else outputs.vector
-    row = _row(Outputs(*simplify([vector, outputs.number], as_traced=outputs)))
-    program = print_program(row, schedule(row))
-    code = machine_code(program.source)
-    return Routine(code.address, program.constants, program.scratch_size, (code, program))
+    roots = prune([vector, outputs.number])
+    row = _row(Outputs(*prune(simplify(roots, as_traced=roots[with_gradient:]))))
+    program = print_program(row, schedule([row]))
+    code = load(program.source)
+    return Routine(
+        code.address,
+        program.constants,
+        program.scratch_size,
+        (code, program),
+        operations=_operations(graph.in_order([row])),
+        approximate=current_path().call.findings.solves_odes,
+    )
+
+
+def _operations(nodes: Iterable[Node]) -> int:
+    total = 0
+    for node in nodes:
+        if node.op is Op.LOOP:
+            loop = node.detail
+            steps = _USUAL_STEPS if loop.count >= MOST_STEPS and loop.running else loop.count
+            # What is added to an array in place costs no more than the values that are added.
+            in_place = {n for n in loop.step if any(o.op is Op.ASSEMBLE for o in n.operands)}
+            total += steps * _operations(loop.step.keys() - in_place)
+        elif isinstance(node.op, Primitive) and not node.elementwise:  # A matrix, and a right side.
+            total += node.operands[0].size * node.operands[-1].shape[-1] // LANES
+        elif isinstance(node.op, Primitive):
+            total += node.size * (_CALL_COST if isinstance(node.op.code, CFunction) else 1)
+    return total
 
 
 def _fingerprint(outputs: Outputs, options: Any) -> Any:
     """All that a small graph says, constants included, so that it need not be printed again."""
     order = graph.in_order(outputs)
+    if any(node.op is Op.LOOP for node in order):
+        return None
     if sum(len(node.detail) for node in order if node.op is Op.CONSTANT) > _LARGEST_REMEMBERED:
         return None
     number = {node: position for position, node in enumerate(order)}.get

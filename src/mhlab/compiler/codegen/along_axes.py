@@ -71,9 +71,9 @@ class _SumOfLogs(_Accumulator):
             )
         code.store(product, self.product)
         low, high = code.compare("ult", product, self.least), code.compare("ugt", product, 1e290)
-        with code.rarely(code.logic("or", low, high)) as here:
+        with code.rarely(code.logic("or", low, high)):
             for part in (earlier, factor):
-                self._include([self.printer.apply(self.log, here(part))])
+                self._include([self.printer.apply(self.log, code.here(part))])
             code.store(self._filled(self.neutral), self.product)
 
     def result(self) -> Value:
@@ -94,6 +94,8 @@ class AlongAxes(Printer):
         return self.code.address(Value(f"%{name}", "ptr"), start)
 
     def _allocate(self, size: int) -> Value:
+        if size >= 2**31:
+            raise Untraceable("it builds a very large array")
         start = self.scratch_size
         self.scratch_size += -(-size // LANES) * LANES
         return self.code.address(Value("%scratch", "ptr"), integer(start))
@@ -167,8 +169,6 @@ class AlongAxes(Printer):
     def nest(self, writes: list[Write]) -> None:
         for write in writes:
             if write.target not in self._buffers:
-                if write.target.size >= 2**31:
-                    raise Untraceable("it builds a very large array")
                 size, is_output = write.target.size, write.target is self.output
                 self._buffers[write.target] = (
                     self._row_of("out", size) if is_output else self._allocate(size)

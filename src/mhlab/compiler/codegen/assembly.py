@@ -97,14 +97,37 @@ class Builder:
             ]
 
     @contextmanager
-    def rarely(self, condition: Value) -> Iterator[Callable[[Value], Value]]:
-        """A block for when any lane is true. What is computed from `here(value)` stays in it."""
+    def loop_while(self, count: int, running: Value | None) -> Iterator[Value]:
+        """Up to `count` times, while the number at `running` is true. It may not run at all."""
+        name = f"while{next(self._numbers)}"
+        with self._nested() as lines:
+            lines += [f"br label %{name}.start", f"{name}.start:", f"br label %{name}", f"{name}:"]
+            index = self.now(f"phi i64 [0, %{name}.start], [%{name}.next, %{name}.end]", "i64")
+            again = self.now(f"icmp ult {index}, {count}", "i1")
+            if running:
+                again = self.logic("and", again, self.reload(running))
+            lines += [f"br {again}, label %{name}.body, label %{name}.done", f"{name}.body:"]
+            yield index
+            lines += [f"br label %{name}.end", f"{name}.end:"]
+            lines += [
+                f"%{name}.next = add nuw nsw {index}, 1",
+                f"br label %{name}",
+                f"{name}.done:",
+            ]
+
+    def here(self, value: Value) -> Value:
+        """The same value, but whatever is computed from it stays in the innermost open block."""
+        return value._replace(depth=len(self.scopes) - 1)
+
+    @contextmanager
+    def rarely(self, condition: Value) -> Iterator[None]:
+        """A block for when any lane is true."""
         name, lanes = f"rare{next(self._numbers)}", condition.lanes
         bits = self.now(f"bitcast {condition} to i{lanes}", f"i{lanes}")
         taken = self.now(f"icmp ne {bits}, 0", "i1")
         with self._nested() as lines:
             lines += [f"br {taken}, label %{name}, label %{name}.done, !prof !0", f"{name}:"]
-            yield lambda value: value._replace(depth=len(self.scopes) - 1)
+            yield
             lines += [f"br label %{name}.done", f"{name}.done:"]
 
     def variable(self, first: Value) -> Value:
@@ -112,6 +135,12 @@ class Builder:
         pointer = Value(f"%v{next(self._numbers)}", "ptr")
         self.variables.append(f"{pointer.name} = alloca {first.type}")
         self.store(first, pointer)
+        return pointer
+
+    def array(self, size: int) -> Value:
+        """A pointer to a few numbers. LLVM will keep them in registers, if it can."""
+        pointer = Value(f"%v{next(self._numbers)}", "ptr")
+        self.variables.append(f"{pointer.name} = alloca [{size} x double], align 32")
         return pointer
 
     def address(self, base: Value, offset: Value, element: str = "double") -> Value:
@@ -247,7 +276,7 @@ class Builder:
     def mended(self, guess: Value, name: str, *values: Operand) -> Value:
         """`guess`, or where that is NaN or +inf, the library function."""
         result, failed = self.variable(guess), self.compare("uge", guess, math.inf)
-        with self.rarely(failed) as here:
-            exact = self.library(name, *(here(self.number(value)) for value in values))
+        with self.rarely(failed):
+            exact = self.library(name, *(self.here(self.number(value)) for value in values))
             self.store(self.select(failed, exact, guess), result)
         return self.reload(result, guess.lanes)

@@ -8,7 +8,7 @@ import numpy as np
 from mhlab.compiler.codegen.assembly import Builder, Value, integer
 from mhlab.compiler.graph import Fixed, Node, Op, Place
 from mhlab.compiler.graph.primitives import PRIMITIVES, CFunction, Instructions, Primitive
-from mhlab.compiler.passes.schedule import Write
+from mhlab.compiler.passes.schedule import Step, Write
 
 
 class Counter(NamedTuple):
@@ -47,6 +47,13 @@ class Printer:
 
     def call(self, node: Node) -> None:
         raise NotImplementedError
+
+    def run(self, steps: list[Step]) -> None:
+        for step in steps:
+            if isinstance(step, Node):
+                self.call(step)
+            else:
+                self.nest(step)
 
     def finish(self) -> None:
         """After the last step."""

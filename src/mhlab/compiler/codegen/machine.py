@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import llvmlite
 from llvmlite import binding
-from numba.core.compiler_lock import global_compiler_lock
 from platformdirs import user_cache_path
 
 from mhlab.compiler.codegen.vector_math import processor
+from mhlab.compiler.numba_internals import global_compiler_lock
 from mhlab.files import replacing
 
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
@@ -73,7 +73,7 @@ def cached(key: str, make: Callable[[str], bytes]) -> bytes:
 
 @lru_cache(maxsize=256)
 @global_compiler_lock  # LLVM's context is shared with Numba, and is not thread-safe.
-def machine_code(source: str) -> MachineCode:
+def load(source: str) -> MachineCode:
     code = cached(source, lambda _: _object_code(source))
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target_machine())
     engine.add_object_file(binding.ObjectFileRef.from_data(code))

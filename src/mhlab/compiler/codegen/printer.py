@@ -10,7 +10,7 @@ import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.compiler.codegen.across_rows import AcrossRows, suits_rows
-from mhlab.compiler.codegen.along_axes import AlongAxes
+from mhlab.compiler.codegen.with_loops import WithLoops
 from mhlab.compiler.graph import Node, in_order
 from mhlab.compiler.passes.schedule import LANES, Step
 
@@ -49,12 +49,8 @@ class Program:
 
 def print_program(output: Node, steps: list[Step]) -> Program:
     across_rows = all(map(suits_rows, in_order([output])))
-    printer = (AcrossRows if across_rows else AlongAxes)(output)
-    for step in steps:
-        if isinstance(step, Node):
-            printer.call(step)
-        else:
-            printer.nest(step)
+    printer = (AcrossRows if across_rows else WithLoops)(output)
+    printer.run(steps)
     printer.finish()
     code = printer.code
     source = _FUNCTION.format(

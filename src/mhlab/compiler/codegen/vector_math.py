@@ -8,9 +8,9 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
+
+from mhlab.compiler.numba_internals import get_host_cpu_features
 
 TWIN_LANES = 4
 # Not pow, exp2, log2 or log10, whose twins miss exact results that `floor` would notice.
@@ -42,7 +42,9 @@ def _for_numba(name: str) -> Any:
 
     def lower(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         module, vector = builder.module, ir.VectorType(double, TWIN_LANES)
-        scalar = cgutils.get_or_insert_function(module, ir.FunctionType(double, [double]), name)
+        scalar = module.globals.get(name) or ir.Function(
+            module, ir.FunctionType(double, [double]), name
+        )
         call, attributes = builder.call(scalar, args), ["readnone", "nounwind", "willreturn"]
         if twin:
             if twin not in module.globals:

@@ -6,6 +6,7 @@ same lengths share one loop, which is how a density and its gradient come to mak
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -51,12 +52,13 @@ class Write:
         return tuple(self.values.shape[axis] for axis in self.looped_axes)
 
 
-Step = list[Write] | Node  # One nest of loops, or one primitive on whole arrays.
+Step = list[Write] | Node  # One nest of loops, or one node that works on whole arrays.
 
 
-def schedule(output: Node) -> list[Step]:
-    order = in_order([output])
-    stored, costly = _choose_stored(order)
+def schedule(outputs: Sequence[Node], known: Collection[Node] = ()) -> list[Step]:
+    """The steps that store `outputs`. Whatever is `known` is stored already."""
+    order = in_order(outputs, known)
+    stored, costly = _choose_stored(order, {*outputs, *known})
     needs: dict[Node, frozenset[Node]] = {}  # The stored nodes that computing a node reads.
 
     def read_by(nodes: tuple[Node, ...]) -> frozenset[Node]:
@@ -70,10 +72,11 @@ def schedule(output: Node) -> list[Step]:
         if node in stored
         for write in _writes(node)
     }
-    calls = [node for node in order if _is_call(node)]
+    calls = [node for node in order if is_call(node)]
     writes_left = Counter(write.target for write in pending)
-    affordable = max(_ALWAYS_AFFORDABLE, *(node.size for node in order if not node.operands))
-    done: set[Node] = set()
+    given = [*known, *(node for node in order if not node.operands or node.op is Op.RESULT)]
+    affordable = max([_ALWAYS_AFFORDABLE, *(node.size for node in given)])
+    done = set(known)
     steps: list[Step] = []
     while pending or calls:
         if call := next((node for node in calls if needs[node] <= done), None):
@@ -92,17 +95,17 @@ def schedule(output: Node) -> list[Step]:
     return steps
 
 
-def _is_call(node: Node) -> bool:
-    return isinstance(node.op, Primitive) and not node.elementwise
+def is_call(node: Node) -> bool:
+    on_whole_arrays = isinstance(node.op, Primitive) and not node.elementwise
+    return on_whole_arrays or node.op in (Op.UPDATE, Op.LOOP, Op.RESULT)
 
 
-def _choose_stored(order: list[Node]) -> tuple[set[Node], set[Node]]:
+def _choose_stored(order: list[Node], stored: set[Node]) -> tuple[set[Node], set[Node]]:
     """The nodes that must be stored, and those among the rest that are costly to compute twice."""
-    stored = {order[-1]}
     costly: set[Node] = set()
     depths: dict[Node, int] = {}
     for node in order:
-        if node.op is Op.GATHER or _is_call(node):
+        if node.op is Op.GATHER or is_call(node):
             sources = node.operands[:1] if node.op is Op.GATHER else node.operands
             stored.update(source for source in sources if source.operands)
         elif node.elementwise or node.op is Op.BROADCAST:
@@ -113,7 +116,7 @@ def _choose_stored(order: list[Node]) -> tuple[set[Node], set[Node]]:
         inline = [operand for operand in node.operands if operand not in stored]
         depths[node] = 1 + max((depths[operand] for operand in inline), default=0)
         too_deep = depths[node] > _LONGEST_CHAIN and node.op is not Op.SCATTER
-        if too_deep or node.op is Op.ASSEMBLE or _is_call(node) or _is_long_reduction(node):
+        if too_deep or node.op is Op.ASSEMBLE or is_call(node) or _is_long_reduction(node):
             stored.add(node)
         elif node.size > 1 and (_costs_much(node) or not costly.isdisjoint(inline)):
             costly.add(node)
@@ -146,7 +149,7 @@ def _writes(node: Node) -> list[Write]:
             for piece in node.operands
             for values, *index in [piece.operands]
         ]
-    return [] if _is_call(node) else [_copy(node)]
+    return [] if is_call(node) else [_copy(node)]
 
 
 def _next_nest(pending: dict[Write, frozenset[Node]], done: set[Node]) -> list[Write]:

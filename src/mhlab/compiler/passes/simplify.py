@@ -44,10 +44,13 @@ def simplify(roots: Sequence[Node], as_traced: Sequence[Node] = ()) -> list[Node
 
     def visit(root: Node) -> Node:
         for node in graph.in_order([root], known=simplest):
-            rebuilt = node.with_operands(simplest[operand] for operand in node.operands)
+            operands = [simplest[operand] for operand in node.operands]
+            rebuilt = node if node.op is Op.LOOP else node.with_operands(operands)
             if rebuilt not in simplest:
                 simplest[rebuilt] = rebuilt
-                if better := _rewrite(rebuilt) or _rounding_apart(rebuilt, node in exact):
+                if rebuilt.op is Op.LOOP:
+                    simplest[rebuilt] = visit(rebuilt.detail.mapped(visit).node)
+                elif better := _rewrite(rebuilt) or _rounding_apart(rebuilt, node in exact):
                     exact.update([better] if node in exact else [])
                     simplest[rebuilt] = visit(graph.broadcast(better, node.shape))
             simplest[node] = simplest[rebuilt]
@@ -62,6 +65,8 @@ def _before_steps(roots: Sequence[Node]) -> set[Node]:
     for node in reversed(graph.in_order(roots)):
         if node.function in _STEPS or (node in exact and node.detail is not np.add):
             exact.update(node.operands)
+        if node.op is Op.LOOP:
+            exact |= _before_steps([state.following for state in node.detail.states])
     return exact
 
 

@@ -6,9 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from mhlab.compiler.graph import FLOAT, INT, Untraceable
+from mhlab.compiler.graph import FLOAT, INT, SHORT, Untraceable
 from mhlab.compiler.graph.primitives import Rule
-from mhlab.compiler.tracing.symbol import Kind, Symbol, cast, kind_of, lift, like_math, replaces
+from mhlab.compiler.tracing.path import current_path
+from mhlab.compiler.tracing.symbol import (
+    Kind,
+    Symbol,
+    cast,
+    defer_if,
+    kind_of,
+    lift,
+    like_math,
+    replaces,
+)
 
 
 def _python_number(dtype: Any, value: Any) -> Symbol:
@@ -19,14 +29,24 @@ def _python_number(dtype: Any, value: Any) -> Symbol:
 
 def _extreme(builtin: Rule, *values: Any, **options: Any) -> Any:
     """As Python does it, but with no branch if the result has one type whichever wins."""
+    extreme = np.maximum if builtin is max else np.minimum
+    is_vector = len(values) == 1 and not options and _is_array(values[0], 1)
+    if is_vector and (values[0].full_shape[0] > SHORT or values[0].rows is not None):
+        defer_if(np.isnan(values[0]))  # Python's answer depends on where the NaN stands.
+        return Symbol(extreme.reduce(values[0]).node, Kind.ANY_SCALAR)
     items = list(values[0] if len(values) == 1 else values)
-    types = {(kind_of(item), lift(item).dtype) for item in items if np.ndim(item) == 0}
-    if options or len(types) != 1 or any(kind_of(item) is Kind.ARRAY for item in items):
+    if options or not items or any(kind_of(item) is Kind.ARRAY for item in items):
         return builtin(items, **options)
-    best, *others = items
-    for item in others:
-        best = np.where(item > best if builtin is max else item < best, item, best)
-    return Symbol(lift(best).node, kind_of(items[0]))
+    kinds, dtypes = set(map(kind_of, items)), {lift(item).dtype for item in items}
+    # In a loop the types of numbers vary anyway, and branches multiply.
+    may_vary = current_path().depth and dtypes <= {INT, FLOAT}
+    if len(kinds) + len(dtypes) > 2 and not may_vary:
+        return builtin(items)
+    best: Any = lift(items[0])
+    for item in items[1:]:
+        wins = np.greater(item, best) if builtin is max else np.less(item, best)
+        best = extreme(best, item) if dtypes == {INT} else np.where(wins, item, best)
+    return Symbol(best.node, kinds.pop() if len(kinds) + len(dtypes) == 2 else Kind.ANY_SCALAR)
 
 
 @replaces(sum)
@@ -50,7 +70,7 @@ replaces(max)(partial(_extreme, max))
 replaces(min)(partial(_extreme, min))
 replaces(any)(lambda v: bool(np.any(v)) if _is_array(v, 1) else any(v))
 replaces(all)(lambda v: bool(np.all(v)) if _is_array(v, 1) else all(v))
-replaces(math.prod)(lambda values: math.prod(values))
+replaces(math.prod)(lambda v: np.prod(v) if _is_array(v, 1) else math.prod(v))
 replaces(math.fsum)(lambda values: like_math(np.positive)(np.sum(lift(values))))
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Op, Place, Uncompilable, Untraceable
-from mhlab.compiler.tracing.memory import Memory
+from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Op, Place, Untraceable
+from mhlab.compiler.graph.indices import bounds, gap, times
+from mhlab.compiler.tracing.memory import Memory, as_view, is_basic
 from mhlab.compiler.tracing.symbol import (
     Kind,
     Symbol,
@@ -22,10 +23,6 @@ from mhlab.compiler.tracing.symbol import (
     lift,
     replaces,
 )
-
-
-def _is_basic(entry: Any) -> bool:
-    return entry is None or entry is Ellipsis or type(entry) in (int, slice, np.int64)
 
 
 def _entries(key: Any) -> tuple[Any, ...]:
@@ -55,11 +52,10 @@ def _from_series(series: Symbol, key: Any) -> Symbol:
 
 
 def _by_constants(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol:
-    if all(map(_is_basic, entries)):
-        # With dots NumPy gives a view, even of one element.
-        dots = () if any(entry is Ellipsis for entry in entries) else (...,)
-        return symbol.viewed(operator.getitem, entries + dots)
+    if all(map(is_basic, entries)):
+        return symbol.viewed(operator.getitem, as_view(entries))
     if symbol.rows is None and symbol.memory.table is not None:
+        symbol.memory.note_use()
         table = np.array(symbol.memory.positions(symbol.window)[entries], order="C")
         return Symbol(Memory(list(symbol.memory.parts), table))
     if symbol.ndim == 1:
@@ -69,22 +65,59 @@ def _by_constants(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol:
 
 def _by_parameters(array: Any, entries: tuple[Any, ...]) -> Symbol:
     symbol = lift(array)
-    rows = _rows_chosen(symbol, entries[0])
-    picked = _gather(symbol, entries) if rows is None else symbol[(slice(None), *entries[1:])]
+    picked, rows = _moving_view(symbol, entries), None
+    if picked is None:
+        rows = _rows_chosen(symbol, entries[0])
+        picked = _gather(symbol, entries) if rows is None else symbol[(slice(None), *entries[1:])]
     is_view = picked.ndim and all(type(e) is slice or not np.ndim(e) for e in entries)
     if is_view and not isinstance(array, Symbol) and array.flags.writeable:
         return _by_parameters(editable(array), entries)
     if is_view and not isinstance(array, Symbol):
-        picked.memory.locked = Uncompilable("it changes an object outside the function")
-    elif is_view and picked.memory is not symbol.memory:
-        locked = Untraceable("it edits a row that is chosen by the parameters")
-        picked.memory.locked = symbol.memory.locked = locked
+        picked.memory.locked = Untraceable("it changes an object outside the function")
     if rows is None:
         return picked
     mask = graph.reshape(rows.node, rows.shape + (1,) * (picked.ndim - 1))
     if is_view:
         return Symbol(picked.memory, window=picked.window, rows=mask)
     return Symbol(picked.node, rows=mask)
+
+
+def _moving_view(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol | None:
+    """If the entries take a view of a fixed shape, as in `v[t, 1:]` or `v[t - 3 : t]`."""
+    if symbol.rows is not None or sum(entry is not None for entry in entries) > symbol.ndim + 1:
+        return None
+    whole = symbol.viewed(operator.getitem, ...).window
+    assert whole is not None
+    at_start, starts, axis = list(entries), {}, 0
+    for position, entry in enumerate(entries):
+        if isinstance(entry, Symbol) and entry.dtype.kind in "iu" and not entry.ndim:
+            at_start[position], starts[axis] = 0, entry
+        elif type(entry) is slice and is_traced(entry):
+            if (width := _fixed_width(entry, whole.shape[axis])) is None:
+                return None
+            at_start[position], starts[axis] = slice(width), entry.start
+        elif not is_basic(entry):
+            return None
+        if entry is Ellipsis:
+            axis = whole.ndim - sum(later is not None for later in entries[position + 1 :])
+        else:
+            axis += entry is not None
+    window, memory = whole[as_view(tuple(at_start))], symbol.memory
+    for axis, start in starts.items():
+        stride = whole.strides[axis] // whole.itemsize
+        memory = memory.shifted(times(_within(start, whole.shape[axis]).node, stride))
+    return Symbol(memory, Kind.ARRAY, window)
+
+
+def _fixed_width(entry: slice, length: int) -> int | None:
+    """Of a slice with traced ends, if it is sure to keep its width and to lie within the array."""
+    ends = entry.start, entry.stop
+    if entry.step is not None or not all(isinstance(e, Symbol) and e.dtype == INT for e in ends):
+        return None
+    start, stop = (end.node for end in ends)
+    width = gap(stop, start)
+    is_inside = bounds(start).low >= 0 and bounds(stop).high <= length
+    return width if is_inside and width and width > 0 else None
 
 
 def _rows_chosen(symbol: Symbol, entry: Any) -> Any:
@@ -134,7 +167,7 @@ def _gather(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol:
     axes = [i if i < dots else i + len(source.shape) - len(basic) for i in indices]
     strides = Place.contiguous(source.shape).strides
     position = sum(
-        _within(index, source.shape[axis]) * strides[axis]
+        _scaled(_within(index, source.shape[axis]), strides[axis])
         for axis, index in zip(axes, indices.values(), strict=True)
     )
     others = [axis for axis in range(len(source.shape)) if axis not in axes]
@@ -144,6 +177,10 @@ def _gather(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol:
     steps = (*(strides[a] for a in before), *[0] * len(taken), *(strides[a] for a in after))
     offsets = lift(np.reshape(position, taken + (1,) * len(after))).node
     return Symbol(graph.gather(source, Place(0, steps), shape, offsets))
+
+
+def _scaled(position: Any, stride: int) -> Any:
+    return Symbol(times(position.node, stride)) if is_traced(position) else position * stride
 
 
 def _one_per_row(matrix: Node, rows: Any, columns: Any) -> bool:
@@ -156,10 +193,15 @@ def _within(index: Any, length: int) -> Any:
     """An index as a position from 0. It is safe to use even where Python would raise."""
     if not isinstance(index, Symbol):
         return np.arange(length)[index]
-    index = cast(index, FLOAT)
-    valid = (index >= -length) & (index < length)
+    low, high = bounds(index.node)
+    if low >= 0 and high < length:
+        return cast(index, INT)
+    number = cast(index, FLOAT)
+    valid = (number >= -length) & (number < length)
     defer_if(~valid)
-    return np.where(valid, np.where(index < 0, index + length, index), 0.0)
+    position: Any = np.where(valid, np.where(number < 0, number + length, number), 0.0)
+    # The clip changes nothing, but it lets `bounds` see the range.
+    return np.clip(Symbol(graph.apply(np.positive, position.node, dtype=INT)), 0, length - 1)
 
 
 @replaces(operator.setitem)
@@ -171,12 +213,13 @@ def _set(array: Any, key: Any, value: Any) -> None:
     if not is_traced(*entries):
         target.memory.write(target.window, ... if key is Ellipsis else entries, values.node)
         return
+    if (view := _moving_view(target, entries)) is not None:
+        view.memory.write(view.window, ..., values.node)
+        return
     first, *rest = entries
     if rest:
         raise Untraceable("it assigns by several indices, one of which depends on the parameters")
-    if isinstance(first, Symbol) and first.dtype == INT and not first.ndim:
-        chosen = np.arange(len(target)) == _within(first, len(target))
-    elif isinstance(first, Symbol) and first.dtype == BOOL and first.shape == target.shape:
+    if isinstance(first, Symbol) and first.dtype == BOOL and first.shape == target.shape:
         chosen = first
     elif (chosen := _rows_chosen(target, first)) is None:
         raise Untraceable("it assigns by an array of indices that depends on the parameters")

@@ -12,13 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mhlab.compiler.graph import Uncompilable
+from mhlab.compiler.graph import Untraceable
 
 _LIBRARIES = {"numpy", "scipy", "pandas", "numba"}
 _STANDARD_LIBRARY = (str(Path(dis.__file__).parent), "<frozen")
 _PURE_PACKAGES = {"numpy", "scipy", "pandas", "math"}
 _IMPURE_FUNCTIONS = "save savez savetxt memmap seterr errstate set_printoptions set_option random"
-_IMPURE_METHODS = "rvs resample sample setflags tofile dump pop insert update to_csv to_pickle now"
+_IMPURE_METHODS = "rvs resample sample setflags tofile dump pop insert update now info plot hist"
+# Any other method whose name starts with "to_", such as `to_json`, can write to a file.
+_CONVERSIONS = "to_numpy to_list to_dict to_frame to_series to_records to_period to_timestamp"
 
 
 class Habits(NamedTuple):
@@ -29,15 +31,15 @@ class Habits(NamedTuple):
     asks_identity: bool  # Other than `is None`.
 
 
-def _code_objects(code: CodeType) -> Iterator[CodeType]:
+def code_objects(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _code_objects(constant)
+            yield from code_objects(constant)
 
 
 def _instructions(code: CodeType) -> list[dis.Instruction]:
-    return [step for inner in _code_objects(code) for step in dis.get_instructions(inner)]
+    return [step for inner in code_objects(code) for step in dis.get_instructions(inner)]
 
 
 @lru_cache(maxsize=1024)
@@ -46,8 +48,8 @@ def names_read(code: CodeType) -> tuple[str, ...]:
     for step in _instructions(code):
         outer = step.opname == "STORE_DEREF" and step.argval in code.co_freevars
         if outer or step.opname in ("STORE_GLOBAL", "DELETE_GLOBAL"):
-            raise Uncompilable(f"it assigns to the outer variable {step.argval}")
-    return tuple(sorted({name for inner in _code_objects(code) for name in inner.co_names}))
+            raise Untraceable(f"it assigns to the outer variable {step.argval}")
+    return tuple(sorted({name for inner in code_objects(code) for name in inner.co_names}))
 
 
 @lru_cache(maxsize=1024)
@@ -57,10 +59,15 @@ def habits(code: CodeType) -> Habits:
     matches = any(step.opname.startswith("MATCH_") for step in steps)
     compared = [before for before, step in itertools.pairwise(steps) if step.opname == "IS_OP"]
     return Habits(
-        catches=any(inner.co_exceptiontable for inner in _code_objects(code)),
+        catches=any(inner.co_exceptiontable for inner in code_objects(code)),
         looks_at_classes=matches or bool(attributes & {"__class__", "__dict__"}),
         asks_identity=any(s.opname != "LOAD_CONST" or s.argval is not None for s in compared),
     )
+
+
+@lru_cache(maxsize=1024)
+def has_loops(code: CodeType) -> bool:
+    return any("JUMP_BACKWARD" in step.opname for step in _instructions(code))
 
 
 def rebuild(function: FunctionType, convert: Callable[[Any], Any], **extra: Any) -> FunctionType:
@@ -102,6 +109,8 @@ def is_pure_library(function: Any) -> bool:
     is_method = owner is not None and not isinstance(owner, ModuleType)
     impure = (_IMPURE_METHODS if is_method else _IMPURE_FUNCTIONS).split()
     homes = f"{getattr(function, '__module__', '')} {type(owner).__module__}"
-    if getattr(function, "__name__", "") in impure or "numpy.random" in homes or "qmc" in homes:
+    name = getattr(function, "__name__", "")
+    writes = is_method and name.startswith("to_") and name not in _CONVERSIONS.split()
+    if writes or name in impure or any(home in homes for home in ("numpy.random", "qmc", ".io.")):
         return False
     return package_of(function) in _PURE_PACKAGES or isinstance(owner, np.ndarray)

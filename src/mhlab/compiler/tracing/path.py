@@ -1,5 +1,6 @@
 """The state of one call of a function on symbols: one way through its `if`s."""
 
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -7,69 +8,110 @@ from dataclasses import dataclass, field
 from sys import gettrace, settrace
 from typing import Any
 
-from mhlab.compiler.graph import Node, Op, TooLong, Untraceable, current_graph
-from mhlab.compiler.tracing.memory import Memory
+from mhlab.compiler.graph import Node, Op, TooLong, Untraceable, new_graph
 
 # A stand-in can cause these where a real number would not. Other exceptions are the user's own.
 PROXY_ERRORS = (Untraceable, TypeError, AttributeError, RecursionError, MemoryError)
-_ROWS_SAMPLED = 8
+MAX_PATHS = 64
+
+
+def is_our_fault(error: BaseException) -> bool:
+    """Whether the compiler's own code broke, and did not just pass on what Python would raise."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    is_ours = frame.f_globals.get("__name__", "").startswith("mhlab.compiler.")
+    return is_ours and isinstance(
+        error, AssertionError | NameError | ZeroDivisionError | ImportError
+    )
 
 
 @dataclass
-class Path:
+class Findings:
+    """What holds for all the paths of a trace."""
+
+    real_booleans: bool = False  # The function may ask `is True`, which no stand-in can answer.
+    has_loop_node: bool = False
+    why_unrolled: Untraceable | None = None  # What kept a long loop from being traced as a loop.
+    solves_odes: bool = False
+
+
+@dataclass
+class Call:
+    """What a path shares with the paths through the steps of its loops."""
+
+    findings: Findings = field(default_factory=Findings)
+    longest_unrolled: int = 0  # A loop up to this length is never made a loop node.
+    # If set, SciPy's own solvers run, with the user's tolerances times this.
+    tolerance_factor: float | None = None
+    # By `id`: the memory of real arrays that have been given traced contents, and the stand-ins.
+    overwritten: dict[int, Any] = field(default_factory=dict)
+    frozen: dict[int, Any] = field(default_factory=dict)
+    refusal: BaseException | None = None
+
+
+@dataclass
+class ExecutionPath:
+    call: Call = field(default_factory=Call)
     planned: list[bool] = field(default_factory=list)
+    depth: int = 0  # How many loops it is inside.
+    inherited: dict[Node, bool] = field(default_factory=dict)  # Decided outside those loops.
     decisions: dict[Node, bool] = field(default_factory=dict)
     # Where one of these is true, Python may do something else, such as raise, so it must be asked.
     doubts: list[Node] = field(default_factory=list)
-    # Real arrays that have been given traced contents, and the sandbox's copies, by `id`.
-    overwritten: dict[int, Memory] = field(default_factory=dict)
-    frozen: dict[int, Any] = field(default_factory=dict)
-    loop_starts: dict[int, int] = field(default_factory=dict)
-    real_booleans: bool = False  # The function may ask `is True`, which no stand-in can answer.
     in_library: int = 0
-    refusal: BaseException | None = None
 
     def decide(self, condition: Node) -> bool:
         """Answer an `if`: as before if it was asked before, else as planned, else True."""
         if condition.op is Op.CONSTANT:
             return bool(condition.value)
-        position = len(self.decisions)
+        if condition in self.inherited:
+            return self.inherited[condition]
+        if (position := len(self.decisions)) > MAX_PATHS:
+            raise TooLong("it has too many branches")
         answer = self.planned[position] if position < len(self.planned) else True
         return self.decisions.setdefault(condition, answer)
 
-    def note_row(self, array: Any, row: int) -> None:
-        """Give up early on a loop over the rows of `array` that will outgrow the graph."""
-        nodes = current_graph()
-        if row == 1:
-            self.loop_starts[id(array)] = len(nodes.nodes)
-        elif row == 1 + _ROWS_SAMPLED and id(array) in self.loop_starts:
-            growth = len(nodes.nodes) - self.loop_starts.pop(id(array))
-            if growth * len(array) > nodes.limit * _ROWS_SAMPLED:
-                raise TooLong("it is too long to unroll")
+    def inner(self, planned: list[bool], levels: int = 1) -> "ExecutionPath":
+        """A path through a step of a loop."""
+        return ExecutionPath(
+            self.call, planned, self.depth + levels, self.inherited | self.decisions
+        )
 
     def watch_handlers(self, is_watched: Callable[[Any], bool]) -> None:
-        """From now on, note any error of a stand-in before an `except` can hide it."""
+        """From now on, note any error of a stand-in before an `except` can hide it.
+
+        A NameError is one too, since a variable that a loop cannot carry is left unbound.
+        """
 
         def on_event(_frame: Any, event: str, argument: Any) -> Any:
-            if event == "exception" and isinstance(argument[1], PROXY_ERRORS):
-                self.refusal = self.refusal or argument[1]
+            if event == "exception" and isinstance(argument[1], (*PROXY_ERRORS, NameError)):
+                self.call.refusal = self.call.refusal or argument[1]
             return on_event
 
         settrace(lambda frame, *_: on_event if is_watched(frame) else None)
 
 
-_path: ContextVar[Path] = ContextVar("path")
+_path: ContextVar[ExecutionPath] = ContextVar("path")
 current_path = _path.get
 
 
 @contextmanager
-def following(path: Path) -> Iterator[Path]:
+def following(path: ExecutionPath) -> Iterator[ExecutionPath]:
     token, tracer = _path.set(path), gettrace()
     try:
         yield path
     finally:
-        if gettrace() is not tracer:
+        if not path.depth and gettrace() is not tracer:
             settrace(tracer)
         _path.reset(token)
-    if path.refusal:
-        raise path.refusal
+    if path.call.refusal:
+        raise path.call.refusal
+
+
+@contextmanager
+def tracing(call: Call | None = None) -> Iterator[None]:
+    """Within the block, symbols and nodes can be made."""
+    with new_graph(), following(ExecutionPath(call or Call())):
+        yield
+
+
+Path = ExecutionPath

@@ -19,18 +19,23 @@ from warnings import catch_warnings, filterwarnings, simplefilter
 import numpy as np
 
 from mhlab.arrays import Floats, read_only
-from mhlab.compiler.graph import Uncompilable, Untraceable, new_graph
+from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.graph.primitives import Rule
 from mhlab.compiler.tracing.inspection import (
     habits,
+    has_loops,
     is_pure_library,
     is_users_class,
     is_users_function,
     package_of,
     rebuild,
 )
+from mhlab.compiler.tracing.lists import FrozenDict, FrozenList, GrowingList, refuse_change
+from mhlab.compiler.tracing.loops import HELPERS, Generator
 from mhlab.compiler.tracing.memory import owner_of
-from mhlab.compiler.tracing.path import PROXY_ERRORS, Path, current_path, following
+from mhlab.compiler.tracing.path import PROXY_ERRORS, Call, current_path, tracing
+from mhlab.compiler.tracing.rewriting import with_loops_as_calls
+from mhlab.compiler.tracing.sequences import TracedRange
 from mhlab.compiler.tracing.symbol import (
     Kind,
     Proxy,
@@ -42,12 +47,15 @@ from mhlab.compiler.tracing.symbol import (
     rule_for,
     unwrap,
 )
+from mhlab.compiler.tracing.tables import looked_up
 
 _IMMUTABLE = {bool, int, float, complex, str, bytes, slice, range, type(None), type(Ellipsis)}
 _LOOK_UPS = ("get", "items", "keys", "values", "index", "_asdict")
 # These touch their arguments only through operators, which the stand-ins define.
 _TRANSPARENT = "abs bool dict divmod enumerate filter format frozenset iter list map next"
 _TRANSPARENT += " object pow repr reversed round set slice sorted str tuple zip"
+# The parameters may reach these inside a function, where `call` would not see them.
+_ODE_SOLVERS = ("odeint", "solve_ivp")
 _SILENCING = set(map(id, (np.errstate, catch_warnings, simplefilter, filterwarnings)))
 _PLUMBING = set(map(id, (partial, reduce, SimpleNamespace)))
 _INSPECTING = set(map(id, (isinstance, issubclass, type, hasattr, callable)))
@@ -57,12 +65,19 @@ _COMPUTING = set(map(id, (all, any, float, int, len, max, min, range, sum)))
 def is_pure(body: Rule, parts: tuple[Any, ...], points: Floats) -> bool:
     """Whether, at these points, `body(*parts, x, None)` changes nothing outside itself."""
     try:
-        with new_graph(), following(Path()):
-            for point in points:
-                freeze(body)(*map(freeze, parts), freeze(point), None)
+        for point in points:
+            run_sandboxed(body, parts, point, None)
     except (Exception, Untraceable):
         return False
     return True
+
+
+def run_sandboxed(
+    body: Rule, parts: tuple[Any, ...], x: Floats, noise: Floats | None, tolerance_factor: float = 1
+) -> Any:
+    """`body(*parts, x, noise)` on real numbers. The factor scales the tolerances of ODE solvers."""
+    with tracing(Call(longest_unrolled=sys.maxsize, tolerance_factor=tolerance_factor)):
+        return unwrap(freeze(body)(*map(freeze, parts), freeze(x), freeze(noise)))
 
 
 def freeze(value: Any) -> Any:
@@ -71,7 +86,7 @@ def freeze(value: Any) -> Any:
         return value
     if id(value) in _BUILTINS_BY_ID:
         return _BUILTINS_BY_ID[id(value)]
-    frozen = current_path().frozen
+    frozen = current_path().call.frozen
     if id(value) not in frozen:
         frozen[id(value)] = value, _stand_in(value)  # Keeping the value keeps its id taken.
     return frozen[id(value)][1]
@@ -81,9 +96,9 @@ def _stand_in(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return _Held(read_only(value))
     if type(value) in (list, tuple):
-        return (_FrozenList if type(value) is list else tuple)(map(freeze, value))
+        return (FrozenList if type(value) is list else tuple)(map(freeze, value))
     if type(value) is dict:
-        return _FrozenDict({freeze(key): freeze(item) for key, item in value.items()})
+        return FrozenDict({freeze(key): freeze(item) for key, item in value.items()})
     if isinstance(value, type) and issubclass(value, BaseException):
         return value
     return _Held(value)
@@ -100,20 +115,6 @@ def _adopt(result: Any) -> Any:
     return freeze(result)
 
 
-def _refuse_change(*_: Any, **__: Any) -> Any:
-    raise Uncompilable("it changes an object outside the function")
-
-
-class _FrozenList(list[Any]):
-    append = extend = insert = pop = remove = clear = reverse = sort = _refuse_change
-    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse_change
-
-
-class _FrozenDict(dict[Any, Any]):
-    pop = popitem = clear = update = setdefault = _refuse_change
-    __setitem__ = __delitem__ = __ior__ = _refuse_change
-
-
 class _Held(Proxy):
     """A real array, module, function or object. All that is done with it goes through `call`.
 
@@ -122,7 +123,7 @@ class _Held(Proxy):
 
     __slots__ = ("_proxy_copy", "_proxy_target")
     __array_ufunc__ = None  # NumPy's scalars then leave their operators to us.
-    __setattr__ = __delattr__ = __delitem__ = _refuse_change
+    __setattr__ = __delattr__ = __delitem__ = refuse_change
 
     def __init__(self, value: Any) -> None:
         object.__setattr__(self, "_proxy_target", value)
@@ -131,7 +132,7 @@ class _Held(Proxy):
     def _proxy_unwrapped(self) -> Any:
         value = self._proxy_target
         if isinstance(value, np.ndarray):
-            overwritten = current_path().overwritten
+            overwritten = current_path().call.overwritten
             if overwritten and (memory := overwritten.get(id(owner_of(value)))):
                 return Symbol(memory, Kind.ARRAY, value)
         elif callable(value) and not isinstance(value, type) and not is_pure_library(value):
@@ -161,7 +162,7 @@ class _Held(Proxy):
 
     def _proxy_changeable(self) -> Any:
         if not (isinstance(self._proxy_target, np.ndarray) and self._proxy_target.flags.writeable):
-            _refuse_change()
+            refuse_change()
         return self._proxy_unwrapped()
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -169,9 +170,9 @@ class _Held(Proxy):
 
     def __getitem__(self, key: Any) -> Any:
         value = self._proxy_value()
+        if current_path().depth and is_traced(key) and (entry := looked_up(value, key)) is not None:
+            return entry
         if isinstance(value, np.ndarray | Symbol):
-            if type(key) is int:
-                current_path().note_row(self._proxy_target, key)
             return _adopt(call(operator.getitem, value, key))
         if is_traced(key := unwrap(key)) and (value is np.r_ or value is np.c_):
             return call(np.hstack if value is np.r_ else np.column_stack, key)
@@ -195,7 +196,7 @@ class _Held(Proxy):
         if isinstance(self._proxy_target, np.ndarray):
             return map(self.__getitem__, range(len(self._proxy_target)))
         if isinstance(self._proxy_target, Iterator):
-            _refuse_change()
+            refuse_change()
         return map(freeze, self._proxy_target)
 
     def __call__(self, *args: Any, **options: Any) -> Any:
@@ -247,31 +248,48 @@ def _users_callable(held: _Held, value: Any) -> Any:
 def _library_callable(function: Any) -> Any:
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "an object")
     if id(function) in _INSPECTING:
-        return lambda *args: freeze(_real(function(*map(_real, args))))
+        return partial(_inspect, function)
     if id(function) in _PLUMBING or package_of(function) in ("itertools", "_operator"):
         return function
     if isinstance(function, EnumType) or (name in _LOOK_UPS and isinstance(owner, Collection)):
         return lambda *args: freeze(function(*unwrap(args)))
     if id(function) in _SILENCING:
         return _silence
+    if function is np.empty or function is np.empty_like:  # Each path must find the same contents.
+        function = np.zeros if function is np.empty else np.zeros_like
     if not (id(function) in _COMPUTING or is_pure_library(function)):
-        raise Uncompilable(f"it calls {name} from {package_of(function)}")
+        raise Untraceable(f"it calls {name} from {package_of(function)}")
     return partial(_call_library, function)
+
+
+def _inspect(function: Any, *args: Any) -> Any:
+    answer = _real(function(*map(_real, args)))
+    if isinstance(args[0], Symbol) and args[0].kind is Kind.ANY_SCALAR:
+        zero, others = args[0].example(), list(map(_real, args[1:]))
+        if any(function(z, *others) != answer for z in (zero.item(), zero.astype(int).item())):
+            raise Untraceable("it asks for the type of a number whose type changes in a loop")
+    return freeze(answer)
 
 
 def _silence(*action: Any, **handling: Any) -> Any:
     """Compiled code gives no warnings, so there is nothing to do unless they are to be acted on."""
     if {*action[:1], *handling.values()} & {"error", "raise", "call", "log", True}:
-        raise Uncompilable("it turns warnings into errors, or records them")
+        raise Untraceable("it turns warnings into errors, or records them")
     return nullcontext()
 
 
 def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
     if function is range and is_traced(*args):
-        raise Untraceable("the length of a loop depends on the parameters")
+        return TracedRange(*unwrap(args))
+    if function is len and isinstance(args[0], GrowingList):
+        return args[0].length
+    if function is sum and isinstance(args[0], Generator):
+        return args[0].total(*args[1:], **options)
     if options.get("inplace"):
-        _refuse_change()
+        refuse_change()
     try:
+        if getattr(function, "__name__", "") in _ODE_SOLVERS and (rule := rule_for(function)):
+            return _adopt(rule(*args, **options))
         if (
             (source := _python_source(function))
             and is_traced(unwrap(args))
@@ -281,7 +299,7 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
         return _adopt(call(function, *args, **options))
     except ValueError as error:
         if "read-only" in str(error):
-            _refuse_change()
+            refuse_change()
         raise
 
 
@@ -325,12 +343,12 @@ def _real(value: Any) -> Any:
         return value._proxy_target
     if type(value) is tuple:
         return tuple(map(_real, value))
-    if value is _FrozenList or value is _FrozenDict:
+    if value is FrozenList or value is FrozenDict:
         return value.__base__
     if isinstance(value, type):
         return vars(value).get("_twin_of", value)
-    if is_compilers(value) and not isinstance(value, list | dict):
-        raise Untraceable("it asks for the type of a distribution of the parameters")
+    if isinstance(value, Proxy) or (is_compilers(value) and not isinstance(value, list | dict)):
+        raise Untraceable("it asks for the type of a distribution, or of text in a loop")
     return value
 
 
@@ -340,11 +358,17 @@ def _sandboxed(function: FunctionType) -> FunctionType:
         raise Untraceable("it looks at classes, with `match` or `__class__`")
     if found.catches:
         current_path().watch_handlers(lambda frame: frame.f_builtins is _BUILTINS)
-    current_path().real_booleans |= found.asks_identity
+    current_path().call.findings.real_booleans |= found.asks_identity
     try:
-        return rebuild(function, freeze, __builtins__=_BUILTINS, __name__="sandboxed")
+        copy = rebuild(function, freeze, __builtins__=_BUILTINS, __name__="sandboxed")
     except ValueError as error:
         raise Untraceable("it refers to an outer variable that has no value") from error
+    if has_loops(function.__code__) and is_users_function(function):
+        try:
+            copy.__code__ = with_loops_as_calls(function)
+        except Untraceable as obstacle:
+            current_path().call.findings.why_unrolled = obstacle.with_traceback(None)
+    return copy
 
 
 def _twin(cls: type) -> type:
@@ -387,7 +411,7 @@ _BUILTINS: dict[str, Any] = {
 }
 _BUILTINS_BY_ID = {id(getattr(builtins, name)): value for name, value in _BUILTINS.items()}
 _BUILTINS["__import__"] = lambda *args, **options: freeze(builtins.__import__(*args, **options))
-_BUILTINS |= {
+_BUILTINS |= HELPERS | {
     "getattr": _getattr,
     "super": _Super,
     "Ellipsis": Ellipsis,

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import BOOL, FLOAT, INT, Node, Shape, Uncompilable, Untraceable
+from mhlab.compiler.graph import BOOL, FLOAT, INT, Node, Shape, Untraceable, updates
 from mhlab.compiler.graph.primitives import PRIMITIVES, Rule
 from mhlab.compiler.tracing.memory import Array, Memory, owner_of
-from mhlab.compiler.tracing.path import current_path
+from mhlab.compiler.tracing.path import current_path, is_our_fault
 
 # What to trace in place of a library's function. SciPy's are loaded only if SciPy is in use.
 REPLACEMENTS: dict[Any, Rule] = {}
@@ -24,6 +24,8 @@ _LOADED_ON_DEMAND = {
     "scipy.special": ("scipy.special", "scipy.arrays"),
     "scipy.linalg": ("scipy.arrays",),
     "scipy.stats": ("stats.calls",),
+    "scipy.spatial": ("scipy.distances",),
+    "scipy.integrate": ("scipy.quadrature", "scipy.ode"),
 }
 _GIVE_ARRAYS_WITHOUT_AXES = (
     "where",
@@ -44,7 +46,10 @@ class Kind(IntEnum):
     ARRAY = auto()
     NUMPY_SCALAR = auto()
     PYTHON_SCALAR = auto()
+    ANY_SCALAR = auto()  # In a loop, a sum that starts as Python's 0 and goes on as NumPy's float.
 
+
+_MAY_BE_PYTHONS = {Kind.PYTHON_SCALAR, Kind.ANY_SCALAR}
 
 # To the type checker a proxy may be anything, as it is to the user's function.
 if TYPE_CHECKING:
@@ -177,14 +182,15 @@ class Symbol(Proxy):
         shape, zero = self.node.shape, self.dtype.type(0)
         if self.kind is Kind.ARRAY:
             return np.broadcast_to(zero, shape)
-        return zero if self.kind is Kind.NUMPY_SCALAR else zero.item()
+        return zero.item() if self.kind is Kind.PYTHON_SCALAR else zero
 
     def __getitem__(self, key: Any) -> Any:
-        memory = self.memory
-        whole = self.window is None and self.rows is None and memory.table is None
-        if whole and type(key) is int and len(memory.shape) == 1 and 0 <= key < memory.shape[0]:
+        is_whole = self.window is None and self.rows is None and self.memory.table is None
+        if is_whole and type(key) is int and self.ndim == 1 and 0 <= key < self.full_shape[0]:
             # The common x[0], without the cost of a window.
-            return _settled(Symbol(graph.gather(memory.parts[0], graph.Place(key, ()), ())))
+            return _settled(
+                Symbol(updates.read(self.node, graph.Place(key, ()), (), graph.constant(0)))
+            )
         return call(operator.getitem, self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -206,6 +212,8 @@ class Symbol(Proxy):
 
     def __index__(self) -> int:
         operator.index(self.example())
+        if current_path().depth:
+            raise Untraceable("it uses a number that changes in the loop as a size, or for a tuple")
         for position in range(_LARGEST_LIST_INDEX):
             if self == position:
                 return position
@@ -213,7 +221,7 @@ class Symbol(Proxy):
         raise IndexError("only Python knows this index")
 
     def __round__(self, digits: int | None = None) -> Any:
-        if digits is not None and self.kind is Kind.PYTHON_SCALAR:
+        if digits is not None and self.kind in _MAY_BE_PYTHONS:
             raise Untraceable("it rounds a Python float to decimal places")
         round(self.example())
         return call(int, np.rint(self * 1.0)) if digits is None else np.round(self, digits)
@@ -270,7 +278,7 @@ def unwrap(value: Any) -> Any:
     """`value` with only symbols and real values in it."""
     if type(value) in (Symbol, float, int, np.ndarray):
         return value
-    if isinstance(value, Proxy):
+    if hasattr(type(value), "_proxy_unwrapped"):  # A proxy, or one of the lists that loops fill.
         return value._proxy_unwrapped()
     if isinstance(value, list):
         return list(map(unwrap, value))
@@ -332,6 +340,8 @@ def call(function: Any, /, *args: Any, **options: Any) -> Any:
         defer_if(True)  # NumPy most likely raises the same, but that is for NumPy to say.
         raise
     except Exception as error:
+        if is_our_fault(error):
+            raise
         raise Untraceable(f"it calls {name} on the parameters in an unsupported way") from error
     finally:
         path.in_library -= 1
@@ -387,7 +397,7 @@ def _known_rule(function: Any) -> Rule | None:
 def _settled(result: Any) -> Any:
     if isinstance(result, Symbol) and result.dtype is BOOL and result.kind is not Kind.ARRAY:
         path = current_path()
-        if path.real_booleans and not path.in_library:
+        if path.call.findings.real_booleans and not path.in_library:
             return type(result.example())(bool(result))
     return result
 
@@ -432,13 +442,14 @@ def editable(target: Any) -> Symbol:
     if isinstance(target := unwrap(target), Symbol):
         return target
     if type(target) is not np.ndarray or not target.flags.writeable:
-        raise Uncompilable("it changes an object outside the function")
+        raise Untraceable("it changes an object outside the function")
     owner = owner_of(target)
     cells = owner if owner.flags.c_contiguous else owner.T
     if not cells.flags.c_contiguous or cells.dtype not in (BOOL, INT, FLOAT):
         raise Untraceable(f"it stores the parameters in an array of {cells.dtype}")
-    memory = Memory([graph.constant(cells)], cells=cells)
-    return Symbol(current_path().overwritten.setdefault(id(owner), memory), Kind.ARRAY, target)
+    if id(owner) not in (overwritten := current_path().call.overwritten):
+        overwritten[id(owner)] = Memory([graph.constant(cells)], cells=cells)
+    return Symbol(overwritten[id(owner)], Kind.ARRAY, target)
 
 
 def _store(target: Any, result: Any, mask: Any = True) -> Any:
@@ -526,7 +537,7 @@ def _result_type(function: Any, operands: tuple[Any, ...]) -> np.dtype[Any]:
 
 
 def _type_for_numpy(symbol: Symbol) -> Any:
-    weak = symbol.kind is Kind.PYTHON_SCALAR and symbol.dtype != BOOL
+    weak = symbol.kind in _MAY_BE_PYTHONS and symbol.dtype != BOOL
     return (float if symbol.dtype == FLOAT else int) if weak else symbol.dtype
 
 
@@ -550,7 +561,7 @@ def elementwise(function: Any, *inputs: Any) -> Symbol:
     rows = _common_rows(symbols)
     if dtype is BOOL:
         function = _ON_BOOLEANS.get(function, function)
-    if function not in PRIMITIVES or len(inputs) != len(PRIMITIVES[function].slopes):
+    if function not in PRIMITIVES or len(inputs) != len(PRIMITIVES[function].derivatives):
         raise Untraceable(f"it applies {function.__name__} to {dtype} values of the parameters")
     nodes = [symbol.memory.read(symbol.window) for symbol in symbols]
     node = graph.apply(function, *nodes, dtype=dtype)
@@ -570,7 +581,7 @@ def _on_floats(function: Any, inputs: tuple[Any, ...]) -> Symbol | None:
     nodes = []
     for value in inputs:
         if type(value) is Symbol:
-            if value.memory.dtype is not FLOAT or value.kind is Kind.PYTHON_SCALAR:
+            if value.memory.dtype is not FLOAT or value.kind in _MAY_BE_PYTHONS:
                 return None
             if value.rows is not None:
                 return None
@@ -595,14 +606,17 @@ def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
     if (result := _on_floats(ufunc, operands)) is not None:
         return result
     kinds = set(map(kind_of, operands))
-    repeats = Kind.PYTHON_SCALAR in kinds or (Kind.NUMPY_SCALAR in kinds and ufunc is np.multiply)
+    repeats = kinds & _MAY_BE_PYTHONS or (Kind.NUMPY_SCALAR in kinds and ufunc is np.multiply)
     if repeats and any(isinstance(operand, list | tuple) for operand in operands):
         raise Untraceable("it applies an operator to a parameter and a list")
-    if kinds != {Kind.PYTHON_SCALAR}:
+    if not kinds <= _MAY_BE_PYTHONS:
         if ufunc in REPLACEMENTS:
             return call(ufunc, *operands)
         return _settled(elementwise(ufunc, *operands))
     if ufunc not in _BITWISE:
+        on_booleans = ufunc in _ON_BOOLEANS and all(lift(v).dtype == BOOL for v in operands)
+        if on_booleans and Kind.ANY_SCALAR in kinds:
+            raise Untraceable("it does arithmetic on truth values that may be Python's or NumPy's")
         operands = tuple(_as_integer(v) if lift(v).dtype == BOOL else v for v in operands)
     if ufunc is np.invert and operands[0].dtype == INT:
         return -1 - operands[0]
@@ -616,7 +630,7 @@ def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
     elif ufunc is np.power:  # It may be complex, overflow or divide by zero.
         defer_if(~np.isfinite(result))
     path.in_library -= 1
-    return _settled(Symbol(result.node, Kind.PYTHON_SCALAR))
+    return _settled(Symbol(result.node, max(kinds)))
 
 
 def _as_integer(value: Any) -> Any:

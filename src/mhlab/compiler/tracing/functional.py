@@ -1,0 +1,98 @@
+"""Loops for the compiler's own rules, which pass their state as a tuple of symbols."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mhlab.compiler import graph
+from mhlab.compiler.graph import BOOL, FLOAT, Node, Untraceable, constant
+from mhlab.compiler.graph.loops import Loop, State, loop_index, substitution, variable
+from mhlab.compiler.passes.adjoint import with_tape
+from mhlab.compiler.tracing.branches import any_of, explore, joined
+from mhlab.compiler.tracing.path import current_path, following
+from mhlab.compiler.tracing.snapshot import Snapshot
+from mhlab.compiler.tracing.symbol import Kind, Symbol, as_array, cast, unwrap
+
+Values = Sequence[Any]
+
+
+class Scanned(NamedTuple):
+    last: list[Any]
+    histories: list[Any]  # Row t is the value after t steps.
+
+
+def scan(step: Callable[[Any, Values], Values], first: Values, count: int) -> Scanned:
+    """`state = step(index, state)`, `count` times. The step must have no `if` on a symbol."""
+    loop, own = _loop(step, first, count, None)
+    return Scanned([Symbol(loop.last(v)) for v in own], [Symbol(loop.history(v)) for v in own])
+
+
+def while_loop(
+    test: Callable[[Values], Any], step: Callable[[Values], Values], first: Values, most: int
+) -> list[Any]:
+    """`state = step(state)` while `test(state)`. If `most` steps are too few, Python is asked."""
+    loop, own = _loop(lambda _, state: step(state), first, most, test)
+    assert loop.running
+    current_path().doubts.append(loop.last(loop.running))
+    return [Symbol(loop.last(v)) for v in own]
+
+
+def _loop(
+    step: Callable[[Any, Values], Values],
+    first: Values,
+    count: int,
+    test: Callable[[Values], Any] | None,
+) -> tuple[Loop, list[Node]]:
+    outer, firsts = current_path(), [cast(value, FLOAT) for value in first]
+    index, doubt = loop_index(outer.depth, count), variable(outer.depth, "doubt", (), BOOL)
+    own = [variable(outer.depth, i, value.shape) for i, value in enumerate(firsts)]
+    with following(outer.inner([])) as path:
+        path.in_library += 1
+        after = [cast(value, FLOAT) for value in step(Symbol(index), list(map(Symbol, own)))]
+        goes_on = test(after) if test else True
+    assert not path.decisions
+    states = [
+        State(v, before.node, graph.broadcast(value.node, v.shape))
+        for v, before, value in zip(own, firsts, after, strict=True)
+    ]
+    states.append(State(doubt, constant(False), any_of([doubt, *path.doubts])))
+    running = None
+    if test:
+        running = variable(outer.depth, "running", (), BOOL)
+        goes_on = np.logical_and(goes_on, ~Symbol(any_of(path.doubts)))
+        states.append(State(running, cast(test(firsts), BOOL).node, cast(goes_on, BOOL).node))
+    loop = with_tape(Loop(index, count, tuple(states), running))
+    outer.doubts.append(loop.last(doubt))
+    return loop, own
+
+
+def traced_once(function: Any, examples: Sequence[Symbol], levels: int) -> Callable[..., Symbol]:
+    """The user's function of symbols like these, with its `if`s joined, as one that has no `if`.
+
+    It may then be called inside so many `levels` of loops.
+    """
+    outer, before = current_path(), Snapshot(function)
+    own = [variable(outer.depth + levels, i, value.shape) for i, value in enumerate(examples)]
+
+    def run() -> list[Node]:
+        arguments = [Symbol(v, value.kind) for v, value in zip(own, examples, strict=True)]
+        for argument in arguments:
+            argument.memory.locked = Untraceable("it edits the state that a solver gives it")
+        result = cast(as_array(unwrap(function(*arguments))), FLOAT).node
+        if before.has_changed():
+            raise Untraceable(
+                "the function that it gives a solver changes something outside itself"
+            )
+        return [result, any_of(current_path().doubts)]
+
+    tree = explore(run, lambda planned: outer.inner(planned, levels + 1))
+    result, doubt = joined(tree, lambda nodes: nodes, constant(True))
+
+    def call(*arguments: Any) -> Symbol:
+        nodes = (cast(argument, FLOAT).node for argument in arguments)
+        substitute = substitution(dict(zip(own, nodes, strict=True)))
+        current_path().doubts.append(substitute(doubt))
+        return Symbol(substitute(result), Kind.ARRAY)
+
+    return call

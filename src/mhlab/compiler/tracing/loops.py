@@ -1,0 +1,151 @@
+"""Runs the loops of a rewritten function: as one loop node where that serves, or else unrolled."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+from mhlab.compiler import graph
+from mhlab.compiler.graph import SHORT, Node, Op, Untraceable, in_order
+from mhlab.compiler.graph.loops import SMALL, Loop
+from mhlab.compiler.tracing.carrying import LoopTrace, Step
+from mhlab.compiler.tracing.lists import GrowingList, new_list
+from mhlab.compiler.tracing.path import PROXY_ERRORS, current_path
+from mhlab.compiler.tracing.rewriting import PREFIX, Exit
+from mhlab.compiler.tracing.sequences import Items, combined, forever, items_of
+from mhlab.compiler.tracing.snapshot import Snapshot, Unsettled
+
+_ALWAYS_UNROLLED = 2  # Steps. To trace a loop as a loop takes as many.
+_MOST_PEELED = 3  # Steps that are unrolled while the variables settle on their types.
+_FEW_NODES = 3_000  # So many compile in a fraction of a second.
+_LONGEST_PREPARATION = 10_000  # Steps on the data alone that Python can take without a wait.
+
+
+def run_loop(iterable: Any, step: Step) -> Any:
+    """Calls `step` with each item, until it returns another Exit than NEXT. Returns that Exit."""
+    items, call = items_of(iterable), current_path().call
+    for peeled in range(_MOST_PEELED + 1):
+        if not _may_be_a_node(items):
+            break
+        try:
+            if (ending := _as_node(items, step)) is None:
+                break
+            return ending
+        except Untraceable as obstacle:
+            if items.most > SHORT:
+                call.findings.why_unrolled = obstacle
+            if not isinstance(obstacle, Unsettled) or peeled == _MOST_PEELED:
+                break
+        for item in items:
+            if ending := step(item):
+                return ending
+            break
+        else:
+            return Exit.FINISHED
+        items = items.after_first()
+    if not items.at and not call.findings.why_unrolled:
+        call.findings.why_unrolled = Untraceable("it is not over a range, an array or a list")
+    for item in items:
+        if ending := step(item):
+            return ending
+    return Exit.FINISHED
+
+
+def _may_be_a_node(items: Items) -> bool:
+    longest = current_path().call.longest_unrolled
+    if items.count is None:
+        return bool(items.at) and not longest
+    count = graph.number_in(items.count)
+    return count is None or count > max(_ALWAYS_UNROLLED, longest)
+
+
+def _as_node(items: Items, step: Step) -> Any:
+    """The loop's Exit, or None if it is better unrolled. If it fails, nothing has changed."""
+    call = current_path().call
+    before, refusal = Snapshot(step, items.at), call.refusal
+    try:
+        traced = LoopTrace(items, step)
+        if not _is_better_unrolled(traced.loop, traced.conditions, items):
+            call.findings.has_loop_node = True
+            return traced.finish()
+    except (*PROXY_ERRORS, NameError) as error:
+        before.restore()
+        call.refusal = refusal
+        if isinstance(error, Untraceable):
+            raise
+        raise Untraceable(f"a step fails on a traced index, with {error!r}").with_traceback(
+            error.__traceback__
+        ) from error
+    before.restore()
+    return None
+
+
+def _is_better_unrolled(loop: Loop, conditions: list[Node], items: Items) -> bool:
+    if items.count and items.count.op is not Op.CONSTANT:
+        return False
+    if not any(node.op in (Op.ARGUMENT, Op.VARIABLE) for node in in_order([loop.node])):
+        return not items.count or loop.count <= _LONGEST_PREPARATION  # It then gives real values.
+    # A condition on the data alone is no branch once the index is known.
+    inputs = set(in_order(conditions)) - {loop.index}
+    is_branching = any(node.op in (Op.ARGUMENT, Op.VARIABLE) for node in inputs)
+    if is_branching or loop.count * len(loop.step) > _FEW_NODES:
+        return False
+    if any(node.op is Op.LOOP for node in loop.step):
+        return False
+    # Unrolled, a step on whole columns has constant masks, and is fused with the other steps.
+    on_columns = any(node.size > SMALL and node.elementwise for node in loop.step)
+    return loop.count <= SHORT or on_columns
+
+
+def _list_of(iterable: Any, make: Callable[[Any], list[Any]]) -> GrowingList:
+    """A comprehension. `make` gives its elements for one item."""
+    elements = GrowingList()
+
+    def step(item: Any) -> Exit:
+        elements.extend(make(item))
+        return Exit.NEXT
+
+    run_loop(iterable, step)
+    return elements
+
+
+class Generator(Iterator[Any]):
+    """A generator expression. A library's function, such as `max`, takes all its items at once."""
+
+    def __init__(self, iterable: Any, make: Callable[[Any], list[Any]]) -> None:
+        self._items, self._make = items_of(iterable), make
+        self._rest: Iterator[Any] | None = None
+
+    def __next__(self) -> Any:
+        self._rest = self._rest or chain.from_iterable(map(self._make, self._items))
+        return next(self._rest)
+
+    def total(self, start: Any = 0) -> Any:
+        """`sum`, which needs no list."""
+
+        def step(item: Any) -> Exit:
+            nonlocal start
+            for element in make(item):
+                start = start + element
+            return Exit.NEXT
+
+        if self._rest:
+            return sum(self._rest, start)
+        make, self._rest = self._make, iter(())
+        run_loop(self._items, step)
+        return start
+
+    def _proxy_unwrapped(self) -> Any:
+        if self._rest:
+            return GrowingList(self._rest)._proxy_unwrapped()
+        self._rest = iter(())
+        return _list_of(self._items, self._make)._proxy_unwrapped()
+
+
+HELPERS = {
+    f"{PREFIX}loop": run_loop,
+    f"{PREFIX}forever": forever,
+    f"{PREFIX}combined": combined,
+    f"{PREFIX}list_of": _list_of,
+    f"{PREFIX}generator": Generator,
+    f"{PREFIX}new_list": new_list,
+}

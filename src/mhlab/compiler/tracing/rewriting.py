@@ -1,0 +1,278 @@
+"""Rewrites a function's loops, from its source, into calls that the tracer can take over.
+
+    for t in range(n):                  def step(item):
+        if level > 9:                       nonlocal t, level
+            break                           t = item
+        level += y[t]                       if level > 9:
+                                                return BREAK
+                                            level += y[t]
+                                            return NEXT
+                                        run_loop(range(n), step)
+
+Run with a real `for`, the new function means what the old one does. `loops` has the helpers.
+"""
+
+import __future__
+
+import ast
+import copy
+import linecache
+import warnings
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any
+
+from mhlab.compiler.graph import Untraceable
+from mhlab.compiler.tracing.inspection import code_objects
+
+PREFIX = "_mhlab_"  # Of the names that the new code uses.
+_Function = ast.FunctionDef | ast.Lambda
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+_TIED_TO_ITS_FUNCTION = (ast.Yield, ast.YieldFrom, ast.Await, ast.Global, ast.Nonlocal)
+
+
+class Exit(IntEnum):
+    """How a step ends. FINISHED is for a `while` whose test is false."""
+
+    NEXT = 0
+    FINISHED = 1
+    BREAK = 2
+    RETURN = 3
+
+
+def with_loops_as_calls(function: FunctionType) -> CodeType:
+    code = function.__code__
+    linecache.checkcache(code.co_filename)
+    source = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    if not source:
+        raise Untraceable(f"the source of {code.co_name} is in no file or notebook cell")
+    if (rewritten := _rewritten(code, code.co_filename, source)) is None:
+        raise Untraceable(f"the source of {code.co_name} is not what Python loaded")
+    return rewritten
+
+
+@lru_cache(maxsize=256)
+def _rewritten(code: CodeType, filename: str, source: str) -> CodeType | None:
+    with warnings.catch_warnings(action="ignore"):  # Python gave them when it loaded the file.
+        try:
+            if (definition := _definition(code, source)) is None:
+                return None
+            module = _alone(_Loops().visit(definition), code.co_freevars)
+            compiled = code_objects(compile(module, filename, "exec", dont_inherit=True))
+        except SyntaxError:
+            return None
+    new = next(found for found in compiled if found.co_name == f"{PREFIX}function")
+    return new.replace(co_name=code.co_name) if new.co_freevars == code.co_freevars else None
+
+
+def _definition(code: CodeType, source: str) -> ast.FunctionDef | None:
+    """The file may have changed since it was loaded, so it must still compile to this very code."""
+    module, line = _parsed(source), code.co_firstlineno
+    around = [s for s in module.body if _first_line(s) <= line <= (s.end_lineno or 0)]
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    if code not in _compiled(source, flags):
+        # A notebook compiles each statement alone, which gives slightly different code.
+        alone = compile(ast.Module(around, []), "", "exec", flags, dont_inherit=True)
+        if code not in code_objects(alone):
+            return None
+    found = [n for s in around for n in ast.walk(s) if isinstance(n, _Function) and _is(n, code)]
+    if len(found) != 1 or any(map(_is_mangled, ast.walk(found[0]))):
+        return None
+    function = copy.deepcopy(found[0])
+    definition = _statements(f"def {PREFIX}function(): pass", function)[0]
+    definition.args, definition.body = function.args, function.body
+    if isinstance(function, ast.Lambda):
+        definition.body = [ast.Return(function.body)]
+    return definition
+
+
+@lru_cache(maxsize=16)
+def _parsed(source: str) -> ast.Module:
+    return ast.parse(source)
+
+
+@lru_cache(maxsize=16)
+def _compiled(source: str, flags: int) -> list[CodeType]:
+    return list(code_objects(compile(source, "", "exec", flags, dont_inherit=True)))
+
+
+def _first_line(node: Any) -> int:
+    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+
+
+def _is(node: _Function, code: CodeType) -> bool:
+    if (
+        _first_line(node) != code.co_firstlineno
+        or getattr(node, "name", "<lambda>") != code.co_name
+    ):
+        return False
+    # Several lambdas may start on one line.
+    parts: Iterable[Any] = _in_scope([node.body]) if isinstance(node, ast.Lambda) else ()
+    spans = {_span(part) for part in parts if isinstance(part, ast.expr)}
+    return isinstance(node, ast.FunctionDef) or not spans.isdisjoint(code.co_positions())
+
+
+def _span(node: ast.expr) -> tuple[int | None, ...]:
+    return node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
+
+
+def _is_mangled(node: ast.AST) -> bool:
+    """Such a name means something else outside its class."""
+    name = getattr(node, "attr", None) or getattr(node, "id", "")
+    return name.startswith("__") and not name.endswith("__")
+
+
+def _alone(definition: ast.FunctionDef, outer_names: tuple[str, ...]) -> ast.Module:
+    """A module in which the function has the same outer variables as it had."""
+    outer = _statements(f"def outer({', '.join(outer_names)}): pass", definition)[0]
+    outer.body = [definition]
+    return ast.fix_missing_locations(ast.Module([outer], []))
+
+
+def _statements(source: str, place: ast.AST) -> list[Any]:
+    """New code, which a traceback puts on the first line of `place`. A `$` is the prefix."""
+    module = ast.parse(source.replace("$", PREFIX))
+    for node in ast.walk(module):
+        if hasattr(node, "lineno"):
+            vars(node).update(lineno=vars(place)["lineno"], end_lineno=vars(place)["lineno"])
+            vars(node).update(col_offset=0, end_col_offset=0)
+    return module.body
+
+
+def _helper(name: str, place: ast.AST, *arguments: ast.expr) -> ast.Call:
+    call: ast.Call = _statements(f"${name}()", place)[0].value
+    call.args = list(arguments)
+    return call
+
+
+def _in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Like `ast.walk`, short of what belongs to an inner function, class or comprehension."""
+    for node in nodes:
+        yield node
+        if isinstance(node, ast.comprehension):
+            yield from _in_scope([node.iter, *node.ifs])
+        elif not isinstance(node, _SCOPES):
+            yield from _in_scope(ast.iter_child_nodes(node))
+
+
+def _assigned(statements: list[ast.stmt]) -> list[str]:
+    names = set()
+    for node in _in_scope(statements):
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            names.add(node.id)
+        elif isinstance(node, ast.alias):
+            names.add(node.asname or node.name.partition(".")[0])
+        elif name := getattr(node, "name", None):  # After `def`, `class` or `except ... as`.
+            names.add(name)
+    return sorted(name for name in names if not name.startswith((f"{PREFIX}step", f"{PREFIX}exit")))
+
+
+class _Exits(ast.NodeTransformer):
+    """Makes the body of a loop fit to be the body of its step."""
+
+    def __init__(self) -> None:
+        self.returns = False
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.Break | ast.Continue):
+            code = Exit.BREAK if isinstance(node, ast.Break) else Exit.NEXT
+            return _statements(f"return {code:d}", node)
+        if isinstance(node, ast.Return):
+            self.returns = True
+            assignment, leaving = _statements(f"$result = None; return {Exit.RETURN:d}", node)
+            assignment.value = node.value or assignment.value
+            return [assignment, leaving]
+        if isinstance(node, ast.AnnAssign):  # Python allows no annotation on a `nonlocal`.
+            plain = ast.Assign([node.target], node.value) if node.value else ast.Pass()
+            return ast.copy_location(plain, node)
+        return node if isinstance(node, _SCOPES) else self.generic_visit(node)
+
+
+class _Loops(ast.NodeTransformer):
+    """Inner loops are rewritten first, so each `break` that is left belongs to the loop at hand."""
+
+    def __init__(self) -> None:
+        self._assigned_in_steps: set[str] = set()
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        return node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        outer, self._assigned_in_steps = self._assigned_in_steps, set()
+        self.generic_visit(node)
+        for name in sorted(self._assigned_in_steps):  # A `nonlocal` needs a variable to refer to.
+            node.body += _statements(f"if False: {name} = None", node)
+        self._assigned_in_steps = outer
+        return node
+
+    def visit_For(self, node: ast.For) -> Any:
+        (opening,) = _statements("target = $item", node)
+        opening.targets = [node.target]
+        return self._as_call(node, opening)
+
+    def visit_While(self, node: ast.While) -> Any:
+        return self._as_call(node, *_statements(f"if not test: return {Exit.FINISHED:d}", node))
+
+    def _as_call(self, node: ast.For | ast.While, opening: Any) -> Any:
+        is_tied = any(isinstance(part, _TIED_TO_ITS_FUNCTION) for part in _in_scope(node.body))
+        self.generic_visit(node)
+        if is_tied:
+            return node
+        step, call = _statements("def $step($item): pass\n$exit = $loop($forever(), $step)", node)
+        if isinstance(node, ast.For):
+            call.value.args[0] = _combined(node.iter)
+        else:
+            opening.test.operand = node.test
+        body = (exits := _Exits()).visit(ast.Module(node.body, [])).body
+        step.body = [opening, *body, *_statements(f"return {Exit.NEXT:d}", node)]
+        if names := _assigned(step.body):
+            step.body[:0] = _statements(f"nonlocal {', '.join(names)}", node)
+        self._assigned_in_steps.update(names)
+        returning, otherwise = _statements(
+            f"if $exit == {Exit.RETURN:d}: return $result\nif $exit == {Exit.FINISHED:d}: pass",
+            node,
+        )
+        otherwise.body = node.orelse
+        return [step, call, *[returning] * exits.returns, *[otherwise] * bool(node.orelse)]
+
+    def visit_GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> ast.AST:
+        """It becomes the items of its first `for`, and a function from one of them to a list."""
+        cannot_move = (ast.Lambda, ast.NamedExpr, *_TIED_TO_ITS_FUNCTION)
+        is_tied = any(isinstance(part, cannot_move) for part in ast.walk(node))
+        self.generic_visit(node)
+        if is_tied:
+            return node
+        function = _statements("lambda $item: [0 for _ in ($item,)]", node)[0].value
+        first = node.generators[0]
+        items, first.iter = _combined(first.iter), function.body.generators[0].iter
+        function.body.elt, function.body.generators = node.elt, node.generators
+        return _helper(
+            "list_of" if isinstance(node, ast.ListComp) else "generator", node, items, function
+        )
+
+    visit_ListComp = visit_GeneratorExp  # noqa: N815
+
+    def visit_List(self, node: ast.List) -> ast.AST:
+        self.generic_visit(node)
+        return _helper("new_list", node, node) if isinstance(node.ctx, ast.Load) else node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        makes_list = (getattr(node.func, "id", None) or getattr(node.func, "attr", "")) in (
+            "list",
+            "tolist",
+        )
+        return _helper("new_list", node, node) if makes_list else node
+
+
+def _combined(items: ast.expr) -> ast.expr:
+    """What `zip` and its like return does not show what they were given."""
+    if not isinstance(items, ast.Call):
+        return items
+    if getattr(items.func, "id", "") not in ("zip", "enumerate", "reversed"):
+        return items
+    call = _helper("combined", items, items.func, *map(_combined, items.args))
+    call.keywords = items.keywords
+    return call

@@ -1,0 +1,375 @@
+"""Loops are traced as loops, with gradients, and keep Python's meaning or give up."""
+
+import importlib.util
+import math
+import os
+import tracemalloc
+
+import numpy as np
+import pytest
+from compiler.compiling import (
+    DATA,
+    POINTS,
+    body,
+    check_gradient,
+    check_values,
+    in_python,
+    interpreted,
+    traced,
+)
+from compiler.loop_models import MODELS, kalman_filter, newton, panel
+
+import mhlab
+from mhlab.compiler.graph import Untraceable
+from mhlab.compiler.routine import Sizes
+from mhlab.compiler.selection import compile_function
+from mhlab.compiler.tracing import loops
+from mhlab.model.data import as_data
+
+SEEN = []
+
+
+@pytest.fixture
+def obstacles(monkeypatch):
+    """Whatever has kept a loop from being traced as a loop, short of a first step of its own."""
+    found, as_node = [], loops._as_node
+
+    def watched(*arguments):
+        try:
+            return as_node(*arguments)
+        except Untraceable as obstacle:
+            found.extend([] if isinstance(obstacle, loops.Unsettled) else [obstacle])
+            raise
+
+    monkeypatch.setattr(loops, "_as_node", watched)
+    return found
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: model.__name__)
+def test_everyday_loops_agree_with_python_and_have_a_gradient(model, obstacles):
+    check_values(model, POINTS[:4], tolerance=1e-10)
+    check_gradient(model, POINTS[:1])
+    assert obstacles == []
+
+
+@pytest.mark.parametrize("model", [kalman_filter, newton, panel])
+def test_the_interpreter_gives_a_loop_the_same_meaning(model):
+    np.testing.assert_allclose(interpreted(model, POINTS[:1]), in_python(model, POINTS[:1]))
+
+
+def filled(x, d):
+    levels = np.zeros(len(d.y))
+    for t in range(1, len(d.y)):
+        if d.y[t] > levels[t - 1]:
+            levels[t] = x[0] * np.tanh(levels[t - 1]) + d.y[t]
+    return levels.sum()
+
+
+def appended(x, d):
+    levels = [0.0]
+    for y in d.y:
+        levels.append(x[0] * np.tanh(levels[-1]) + y)
+    return sum(level**2 for level in levels)
+
+
+def filled_by_rows(x, d):
+    rows = d.y.reshape(-1, 50)
+    levels = np.zeros(rows.shape)
+    for i in range(len(rows)):
+        for t in range(1, 50):
+            levels[i, t] = x[0] * np.tanh(levels[i, t - 1]) + rows[i, t]
+    return levels.sum()
+
+
+def counted(x, d):
+    t, level = 0, 0.0
+    while t < 2_000:
+        level, t = x[0] * np.tanh(level) + d.y[t], t + 1
+    return level
+
+
+@pytest.mark.parametrize("model", [filled, appended, filled_by_rows, counted])
+def test_code_does_not_grow_with_the_rows_and_memory_grows_in_step(model):
+    def cost(rows):
+        data = as_data({"y": np.sin(np.arange(rows))})
+        tracemalloc.start()
+        routine = traced(model, 1, data, gradient=True)
+        out = routine(np.array([[0.5]]), vector_size=1)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert np.isfinite(out).all()
+        return len(routine.owner[1].source), peak, routine.operations
+
+    growth = np.divide(cost(40_000), cost(4_000))
+    assert (growth < [1.1, 15, 15]).all()
+
+
+def two_names(x, d):
+    state = np.zeros(2)
+    for y in d.y:
+        previous = state
+        state += x[:2] * y
+        total = np.sum(state - previous)
+    return total + state[0]
+
+
+def swapped_buffers(x, d):
+    old, new = np.ones(2), np.zeros(2)
+    for y in d.y:
+        new[:] = 0.5 * old + x[:2] * y
+        old, new = new, old
+    return old[0] + 2 * new[1]
+
+
+def edits_its_start(x, d):
+    start = state = x * 1.0
+    for y in d.y:
+        state += y
+        state = np.sin(state)
+    return start[0] + state[1]
+
+
+def appends_one_array(x, d):
+    state, states = np.zeros(2), []
+    for y in d.y:
+        state += x[:2] * y
+        states.append(state)
+    return np.sum(states)
+
+
+def edits_what_it_appended(x, d):
+    state, states = np.zeros(2), []
+    for y in d.y:
+        state += 1
+        state = state * x[0] / 3 + y
+        states.append(state)
+    return np.sum(states)
+
+
+def keeps_a_row(x, d):
+    table = np.ones((d.n, 2))
+    row = table[0]
+    for t in range(1, d.n):
+        table[t - 1] *= x[0]
+        table[t] = np.sin(row)
+        row = table[t]
+    return table.sum()
+
+
+def edits_after_the_loop(x, d):
+    state = np.ones(2)
+    for y in d.y:
+        new = np.sin(state * x[0] + y)
+        state = new
+    state *= 2
+    return new[0] + state[1]
+
+
+def edits_what_it_loops_over(x, d):
+    values = x[0] * d.y
+    for t, value in enumerate(values):
+        values[(t + 1) % d.n] += np.sin(value)
+    return values.sum()
+
+
+def grows_what_it_loops_over(x, d):
+    values = [x[0]] * 20
+    for value in values:
+        if len(values) < 30:
+            values.append(np.sin(value))
+    return sum(values)
+
+
+def sliding_window(x, d):
+    window = [0.0, 0.0, 0.0]
+    for y in d.y:
+        window.append(np.sin(x[0] * window.pop(0) + y))
+    return window[0] - window[2]
+
+
+def shares_an_iterator(x, d):
+    others, total = iter(list(range(99))), 0.0
+    for y in d.y:
+        total += next(others) * y * x[0]
+    return total
+
+
+def late_binding(x, d):
+    functions = []
+    for t in range(20):
+        functions.append(lambda: t * x[0])  # noqa: B023
+    return functions[0]() + [lambda: k for k in range(20)][1]()  # noqa: B023
+
+
+def asks_for_types(x, d):
+    total = 0
+    for y in d.y:
+        total += x[0] * y + isinstance(total, int)
+    return total
+
+
+def python_booleans(x, d):
+    level, total = 0.0, 0.0
+    for y in d.y:
+        total += (level > -1) + (level > -2)
+        level = x[0] * y
+    return total
+
+
+def counts_for_a_size(x, d):
+    count, total = 0, 0.0
+    for y in d.y:
+        if y > 0:
+            count, total = count + 1, total + x[0] * y
+    return total + np.arange(count).sum()
+
+
+def names_by_step(x, d):
+    weights, total = {"w3": 2.0}, 0.0
+    for t in range(20):
+        total += weights.get(f"w{t}", 1.0) * x[0]
+    return total
+
+
+def catches_in_a_step(x, d):
+    total = 0.0
+    for y in d.y:
+        try:
+            total += previous * x[0]
+        except NameError:
+            total += 5
+        previous = y  # noqa: F841
+    return total
+
+
+def growing_array(x, d):
+    values = np.zeros(1)
+    for y in d.y:
+        values = np.append(values, np.sin(values[-1] * x[0] + y))
+    return values.sum()
+
+
+def past_the_start(x, d):
+    values = np.ones(d.n)
+    for t in range(d.n):
+        values[t] = (
+            np.sin(values[t - 2] * x[0]) + d.y[max(t - 3, 0) : t].sum() + d.y[t - 2 : t].sum()
+        )
+    return values.sum()
+
+
+def stops_early(x, d):
+    found = (v for v in d.y if v > 0)
+    return next(found) * x[0] + sum(found)
+
+
+TRICKY = [two_names, swapped_buffers, edits_its_start, appends_one_array, edits_what_it_appended]
+TRICKY += [keeps_a_row, edits_after_the_loop, edits_what_it_loops_over, grows_what_it_loops_over]
+TRICKY += [sliding_window, shares_an_iterator, late_binding, asks_for_types, python_booleans]
+TRICKY += [counts_for_a_size, names_by_step, growing_array, past_the_start]
+TRICKY += [stops_early]
+
+
+@pytest.mark.parametrize("model", TRICKY, ids=lambda model: model.__name__)
+def test_where_a_loop_node_would_change_the_meaning_the_loop_is_unrolled(model):
+    check_values(model, POINTS[:4])
+
+
+def overruns(x, d):
+    return sum(d.y[t] for t in range(int(30 + 9 * x[0])))
+
+
+def never_assigns(x, d):
+    for y in d.y:
+        if y > 2 * x[0] + 1:
+            found = y
+    return found
+
+
+def never_ends(x, d):
+    level = x[0]
+    for _ in range(10**6):
+        while level > 0:
+            level *= 1 + 1e-3 * (level < 1e300) - (level >= 1e300)
+        break
+    return level
+
+
+def raises(x, d):
+    level = 0.0
+    for y in d.y:
+        level += math.log(2.5 + y + x[0])
+        if level > 45:
+            raise ValueError(f"{level} is too high")
+    return level
+
+
+def reads_ahead(x, d):
+    levels = [1.0]
+    for t in range(d.n):
+        levels.append(levels[t + (x[0] > 0)] * 0.5)
+    return levels[-1]
+
+
+@pytest.mark.parametrize("model", [overruns, never_assigns, never_ends, raises, reads_ahead])
+def test_where_python_would_raise_or_go_on_for_long_it_is_asked(model):
+    found = traced(model)(POINTS)[:, 0]
+    asked = np.isnan(found)
+    assert 0 < asked.sum() < len(POINTS)
+    np.testing.assert_allclose(found[~asked], in_python(model, POINTS[~asked]), 1e-12)
+
+
+def test_no_handler_can_hide_that_a_loop_has_left_a_variable_unbound():
+    with pytest.raises(Untraceable, match="NameError"):
+        traced(catches_in_a_step)
+
+
+def test_a_side_effect_in_a_loop_means_plain_python():
+    def recording(x, d):
+        for y in d.y:
+            SEEN.append(y)
+        return x[0]
+
+    with pytest.raises(Untraceable, match="changes an object outside"):
+        traced(recording)
+    assert SEEN == []
+
+
+SOURCE = """
+import numpy as np
+def model(x, d):
+    level = 0.0
+    for y in {rows}:
+        level = {weight} * np.tanh(level) + x[0] * y
+    return level
+"""
+
+
+def test_a_function_whose_file_has_changed_means_what_was_loaded(tmp_path):
+    (file := tmp_path / "edited.py").write_text(SOURCE.format(rows="d.y", weight=0.5))
+    module = importlib.util.module_from_spec(importlib.util.spec_from_file_location("edited", file))
+    module.__spec__.loader.exec_module(module)
+    assert "while" in traced(module.model).owner[1].source
+    file.write_text(SOURCE.format(rows="d.y", weight=0.7))
+    os.utime(file, (0, 0))
+    assert "while" not in traced(module.model).owner[1].source
+    check_values(module.model)
+
+
+def test_a_long_loop_with_no_source_says_that_this_is_the_cause(monkeypatch):
+    monkeypatch.setattr("mhlab.compiler.traced.MOST_NODES", 500)
+    exec(SOURCE.format(rows="d.long", weight=0.5), scope := {})
+    with pytest.warns(mhlab.SlowModelWarning, match="source of model is in no file"):
+        compile_function(body, (scope["model"], DATA), Sizes(4), POINTS[:1])
+
+
+def test_a_long_loop_that_cannot_be_a_node_is_blamed_at_its_line(monkeypatch):
+    def model(x, d):
+        values = np.zeros(1)
+        for y in d.long:
+            values = values + x[0] * np.ones(1 + int(y > 0))[0]
+        return values[0]
+
+    monkeypatch.setattr("mhlab.compiler.traced.MOST_NODES", 500)
+    with pytest.warns(mhlab.SlowModelWarning, match=r"applies ones.*np\.ones\(1 \+ int"):
+        compile_function(body, (model, DATA), Sizes(4), POINTS[:1])

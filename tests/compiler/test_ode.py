@@ -1,0 +1,155 @@
+"""`odeint` and `solve_ivp` are traced as they are written, and agree with SciPy's own."""
+
+import numpy as np
+import pytest
+from compiler.compiling import DATA, body, in_python, traced
+from scipy import integrate, stats
+
+import mhlab
+from mhlab.compiler.routine import Sizes
+from mhlab.compiler.rules.scipy import ode
+from mhlab.compiler.selection import agree_at, compile_function
+
+TIMES = np.linspace(0, 12, 25)
+WEIGHTS = np.cos(TIMES)
+POINTS = np.random.default_rng(0).uniform(0.6, 1.4, (4, 4))
+
+
+def predators(t, z, birth, death):
+    prey, hunters = z
+    return [prey * (birth - hunters), hunters * (prey - death)]
+
+
+def by_solve_ivp(**options):
+    def model(x, d):
+        found = integrate.solve_ivp(
+            predators, (0, 12), x[2:], t_eval=TIMES, args=tuple(x[:2]), **options
+        )
+        return found.y[0] @ WEIGHTS + found.y[1, -1] if found.success else -np.inf
+
+    return model
+
+
+def epidemic(x, d, **options):
+    def change(state, t):
+        s, i, _ = state
+        contact = 2 * x[0] * (0.3 if i > 1e9 else 1.0)
+        return -contact * s * i, contact * s * i - x[1] / 2 * i, x[1] / 2 * i
+
+    _, infected, _ = integrate.odeint(change, [0.99, 0.01 * x[2], 0], TIMES, **options).T
+    return infected @ WEIGHTS
+
+
+def one_patient_at_a_time(x, d, **options):
+    def change(amounts, t, absorbed, cleared):
+        rates = np.zeros(2)
+        rates[0] = -absorbed * amounts[0]
+        rates[1] = absorbed * amounts[0] - cleared * amounts[1] / (1 + amounts[1])
+        return rates
+
+    total = 0
+    for patient in range(5):
+        times = np.concatenate([[0], np.cumsum(np.abs(d.wide[patient]))])
+        rates = x[0] * np.exp(x[2] * d.y[patient] / 3), x[1]
+        amounts = integrate.odeint(change, [d.t[patient], 0], times, args=rates, **options)
+        total += stats.norm.logpdf(d.wide[patient], amounts[1:, 1], x[3]).sum()
+    return total
+
+
+def repeated_doses(x, d, **options):
+    amounts, troughs = np.zeros(2), []
+    for dose in range(6):
+        amounts[0] += 1 + dose % 2
+        found = integrate.solve_ivp(
+            lambda t, a: np.array([[-x[0], 0], [x[0], -x[1] / 3]]) @ a,
+            (2 * dose + x[2] / 9, 2 * dose + 2),
+            amounts,
+            **options,
+        )
+        amounts = found.y[:, -1].copy()
+        troughs.append(found.y[1][-1])
+    return np.sum(np.log(troughs))
+
+
+def forced_and_backwards(x, d, **options):
+    def change(t, y, data):
+        return -x[0] * np.sin(y) / 9 + np.interp(t, TIMES, TIMES / 9) + data.y[int(t > 99)]
+
+    times = TIMES[::-1] * x[1]
+    return integrate.odeint(change, x[2], times, (d,), tfirst=True, **options)[:, 0] @ WEIGHTS
+
+
+def robertson(x, d, **options):
+    """Stiff: its rates differ by a factor of a billion."""
+
+    def change(t, y):
+        slow, fast, fastest = 0.04 * x[0] * y[0], 1e4 * x[1] * y[1] * y[2], 3e7 * x[2] * y[1] ** 2
+        return [fast - slow, slow - fast - fastest, fastest]
+
+    options = {"rtol": 1e-6, "atol": 1e-10} | options
+    found = integrate.solve_ivp(change, (0, 12), [1, 0, 0], "Radau", TIMES, **options)
+    return (found.y[0] + 1e4 * found.y[1]) @ WEIGHTS
+
+
+MODELS = [epidemic, one_patient_at_a_time, repeated_doses, forced_and_backwards, robertson]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"method": "RK23"},
+        {"rtol": 1e-7, "max_step": 0.3},
+        {"first_step": 2.0, "atol": [1e-3, 1e-9]},
+    ],
+)
+def test_the_explicit_methods_take_scipys_own_steps(options):
+    model = by_solve_ivp(**options)
+    np.testing.assert_allclose(traced(model)(POINTS)[:, 0], in_python(model, POINTS), 1e-9)
+
+
+@pytest.mark.parametrize("method", ["LSODA", "BDF", "Radau", "DOP853"])
+def test_the_other_methods_are_matched_to_their_tolerance(method):
+    model = by_solve_ivp(method=method, rtol=1e-5, atol=1e-8)
+    exact = in_python(by_solve_ivp(method="DOP853", rtol=1e-11, atol=1e-12), POINTS)
+    assert np.abs(traced(model)(POINTS)[:, 0] - exact).max() < 1e-5 * np.abs(WEIGHTS).sum()
+    assert compile_function(body, (model, DATA), Sizes(4), POINTS[:1]).form == "traced"
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: model.__name__)
+def test_values_agree_with_scipy_and_gradients_with_its_differences(model):
+    def tight(x, d):
+        return model(x, d, rtol=1e-9, atol=1e-12)
+
+    assert compile_function(body, (model, DATA), Sizes(4), POINTS[:1]).form == "traced"
+    point, direction = POINTS[:1], np.array([0.3, -0.5, 0.7, 0.4])
+    (found,) = traced(tight, gradient=True)(point, vector_size=4)
+    below, middle, above = in_python(tight, point + np.outer([-1e-3, 0, 1e-3], direction))
+    assert found[-1] == pytest.approx(middle, rel=1e-6)
+    assert found[:-1] @ direction == pytest.approx((above - below) / 2e-3, rel=1e-4)
+
+
+def test_where_the_solver_gives_up_python_is_asked():
+    def explosion(x, d):
+        found = integrate.solve_ivp(lambda t, y: y**2, (0, 1), x[1:2], t_eval=[0.5])
+        return found.y[0, 0] if found.success else -np.inf
+
+    found, expected = traced(explosion)(POINTS)[:, 0], in_python(explosion, POINTS)
+    assert 0 < np.isinf(expected).sum() < len(POINTS)
+    np.testing.assert_allclose(found, np.where(np.isinf(expected), np.nan, expected))
+
+
+def test_the_allowance_for_a_solver_does_not_hide_a_wrong_solution(monkeypatch):
+    code = compile_function(body, (epidemic, DATA), Sizes(4), POINTS[:1])
+    fast, plain = code.fast(POINTS), code.plain(POINTS)
+    assert agree_at(code, POINTS, fast, plain).all()
+    assert not agree_at(code, POINTS, fast + 1e-4, plain).any()
+    monkeypatch.setattr(ode, "_interpolated", lambda state, time: state.y)
+    with pytest.warns(mhlab.SlowModelWarning, match="other values"):
+        compile_function(body, (epidemic, DATA), Sizes(4), POINTS[:1])
+
+
+def test_what_stays_in_python_is_named():
+    model = by_solve_ivp(events=lambda t, z, *_: z[0] - 9)
+    with pytest.warns(mhlab.SlowModelWarning, match="solve_ivp with events.*integrate.solve_ivp"):
+        compile_function(body, (model, DATA), Sizes(4), POINTS[:1])
