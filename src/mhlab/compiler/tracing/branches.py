@@ -60,7 +60,7 @@ def explore(run: Callable[[], T], new_path: Callable[[list[bool]], ExecutionPath
     return follow([])
 
 
-def leaves(tree: Tree[T]) -> Iterator[T | Exception]:
+def leaves(tree: Tree[Any]) -> Iterator[Any]:
     if isinstance(tree, Fork):
         yield from leaves(tree.if_true)
         yield from leaves(tree.if_false)
