@@ -245,7 +245,7 @@ def test_modes_are_told_of_and_variants_that_disagree_give_no_answer(write):
     said = re.search(
         r"2 modes: (\d+)% near x = (\S+); \d+% near x = (\S+)\.", alone.report.markdown
     )
-    # These are one chain's estimates from its 1,000 steps of burn-in. Each mode's sd is 0.7.
+    # The shares are those of the draws, which are worth over 500. Each mode's sd is 0.7.
     assert abs(int(said[1]) - 73.1) < ERRORS * 100 * np.sqrt(0.731 * 0.269 / 500)
     assert [float(said[2]), float(said[3])] == pytest.approx([6, -6], abs=ERRORS * 0.7 / 100**0.5)
     walk = "walk: {proposal: random_walk, step: {distribution: norm, scale: 1.5}}"

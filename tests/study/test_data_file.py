@@ -397,6 +397,8 @@ def test_a_day_that_could_be_a_month_needs_a_format(column):
     with pytest.raises(InputError, match=r"line 2: '05.01.2020'.*{day: date %d.%m.%Y}"):
         column(content, model=DAYS, settings="columns: {day: date}")
     assert column(content, model=DAYS, settings="columns: {day: date %d.%m.%Y}") == [0, 29]
+    with pytest.raises(InputError, match="`date %Q` is no format"):
+        column(content, model=DAYS, settings="columns: {day: date %Q}")
     with pytest.raises(InputError, match="line 3: 'March' is not a date"):
         column("day\n2020-01-05\nMarch", model=DAYS, settings="columns: {day: date}")
 

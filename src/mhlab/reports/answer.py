@@ -7,7 +7,6 @@ import numpy as np
 
 from mhlab.model.variables import variables_of
 from mhlab.reports.findings import Findings
-from mhlab.reports.remarks import modes_of
 from mhlab.reports.tables.formats import rounded
 from mhlab.study.results import select
 
@@ -176,7 +175,8 @@ def chains(findings: Findings) -> Iterator[str]:
     elif findings.fits:
         yield "The chains behind these estimates converged."
     for model, found in findings.fits.items():
-        if modes := modes_of(findings.summaries[found.variant]):
+        modes = findings.summaries[found.variant].modes
+        if modes:
             yield (
                 f"The posterior{_under(findings, [model])} has {len(modes)} modes, so an interval "
                 "may span values that are unlikely."

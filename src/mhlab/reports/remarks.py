@@ -17,12 +17,6 @@ _MOVES = {
 _MODES_SHOWN, _PARAMETERS_SHOWN = 5, 3
 
 
-def modes_of(summary: VariantSummary) -> list[Mode]:
-    """The weightiest first, from the chain that found the most."""
-    modes = max((report.modes for report in summary.reports), key=len)
-    return sorted(modes, key=lambda mode: -mode.weight)
-
-
 def _place(mode: Mode, summary: VariantSummary) -> str:
     parts = zip(summary.estimates["parameter"], mode.point, mode.sd, strict=False)
     named = [f"{name} = {rounded(value, sd, 1)}" for name, value, sd in parts]
@@ -38,8 +32,9 @@ def remarks(variant: Variant, summary: VariantSummary) -> Iterator[str]:
     else:
         reasons = dict.fromkeys(report.reason for report in summary.reports)
         yield from (f"Note that {reason}." for reason in reasons if reason)
-    if modes := modes_of(summary):
-        places = "; ".join(_place(mode, summary) for mode in modes[:_MODES_SHOWN])
-        yield f"The search found {len(modes)} modes: {places}."
-    if summary.verdict.converged and (count := summary.standing["divergences"]):
+    if summary.modes:
+        places = "; ".join(_place(mode, summary) for mode in summary.modes[:_MODES_SHOWN])
+        yield f"The draws lie in {len(summary.modes)} modes: {places}."
+    count = summary.standing["divergences"]
+    if summary.verdict.converged and count:
         yield f"{count:,} of its trajectories diverged, which is too few to matter."

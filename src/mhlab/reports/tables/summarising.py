@@ -12,6 +12,7 @@ from mhlab.analysis.diagnostics import summarise
 from mhlab.analysis.verdict import Sampling, Verdict, judge
 from mhlab.arrays import Floats
 from mhlab.model.variables import variables_of
+from mhlab.proposals.auto.mode import Mode, visited_modes
 from mhlab.reports.tables.seeds import KEYS, over_seeds, per_seed
 from mhlab.sampler.report import ChainReport
 from mhlab.study.outcome import Outcome
@@ -26,6 +27,7 @@ class VariantSummary:
     standing: dict[str, Any]  # Its row of the ranking, but for the rank.
     verdict: Verdict
     reports: list[ChainReport]  # Of the kept chains.
+    modes: tuple[Mode, ...]  # If the draws lie in several.
     notes: list[str]  # On the audit, or a slow model.
 
 
@@ -50,8 +52,9 @@ def summarise_variant(variant: Variant, outcome: Outcome, threads: int) -> Varia
     starts = starts.merge(estimates[["parameter", "r_hat"]], on="parameter")
     standing = _standing(outcome, estimates[:count].set_index("parameter"), verdict)
     standing = {"variant": variant.name, **standing}
+    modes = visited_modes(outcome.reports[0].modes, draws[..., :count])
     return VariantSummary(
-        seeds, starts, estimates, standing, verdict, outcome.reports, outcome.notes
+        seeds, starts, estimates, standing, verdict, outcome.reports, modes, outcome.notes
     )
 
 

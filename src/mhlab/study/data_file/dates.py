@@ -1,6 +1,10 @@
 """Dates as people write them."""
 
+import re
+
 import pandas as pd
+
+from mhlab.errors import InputError
 
 _NUMERIC = r"^(?P<first>\d\d?)[-./](?P<second>\d\d?)[-./]\d\d(?:\d\d)?(?!\d)"
 _HAS_A_YEAR = r".*(?:\d{4}|\d[-./]\d\d?[-./]\d|\d\W?[A-Za-z]{3,}\W\d)"
@@ -20,7 +24,10 @@ def to_dates(cells: pd.Series, form: str = "mixed", day_first: bool = False) -> 
         cells = cells.where(cells.str.match(_HAS_A_YEAR))  # Else pandas fills in today's.
         if day_first:  # pandas's own `dayfirst` would swap those in 2020-01-05 too.
             cells = cells.str.replace(r"^(\d\d?)[-./](\d\d?)[-./]", r"\2/\1/", regex=True)
-    return pd.to_datetime(cells, errors="coerce", format=form, utc=True).dt.tz_localize(None)
+    try:
+        return pd.to_datetime(cells, errors="coerce", format=form, utc=True).dt.tz_localize(None)
+    except (ValueError, re.error) as error:
+        raise InputError(f"`date {form}` is no format: {error}.") from error
 
 
 def day_and_month(cells: pd.Series) -> tuple[bool, pd.Series]:
