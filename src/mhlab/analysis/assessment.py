@@ -15,9 +15,9 @@ from mhlab.analysis.prior import PriorDraws
 from mhlab.arrays import Floats
 from mhlab.errors import InputError, SlowModelWarning
 from mhlab.model.binding import BoundModel
+from mhlab.model.calls import Call
 from mhlab.model.data import arrays_of
 from mhlab.model.derived import Derived
-from mhlab.model.over_draws import OverDraws
 
 PARTS = ("loo", "sensitivity", "predictive", "curves", "prior", "evidence")
 # How many draws each part uses: the most, or fewer on large data, down to the fewest.
@@ -77,7 +77,7 @@ class _Assessor:
             model.derived(self._point) if has_derived else Derived(None, (), self._point)
         )
         self._names = (*model.names, *self._derived.names)
-        self._prior_draws = PriorDraws(model, seed)
+        self._prior_draws = PriorDraws(model, self._draws, seed)
         self._checks_rng, self._curves_rng, self._prior_rng = np.random.default_rng(seed).spawn(3)
 
     def loo(self) -> dict[str, Any]:
@@ -90,7 +90,10 @@ class _Assessor:
         if more > len(points) and likelihood.compile(points).code.compiled:
             points = spread(self._draws, more)
         outcomes = self._replicates.observed if self._replicates else ()
-        observations = _observations(likelihood, self._point, outcomes)
+        observations = pd.DataFrame(
+            {"column": name, "digest": digest, "simulated": name in outcomes}
+            for name, digest in digests(likelihood.call, self._point).items()
+        )
         return {"pointwise": leave_one_out(likelihood, points), "observations": observations}
 
     def sensitivity(self) -> dict[str, Any]:
@@ -145,13 +148,10 @@ def _count(values: int, fewest: int, most: int) -> int:
     return int(np.clip(most * _VALUES_PER_DRAW // values, fewest, most))
 
 
-def _observations(likelihood: OverDraws, point: Floats, outcomes: Collection[str]) -> pd.DataFrame:
-    arrays = arrays_of(likelihood.call.data)
-    names = [n for n in likelihood.call.columns_read(point) if n in arrays]
-    return pd.DataFrame(
-        {"column": name, "digest": digest(arrays[name]), "simulated": name in outcomes}
-        for name in names
-    )
+def digests(call: Call, point: Floats) -> dict[str, str]:
+    """Of the data columns that a function reads."""
+    arrays = arrays_of(call.data)
+    return {name: digest(arrays[name]) for name in call.columns_read(point) if name in arrays}
 
 
 def digest(column: Any) -> str:

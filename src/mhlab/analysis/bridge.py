@@ -14,13 +14,13 @@ from mhlab.analysis.diagnostics import ess_of_mean
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.target import Target
-from mhlab.proposals.auto.mode import Mode
+from mhlab.proposals.auto.mode import Mode, nearest_mode
 
 _DRAWS = 4_000  # On each side of the bridge. That is a fifth of a default run's evaluations.
 _FITTED_PER_PARAMETER = 100  # Draws, since a covariance's errors add up over its entries.
 _LEAST_PER_PARAMETER = 5  # With fewer draws, a mode gets no component of its own.
 _FREEDOMS = (1.0, 2.0, 4.0, 8.0, 16.0, 50.0, 1_000.0)
-_REFITS = 10  # Of a heavy-tailed t. It need not be the best one.
+_REFITS, _WORTH_REFITTING = 10, 0.05  # The second is the last gain in log density, per draw.
 _LEAST_OVERLAP = 20  # Draws. With fewer, the standard error is itself a guess.
 _ITERATIONS, _SETTLED = 200, 1e-6
 
@@ -40,21 +40,23 @@ class _StudentT(NamedTuple):
     @classmethod
     def fit(cls, states: Floats) -> "_StudentT":
         """By expectation-maximisation, which starts from the normal fit."""
-        weights = np.ones(len(states))
+        weights, before = np.ones(len(states)), -np.inf
         for _ in range(_REFITS):
-            centre = np.average(states, axis=0, weights=weights)
-            factor = np.linalg.cholesky(np.atleast_2d(np.cov(states.T, aweights=weights)))
+            centre = weights @ states / weights.sum()
+            offsets = (states - centre) * np.sqrt(weights / weights.sum())[:, None]
+            factor = np.linalg.cholesky(offsets.T @ offsets)
             fits = [cls(centre, factor, freedom) for freedom in _FREEDOMS]
             squares = fits[0].squared_distances(states)
-            likelihoods = [fit.log_density(squares).sum() for fit in fits]
+            likelihoods = [fit.log_density(squares).mean() for fit in fits]
             best = fits[np.argmax(likelihoods)]
-            if best is fits[-1]:
+            if best is fits[-1] or max(likelihoods) - before < _WORTH_REFITTING:
                 break
-            weights = 1 / (best.freedom + squares)
+            weights, before = 1 / (best.freedom + squares), max(likelihoods)
         return best
 
     def squared_distances(self, states: Floats) -> Floats:
-        return np.square((states - self.centre) @ np.linalg.inv(self.factor).T).sum(axis=1)
+        units = (states - self.centre) @ np.linalg.inv(self.factor).T
+        return np.vecdot(units, units)
 
     def log_density(self, squared_distances: Floats) -> Floats:
         size, freedom = self.centre.size, self.freedom
@@ -83,7 +85,8 @@ def log_integral(
     fitted = fitted.reshape(-1, support.dimension)
     late = _thinned(late, _DRAWS)
     with np.errstate(all="ignore"):
-        fits, shares = _fit(states_of(fitted), _nearest(fitted, modes))
+        owners = nearest_mode(modes, fitted) if modes else np.zeros(len(fitted))
+        fits, shares = _fit(states_of(fitted), owners)
 
         def log_ratios(states: Floats) -> Floats:
             parts = [fit.log_density(fit.squared_distances(states)) for fit in fits]
@@ -99,11 +102,6 @@ def log_integral(
 
 def _thinned(draws: Floats, count: int) -> Floats:
     return draws[:, :: max(1, draws[..., 0].size // count)]
-
-
-def _nearest(points: Floats, modes: Sequence[Mode]) -> Floats:
-    distances = [np.square((points - mode.point) / mode.sd).sum(axis=1) for mode in modes]
-    return np.argmin(distances, axis=0) if modes else np.zeros(len(points))
 
 
 def _fit(states: Floats, owners: Floats) -> tuple[list[_StudentT], Floats]:

@@ -40,17 +40,16 @@ def evidence(
     with located("There is no evidence"):
         if model.functions.keys().isdisjoint(("log_likelihood", "log_density")):
             raise InputError("the model has no log_likelihood.")
-        prior = _target(Prior.of(model), glance)
+        prior = _target(Prior.of(model), glance[-1])
         mass = _by_quadrature(model, prior, glance, rng)
         mass = mass or log_integral(prior, prior_draws(), (), rng)
-        target = target.on_scale(unconstrained=True) if target else _target(model, glance)
+        target = target.on_scale(True) if target else _target(model, glance[-1])
         whole = log_integral(target, draws, modes, rng)
     return Estimate(whole.log - mass.log, math.hypot(whole.se, mass.se))
 
 
-def _target(model: BoundModel, points: Floats) -> Target:
-    support = model.support.on_scale(unconstrained=True)
-    return Target(model.log_density, model.data, support, [points[-1]])
+def _target(model: BoundModel, point: Floats) -> Target:
+    return Target(model.log_density, model.data, model.support.on_scale(True), [point])
 
 
 def _by_quadrature(
@@ -74,7 +73,8 @@ def _by_quadrature(
         found = integrate(prior, state, widths, everything, rng)
         return found and Estimate(float(found.log_mass), float(found.error))
 
-    hyperprior = _target(Prior.of(model, without=("log_likelihood", "log_population")), points)
+    without = ("log_likelihood", "log_population")
+    hyperprior = _target(Prior.of(model, without), points[-1])
     if (outer := integrate(hyperprior, state, widths, others, rng)) is None:
         return None
     settings = np.tile(outer.base, (len(_LEVELS), 1))

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 PARAMETER_COUNT = "parameter_count"  # An attribute: so many columns come before the derived ones.
 _DRAWS = ("chain", "draw")
-# Of each group that has a value per draw and observation. The most is 268 MB. A file's is about the
-# size of the posterior, but it may always take 1 MB, or the draws that a predictive plot shows.
+# Of each group that has a value per draw and observation. The most is 268 MB. A file's is a
+# quarter of the posterior's size, but may always take 1 MB, or the draws of a predictive plot.
 _MOST_POINTWISE_VALUES, _FEW_VALUES, _FEW_DRAWS = 2**25, 2**17, 100
 
 
@@ -54,7 +54,7 @@ def run_to_datatree(
         "sample_stats": _group(stats, _coordinates(draws)),
     }
     if model is not None:
-        wanted = max(draws.size, _FEW_VALUES) if for_file else _MOST_POINTWISE_VALUES
+        wanted = max(draws.size // 4, _FEW_VALUES) if for_file else _MOST_POINTWISE_VALUES
         groups |= _data_groups(model, draws[..., : model.support.dimension], seed, wanted)
     return xr.DataTree.from_dict(groups)
 
@@ -182,22 +182,27 @@ def read(path: str | Path) -> xr.DataTree:
     return tree
 
 
-def read_posterior(
-    tree: xr.DataTree, variables: tuple[Variable, ...] | None
-) -> tuple[Floats, tuple[Variable, ...]]:
-    """(chain, draw, column), and what the columns are, which the file tells if need be."""
-    arrays = {a.attrs.get("long_name", a.name): a for a in tree["posterior"].data_vars.values()}
-    if variables is None:
-        variables, end = (), 0
-        for name, array in arrays.items():
-            columns = range(end, end := end + math.prod(array.shape[2:]))
-            variables += (Variable(name, columns, tuple(_axis(array[d]) for d in array.dims[2:])),)
-    chains, draws = (tree["posterior"].sizes[axis] for axis in _DRAWS)
-    values = np.empty((chains, draws, sum(len(variable.columns) for variable in variables)))
+def _arrays(tree: xr.DataTree) -> dict[str, xr.DataArray]:
+    return {a.attrs.get("long_name", a.name): a for a in tree["posterior"].data_vars.values()}
+
+
+def read_variables(tree: xr.DataTree) -> tuple[Variable, ...]:
+    variables, end = [], 0
+    for name, array in _arrays(tree).items():
+        first, end = end, end + math.prod(array.shape[2:])
+        axes = tuple(_axis(array[axis]) for axis in array.dims[2:])
+        variables.append(Variable(name, range(first, end), axes))
+    return tuple(variables)
+
+
+def read_columns(tree: xr.DataTree, variables: Sequence[Variable]) -> Floats:
+    """(chain, draw, column)."""
+    arrays, sizes = _arrays(tree), tree["posterior"].sizes
+    values = np.empty((sizes["chain"], sizes["draw"], len(names_of(variables))))
     for variable in variables:
         if variable.columns:
             values[..., variable.columns] = variable.as_columns(arrays[variable.name].values)
-    return values, variables
+    return values
 
 
 def _axis(coordinate: xr.DataArray) -> Axis:

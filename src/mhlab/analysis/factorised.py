@@ -51,7 +51,9 @@ def integrate(
     """
     with np.errstate(all="ignore"):
         base, widths = state.copy(), widths.copy()
-        if not _centre(target, base, widths, coordinates):
+        if _interact(target, base, widths, coordinates) or not _centre(
+            target, base, widths, coordinates
+        ):
             return None
         top = _log_targets(target, base[None])[0]
         lines: dict[int, Line] = {}
@@ -74,6 +76,17 @@ def integrate(
             return None
     log_mass = top + sum(line.log_mass for line in lines.values())
     return Factorised(log_mass, sum(line.error for line in lines.values()), base, [*lines.values()])
+
+
+def _interact(target: Target, base: Floats, widths: Floats, coordinates: Integers) -> bool:
+    """A first look, which spares most dependent densities the quadrature."""
+    steps = np.zeros((len(coordinates), base.size))
+    steps[range(len(steps)), coordinates] = widths[coordinates]
+    top, together, *apart = _log_targets(
+        target, base + np.vstack([0 * base, steps.sum(axis=0), steps])
+    )
+    gap = abs(together - top - np.sum(apart - top))
+    return bool(_WANTED_ERROR * max(1.0, abs(top)) < gap < np.inf)
 
 
 def _centre(target: Target, base: Floats, widths: Floats, moving: Integers) -> bool:

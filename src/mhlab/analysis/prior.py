@@ -6,18 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from mhlab.analysis.propriety import find_improper
-from mhlab.analysis.verdict import IMPROPER, Sampling, Verdict, judge
+from mhlab.analysis.job import Job, Progress
+from mhlab.analysis.verdict import FEW_DRAWS, IMPROPER, Verdict
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.binding import BoundModel
+from mhlab.model.derived import Derived
 from mhlab.model.replicates import Replicates
 from mhlab.proposals.auto.proposal import Auto
-from mhlab.sampler.chain import Chains, generator
-from mhlab.sampler.driving import Allocate, Identity, drive
-from mhlab.sampler.setup import set_up
 
-_CHAINS, _BURN_IN, _DRAWS = 4, 1_000, 4_000  # Half of a default run.
+# A third of a default run is enough for most priors. The others get a whole one more.
+_LENGTHS = {"chains": 4, "steps": 3_000, "burn_in": 600, "thin": 1}
+_MORE_STEPS = 10_000
+_FAR = 1e100  # No proper prior is as high there as at a typical point.
 
 
 def _flat() -> float:
@@ -43,47 +44,57 @@ class Prior(BoundModel):
         return self.whole.replicates(point)  # It is the likelihood that tells the outcomes.
 
 
-def refuse_improper(verdict: Verdict) -> None:
+def refuse_if_flat(prior: Prior, point: Floats) -> None:
+    """A parameter that was left out of the prior. Chains would take long to find that out."""
+
+    def is_level(column: int, far: float) -> bool:
+        moved = point.copy()
+        moved[column] = far
+        try:
+            return not prior.support.objection(moved) and prior.density_call(moved) == here
+        except InputError:
+            return False
+
+    here = prior.density_call(point)
+    for variable in prior.variables:
+        columns = variable.columns
+        if columns and (is_level(columns[0], -_FAR) or is_level(columns[-1], _FAR)):
+            raise _improper(f"it is flat in {variable.name} out to infinity")
+
+
+def refuse_if_improper(verdict: Verdict) -> None:
     """For a verdict on a prior's chains."""
     if verdict.reason == IMPROPER:
-        finding = verdict.finding.replace("posterior", "prior", 1)
-        raise InputError(f"{finding[0].upper()}{finding[1:]}. Give each parameter a proper prior.")
+        raise _improper(verdict.finding.partition(": ")[2])
 
 
-class _Recorder:
-    def __init__(self, size: int, allocate: Allocate) -> None:
-        self.draws = allocate((_CHAINS, _DRAWS, size))
-
-    def record(self, indices: range, chains: Chains) -> None:
-        chains.burn_in(_BURN_IN)
-        self.draws[indices] = np.concatenate(list(chains.blocks(_DRAWS)), axis=1)
+def _improper(why: str) -> InputError:
+    return InputError(
+        f"The prior is improper, or too nearly so for floats: {why}. Give each parameter a proper "
+        "prior."
+    )
 
 
 class PriorDraws:
     """They are made on first use, since several checks may need them and often none does."""
 
-    def __init__(self, model: BoundModel, seed: int) -> None:
+    def __init__(self, model: BoundModel, posterior: Floats, seed: int) -> None:
         self._model, self._seed = model, seed
+        self._starts = posterior[np.arange(_LENGTHS["chains"]) % len(posterior), -1]
 
     def __call__(self) -> Floats:
         """(chain, draw, parameter). Raises InputError if they cannot be trusted."""
-        draws, verdict = self._judged
-        refuse_improper(verdict)
+        verdict = self._chains.verdict()
+        refuse_if_improper(verdict)
         if not verdict.converged:
             raise InputError(f"The prior's chains have not converged, because {verdict.finding}.")
-        return draws
+        return self._chains.recording.draws
 
     @cached_property
-    def _judged(self) -> tuple[Floats, Verdict]:
-        prior, steps = Prior.of(self._model), _BURN_IN + _DRAWS
-        chains = [Identity(i, self._seed, i, "prior") for i in range(_CHAINS)]
-        rngs = [generator(self._seed, "prior", "found", i) for i in range(_CHAINS)]
-        starts = np.array([prior.start({}, rng) for rng in rngs])
-        setup = set_up(prior.log_density, prior.data, Auto(), prior.support, starts)
-        size = prior.support.dimension
-        ended = drive(setup, chains, steps, lambda allocate: _Recorder(size, allocate), threads=1)
-        draws = ended.recorder.draws
-        improper = find_improper(ended.setup.target, draws)
-        sampling = Sampling.of(ended.reports, "auto", steps, _BURN_IN, improper)
-        integers = {prior.names[i] for i in np.flatnonzero(prior.support.integers)}
-        return draws, judge(draws, prior.names, sampling, integers)
+    def _chains(self) -> Progress:
+        prior, point = Prior.of(self._model), self._starts[0]
+        refuse_if_flat(prior, point)
+        seed = self._seed + 1  # So that they share no random numbers with the posterior's.
+        job = Job(prior, Auto(), self._starts, seed=seed, threads=1, progress=False, **_LENGTHS)
+        chains = job.run(job.set_up(), Derived(None, (), point))
+        return chains.extended(_MORE_STEPS) if chains.verdict().reason == FEW_DRAWS else chains

@@ -1,7 +1,5 @@
 """`mhlab.load`: a saved run, in another process."""
 
-import math
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -14,14 +12,13 @@ import xarray as xr
 from mhlab import limits
 from mhlab.analysis import export
 from mhlab.analysis.assessment import digest, spread
+from mhlab.analysis.job import Progress
 from mhlab.analysis.prior import Prior
 from mhlab.analysis.verdict import Verdict, judge
 from mhlab.arrays import Floats
 from mhlab.errors import InputError, located
-from mhlab.library import records, saving
-from mhlab.library.job import Job, Progress
 from mhlab.library.run import Run, same_density, with_derived
-from mhlab.library.saving import Checkpoint, Outline, Results
+from mhlab.library.saving import Saved
 from mhlab.model.binding import BoundModel, bind_function
 from mhlab.model.data import arrays_of, as_data
 from mhlab.model.definition import Model
@@ -57,52 +54,26 @@ def load(
     """
     with located(path):
         tree = export.read(path)
-        parts = saving.parts_of(tree)
-        saved = _run(tree, _decoded(parts, "results"))
-        if model is None:
-            if data is not None:
-                raise InputError("data is given without its model.")
-            return saved
-        outline = _decoded(parts, "outline")
-        bound = _bind(model, data, outline, saved)
-        run = _as_draws_of(bound, saved)
-        _refuse_another_model(bound, outline, run)
-        derived = bound.check(run.draws[0, -1])
-        checkpoint = _decoded(parts, "checkpoint", bound.support)
-        if checkpoint and (job := _job(bound, checkpoint, proposal, run)):
-            so_far = _recording(run), [*run.reports], checkpoint.bookmarks
-            run = replace(run, _progress=Progress(job, job.set_up(), derived, *so_far))
-    if derived.is_random and set(derived.names) <= set(saved._column_names):
-        # Drawn again they might differ, since not every file has its seed.
-        quantities = _columns(saved, (*run.names, *derived.names))
-        declared = (*run._declared, *derived.after(len(run.names)))
-        return replace(run, _declared=declared, _quantities=quantities)
-    return with_derived(run, derived)
+        saved = Saved.found_in(tree) or _from_draws_alone(tree)
+        values = export.read_columns(tree, saved.results["_variables"])
+        stats = export.read_stats(tree)
+        draws = np.ascontiguousarray(values[..., : len(saved.results["names"])])
+        log_density = stats.pop("lp", np.full(values.shape[:2], np.nan))
+        run = Run(draws, log_density, **saved.results, _values=values, _stats=stats)
+        if model is not None:
+            return _with_model(run, _bind(model, data, saved, run), saved, proposal)
+        if data is not None:
+            raise InputError("data is given without its model.")
+        return run
 
 
-def _decoded(parts: dict[str, bytes], name: str, support: Support | None = None) -> Any:
-    try:
-        return records.decode(parts[name], support) if name in parts else None
-    except (zlib.error, ValueError, LookupError, AttributeError, ImportError, TypeError) as error:
-        raise InputError(f"the file is damaged: {error}") from error
-
-
-def _run(tree: xr.DataTree, results: Results | None) -> Run:
-    values, variables = export.read_posterior(tree, results and results.variables)
-    stats = export.read_stats(tree)
-    if results is None:
-        size = tree["posterior"].attrs.get(export.PARAMETER_COUNT, values.shape[2])
-        names, steps = names_of(variables)[:size], range(1, values.shape[1] + 1)
-        results = Results(names, 0, False, _judge(values[..., :size], names), [], steps, variables)
-    fields = results._asdict()
-    return Run(
-        np.ascontiguousarray(values[..., : len(results.names)]),
-        stats.pop("lp", np.full(values.shape[:2], np.nan)),
-        _declared=fields.pop("variables"),
-        _quantities=values,
-        _stats=stats,
-        **fields,
-    )
+def _from_draws_alone(tree: xr.DataTree) -> Saved:
+    variables = export.read_variables(tree)
+    names = names_of(variables)[: tree["posterior"].attrs.get(export.PARAMETER_COUNT)]
+    draws = export.read_columns(tree, variables)[..., : len(names)]
+    unknown = {"seed": 0, "compiled": False, "reports": [], "steps": range(1, draws.shape[1] + 1)}
+    verdict = _judge(draws, names)
+    return Saved({"names": names, "verdict": verdict, "_variables": variables, **unknown})
 
 
 def _judge(draws: Floats, names: Sequence[str]) -> Verdict:
@@ -110,92 +81,93 @@ def _judge(draws: Floats, names: Sequence[str]) -> Verdict:
     return judge(draws, names, integers=list(compress(names, is_whole)))
 
 
-def _bind(model: Any, data: Any, outline: Outline | None, run: Run) -> BoundModel:
+def _bind(model: Any, data: Any, saved: Saved, run: Run) -> BoundModel:
     """The constraints and the space, and a plain density's bounds, come from the file."""
-    constraints, space, bounds = None, "natural", None
-    if outline:
-        _refuse_other_data(outline.digests, data)
-        if len(rows := outline.constraints):
-            constraints = rows[:, :-1], rows[:, -1]
-        space = "unconstrained" if outline.unconstrained else space
-        bounds = list(zip(outline.lower, outline.upper, strict=True))
+    _refuse_other_data(saved.digests, data)
     if not isinstance(model, Model):
-        support = make_support(len(run.names), bounds, constraints, space, run.names)
+        support = saved.support or make_support(len(run.names), names=run.names)
         return bind_function(model, data, support)
-    names, saved = model.bind(data).names, set(run._column_names)
-    if lacking := [name for name in names if name not in saved]:
-        raise InputError(f"this is another model: the saved run has no parameter {lacking[0]}.")
-    if outline and names != tuple(run.names):
-        raise InputError(
-            f"this is another model: the saved run's parameters are {', '.join(run.names[:12])}."
-        )
-    bound = model.bind(data, constraints, space)
-    return Prior.of(bound) if outline and outline.is_prior else bound
+    bound = model.bind(data)
+    if saved.support is None:  # An older file does not say which of its columns are derived.
+        _refuse_difference("has", set(bound.names) - set(run._column_names), "the run lacks")
+        return bound
+    then, now = _settings(saved.support), _settings(bound.support)
+    _refuse_difference("has", set(now) - set(then), "the run lacks")
+    _refuse_difference("lacks", set(then) - set(now), "the run has")
+    if then != now:
+        raise InputError("this is another model: its parameters are in another order.")
+    bound = replace(bound, support=saved.support)
+    return Prior.of(bound) if saved.is_prior else bound
+
+
+def _settings(support: Support) -> list[str]:
+    kinds = ["real"] * support.dimension
+    for block in support.blocks:
+        kinds[block.places] = [block.kind] * block.size
+    parts = zip(support.names, kinds, support.lower, support.upper, strict=True)
+    return [f"{name} ({kind}, from {lower} to {upper})" for name, kind, lower, upper in parts]
+
+
+def _refuse_difference(verb: str, parameters: set[str], contrast: str) -> None:
+    if parameters:
+        raise InputError(f"this is another model: it {verb} {min(parameters)}, which {contrast}.")
 
 
 def _refuse_other_data(digests: dict[str, str], data: Any) -> None:
-    if digests and data is None:
-        raise InputError("the saved run had data. Pass the same as data=...")
-    arrays = arrays_of(as_data(data)) if digests else {}
+    arrays = {} if data is None else arrays_of(as_data(data))
     for name, saved in digests.items():
         # A labels' index is made when the model is bound, and the log density checks it.
         if name not in arrays and not name.endswith("_index"):
-            raise InputError(f"these are other data: the saved run's had a column {name!r}.")
+            raise InputError(f"the run's data had a column {name!r}. Pass the same as data=...")
         if name in arrays and digest(arrays[name]) != saved:
             raise InputError(
-                f"these are other data: the column {name!r} differs from the saved run's, in its "
-                "values or their order."
+                f"these are other data: the column {name!r} differs from the run's, in its values "
+                "or their order."
             )
 
 
-def _columns(run: Run, names: Sequence[str]) -> Floats:
-    places = {name: place for place, name in enumerate(run._column_names)}
-    return np.take(run._values, [places[name] for name in names], axis=2)
-
-
-def _as_draws_of(model: BoundModel, run: Run) -> Run:
-    """With the model's parameters alone, since an older file does not say which are derived."""
-    draws = _columns(run, model.names)
-    verdict = run.verdict if model.names == tuple(run.names) else _judge(draws, model.names)
-    changes: Any = {"_declared": model.declared, "_quantities": None, "_model": model}
-    return replace(run, draws=draws, names=model.names, verdict=verdict, **changes)
-
-
-def _refuse_another_model(model: BoundModel, saved: Outline | None, run: Run) -> None:
-    if saved:
-        given = Outline.of(model, run.draws[0, -1])
-        for setting, then, now in (
-            ("lower bound", saved.lower, given.lower),
-            ("upper bound", saved.upper, given.upper),
-            ("kind", saved.kinds, given.kinds),
-        ):
-            for name, old, new in zip(run.names, then, now, strict=True):
-                if old != new:
-                    raise InputError(
-                        f"this is another model: the {setting} of {name} was {old}, and is {new}."
-                    )
-    points, densities = (spread(a, _COMPARED_DRAWS) for a in (run.draws, run.log_density))
-    for point, old in zip(points, densities, strict=True):
-        new = np.sum(model.density_call(point))
-        if not (math.isfinite(new) if math.isnan(old) else same_density(old, new)):
+def _refuse_another_density(model: BoundModel, draws: Floats, log_density: Floats) -> None:
+    points, densities = (spread(array, _COMPARED_DRAWS) for array in (draws, log_density))
+    for point, then in zip(points, densities, strict=True):
+        now = np.sum(model.density_call(point))
+        if not same_density(then, now):
             raise InputError(
                 f"this is another model, or these are other data: at "
-                f"{model.support.describe(point)} the log-density was {old:.8g}, and is {new:.8g}."
+                f"{model.support.describe(point)} the log-density was {then:.8g}, and is {now:.8g}."
             )
 
 
-def _job(model: BoundModel, saved: Checkpoint, proposal: Method | None, run: Run) -> Job | None:
-    """None if the proposal is the user's own, and is not given."""
-    if proposal is not None and type(proposal).__name__ != saved.proposal_name:
-        raise InputError(f"the saved run's proposal was {saved.proposal_name}, not {proposal!r}.")
-    if (proposal := saved.proposal or proposal) is None:
-        return None
-    lengths = saved.steps, saved.burn_in, saved.thin, len(run.draws)
-    return Job(model, proposal, saved.starts, *lengths, run.seed, limits.usable_cores(), True)
+def _with_model(old: Run, model: BoundModel, saved: Saved, proposal: Method | None) -> Run:
+    """Its derived quantities are then the model's."""
+    places = {name: place for place, name in enumerate(old._column_names)}
+    draws = np.take(old._values, [places[name] for name in model.names], axis=2)
+    _refuse_another_density(model, draws, old.log_density)
+    derived = model.check(draws[0, -1])
+    run = replace(
+        old,
+        draws=draws,
+        names=model.names,
+        verdict=old.verdict if old.reports else _judge(draws, model.names),
+        _variables=model.variables,
+        _values=draws,
+        _model=model,
+    )
+    if saved.job and proposal and type(proposal).__name__ != saved.proposal_name:
+        raise InputError(f"the run's proposal was {saved.proposal_name}, not {proposal!r}.")
+    if saved.job and (saved.job.proposal or proposal):
+        here: Any = {"proposal": saved.job.proposal or proposal, "threads": limits.usable_cores()}
+        job = replace(saved.job, model=model, **here)
+        so_far = _recording(run), [*run.reports], saved.bookmarks
+        run = replace(run, _progress=Progress(job, job.set_up(), derived, *so_far))
+    if derived.is_random and places.keys() >= set(derived.names):
+        # Drawn again they might differ, since not every file has its seed.
+        values = np.take(old._values, [places[n] for n in (*model.names, *derived.names)], axis=2)
+        variables = (*model.variables, *derived.after(len(model.names)))
+        return replace(run, _variables=variables, _values=values)
+    return with_derived(run, derived)
 
 
 def _recording(run: Run) -> Recording:
-    none: Floats = np.empty((len(run.draws), 0))
-    diverging = run._stats.get("diverging", none) * 1.0
+    diverging = run._stats.get("diverging", np.empty((len(run.draws), 0))).astype(float)
     energy = run._stats.get("energy", np.full(diverging.shape, np.nan))
     return Recording(run.draws, run.log_density, energy, diverging)

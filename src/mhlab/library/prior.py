@@ -3,16 +3,20 @@
 import warnings
 from typing import Any
 
-from mhlab.analysis.prior import Prior, refuse_improper
+from mhlab.analysis.prior import Prior, refuse_if_flat, refuse_if_improper
 from mhlab.errors import ConvergenceWarning, InputError
 from mhlab.library.run import Run
 from mhlab.library.sampling import sample
 from mhlab.model.definition import Model
+from mhlab.proposals.base import Method
+from mhlab.sampler.chain import generator
 
 
 def sample_prior(
     model: Model,
-    *arguments: Any,
+    proposal: Method | None = None,
+    start: Any = None,
+    *,
     data: Any = None,
     constraints: Any = None,
     space: str = "natural",
@@ -29,10 +33,12 @@ def sample_prior(
     """
     if not isinstance(model, Model):
         raise InputError(f"sample_prior needs a mhlab.Model with a log_prior, not {model!r}.")
-    prior: Any = Prior.of(model.bind(data, constraints, space))
+    prior = Prior.of(model.bind(data, constraints, space))
+    if start is None:
+        refuse_if_flat(prior, prior.start({}, generator(0)))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        run = sample(prior, *arguments, **options)
-    refuse_improper(run.verdict)
+        run = sample(prior, proposal, start, **options)
+    refuse_if_improper(run.verdict)
     if not run.converged:
         warnings.warn(run.verdict.message, run.verdict.warning, stacklevel=2)
     return run

@@ -1,8 +1,8 @@
 """Draws by name: what a run and a prediction have in common."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,27 +10,21 @@ import numpy as np
 from mhlab.analysis.verdict import Verdict
 from mhlab.arrays import Floats
 from mhlab.errors import suggestion
-from mhlab.model.variables import Variable, names_of
+from mhlab.model.variables import Variable
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Quantities(ABC):
+class Quantities:
+    _values: Floats  # (chain, draw, column)
+    _variables: tuple[Variable, ...]
     verdict: Verdict
 
     @property
-    @abstractmethod
-    def _variables(self) -> tuple[Variable, ...]: ...
-
-    @property
-    @abstractmethod
-    def _values(self) -> Floats:
-        """(chain, draw, column)."""
-
-    @property
-    def _column_names(self) -> Sequence[str]:
-        return names_of(self._variables)
+    def _column_names(self) -> list[str]:
+        pairs = (zip(v.columns, v.names, strict=True) for v in self._variables)
+        return [name for _, name in sorted(chain.from_iterable(pairs))]
 
     def __getitem__(self, name: str) -> Floats:
         """A quantity as (chain, draw), with more axes for an array. An entry is "B[0, 1]"."""
@@ -41,8 +35,8 @@ class Quantities(ABC):
             if name in (entries := variable.entry_names):
                 place: Any = np.unravel_index(entries.index(name), variable.shape)
                 return variable.take(self._values)[..., *place]
-        known = self.keys()
-        raise KeyError(f"There is {', '.join(known)}; not {name!r}.{suggestion(str(name), known)}")
+        hint = suggestion(str(name), self)
+        raise KeyError(f"There are draws of {', '.join(self)}; not of {name!r}.{hint}")
 
     def keys(self) -> list[str]:
         """The names of the quantities."""
@@ -71,23 +65,9 @@ class Quantities(ABC):
 class Prediction(Quantities):
     """What `Run.predict` returns. As on a run, use `new["name"]` and `new.summary()`."""
 
-    _predicted: Floats
-    _declared: tuple[Variable, ...]
+    _values: Floats
+    _variables: tuple[Variable, ...]
     verdict: Verdict
-    """That of the run."""
-
-    @classmethod
-    def of(cls, values: Floats, variables: tuple[Variable, ...], verdict: Verdict) -> "Prediction":
-        no_parameters = np.zeros(0, dtype=bool)
-        return cls(values, variables, replace(verdict, stuck=no_parameters, runaway=no_parameters))
-
-    @property
-    def _variables(self) -> tuple[Variable, ...]:
-        return self._declared
-
-    @property
-    def _values(self) -> Floats:
-        return self._predicted
 
     def __repr__(self) -> str:
         chains, draws, _ = self._values.shape

@@ -9,12 +9,13 @@ import io
 import json
 import sys
 import zlib
+from functools import cached_property
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from mhlab.model.support import Support
+from mhlab.errors import InputError
 
 _HOMES = tuple(f"mhlab.{layer}." for layer in "analysis library model proposals sampler".split())
 _MULTIVARIATE = {"multivariate_normal": ("mean", "cov"), "multivariate_t": ("loc", "shape", "df")}
@@ -25,7 +26,6 @@ class UnsaveableError(TypeError):
 
 
 def encode(value: Any) -> bytes:
-    """A Support is left out, for `decode` to put back."""
     parts: list[Any] = []
     places: dict[int, int] = {}
     alive = []  # So that no two of them share an id.
@@ -56,10 +56,8 @@ def _part(value: Any, node: Any) -> dict[str, Any]:
         np.save(buffer := io.BytesIO(), value, allow_pickle=False)
         text = base64.b64encode(buffer.getvalue()).decode()
         return {"array" if isinstance(value, np.ndarray) else "scalar": text}
-    if isinstance(value, Support):
-        return {"support": None}
     if kind.__module__.startswith(_HOMES):
-        content = tuple(value) if isinstance(value, tuple) else vars(value)
+        content = tuple(value) if isinstance(value, tuple) else _attributes(value)
         return {"record": [kind.__module__, kind.__name__, node(content)]}
     if (name := kind.__name__.removesuffix("_frozen")) in _MULTIVARIATE:
         return {"scipy": [name, node([getattr(value, k) for k in _MULTIVARIATE[name]]), node({})]}
@@ -69,14 +67,26 @@ def _part(value: Any, node: Any) -> dict[str, Any]:
     raise UnsaveableError(f"a {kind.__name__} cannot be saved")
 
 
-def decode(content: bytes, support: Support | None = None) -> Any:
+def _attributes(record: Any) -> dict[str, Any]:
+    """Without what it can work out again."""
+    return {
+        name: value
+        for name, value in vars(record).items()
+        if not isinstance(getattr(type(record), name, None), cached_property)
+    }
+
+
+def decode(content: bytes) -> Any:
     made: list[Any] = []
 
     def value(node: Any) -> Any:
         return made[node[0]] if isinstance(node, list) else node
 
-    for part in json.loads(zlib.decompress(content)):
-        made.append(support if "support" in part else _made(part, value))
+    try:
+        for part in json.loads(zlib.decompress(content)):
+            made.append(_made(part, value))
+    except (zlib.error, ValueError, LookupError, AttributeError, ImportError, TypeError) as error:
+        raise InputError(f"the file is damaged: {error}") from error
     return made[-1][0]
 
 
@@ -106,4 +116,4 @@ def _made(part: dict[str, Any], value: Any) -> Any:
             family = getattr(stats, name)
             if name in _MULTIVARIATE or isinstance(family, stats.rv_continuous):
                 return family(*value(arguments), **value(keywords))
-    raise ValueError(f"it holds something that mhlab does not write: {str(part)[:80]}")
+    raise ValueError(f"mhlab does not write {str(part)[:80]}")

@@ -11,16 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mhlab import limits
+from mhlab.analysis.job import Progress
 from mhlab.analysis.verdict import Verdict
 from mhlab.arrays import Floats, as_count, as_seed
 from mhlab.errors import InputError, SlowModelWarning
-from mhlab.library.job import Progress
 from mhlab.library.quantities import Prediction, Quantities
 from mhlab.model.binding import BoundModel, indexed
 from mhlab.model.data import as_data
 from mhlab.model.derived import Derived
-from mhlab.model.variables import Variable, names_of, variables_of
-from mhlab.proposals.auto.mode import Mode
+from mhlab.model.variables import Variable, variables_of
+from mhlab.proposals.auto.mode import Mode, visited_modes
 from mhlab.sampler.chain import generator
 from mhlab.sampler.report import ChainReport
 
@@ -56,24 +56,16 @@ class Run(Quantities):
     reports: Sequence[ChainReport]
     steps: range
     """The step at which each draw was made, counting burn-in."""
-    _declared: tuple[Variable, ...] = ()
-    _quantities: Floats | None = None  # `draws`, and a column for each derived value.
+    _variables: tuple[Variable, ...] = ()  # By default, as the names group themselves.
+    _values: Floats = field(default_factory=lambda: np.empty(0))  # `draws`, and derived columns.
     _model: BoundModel | None = None
     _progress: Progress | None = None
     _stats: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # Per draw, by ArviZ's names.
     _assessments: dict[tuple[str, ...], "Assessment"] = field(default_factory=dict, init=False)
 
-    @property
-    def _variables(self) -> tuple[Variable, ...]:
-        return self._declared or variables_of(self.names)
-
-    @property
-    def _values(self) -> Floats:
-        return self.draws if self._quantities is None else self._quantities
-
-    @property
-    def _column_names(self) -> Sequence[str]:
-        return (*self.names, *names_of(self._declared)[len(self.names) :])
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_variables", self._variables or variables_of(self.names))
+        object.__setattr__(self, "_values", self._values if self._values.size else self.draws)
 
     def _per_chain(self, name: str) -> NDArray[Any]:
         """NaN for draws whose file did not say."""
@@ -116,8 +108,8 @@ class Run(Quantities):
 
     @property
     def modes(self) -> tuple[Mode, ...]:
-        """Those of the chain that found most, each with its point and weight; none if just one."""
-        return max((report.modes for report in self.reports), key=len, default=())
+        """Each with its point and its share of the draws, heaviest first; none if just one."""
+        return visited_modes(self.reports[0].modes, self.draws) if self.reports else ()
 
     @property
     def stuck(self) -> NDArray[np.bool_]:
@@ -158,7 +150,9 @@ class Run(Quantities):
         values = np.empty((*self.draws.shape[:2], len(asked.names)))
         asked.fill(values, self.draws, self._generators("predict", seed))
         _warn_of_nan(values, asked.names, self.draws, model)
-        return Prediction.of(values, asked.variables, self.verdict)
+        no_parameters = np.zeros(0, dtype=bool)
+        verdict = replace(self.verdict, stuck=no_parameters, runaway=no_parameters)
+        return Prediction(values, asked.variables, verdict)
 
     def _generators(self, purpose: str, seed: int | None = None) -> list[np.random.Generator]:
         seed = self.seed if seed is None else as_seed(seed)
@@ -181,7 +175,7 @@ class Run(Quantities):
         target = self._progress.setup.target if self._progress else None
         if not self.converged:
             raise InputError(f"There is no evidence from this run. {self.verdict.message}")
-        prior = PriorDraws(model, self.seed)
+        prior = PriorDraws(model, self.draws, self.seed)
         with warnings.catch_warnings(action="ignore", category=SlowModelWarning):  # Said before.
             return evidence(model, self.draws, self.seed, prior, self.modes, target)
 
@@ -224,7 +218,7 @@ class Run(Quantities):
                 "Use mhlab.load(path, model, data=...) on a saved one."
             )
         then, now = self.log_density[0, -1], np.sum(self._model.density_call(self.draws[0, -1]))
-        if not (np.isnan(then) or same_density(then, now)):
+        if not same_density(then, now):
             raise InputError(
                 f"Cannot {action} this run: its model or its data have changed since. At the last "
                 f"draw the log-density was {then:.8g}, and is now {now:.8g}. Sample again."
@@ -267,7 +261,7 @@ class Run(Quantities):
         columns = {name: self[name].ravel() for name in shown}
         diverging = self._stats.get("diverging", np.zeros(self.log_density.shape, dtype=bool))
         is_part = names is None and len(shown) < len(self.names)
-        note = f"{len(shown)} of {len(self.names):,} parameters" * is_part
+        note = f"{len(shown)} of {len(self.names):,} parameters" if is_part else ""
         return plot_pairs(pyplot.figure(), columns, diverging.ravel(), note)
 
     def to_arviz(self) -> Any:
@@ -283,15 +277,16 @@ class Run(Quantities):
         It holds every draw, but the pointwise groups of `to_arviz` for only some of them.
         """
         from mhlab.analysis.export import save
-        from mhlab.library.saving import GROUP, Checkpoint, Outline, Results, as_group
+        from mhlab.library.saving import Saved
 
         tree = self._tree(for_file=True)
-        told = self.names, self.seed, self.compiled, self.verdict, self.reports, self.steps
-        tree[GROUP] = as_group(
-            results=Results(*told, self._variables),
-            outline=self._model and Outline.of(self._model, self.draws[0, -1]),
-            checkpoint=self._progress and Checkpoint.of(self._progress),
-        )
+        kept = "names", "seed", "compiled", "verdict", "reports", "steps", "_variables"
+        saved = Saved({name: getattr(self, name) for name in kept})
+        if self._model:
+            saved.note_model(self._model, self.draws[0, -1])
+        if self._progress:
+            saved.note_chains(self._progress)
+        saved.add_to(tree)
         save(tree, path)
 
     def _tree(self, for_file: bool) -> "xr.DataTree":
@@ -314,11 +309,12 @@ class Run(Quantities):
             if reason:
                 count = f"{self.choice.count(choice)} of {len(self.choice)} chains"
                 notes.append(f"Auto chose the {choice} move on {count}, because {reason}.")
-        if self.modes:
-            notes.append(f"There are {len(self.modes)} modes, so a mean may lie between them:")
-        for mode in sorted(self.modes, key=lambda mode: -mode.weight)[:_MODES_SHOWN]:
-            pairs = zip(self.names[:_PARAMETERS_SHOWN], mode.point, strict=False)
-            place = ", ".join(f"{name} = {value:.4g}" for name, value in pairs)
+        modes = self.modes
+        if modes:
+            notes.append(f"There are {len(modes)} modes, so a mean may lie between them:")
+        for mode in modes[:_MODES_SHOWN]:
+            shown = zip(self.names[:_PARAMETERS_SHOWN], mode.point, mode.sd, strict=False)
+            place = ", ".join(f"{name} = {_rounded(value, sd)}" for name, value, sd in shown)
             notes.append(f"  {mode.weight:.1%} near {place}")
         return notes
 
@@ -327,8 +323,15 @@ class Run(Quantities):
         parts = [f"{chains} chains x {draws:,} draws x {parameters} parameters"]
         if self.reports:
             parts += [f"acceptance {self.acceptance_rate.mean():.3f}", f"seed {self.seed}"]
-        head = f"Run({', '.join(parts)}{', converged' * self.converged})"
-        return "\n".join([head, *self._notes()])
+        if self.converged:
+            parts.append("converged")
+        return "\n".join([f"Run({', '.join(parts)})", *self._notes()])
+
+
+def _rounded(value: float, sd: float) -> str:
+    """To a tenth of its sd or so, which a date in days needs ten digits for."""
+    digits = 2 + np.log10(1 + abs(value) / sd) if sd else np.inf
+    return f"{value:.{int(np.clip(digits, 4, 15))}g}"
 
 
 def _question(model: BoundModel, function: Any, table: Any, point: Floats) -> Derived:
@@ -347,6 +350,8 @@ def _question(model: BoundModel, function: Any, table: Any, point: Floats) -> De
 
 
 def same_density(then: float, now: float) -> bool:
+    if np.isnan(then):  # The file that the run came from had none.
+        return bool(np.isfinite(now))
     return abs(now - then) <= _SAME_DENSITY * max(1.0, abs(then))
 
 
@@ -387,7 +392,7 @@ def with_derived(run: Run, derived: Derived) -> Run:
         return run
     size = len(run.names)
     _warn_of_nan(quantities[..., size:], derived.names, run.draws, run._model)
-    return replace(run, _declared=(*run._declared, *derived.after(size)), _quantities=quantities)
+    return replace(run, _variables=(*run._variables, *derived.after(size)), _values=quantities)
 
 
 def _warn_of_nan(values: Floats, names: Sequence[str], draws: Floats, model: BoundModel) -> None:

@@ -1,106 +1,58 @@
 """What a saved run holds beside ArviZ's groups, so that `mhlab.load` can make it whole again."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from mhlab import __version__
-from mhlab.analysis.assessment import digest
+from mhlab.analysis.assessment import digests
+from mhlab.analysis.job import Job, Progress
 from mhlab.analysis.prior import Prior
-from mhlab.analysis.verdict import Verdict
 from mhlab.arrays import Floats
 from mhlab.library import records
-from mhlab.library.job import Progress
 from mhlab.model.binding import BoundModel
-from mhlab.model.data import arrays_of
-from mhlab.model.variables import Variable
-from mhlab.proposals.base import Method
+from mhlab.model.support import Support
 from mhlab.sampler.chain import Bookmark
-from mhlab.sampler.report import ChainReport
 
-GROUP = "mhlab"
-
-
-class Results(NamedTuple):
-    """All of a Run but its draws and its model."""
-
-    names: Sequence[str]
-    seed: int
-    compiled: bool
-    verdict: Verdict
-    reports: Sequence[ChainReport]
-    steps: range
-    variables: tuple[Variable, ...]
+_GROUP = "mhlab"
 
 
-class Outline(NamedTuple):
-    """Of a model on its data: what its log density at the draws would not show."""
+@dataclass
+class Saved:
+    results: dict[str, Any]  # The Run's fields, but for its arrays and its model.
+    # What the model's log density at the draws would not show.
+    support: Support | None = None
+    digests: dict[str, str] = field(default_factory=dict)  # Of the columns that it reads.
+    is_prior: bool = False
+    # Where the chains stand. The job lacks its model, and a proposal of the user's own.
+    job: Job | None = None
+    proposal_name: str = ""
+    bookmarks: dict[range, Bookmark] = field(default_factory=dict)
 
-    is_prior: bool
-    lower: Floats
-    upper: Floats
-    kinds: list[str]  # Per parameter.
-    constraints: Floats
-    unconstrained: bool
-    digests: dict[str, str]  # Of the data columns that its functions read.
-
-    @classmethod
-    def of(cls, model: BoundModel, point: Floats) -> "Outline":
-        support, arrays = model.support, arrays_of(model.data)
-        kinds = ["real"] * support.dimension
-        for block in support.blocks:
-            kinds[block.places] = [block.kind] * block.size
+    def note_model(self, model: BoundModel, point: Floats) -> None:
+        self.support, self.is_prior = model.support, isinstance(model, Prior)
         roles = model.functions if model.declared else ()
-        calls = filter(None, [model.density_call, *map(model.call, roles)])
-        read = {name for call in calls for name in call.columns_read(point)}
-        return cls(
-            isinstance(model, Prior),
-            support.lower,
-            support.upper,
-            kinds,
-            support.constraints,
-            support.unconstrained,
-            {name: digest(column) for name, column in arrays.items() if name in read},
-        )
+        for call in filter(None, [model.density_call, *map(model.call, roles)]):
+            self.digests |= digests(call, point)
 
-
-class Checkpoint(NamedTuple):
-    """Where the chains stand."""
-
-    proposal: Method | None  # None if it is the user's own, which `load` must be given again.
-    proposal_name: str
-    starts: Floats
-    steps: int
-    burn_in: int
-    thin: int
-    bookmarks: dict[range, Bookmark]
-
-    @classmethod
-    def of(cls, progress: Progress) -> "Checkpoint":
-        job, proposal = progress.job, None
+    def note_chains(self, progress: Progress) -> None:
+        self.proposal_name = type(progress.job.proposal).__name__
+        left_out: dict[str, Any] = {"model": None}
         try:
-            records.encode(job.proposal)
-            proposal = job.proposal
+            records.encode(progress.job.proposal)
         except records.UnsaveableError:
-            pass
-        name = type(job.proposal).__name__
-        return cls(proposal, name, job.starts, job.steps, job.burn_in, job.thin, progress.bookmarks)
+            left_out["proposal"] = None
+        self.job, self.bookmarks = replace(progress.job, **left_out), progress.bookmarks
 
+    def add_to(self, tree: xr.DataTree) -> None:
+        content = np.frombuffer(records.encode(self), np.uint8)
+        tree[_GROUP] = xr.Dataset({"record": ("byte", content)}, attrs={"version": __version__})
 
-def as_group(**parts: Any) -> xr.Dataset:
-    """A row of bytes for each part that is not None."""
-    rows = {
-        name: (f"{name}_byte", np.frombuffer(records.encode(part), np.uint8))
-        for name, part in parts.items()
-        if part is not None
-    }
-    return xr.Dataset(rows, attrs={"version": __version__})
-
-
-def parts_of(tree: xr.DataTree) -> dict[str, bytes]:
-    """Another version's records may mean something else, so they are not read."""
-    if GROUP not in tree.children or tree[GROUP].attrs.get("version") != __version__:
-        return {}
-    return {str(name): row.values.tobytes() for name, row in tree[GROUP].data_vars.items()}
+    @staticmethod
+    def found_in(tree: xr.DataTree) -> "Saved | None":
+        """Another version's records may mean something else, so they are not read."""
+        if _GROUP not in tree.children or tree[_GROUP].attrs.get("version") != __version__:
+            return None
+        return records.decode(np.asarray(tree[_GROUP]["record"]).tobytes())

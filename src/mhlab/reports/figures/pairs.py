@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mhlab.arrays import Floats
 from mhlab.reports.figures.style import BLUE, VERMILION, styled
 
-_POINTS = 3_000  # Of each colour. More only blot each other out.
+_POINTS, _MARKS = 3_000, 500  # More only blot each other out.
 _BINS = 40
 _PANEL = 1.35  # Inches.
 _TAIL = 0.001  # Left outside on each side, or one far draw would squeeze the rest.
@@ -29,7 +29,7 @@ def plot_pairs(
     """Each column, and `diverging`, has a value per draw."""
     count = len(columns)
     scales = [_scale(values, diverging) for values in columns.values()]
-    usual, marked = (_thinned(np.flatnonzero(flags)) for flags in (~diverging, diverging))
+    usual, marked = _some(~diverging, _POINTS), _some(diverging, _MARKS)
     with styled():
         side = _PANEL * max(count, 2.5) + 0.6
         figure.set(size_inches=(side, side), layout_engine="constrained")
@@ -56,8 +56,8 @@ def plot_pairs(
     return figure
 
 
-def _thinned(places: Any) -> Any:
-    return places[:: 1 + len(places) // _POINTS]
+def _some(flags: NDArray[np.bool_], most: int) -> Any:
+    return np.flatnonzero(flags)[:: 1 + flags.sum() // most]
 
 
 def _scale(values: Floats, diverging: NDArray[np.bool_]) -> _Scale:
@@ -79,7 +79,7 @@ def _set_axis(panel: Any, which: str, scale: _Scale, label: str) -> None:
     panel.set(**{f"{which}scale": scale.name, f"{which}lim": scale.edges[[0, -1]]})
     axis = getattr(panel, f"{which}axis")
     if scale.name == "linear":
-        axis.set_major_locator(MaxNLocator(3))
+        axis.set_major_locator(MaxNLocator(3, integer=(scale.edges % 1 == 0.5).all()))
     axis.set_minor_locator(NullLocator())
     axis.set_label_text(label)
     axis.set_tick_params(label1On=bool(label))

@@ -1,0 +1,193 @@
+"""Saved runs. The files in saved/ are what `save` wrote in 0.1.0 and 0.2.0, with their draws."""
+
+import json
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import mhlab
+from mhlab.analysis import export
+from mhlab.library import records
+
+SAVED = Path(__file__).with_name("saved")
+DATA = {"unit": list("ppqqrr"), "y": [0.3, 0.9, 2.1, 1.6, -0.4, 0.2]}
+PARAMETERS = {"level": {"labels": "unit"}, "sigma": {"lower": 0}}
+FUNCTIONS = {
+    "log_prior": lambda level, sigma: -0.5 * level @ level - sigma,
+    "log_likelihood": lambda level, sigma, data: stats.norm.logpdf(
+        data.y, level[data.unit_index], sigma
+    ),
+    "derived": lambda level, sigma, rng: {"next": rng.normal(level, sigma)},
+}
+MODEL = mhlab.Model(PARAMETERS, **FUNCTIONS)
+OPTIONS = {"seed": 1, "burn_in": 300, "chains": 2}
+
+
+class Shuffle(mhlab.Proposal):
+    symmetric = True
+
+    def propose(self, x, noise):
+        return x + 0.3 * noise
+
+
+def assert_same(one, other):
+    for name in ("draws", "log_density", "acceptance_rate", "cost", "steps", "choice"):
+        np.testing.assert_array_equal(getattr(one, name), getattr(other, name))
+    assert one.summary().equals(other.summary())
+    assert repr(one) == repr(other)
+    assert one.to_arviz()["sample_stats"].equals(other.to_arviz()["sample_stats"])
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    run = mhlab.sample(MODEL, data=DATA, steps=503, **OPTIONS)
+    run.save(path := tmp_path_factory.mktemp("saved") / "run.nc")
+    return run, path
+
+
+def test_without_its_model_a_run_has_its_results(saved):
+    run, path = saved
+    assert_same(loaded := mhlab.load(path), run)
+    np.testing.assert_array_equal(loaded["next[q]"], run["next[q]"])
+    with pytest.raises(mhlab.InputError, match=r"load\(path, model"):
+        loaded.extend(10)
+
+
+def test_a_run_goes_on_in_another_process(saved, tmp_path):
+    run, path = saved
+    script = (
+        "import mhlab, runpy, sys; names = runpy.run_path(sys.argv[1]);"
+        "mhlab.load(sys.argv[2], names['MODEL'], data=names['DATA']).extend(200).save(sys.argv[3])"
+    )
+    subprocess.run([sys.executable, "-c", script, __file__, path, tmp_path / "on.nc"], check=True)
+    assert_same(mhlab.load(tmp_path / "on.nc"), run.extend(200))
+
+
+@pytest.mark.parametrize(
+    "proposal",
+    [
+        mhlab.Hamiltonian(),
+        mhlab.RandomWalk(stats.multivariate_t(np.zeros(4), 0.1 * np.eye(4), df=5)),
+        mhlab.RandomWalk(mhlab.UniformBall(0.5)),
+        mhlab.Componentwise([stats.t(3, scale=0.4)] * 4),
+        mhlab.Independence(stats.norm(0, 1)),
+        Shuffle(),
+    ],
+    ids=lambda proposal: type(proposal).__name__,
+)
+def test_every_proposal_goes_on_draw_for_draw(proposal, tmp_path):
+    options = OPTIONS | {"thin": 3, "space": "unconstrained", "constraints": ([1, 0, 0, 0], 1)}
+    run = mhlab.sample(MODEL, proposal, data=DATA, steps=503, **options)
+    run.save(tmp_path / "run.nc")
+    own = {"proposal": proposal} if isinstance(proposal, Shuffle) else {}
+    loaded = mhlab.load(tmp_path / "run.nc", MODEL, data=DATA, **own)
+    assert_same(loaded.extend(2_100), run.extend(2_100))
+
+
+def two_modes(x):
+    return np.logaddexp(-0.5 * np.sum((x - 9) ** 2), -0.5 * np.sum((x + 9) ** 2))
+
+
+HIERARCHY = mhlab.Model(
+    {"tau": {"lower": 0}, "effect": {"size": 15}, "R": {"size": 2, "kind": "correlation"}},
+    lambda tau, effect: -tau + stats.norm.logpdf(effect, 0, tau).sum(),
+)
+COUNTS = mhlab.Model(
+    {"n": {"kind": "integer", "size": 14, "lower": 0}, "mean": {"value": 0.7}},
+    lambda n, mean: stats.poisson.logpmf(n, mean),
+)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "choice"),
+    [
+        (two_modes, {"bounds": [(-15, 15)] * 3, "names": ["z[0]", "a/b", "z[1]"]}, "mixture"),
+        (HIERARCHY, {}, "hamiltonian"),
+        (COUNTS, {}, "componentwise"),
+    ],
+)
+def test_each_of_auto_s_moves_goes_on_draw_for_draw(model, options, choice, tmp_path):
+    run = mhlab.sample(model, seed=1, chains=2, steps=1_100, burn_in=1_000, **options)
+    assert choice in run.choice
+    run.save(tmp_path / "run.nc")
+    assert_same(mhlab.load(tmp_path / "run.nc"), run)
+    assert_same(mhlab.load(tmp_path / "run.nc", model).extend(100), run.extend(100))
+
+
+def test_a_run_of_the_prior_stays_one(tmp_path):
+    prior = mhlab.sample_prior(MODEL, data=DATA, steps=400, **OPTIONS)
+    prior.save(tmp_path / "prior.nc")
+    assert_same(mhlab.load(tmp_path / "prior.nc", MODEL, data=DATA).extend(9), prior.extend(9))
+
+
+@pytest.mark.parametrize(
+    ("changes", "data", "message"),
+    [
+        ({}, DATA | {"y": DATA["y"][::-1]}, "other data: the column 'y' differs"),
+        ({}, DATA | {"unit": list("pqqqrr")}, "other data"),
+        ({}, {"unit": DATA["unit"]}, "had a column 'y'"),
+        ({}, None, "had a column"),
+        ({"log_prior": lambda level, sigma: -level @ level - sigma}, DATA, "log-density was"),
+        ({"parameters": PARAMETERS | {"shift": {}}}, DATA, "it has shift"),
+        ({"parameters": PARAMETERS | {"sigma": {"lower": -1}}}, DATA, r"sigma \(real, from -1"),
+        ({"parameters": dict(reversed(PARAMETERS.items()))}, DATA, "another order"),
+    ],
+)
+def test_another_model_or_other_data_is_refused(saved, changes, data, message):
+    model = mhlab.Model(**{"parameters": PARAMETERS} | FUNCTIONS | changes)
+    with pytest.raises(mhlab.InputError, match=message):
+        mhlab.load(saved[1], model, data=data)
+
+
+def test_a_file_that_is_no_run_is_refused(saved, tmp_path):
+    (tmp_path / "cut.nc").write_bytes(saved[1].read_bytes()[:5_000])
+    for name, message in {"cut.nc": "cannot be read as netCDF", "none.nc": "no such file"}.items():
+        with pytest.raises(mhlab.InputError, match=message):
+            mhlab.load(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"record": ["fractions", "Fraction", None]},
+        {"record": ["mhlab.library.run", "Path", None]},
+        {"scipy": ["describe", None, None]},
+    ],
+)
+def test_only_mhlab_s_own_records_are_read(part):
+    with pytest.raises(ValueError, match="damaged: mhlab does not write"):
+        records.decode(zlib.compress(json.dumps([part]).encode()))
+
+
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+def test_an_older_file_has_its_draws_whole(version):
+    expected = json.loads((SAVED / f"{version}.json").read_text())
+    run = mhlab.load(SAVED / f"{version}.nc")
+    assert list(run.summary().index) == list(expected)
+    for name, draws in expected.items():
+        np.testing.assert_array_equal(run[name], draws)
+    assert "only the draws were judged" in repr(run)
+
+
+def test_an_older_file_predicts_with_its_own_model_alone():
+    run = mhlab.load(SAVED / "0.2.0.nc", MODEL, data=DATA)
+    assert run.names == ("level[p]", "level[q]", "level[r]", "sigma")
+    np.testing.assert_array_equal(run["next"], mhlab.load(SAVED / "0.2.0.nc")["next"])
+    np.testing.assert_allclose(run.predict(lambda sigma: {"v": sigma**2})["v"], run["sigma"] ** 2)
+    with pytest.raises(mhlab.InputError, match="this version"):
+        run.extend(10)
+    with pytest.raises(mhlab.InputError, match="other data"):
+        mhlab.load(SAVED / "0.2.0.nc", MODEL, data=DATA | {"y": np.zeros(6)})
+
+
+def test_a_study_s_draws_load(saved, tmp_path):
+    run = saved[0]
+    draws, names = np.dstack([run.draws, run["next"]]), list(run.summary().index)
+    export.save(export.to_datatree(draws, names, {"start": "ab"}, 4), tmp_path / "auto.nc")
+    for given in ({}, {"model": MODEL, "data": DATA}):
+        np.testing.assert_array_equal(mhlab.load(tmp_path / "auto.nc", **given).draws, run.draws)

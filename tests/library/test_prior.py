@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import mhlab
+
+DATA = {"y": [90.0, 110.0, 95.0], "serial": [7.0, 8.0, 9.0]}
+
+
+def log_likelihood(mu, sd, data):
+    return stats.norm.logpdf(data.y, mu, sd)
+
+
+def test_the_draws_are_the_prior_s_within_its_bounds_and_can_be_checked():
+    model = mhlab.Model(
+        {"mu": {"lower": 0}, "sd": {"lower": 1, "upper": 3}},
+        lambda mu: stats.norm.logpdf(mu),
+        log_likelihood,
+        derived=lambda mu: {"square": mu**2},
+        simulate=lambda mu, sd, rng: rng.normal(mu, sd, 3),
+    )
+    prior = mhlab.sample_prior(model, data=DATA, seed=1)
+    summary = prior.summary()
+    assert prior.converged
+    assert (abs(summary["mean"] - [np.sqrt(2 / np.pi), 2, 1]) < 4.5 * summary["mcse_mean"]).all()
+    checks = prior.checks().set_index("statistic")
+    assert not checks["fits"]["mean"]
+    assert set(checks["outcome"]) == {"y"}
+
+
+@pytest.mark.parametrize(
+    ("functions", "message"),
+    [
+        ({"log_prior": lambda sd: -sd}, "prior is improper.* mu "),
+        ({"log_prior": lambda mu, sd: -(mu**2) - np.log(sd)}, "prior is improper.* sd "),
+        ({}, "prior is improper"),
+        ({"log_density": lambda mu, sd: -sd, "log_likelihood": None}, "which part.* is the prior"),
+    ],
+)
+def test_a_model_without_a_proper_prior_is_refused(functions, message):
+    functions = {"log_likelihood": log_likelihood} | functions
+    model = mhlab.Model({"mu": {}, "sd": {"lower": 0}}, **functions)
+    with pytest.raises(mhlab.InputError, match=message):
+        mhlab.sample_prior(model, data=DATA, seed=1)
