@@ -63,6 +63,7 @@ POOLED[..., 1] = np.exp(POOLED[..., 1])
 SEPARATED = np.exp(0.5 * NOISE[..., :1]) * 60 * (np.array([-0.6, 1]) + NOISE[..., 1:] * [0.05, 0])
 IMPROPER = {
     "flat": (lambda x: 0.0, CENTRED, FREE, "goes to inf"),
+    "flat, far out": (lambda x: 0.0, 1e270 * CENTRED, FREE, "goes to inf"),
     "tail of 1 / x": (lambda x: -0.5 * np.log1p(x[0] ** 2), CENTRED, FREE, "goes to inf"),
     "1 / (x log x)": (
         lambda x: -np.log((2 + x[0]) * np.log(2 + x[0])),
@@ -71,7 +72,7 @@ IMPROPER = {
         "inf",
     ),
     "one flat side": (lambda x: -np.logaddexp(0, x[0]), CENTRED, FREE, "goes to -inf"),
-    "low plain": (lambda x: np.logaddexp(-0.5 * x[0] ** 2, -200), CENTRED, FREE, "goes to inf"),
+    "low flat tail": (lambda x: np.logaddexp(-0.5 * x[0] ** 2, -200), CENTRED, FREE, "goes to inf"),
     "pole at 0": (lambda x: -np.log(x[0]) - x[0], ABOVE_ZERO, POSITIVE, "goes to 0"),
     "steep pole": (lambda x: -2 * np.log(x[0]) - x[0], ABOVE_ZERO, POSITIVE, "goes to 0"),
     "pole at 1": (lambda x: 9 * np.log(x[0]) - np.log(1 - x[0]), IN_UNIT, UNIT, "goes to 1"),

@@ -139,10 +139,11 @@ def _too_slow(heights: Floats) -> int | None:
 
 
 def _log_targets(target: Target, states: Floats) -> Floats:
-    """Far out, a failure means zero. NaN where a state is too near a bound to be told from it."""
+    """A failure means zero. NaN where floats cannot hold a state, or tell it from a bound."""
     rows = states.reshape(-1, states.shape[-1])
     values, points, _ = target.probe(rows)
     values[~(values < np.inf)] = -np.inf
+    values[~np.isfinite(rows).all(axis=1)] = np.nan
     if target.support.logarithmic.any():
         values[_blurred(target.support, rows, points).any(axis=1)] = np.nan
     return values.reshape(states.shape[:-1])

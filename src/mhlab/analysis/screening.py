@@ -19,7 +19,7 @@ from mhlab.compiler.native import inlined, machine_code
 
 _FIRST_DRAWS, _GROWTH = 4_096, 4  # With fewer, independent draws would often need a second look.
 _LEAST_PER_HALF = 250  # Thinning to this adds at most a fifth of its limit to R-hat.
-_BATCHES, _LEAST_BATCHES_PER_HALF = 4_096, 32  # At the limit, a batch is a tenth of the IAT.
+_BATCHES, _LEAST_BATCHES_PER_HALF = 4_096, 32  # At the last look, ten to the longest IAT allowed.
 _DRAWS_FOR_CUTS = 50_000  # Sorting more would not move a cut.
 _BINS, _SCORES = 128, 4_096  # Coarse ranks then change R-hat's excess by under 1%.
 _CONSTANT = 1e-9  # A variance of scores that is rounding alone.
@@ -30,7 +30,7 @@ _SHARES = np.sort([*_HALF_SHARES[2:], 0.5, *(1 - _HALF_SHARES[2:]), *TAILS])
 _LOW_TAIL, _HIGH_TAIL = np.searchsorted(_SHARES, TAILS).tolist()
 _SCORE, _FOLDED, _LOW, _HIGH = range(4)  # The series that are followed.
 # The margins on the root of R-hat ** 2 - 1 and on that of 1 / ESS: a multiple of the error that
-# thinning adds to a mean, and a share. On 6,000 borderline quantities, no larger one was needed.
+# thinning adds to a mean, and a share. With them, all of 7,000 borderline cases came out right.
 _R_HAT_MARGIN, _ESS_MARGIN, _SHARE_MARGIN = 2.5, 1.0, 0.01
 
 
@@ -90,8 +90,8 @@ def _estimate(thinned: Floats, stride: int) -> tuple[Mixing, Mixing, Mixing]:
     halves = max(2 * chains, 4)  # A lone chain is compared with itself, in quarters.
     size = length * chains // halves
     rows = np.ascontiguousarray(thinned[:, : size * halves // chains].transpose(2, 0, 1), float)
-    batch_length = max(size // max(_BATCHES // halves, _LEAST_BATCHES_PER_HALF), 1)
-    tally = _tally(rows.reshape(count, halves, size), size // batch_length)
+    batches = max(_BATCHES // min(stride, _GROWTH) // halves, _LEAST_BATCHES_PER_HALF)
+    tally = _tally(rows.reshape(count, halves, size), size // max(size // batches, 1))
 
     # Each of these is (quantity, series).
     within = tally.squares - np.square(tally.means).mean(axis=2)
@@ -113,7 +113,7 @@ def _estimate(thinned: Floats, stride: int) -> tuple[Mixing, Mixing, Mixing]:
         return Mixing(np.fmax(r_hat[:, _SCORE], r_hat[:, _FOLDED]), ess[:, _SCORE], tails)
 
     # Under much roughness, a slow drift may be lost in the noise: here, or in the full diagnostics.
-    with_drift = np.fmax(relative_error, roughness * np.sqrt(2 * (spread - 1 / size) / halves))
+    with_drift = np.fmax(relative_error, np.sqrt(2 * added * (spread * size - 1) / halves))
     best = figures(spread - added, relative_error * (1 - roughness**2), -1)
     return figures(spread - added, relative_error, 0), best, figures(spread, with_drift, 1)
 
@@ -124,53 +124,51 @@ def _normal_scores() -> Floats:
 
 
 def _tally(values: Floats, batches: int) -> _Tally:
-    """Of (quantity, half, draw), with one more first axis, for the quantities."""
+    """Of (quantity, half, draw). Each array has one more first axis, for the quantities."""
     count, halves, size = values.shape
-    rows = values.reshape(count, -1)
-    ordered = np.sort(rows[:, :: 1 + rows.shape[1] // _DRAWS_FOR_CUTS])
-    cuts = ordered[:, (_SHARES * (ordered.shape[1] - 1)).astype(int)]
     shape = (count, 4, halves)
     tally = _Tally(np.empty((*shape, batches)), np.empty(shape), *np.empty((2, count, 4)))
-    bins, table = np.empty(halves * size, np.uint8), np.empty((4, _BINS))
-    for row in range(count):
-        own = _Tally(*(array[row] for array in tally))
-        _bin(
-            rows[row], np.ascontiguousarray(cuts[row]), ordered[row], _normal_scores(), bins, table
-        )
-        _add_up(bins.reshape(halves, size), table, own)
+    bins, table = np.empty(halves * size, np.uint32), np.zeros((4, _BINS))
+    table[_LOW, : _LOW_TAIL + 1] = table[_HIGH, _HIGH_TAIL + 1 :] = 1.0
+    for index, row in enumerate(values.reshape(count, -1)):
+        ordered = np.sort(row[:: 1 + row.size // _DRAWS_FOR_CUTS])
+        cuts = ordered[(_SHARES * (ordered.size - 1)).astype(int)]
+        _find_bins(row, cuts, bins)
+        edges = np.concatenate([[0], ordered.searchsorted(cuts, "right"), [ordered.size]])
+        _score_bins(ordered, edges / ordered.size, _normal_scores(), np.empty(_BINS), table)
+        _add_up(bins.reshape(halves, size), table, _Tally(*(array[index] for array in tally)))
     return tally
 
 
 @machine_code
-def _bin(
-    values: Floats, cuts: Floats, ordered: Floats, scores: Floats, bins: Integers, table: Floats
-) -> None:
-    """Find each value's bin, and what each series is in each bin."""
+def _find_bins(values: Floats, cuts: Floats, bins: Integers) -> None:
+    """A binary search for all values at once. It reads signs, since a comparison would branch."""
     for i in range(values.size):
         bins[i] = 0
     step = _BINS // 2
-    while step:  # A binary search for all values at once, which has no branch to mispredict.
+    while step:
+        tested = cuts[step - 1 :]
         for i in range(values.size):
-            bins[i] += step * (values[i] > cuts[np.uint64(bins[i] + step - 1)])
+            bins[i] += step & (np.float64(tested[bins[i]] - values[i]).view(np.int64) >> 63)
         step //= 2
-    shares, distances, below = table[_LOW], table[_HIGH], 0.0  # Borrowed, until the last loop.
+
+
+@machine_code
+def _score_bins(
+    ordered: Floats, edges: Floats, scores: Floats, distances: Floats, table: Floats
+) -> None:
+    """The normal score of each bin's rank, and of its distance from the median."""
+    median, nearer = _at(ordered, 0.5), table[_FOLDED]
     for k in range(_BINS):
-        shares[k] = 0.0
-    for i in range(values.size):
-        shares[bins[i]] += 1 / values.size
-    median = ordered[ordered.size // 2] / 2 + ordered[(ordered.size - 1) // 2] / 2
+        middle = (edges[k] + edges[k + 1]) / 2
+        table[_SCORE, k], distances[k] = _at(scores, middle), abs(_at(ordered, middle) - median)
+        nearer[k] = 0.0
+    for other in range(_BINS):
+        half_share, distance = (edges[other + 1] - edges[other]) / 2, distances[other]
+        for k in range(distances.size):  # A tie counts for half.
+            nearer[k] += half_share * (1.0 * (distance < distances[k]) + (distance <= distances[k]))
     for k in range(_BINS):
-        table[_SCORE, k] = _at(scores, below + shares[k] / 2)
-        distances[k] = abs(_at(ordered, below + shares[k] / 2) - median)
-        below += shares[k]
-    for k in range(_BINS):
-        nearer = 0.0
-        for other in range(_BINS):
-            gap = distances[k] - distances[other]
-            nearer += shares[other] * (1.0 if gap > 0 else 0.5 if gap == 0 else 0.0)
-        table[_FOLDED, k] = _at(scores, nearer)
-    for k in range(_BINS):
-        table[_LOW, k], table[_HIGH, k] = k <= _LOW_TAIL, k > _HIGH_TAIL
+        table[_FOLDED, k] = _at(scores, nearer[k])
 
 
 @inlined

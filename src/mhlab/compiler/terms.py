@@ -11,8 +11,8 @@ import numpy as np
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, Node, Op, Place
 from mhlab.compiler.routine import Routine, Sizes
-from mhlab.compiler.traced import _routine as compile_graph
-from mhlab.compiler.tracing.path import Path, following
+from mhlab.compiler.traced import compile_graph
+from mhlab.compiler.tracing.path import tracing
 from mhlab.compiler.tracing.trace import Body, Outputs, argument, trace
 
 
@@ -28,7 +28,7 @@ class Term(NamedTuple):
 @contextmanager
 def traced_terms(body: Body, parts: tuple[Any, ...], size: int) -> Iterator[list[Term]]:
     """The terms that vary. They can be compiled within the block."""
-    with graph.new_graph(), following(Path()):
+    with tracing():
         total = trace(body, parts, Sizes(size)).number
         order, varying = graph.in_order([total]), {argument("x", size)}
         factors: dict[Node, float] = defaultdict(float, {total: 1.0})
