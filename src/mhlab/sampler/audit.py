@@ -8,7 +8,6 @@ and a custom move are compared with Python, and the gradient with differences.
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +29,8 @@ _HOPELESS = 1_000.0  # So far below the draws, a difference could not change one
 _EDGE = (
     1e290  # Past this, or its inverse, the order of operations decides what over- or underflows.
 )
-# As shares of the states' spread. A difference is trusted only if both agree, which they do not
-# across a kink or a jump, or where rounding shows.
-_LONG_STEP, _SHORT_STEP = 1e-4, 1e-6
+_LONG_STEP, _SHORT_STEP = 1e-4, 1e-6  # Of differences, as shares of the states' spread.
+_MARGIN = 10  # Over a difference's own error. A gradient only steers, so doubt is no alarm.
 _GRADIENT_TOLERANCE = 1e-3  # Of the gradient's length. So small an error costs no acceptance.
 _MAX_NUMBERS = 200_000  # Bounds the extremes' memory, by watching fewer parameters.
 
@@ -118,6 +116,11 @@ def _check_density(setup: Setup, states: Floats, seconds: float) -> Correction |
     return None
 
 
+class _Along(NamedTuple):
+    height: Floats  # The log target at each state.
+    terms: Floats  # They sum to its derivative along that state's direction.
+
+
 def _check_gradient(setup: Setup, states: Floats) -> Correction | None:
     """Along one direction at each state, which costs the same for any number of parameters."""
     target, routine = setup.target, setup.target.gradient_in_use
@@ -127,19 +130,25 @@ def _check_gradient(setup: Setup, states: Floats) -> Correction | None:
     ranges, states = high - low, states[:_USUAL_CALLS]
     directions = ranges * np.random.default_rng(0).choice([-1, 1], states.shape)
 
-    at = partial(routine, vector_size=states.shape[1])
 
-    def difference(step: float) -> Floats:
-        above, below = (at(states + way * step * directions)[:, -1] for way in (1, -1))
-        return (above - below) / (2 * step)
+    def probe(step: float) -> _Along:
+        out = routine(states + step * directions, vector_size=states.shape[1])
+        return _Along(out[:, -1], out[:, :-1] * directions)
 
-    out = at(states)
-    terms, heights = out[:, :-1] * directions, out[:, -1]
-    found, expected = terms.sum(axis=1), difference(_LONG_STEP)
-    allowed = 10 * np.abs(expected - difference(_SHORT_STEP))
-    allowed += _GRADIENT_TOLERANCE * np.linalg.norm(terms, axis=1)
-    allowed += 100 * np.spacing(np.abs(heights) + 1) / _SHORT_STEP
-    for row in np.flatnonzero((np.abs(found - expected) > allowed) & _matters(heights)):
+    here, ahead, behind = probe(0.0), probe(_LONG_STEP), probe(-_LONG_STEP)
+    found, expected = here.terms.sum(axis=1), (ahead.height - behind.height) / (2 * _LONG_STEP)
+    closer = (probe(_SHORT_STEP).height - probe(-_SHORT_STEP).height) / (2 * _SHORT_STEP)
+    allowed = (
+        _GRADIENT_TOLERANCE * np.linalg.norm(here.terms, axis=1)
+        + _MARGIN * np.abs(expected - closer)  # A jump.
+        + np.abs((ahead.terms - behind.terms).sum(axis=1))  # A kink.
+        + _MARGIN**2 * np.spacing(np.abs(here.height) + 1) / _SHORT_STEP  # Rounding.
+    )
+    # Very near a bound, a step of the state is lost in the parameter.
+    lost = np.abs(target.support.to_state(target.support.to_points(states)) - states)
+    is_trusted = (lost <= _GRADIENT_TOLERANCE * _SHORT_STEP * ranges).all(axis=1)
+    is_wrong = (np.abs(found - expected) > allowed) & is_trusted & _matters(here.height)
+    for row in np.flatnonzero(is_wrong):
         finding = (
             f"at {_describe(target.support, states[row])} the compiled gradient gives a derivative "
             f"of {found[row]:.6g}, but differences give {expected[row]:.6g}"
