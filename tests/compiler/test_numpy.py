@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from compiler.compiling import COLUMNS, check_gradient, check_values, in_python, interpreted
-from scipy import integrate, linalg, sparse, special, stats
+from scipy import integrate, linalg, signal, sparse, special, stats
 from scipy.spatial import distance, distance_matrix
 
-from mhlab.compiler.rules.scipy import distances, quadrature  # noqa: F401
+from mhlab.compiler.rules.scipy import filters  # noqa: F401
 
 TABLE = pd.DataFrame({name: COLUMNS[name] for name in ("y", "t", "group", "event")})
 DUMMIES = pd.get_dummies(TABLE["group"])
+RATES = np.array([[-1, 1, 0], [0.5, -3, 2.5], [0, 0, 0]])
+TIMES = np.array([1e-3, 0.4, 7, 40])
 KNOTS = np.linspace(-2, 2, 30)
 
 
@@ -168,6 +170,21 @@ MODELS = {
     ),
     "cumsum": lambda x, d: np.cumsum(x) @ x + np.sin(np.cumsum(x[0] * d.y)).sum(),
     "cumprod": lambda x, d: np.cumprod(x).sum() + np.cumprod(np.tanh(x[0] + d.t)).sum(),
+    "accumulate": lambda x, d: weighed(
+        np.logaddexp.accumulate(x),
+        np.logaddexp.accumulate(x[:1]),
+        np.logaddexp.accumulate(d.design * x),
+        np.maximum.accumulate(d.y + x[0] * d.t),
+        np.cumsum(d.y > x[1], dtype=float),
+    ),
+    "expm": lambda x, d: weighed(
+        linalg.expm(d.design[:4] * x / 2),
+        np.log(linalg.expm(RATES * np.exp(x[0]) * TIMES[:, None, None])[:, 0]),
+    ),
+    "lfilter": lambda x, d: weighed(
+        signal.lfilter([1], [1, -np.tanh(x[0])], d.y),
+        *signal.lfilter(x[:3], [2, np.tanh(x[3])], x[0] * d.t, zi=x[1:3]),
+    ),
     "cumsum down": lambda x, d: np.sum(np.cumsum(d.design * x, axis=0) ** 2),
     "interp": lambda x, d: (
         np.interp(x, KNOTS, np.sin(KNOTS)).sum() + np.interp(d.y, [-1, 0, 0.5, 1], x, left=2).sum()
@@ -204,6 +221,7 @@ MODELS = {
         np.linalg.solve(both, x[:3]),
         np.linalg.solve(both, d.y[:12].reshape(2, 3, 2)),
         np.linalg.det(both),
+        np.linalg.inv(both[None]),
         np.trace(both, axis1=1, axis2=2),
     ),
     "powers by distance": lambda x, d: weighed(

@@ -58,16 +58,16 @@ CALLS = []
 
 @pytest.mark.filterwarnings("ignore::mhlab.SlowModelWarning")
 @pytest.mark.parametrize(
-    ("likelihood", "form"),
-    [(log_likelihood, "compiled"), (in_a_loop, "compiled"), (with_a_side_effect, "python")],
+    ("likelihood", "compiled"),
+    [(log_likelihood, True), (in_a_loop, True), (with_a_side_effect, False)],
 )
-def test_a_model_by_name_gives_the_chain_of_the_same_one_on_x(likelihood, form):
+def test_a_model_by_name_gives_the_chain_of_the_same_one_on_x(likelihood, compiled):
     def on_x(x, data):
         return log_prior(x[1]) + np.sum(log_likelihood(x[0], x[1], data))
 
     named = short(mhlab.Model(NORMAL, log_prior, likelihood), start={"mu": 5, "sigma": 1})
     plain = short(on_x, start=[5, 1], bounds=[(None, None), (0, None)])
-    assert named.compiled == (form == "compiled")
+    assert named.compiled == compiled
     np.testing.assert_array_equal(named.draws, plain.draws)
     np.testing.assert_allclose(named.log_density, plain.log_density)
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from mhlab.arrays import Floats
 from mhlab.compiler import native
-from mhlab.compiler.selection import agree
+from mhlab.compiler.selection import agree_at
 from mhlab.model.support import Support
 from mhlab.proposals.base import Fixed
 from mhlab.sampler.setup import Setup
@@ -105,7 +105,7 @@ def _check_density(setup: Setup, states: Floats, seconds: float) -> Correction |
     usual = np.clip(_USUAL_SECONDS / each, _LEAST_CALLS, _USUAL_CALLS)
     points = target.support.to_points(states[: int(max(usual, _SHARE_OF_RUN * seconds / each))])
     fast, plain = code.fast(points), code.plain(points)
-    agreed = agree(fast, plain)
+    agreed = agree_at(code, points, fast, plain)
     code.plain.errors.clear()
     for row in np.flatnonzero(~agreed & _matters(np.fmax(fast, plain)[:, -1])):
         finding = (
@@ -124,12 +124,11 @@ class _Along(NamedTuple):
 def _check_gradient(setup: Setup, states: Floats) -> Correction | None:
     """Along one direction at each state, which costs the same for any number of parameters."""
     target, routine = setup.target, setup.target.gradient_in_use
-    if routine is None:
+    if routine is None or routine.approximate:  # An ODE's gradient holds its steps fixed.
         return None
     low, high = np.percentile(states, [25, 75], axis=0)  # Rejected states may lie very far out.
     ranges, states = high - low, states[:_USUAL_CALLS]
     directions = ranges * np.random.default_rng(0).choice([-1, 1], states.shape)
-
 
     def probe(step: float) -> _Along:
         out = routine(states + step * directions, vector_size=states.shape[1])
@@ -163,7 +162,7 @@ def _check_move(setup: Setup, states: Floats) -> Correction | None:
         return None
     noise = kernel.draw_noise(np.random.default_rng(1), len(states))
     fast, plain = (routine(states, noise, states.shape[1]) for routine in (code.fast, code.plain))
-    agreed = agree(fast, plain)
+    agreed = agree_at(code, states, fast, plain, noise)
     code.plain.errors.clear()
     for row in np.flatnonzero(~agreed):
         finding = (

@@ -62,10 +62,6 @@ class Primitive:
     code: Implementation
     derivatives: tuple[Rule | None, ...]
 
-    @property
-    def slopes(self) -> tuple[Rule | None, ...]:
-        return self.derivatives
-
 
 PRIMITIVES: dict[Any, Primitive] = {}
 

@@ -12,6 +12,7 @@ from mhlab.compiler.graph.primitives import IDENTITIES, held_fixed
 from mhlab.compiler.rules.numpy import whole_arrays
 from mhlab.compiler.rules.numpy.operations import array_of, named, reduced
 from mhlab.compiler.rules.numpy.whole_arrays import on_whole
+from mhlab.compiler.tracing.functional import scan
 from mhlab.compiler.tracing.indexing import added_at
 from mhlab.compiler.tracing.symbol import Symbol, cast, defer_if, is_pandas, lift, replaces
 
@@ -191,10 +192,17 @@ def _also_on_stacks(rule: Callable[..., Any]) -> Callable[..., Any]:
     """One matrix after another. A vector among the other operands serves them all."""
 
     def on_each(value: Any, *others: Any, **options: Any) -> Any:
-        if (stack := _operand(value)).ndim <= 2:
+        stack = _operand(value)
+        if stack.ndim <= 2:
             return rule(stack, *others, **options)
-        own = [o if np.ndim(o) == stack.ndim else [o] * len(stack) for o in others]
-        return np.stack([on_each(*each, **options) for each in zip(stack, *own, strict=True)])
+
+        def one(i: Any) -> list[Any]:
+            own = (o[i] if o.ndim == stack.ndim else o for o in map(_operand, others))
+            return [on_each(stack[i], *own, **options)]
+
+        if any(np.ndim(o) > 1 and np.shape(o)[:-2] != stack.shape[:-2] for o in others):
+            raise Untraceable("it broadcasts one stack of matrices against another")
+        return np.copy(scan(lambda i, _: one(i + 1), one(0), len(stack) - 1).histories[0])
 
     return on_each
 
@@ -280,22 +288,28 @@ def _eigh(value: Any, UPLO: str = "L") -> Eigen:  # noqa: N803
 replaces(np.linalg.eigvalsh)(lambda *args, **options: _eigh(*args, **options).eigenvalues)
 
 
-def _running(function: np.ufunc, value: Any, axis: Any = None) -> Any:
+def _running(function: np.ufunc, value: Any, axis: Any = None, dtype: Any = None) -> Any:
     symbol: Any = np.ravel(lift(value)) if axis is None else np.moveaxis(lift(value), axis, -1)
-    length, dtype = symbol.node.shape[-1], FLOAT if symbol.dtype == FLOAT else INT
-    whole = {np.add: whole_arrays.running_sum, np.multiply: whole_arrays.running_product}
-    if length <= SHORT or function not in whole:
+    length = symbol.node.shape[-1]
+    if dtype is None:
+        dtype = FLOAT if symbol.dtype == FLOAT or function is np.logaddexp else INT
+    symbol = cast(symbol, dtype)
+    if length <= SHORT and function in IDENTITIES:
         terms = np.where(np.tri(length, dtype=bool), symbol[..., None, :], IDENTITIES[function])
         totals = reduced(function, terms, -1)
+    elif function is np.add:  # A routine of its own makes its gradient 1.6 times as fast.
+        rows = symbol.reshape(-1, length)
+        totals = on_whole(whole_arrays.running_sum, rows.shape, rows).reshape(symbol.shape)
     else:
-        rows = cast(symbol, FLOAT).reshape(-1, length)
-        totals = on_whole(whole[function], rows.shape, rows).reshape(symbol.shape)
+        rows = np.moveaxis(symbol, -1, 0)
+        found = scan(lambda i, total: [function(total[0], rows[i + 1])], [rows[0]], length - 1)
+        totals = np.moveaxis(found.histories[0], 0, -1)
     return cast(np.moveaxis(totals, -1, -1 if axis is None else axis), dtype)
 
 
 named("cumsum")(partial(_running, np.add))
 named("cumprod")(partial(_running, np.multiply))
-for _ufunc in (np.add, np.multiply, np.maximum, np.minimum):
+for _ufunc in (np.add, np.multiply, np.maximum, np.minimum, np.logaddexp):
     replaces(_ufunc.accumulate)(lambda value, axis=0, f=_ufunc: _running(f, value, axis))
 
 
@@ -308,9 +322,8 @@ def _searchsorted(table: Any, values: Any, side: str = "left") -> Any:
         return len(table) - _searchsorted(-table[::-1], -values, "right")
     if len(table) <= SHORT:
         return np.sum(table <= values[..., None], -1)
-    counts = on_whole(
-        whole_arrays.count_up_to, (1, values.size), table[None], values.reshape(1, -1)
-    )
+    row = values.reshape(1, -1)
+    counts = on_whole(whole_arrays.count_up_to, row.shape, table[None], row)
     return cast(counts.reshape(values.shape), INT)
 
 

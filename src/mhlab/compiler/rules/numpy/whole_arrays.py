@@ -66,29 +66,12 @@ def running_sum(matrix: Any) -> Any:
     return np.cumsum(matrix, axis=1)
 
 
-def running_product(matrix: Any) -> Any:
-    return np.cumprod(matrix, axis=1)
-
-
-@register_jitable(inline="always")
-def _running(a, shapes, out, adding):
+def _running_sum(_rows, a, _b, shapes, out, _scratch):
     length = int(shapes[1])
     for row in range(int(shapes[0])):
-        total = 0.0 if adding else 1.0
+        total = 0.0
         for i in range(row * length, (row + 1) * length):
-            out[i] = total = total + a[i] if adding else total * a[i]
-
-
-def _running_sum(_rows, a, _b, shapes, out, _scratch):
-    _running(a, shapes, out, True)
-
-
-def _running_product(_rows, a, _b, shapes, out, _scratch):
-    _running(a, shapes, out, False)
-
-
-def _sum_from_the_end(matrix: Any) -> Any:
-    return np.cumsum(matrix[:, ::-1], axis=1)[:, ::-1]
+            out[i] = total = total + a[i]
 
 
 def count_up_to(table: Any, values: Any) -> Any:
@@ -270,10 +253,7 @@ def _solving(function: Rule, matrix: Any, right: Any) -> Any:
     return on_whole(function, right.shape, matrix, right)
 
 
-define(running_sum, WholeArrays(_running_sum), lambda g, out, a: _sum_from_the_end(g))
-define(
-    running_product, WholeArrays(_running_product), lambda g, out, a: _sum_from_the_end(g * out) / a
-)
+define(running_sum, WholeArrays(_running_sum), lambda g, *_: np.cumsum(g[:, ::-1], 1)[:, ::-1])
 define(count_up_to, WholeArrays(_count_up_to), flat, flat)
 define(large_product, WholeArrays(None), lambda g, out, a, b: g @ b.T, lambda g, o, a, b: a.T @ g)
 define(eigenvalues_and_vectors, WholeArrays(None), eigen_cotangent)

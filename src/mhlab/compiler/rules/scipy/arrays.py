@@ -11,7 +11,11 @@ from mhlab.compiler.graph.primitives import WholeArrays
 from mhlab.compiler.rules.numpy import linear_algebra, whole_arrays
 from mhlab.compiler.rules.numpy.linear_algebra import less_peak, solve_triangle, square
 from mhlab.compiler.rules.numpy.operations import array_of, moved
+from mhlab.compiler.tracing.functional import scan, while_loop
 from mhlab.compiler.tracing.symbol import defer_if, replaces
+
+_SMALL_NORM, _TAYLOR_TERMS = 0.5, 14  # The first term that is left out is then below rounding.
+_MOST_SQUARINGS = 30  # Each doubles the rounding error, so past this SciPy is asked.
 
 
 @replaces(special.softmax)
@@ -65,6 +69,28 @@ def _solve(a: Any, b: Any, *, assume_a: Any = None, check_finite: bool = True) -
     if assume_a not in (None, "gen", "general"):
         raise Untraceable(f"it solves with assume_a={assume_a!r}")
     return linear_algebra.solve(_finite(a, check_finite), _finite(b, check_finite))
+
+
+@replaces(linalg.expm)
+def _expm(a: Any) -> Any:
+    """By scaling and squaring, with Taylor's series. A stack of matrices goes all at once."""
+    matrix = array_of(a) * 1.0
+    if matrix.ndim < 2 or matrix.shape[-1] != matrix.shape[-2]:
+        raise Untraceable("it applies expm to what is no square matrix")
+    norm = np.max(np.sum(np.abs(matrix), axis=-1, keepdims=True), axis=-2, keepdims=True)
+    squarings = np.maximum(np.ceil(np.log2(norm / _SMALL_NORM)), 0.0)
+    small, identity = matrix * np.exp2(-squarings), np.eye(matrix.shape[-1])
+
+    def horner(term: Any, state: Any) -> Any:
+        return [identity + small @ state[0] / (_TAYLOR_TERMS - term)]
+
+    def squared(state: Any) -> Any:
+        power, done = state
+        return np.where(done < squarings, power @ power, power), done + 1
+
+    (series,) = scan(horner, [np.broadcast_to(identity, matrix.shape)], _TAYLOR_TERMS).last
+    most = np.max(squarings)
+    return while_loop(lambda state: state[1] < most, squared, [series, 0.0], _MOST_SQUARINGS)[0]
 
 
 def _eigenvalues_and_vectors(matrix: Any) -> Any:

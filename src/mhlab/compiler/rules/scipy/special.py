@@ -217,8 +217,8 @@ for _pair in (
 
 # These compile, but a model that applies one to its parameters has no gradient.
 for _name in (
-    "erfi dawsn rgamma chdtr chdtrc fdtr fdtrc pdtr pdtrc hyp1f1 hyp2f1 k0e k1e pseudo_huber "
-    "kl_div voigt_profile"
+    "erfi dawsn rgamma chdtr chdtrc fdtr fdtrc pdtr pdtrc pdtrik hyp1f1 hyp2f1 k0e k1e "
+    "pseudo_huber kl_div voigt_profile"
 ).split():
     _compiled(getattr(sp, _name), *[None] * getattr(sp, _name).nin)
 
