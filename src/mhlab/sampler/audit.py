@@ -144,7 +144,8 @@ def _check_gradient(setup: Setup, states: Floats) -> Correction | None:
         + _MARGIN**2 * np.spacing(np.abs(here.height) + 1) / _SHORT_STEP  # Rounding.
     )
     # Very near a bound, a step of the state is lost in the parameter.
-    lost = np.abs(target.support.to_state(target.support.to_points(states)) - states)
+    nearby = states + _SHORT_STEP * directions
+    lost = np.abs(target.support.to_state(target.support.to_points(nearby)) - nearby)
     is_trusted = (lost <= _GRADIENT_TOLERANCE * _SHORT_STEP * ranges).all(axis=1)
     is_wrong = (np.abs(found - expected) > allowed) & is_trusted & _matters(here.height)
     for row in np.flatnonzero(is_wrong):
