@@ -81,7 +81,8 @@ class _Assessor:
         self._checks_rng, self._curves_rng, self._prior_rng = np.random.default_rng(seed).spawn(3)
 
     def loo(self) -> dict[str, Any]:
-        if (likelihood := self._likelihood) is None or likelihood.width == 1:
+        likelihood = self._likelihood
+        if likelihood is None or likelihood.width == 1:
             return {}
         from mhlab.analysis.loo import leave_one_out
 
@@ -109,7 +110,8 @@ class _Assessor:
         return {"sensitivity": table}
 
     def predictive(self) -> dict[str, Any]:
-        if (replicates := self._replicates) is None:
+        replicates = self._replicates
+        if replicates is None:
             return {}
         from mhlab.analysis.predictive import check
 

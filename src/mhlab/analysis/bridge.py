@@ -126,7 +126,8 @@ def _bridge(own: Floats, fresh: Floats) -> Estimate:
     estimate = float(np.median(own))
     for _ in range(_ITERATIONS):
         towards, back = 1 / (1 + np.exp(estimate - fresh)), 1 / (1 + np.exp(own - estimate))
-        estimate += (step := np.log(towards.mean() / back.mean()))
+        step = np.log(towards.mean() / back.mean())
+        estimate += step
         if not abs(step) > _SETTLED:
             break
     size = np.fmin(ess_of_mean(back), back.size)

@@ -75,16 +75,15 @@ def _by_quadrature(
 
     without = ("log_likelihood", "log_population")
     hyperprior = _target(Prior.of(model, without), points[-1])
-    if (outer := integrate(hyperprior, state, widths, others, rng)) is None:
+    outer = integrate(hyperprior, state, widths, others, rng)
+    if outer is None:
         return None
     settings = np.tile(outer.base, (len(_LEVELS), 1))
     for coordinate, line in zip(others, outer.lines, strict=True):
         settings[:, coordinate] = line.nodes[line.places(rng.permutation(_LEVELS))]
-    known = [
-        (inner.log_mass - height, inner.error)
-        for setting, height in zip(settings, hyperprior.probe(settings)[0], strict=True)
-        if (inner := integrate(prior, setting, widths, units, rng))
-    ]
+    inners = [integrate(prior, setting, widths, units, rng) for setting in settings]
+    pairs = zip(inners, hyperprior.probe(settings)[0], strict=True)
+    known = [(inner.log_mass - height, inner.error) for inner, height in pairs if inner]
     if len(known) < _LEAST_KNOWN:
         return None
     masses, errors = np.transpose(known)
@@ -99,7 +98,8 @@ def _units(model: BoundModel, points: Floats) -> Integers:
     log_prior, first = model.call("log_prior"), points[-1]
     support, moved = model.support.on_scale(unconstrained=True), np.tile(first, (len(points), 1))
     for variable in model.variables:
-        if len(columns := list(variable.columns)) > 1:
+        columns = list(variable.columns)
+        if len(columns) > 1:
             other = first.copy()
             other[columns] = points[0, columns]
             if log_prior is None or np.array_equal(log_prior(other), log_prior(first)):

@@ -17,6 +17,8 @@ _SEARCH_NODES, _SEARCHES = 65, 40  # Each search narrows or widens a grid at lea
 _NODES = (193, 1_537, 12_289)  # A smooth density needs the first, and a jump the last.
 _WANTED_ERROR, _WORST_ERROR = 1e-4, 5e-3  # Relative, of one coordinate's integral.
 _NEAR_ROUNDING = 25.0  # On a log or logit scale, no float runs out before this.
+_OUTER_SHARE = 0.05  # Of a grid's nodes at each end, and of its waves, the finest.
+_NEAR_THE_END = 0.8  # Of the way to where the floats run out.
 _TRIALS = 2_000  # Of independence. A dependence in a smaller share of the mass is harmless.
 _NUMBERS_AT_ONCE = 2**17  # Small enough to stay in the processor's cache.
 
@@ -95,18 +97,15 @@ def _centre(target: Target, base: Floats, widths: Floats, moving: Integers) -> b
         nodes, heights, spacing = _along(target, base, widths, moving, _SEARCH_NODES)
         masses = np.exp(heights - heights.max(axis=1, keepdims=True)) * spacing
         shares = masses.cumsum(axis=1) / masses.sum(axis=1, keepdims=True)
-        low, middle, high = np.transpose(
-            [
-                np.interp([0.25, 0.5, 0.75], *pair)
-                for pair in zip(shares, nodes + spacing / 2, strict=True)
-            ]
-        )
+        lines = zip(shares, nodes + spacing / 2, strict=True)
+        low, middle, high = np.transpose([np.interp([0.25, 0.5, 0.75], *line) for line in lines])
         width = (high - low) / 2
         if not ((width > 0) & (width < np.inf)).all():
             return False
         settled = (abs(middle - base[moving]) < width) & (abs(np.log2(width / widths[moving])) < 1)
         base[moving], widths[moving] = middle, width
-        if not (moving := moving[~settled]).size:
+        moving = moving[~settled]
+        if not moving.size:
             return True
     return False
 
@@ -135,7 +134,7 @@ def _lines(nodes: Floats, heights: Floats, spacing: Floats, logarithmic: Flags) 
     peaks = heights.max(axis=1)
     masses = np.exp(heights - peaks[:, None]) * spacing
     totals = masses.sum(axis=1)
-    shares, edge = masses / totals[:, None], nodes.shape[1] // 20
+    shares, edge = masses / totals[:, None], int(_OUTER_SHARE * nodes.shape[1])
     # The rule's error is what the grid cannot resolve, and its finest waves are a bound on that.
     unresolved = np.abs(np.fft.rfft(shares)[:, -edge:]).max(axis=1)
     # Mass near where the grid or the floats end shows that more lies beyond.
@@ -143,7 +142,7 @@ def _lines(nodes: Floats, heights: Floats, spacing: Floats, logarithmic: Flags) 
     outer[:, :edge] = outer[:, -edge:] = True
     for side in (nodes, -nodes):
         end = side.max(axis=1, keepdims=True, where=heights > -np.inf, initial=0.0)
-        outer |= (side > np.maximum(0.8 * end, _NEAR_ROUNDING)) & logarithmic[:, None]
+        outer |= (side > np.maximum(_NEAR_THE_END * end, _NEAR_ROUNDING)) & logarithmic[:, None]
     errors = unresolved + (shares * outer).sum(axis=1)
     parts = nodes, heights, peaks + np.log(totals), shares.cumsum(axis=1), errors
     return [Line(*line) for line in zip(*parts, strict=True)]

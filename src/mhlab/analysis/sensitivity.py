@@ -30,7 +30,8 @@ def sensitivity(
     prior, likelihood = _shift(rows, log_prior), _shift(rows, log_likelihood)
     leans, both_count = prior >= _THRESHOLD, likelihood >= _THRESHOLD
     in_tail = np.zeros(len(names), dtype=bool)
-    if leans.any() and (beforehand := prior_rows()) is not None:
+    beforehand = prior_rows() if leans.any() else None
+    if beforehand is not None:
         low, high = np.quantile(beforehand, [_TAIL, 1 - _TAIL], axis=0, method="inverted_cdf")
         median = np.median(rows, axis=0)
         in_tail = (median < low) | (median > high)

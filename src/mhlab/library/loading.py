@@ -132,8 +132,8 @@ def _refuse_another_density(model: BoundModel, draws: Floats, log_density: Float
         now = np.sum(model.density_call(point))
         if not same_density(then, now):
             raise InputError(
-                f"this is another model, or these are other data: at "
-                f"{model.support.describe(point)} the log-density was {then:.8g}, and is {now:.8g}."
+                f"this is another model, or these are other data: the log-density was {then:.8g}, "
+                f"and is {now:.8g}, at {model.support.describe(point)}."
             )
 
 

@@ -32,7 +32,8 @@ class Quantities:
             if variable.name == name:
                 return variable.take(self._values)
         for variable in self._variables:
-            if name in (entries := variable.entry_names):
+            entries = variable.entry_names
+            if name in entries:
                 place: Any = np.unravel_index(entries.index(name), variable.shape)
                 return variable.take(self._values)[..., *place]
         hint = suggestion(str(name), self)

@@ -53,13 +53,15 @@ def _part(value: Any, node: Any) -> dict[str, Any]:
     if kind is range:
         return {"range": [value.start, value.stop, value.step]}
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
-        np.save(buffer := io.BytesIO(), value, allow_pickle=False)
+        buffer = io.BytesIO()
+        np.save(buffer, value, allow_pickle=False)
         text = base64.b64encode(buffer.getvalue()).decode()
         return {"array" if isinstance(value, np.ndarray) else "scalar": text}
     if kind.__module__.startswith(_HOMES):
         content = tuple(value) if isinstance(value, tuple) else _attributes(value)
         return {"record": [kind.__module__, kind.__name__, node(content)]}
-    if (name := kind.__name__.removesuffix("_frozen")) in _MULTIVARIATE:
+    name = kind.__name__.removesuffix("_frozen")
+    if name in _MULTIVARIATE:
         return {"scipy": [name, node([getattr(value, k) for k in _MULTIVARIATE[name]]), node({})]}
     name = getattr(getattr(value, "dist", None), "name", "")
     if name and type(value.dist) is type(getattr(sys.modules.get("scipy.stats"), name, None)):
@@ -108,7 +110,8 @@ def _made(part: dict[str, Any], value: Any) -> Any:
             if isinstance(kind, type) and kind.__module__ == module:
                 if issubclass(kind, tuple):
                     return tuple.__new__(kind, value(content))
-                vars(record := object.__new__(kind)).update(value(content))
+                record = object.__new__(kind)
+                vars(record).update(value(content))
                 return record
         case {"scipy": [name, arguments, keywords]}:
             from scipy import stats

@@ -336,7 +336,7 @@ def _rounded(value: float, sd: float) -> str:
 
 def _question(model: BoundModel, function: Any, table: Any, point: Floats) -> Derived:
     if not all(map(callable, function.values() if isinstance(function, Mapping) else [function])):
-        raise InputError(f"predict takes a function of the parameters, not {function!r}.")
+        raise InputError(f"predict takes a function, not a {type(function).__name__}.")
     if table is not None:
         data = as_data(table)
         try:
@@ -346,7 +346,10 @@ def _question(model: BoundModel, function: Any, table: Any, point: Floats) -> De
             raise InputError(f"In the new data, {error} {advice}") from error
     call = replace(model, functions={**model.functions, "derived": function}).call("derived")
     assert call is not None
-    return Derived(replace(call, role="predict"), model.variables, point)
+    asked = Derived(replace(call, role="predict"), model.variables, point)
+    if not asked.names:
+        raise InputError("predict's function returns an empty dict.")
+    return asked
 
 
 def same_density(then: float, now: float) -> bool:

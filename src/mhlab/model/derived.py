@@ -58,9 +58,8 @@ class Derived:
     def after(self, count: int) -> tuple[Variable, ...]:
         """Its variables, where they follow so many other columns."""
         return tuple(
-            replace(variable, columns=range(count + own[0], count + own[-1] + 1))
-            for variable in self.variables
-            if (own := variable.columns)
+            replace(v, columns=range(count + v.columns[0], count + v.columns[-1] + 1))
+            for v in self.variables
         )
 
     def audit(self, rows: Floats) -> bool:
