@@ -23,6 +23,7 @@ from mhlab.sampler.chain import generator
 _LEVELS = np.array([0.005, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995])
 _LEAST_KNOWN = 5  # Of those. At the outer ones, the units may spread beyond the floats.
 _SAME_MASS = 1e-3
+_MOST_PARAMETERS = 1_000  # Past this, minutes of work would end in too little overlap to bridge.
 _GLANCE = 50  # Draws, which give the quadrature its first scales.
 
 
@@ -40,6 +41,8 @@ def evidence(
     with located("There is no evidence"):
         if model.functions.keys().isdisjoint(("log_likelihood", "log_density")):
             raise InputError("the model has no log_likelihood.")
+        if model.support.dimension > _MOST_PARAMETERS:
+            raise InputError(f"the model is past the limit of {_MOST_PARAMETERS:,} parameters.")
         prior = _target(Prior.of(model), glance[-1])
         mass = _by_quadrature(model, prior, glance, rng)
         mass = mass or log_integral(prior, prior_draws(), (), rng)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mhlab.analysis.job import Job, Progress
+from mhlab.analysis.propriety import find_improper
 from mhlab.analysis.verdict import FEW_DRAWS, IMPROPER, Verdict
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
@@ -79,8 +80,7 @@ class PriorDraws:
     """They are made on first use, since several checks may need them and often none does."""
 
     def __init__(self, model: BoundModel, posterior: Floats, seed: int) -> None:
-        self._model, self._seed = model, seed
-        self._starts = posterior[np.arange(_LENGTHS["chains"]) % len(posterior), -1]
+        self._model, self._posterior, self._seed = model, posterior, seed
 
     def __call__(self) -> Floats:
         """(chain, draw, parameter). Raises InputError if they cannot be trusted."""
@@ -92,9 +92,14 @@ class PriorDraws:
 
     @cached_property
     def _chains(self) -> Progress:
-        prior, point = Prior.of(self._model), self._starts[0]
-        refuse_if_flat(prior, point)
+        prior = Prior.of(self._model)
+        starts = self._posterior[np.arange(_LENGTHS["chains"]) % len(self._posterior), -1]
+        refuse_if_flat(prior, starts[0])
         seed = self._seed + 1  # So that they share no random numbers with the posterior's.
-        job = Job(prior, Auto(), self._starts, seed=seed, threads=1, progress=False, **_LENGTHS)
-        chains = job.run(job.set_up(), Derived(None, (), point))
+        job = Job(prior, Auto(), starts, seed=seed, threads=1, progress=False, **_LENGTHS)
+        setup = job.set_up()
+        why = find_improper(setup.target, self._posterior)
+        if why:
+            raise _improper(why)
+        chains = job.run(setup, Derived(None, (), starts[0]))
         return chains.extended(_MORE_STEPS) if chains.verdict().reason == FEW_DRAWS else chains
