@@ -36,7 +36,16 @@ def forward_with_impossible_moves(x, _):
     return special.logsumexp(forward)
 
 
+def in_a_long_loop(x, _):
+    level, total = 0.0, 0.0
+    for t in np.tile(TIMES, 30):
+        level = 0.5 * level + np.sqrt(np.exp(x[0]) * t)
+        total += np.log(level - 4 * x[1]) if t > 0 else stats.norm.cdf(np.inf, level, np.exp(x[2]))
+    return total
+
+
 MODELS = {
+    "in a long loop": in_a_long_loop,
     "an infinite limit": lambda x, _: np.log(stats.norm.cdf(LIMITS, x[0], np.exp(x[1]))).sum(),
     "censored lognormal": censored(stats.lognorm, 1),
     "censored weibull": censored(stats.weibull_min, 1),

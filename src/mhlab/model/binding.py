@@ -141,7 +141,8 @@ def _fixed(parameter: Parameter, variable: Variable) -> Variable:
     if (np.clip(columns, lower, upper) != columns).any():
         raise InputError("the value is outside the bounds.")
     for row in columns.reshape(_rows(parameter, variable), -1):
-        if objection := kind.objection(row):
+        objection = kind.objection(row)
+        if objection:
             raise InputError(f"the value {objection.format(parameter.name)}.")
     entries = variable.filled(columns).ravel().tolist()
     filling = Filling(tuple(range(len(entries))), tuple(entries))

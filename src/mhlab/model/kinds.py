@@ -53,7 +53,7 @@ class Kind:
     @property
     def transform(self) -> Transform | None:
         """Of each row as a whole. None if its entries are transformed one by one."""
-        return self.scale and Transform(self.forward, self.inverse, self.scale)
+        return Transform(self.forward, self.inverse, self.scale) if self.scale else None
 
     def objection(self, row: Floats) -> str | None:
         """Why a start cannot have this row, as a clause in which {} stands for the name."""
@@ -73,7 +73,9 @@ class Integer(Kind):
 class Simplex(Kind):
     """By stick-breaking, under which a Dirichlet's coordinates are independent."""
 
-    least_length, equations, own_bounds = 2, 1, (0.0, 1.0)
+    least_length = 2
+    equations = 1
+    own_bounds = (0.0, 1.0)
     scale = Scale.LOGIT
 
     def bounds(self, lower: Floats, upper: Floats) -> tuple[Any, Any]:
@@ -132,7 +134,9 @@ class Ordered(Kind):
 class SumToZero(Kind):
     """By a Householder reflection, which keeps distances and so treats all entries alike."""
 
-    least_length, equations, own_bounds = 2, 1, (-math.inf, math.inf)
+    least_length = 2
+    equations = 1
+    own_bounds = (-math.inf, math.inf)
     scale = Scale.LINEAR
 
     @staticmethod
@@ -156,7 +160,9 @@ class Correlation(Kind):
     Its columns lie above the diagonal. The one in row i is partial on the i variables before it.
     """
 
-    least_length, square, own_bounds = 2, True, (-1.0, 1.0)
+    least_length = 2
+    square = True
+    own_bounds = (-1.0, 1.0)
     scale = Scale.LOGIT
 
     def columns(self, shape: Shape) -> int:
@@ -186,7 +192,8 @@ class Correlation(Kind):
         matrices = np.column_stack([x, np.ones(len(x))])[:, _symmetric(size, 1)]
         matrices = matrices.reshape(-1, size, size)
         for _ in range(size - 1):
-            partials.append(first := matrices[:, 0, 1:])
+            first = matrices[:, 0, 1:]
+            partials.append(first)
             rest = np.sqrt((1 - first) * (1 + first))
             explained = first[:, :, None] * first[:, None]
             matrices = (matrices[:, 1:, 1:] - explained) / (rest[:, :, None] * rest[:, None])
@@ -204,7 +211,8 @@ class Covariance(Correlation):
     Its columns lie on and above the diagonal.
     """
 
-    least_length, own_bounds = 1, (-math.inf, math.inf)
+    least_length = 1
+    own_bounds = (-math.inf, math.inf)
     scale = Scale.LOG
 
     def columns(self, shape: Shape) -> int:
@@ -218,7 +226,8 @@ class Covariance(Correlation):
 
     @staticmethod
     def forward(z: Any, *_bounds: Floats) -> tuple[Any, Any]:
-        rows, columns = np.triu_indices(size := _side(len(z)))
+        size = _side(len(z))
+        rows, columns = np.triu_indices(size)
         log_variances, correlations, log_jacobian = z[rows == columns], np.ones(len(z)), 0.0
         if size > 1:
             correlations[rows < columns], log_jacobian = Correlation.forward(z[rows < columns])
@@ -228,7 +237,8 @@ class Covariance(Correlation):
 
     @staticmethod
     def inverse(x: Floats, *_bounds: Floats) -> Floats:
-        rows, columns = np.triu_indices(size := _side(x.shape[1]))
+        size = _side(x.shape[1])
+        rows, columns = np.triu_indices(size)
         sds, z = np.sqrt(x[:, rows == columns]), np.empty_like(x)
         z[:, rows == columns] = 2 * np.log(sds)
         if size > 1:

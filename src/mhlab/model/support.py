@@ -192,7 +192,8 @@ class Support:
             )
         for block in self.blocks:
             for values in point[block.places].reshape(block.rows, -1):
-                if objection := KINDS[block.kind].objection(values):
+                objection = KINDS[block.kind].objection(values)
+                if objection:
                     return objection.format(self.names[block.first].partition("[")[0])
         for row, constraint in enumerate(self.constraints):
             if (total := constraint[:-1] @ point) > constraint[-1]:
@@ -218,8 +219,9 @@ def _layout(support: Support) -> Layout:
         for ends, whole in zip(bounded, support.integers.tolist(), strict=True)
     ]
     for block in support.blocks:
-        if transform := KINDS[block.kind].transform:
-            treatments[block.places] = [_Treatment(transform, False, block)] * block.size
+        own = KINDS[block.kind].transform
+        if own:
+            treatments[block.places] = [_Treatment(own, False, block)] * block.size
 
     groups = [list(run) for _, run in groupby(range(support.dimension), treatments.__getitem__)]
     order = None

@@ -89,8 +89,8 @@ def _total(shares: list[_Cotangent]) -> _Cotangent:
             values, *index = share.array.operands
             values = replace(share, array=values).product
             scatters.append(share.array.with_operands([values, *index]))
-        elif earlier := scales.get(share.array):
-            scales[share.array] = graph.apply(np.add, earlier, share.scale)
+        elif share.array in scales:
+            scales[share.array] = graph.apply(np.add, scales[share.array], share.scale)
         else:
             scales[share.array] = share.scale
     terms = [_Cotangent(scale, array) for array, scale in scales.items()]
@@ -123,7 +123,8 @@ def _pull_back(node: Node, position: int, cotangent: _Cotangent, forward: set[No
 
 def _by_rule(node: Node, position: int, *arguments: Node) -> Node:
     assert isinstance(node.op, Primitive)
-    if (rule := node.op.derivatives[position]) is None:
+    rule = node.op.derivatives[position]
+    if rule is None:
         raise Untraceable(f"{node.function.__name__} has no known derivative")
     return cast(rule(*(cast(Symbol(argument), FLOAT) for argument in arguments)), FLOAT).node
 
@@ -132,7 +133,8 @@ def _times(cotangent: _Cotangent, factor: Node, forward: set[Node]) -> _Cotangen
     """Multiply by a derivative, whose scalar factors go into the scale."""
     if not factor.shape:
         return replace(cotangent, scale=_multiply(cotangent.scale, _finite(factor)))
-    if parts := factor not in forward and _factors(factor):
+    parts = () if factor in forward else _factors(factor)
+    if parts:
         return _times(_times(cotangent, parts[0], forward), parts[1], forward)
     return replace(cotangent, array=_multiply(cotangent.array, _finite(factor)))
 
@@ -150,7 +152,9 @@ def _multiply(a: Node, b: Node) -> Node:
     first, second = graph.number_in(a), graph.number_in(b)
     if first is not None and second is not None:
         return graph.constant(first * second)
-    return b if first == 1 else a if second == 1 else graph.apply(np.multiply, a, b)
+    if first == 1:
+        return b
+    return a if second == 1 else graph.apply(np.multiply, a, b)
 
 
 def _finite(node: Node) -> Node:

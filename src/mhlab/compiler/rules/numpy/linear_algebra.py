@@ -168,7 +168,8 @@ def _covariance(value: Any, y: Any = None, rowvar: bool = True, *, ddof: float =
 
 @replaces(np.corrcoef)
 def _correlation(value: Any, y: Any = None, rowvar: bool = True) -> Any:
-    sds = np.sqrt(np.diag(covariance := _covariance(value, y, rowvar)))
+    covariance = _covariance(value, y, rowvar)
+    sds = np.sqrt(np.diag(covariance))
     return np.clip(covariance / np.outer(sds, sds), -1, 1)
 
 

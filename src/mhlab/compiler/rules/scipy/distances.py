@@ -37,7 +37,8 @@ def _cdist(first: Any, second: Any, metric: str = "euclidean", *, p: float = 2) 
 
 @replaces(distance.pdist)
 def _pdist(points: Any, metric: str = "euclidean", *, p: float = 2) -> Any:
-    first, second = np.triu_indices(len(points := _points(points)), 1)
+    points = _points(points)
+    first, second = np.triu_indices(len(points), 1)
     return _lengths(points[first] - points[second], metric, p)
 
 

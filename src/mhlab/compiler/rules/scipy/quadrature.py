@@ -14,7 +14,8 @@ def _trapezoids(y: Any, x: Any, dx: Any, axis: int) -> Any:
     """Their areas, along the last axis."""
     y = np.moveaxis(array_of(y), axis, -1)
     if x is not None:
-        dx = np.diff(np.moveaxis(x, axis, -1) if (x := array_of(x)).ndim > 1 else x)
+        x = array_of(x)
+        dx = np.diff(np.moveaxis(x, axis, -1) if x.ndim > 1 else x)
     return dx * (y[..., 1:] + y[..., :-1]) / 2.0
 
 

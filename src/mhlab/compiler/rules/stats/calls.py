@@ -74,7 +74,8 @@ def _quantile(scipys: Any, law: Univariate, share: Any, upper: bool = False) -> 
     else:
         inside = _own_hook(scipys, "ppf", "ppf")(below, *law.shapes)
     lowest, highest = law.family.support(*law.shapes)
-    ends = [lowest - law.family.discrete, highest][:: -1 if upper else 1]
+    lowest = lowest - 1 if law.family.discrete else lowest
+    ends = (highest, lowest) if upper else (lowest, highest)
     cases = [(share > 0) & (share < 1), share == 0, share == 1]
     return np.select(cases, [inside, *ends], np.nan) * law.scale + law.loc
 
