@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from publishing import publish
-from scipy import special
+from scipy import special, stats
 
 import mhlab
 from mhlab.analysis.diagnostics import summarise
@@ -28,7 +28,7 @@ DOSES = np.array([-2.0, -1.2, -0.5, 0.3, 0.9, 1.5, 2.2, 3.0])
 
 @dataclass(frozen=True)
 class Hard:
-    log_density: Callable[[Any], Any]
+    log_density: Any  # A function of a vector, or a Model.
     start: Any
     means: Any = None  # Of `observed`. None if the target is improper, so that no answer is right.
     bounds: Any = None
@@ -106,6 +106,68 @@ def two_modes(dimension: int, gap: float, weight: float, sd: float) -> Hard:
     return Hard(log_density, np.zeros(dimension), weight * centre)
 
 
+def change_point(integer: bool) -> Hard:
+    """Counts whose rate falls a little. The time is an integer, or a number that makes steps."""
+    counts, times = np.random.default_rng(0).poisson(np.repeat([3.0, 1.5], 25)), np.arange(50)
+
+    def log_density(change, rates):
+        means = np.where(times < change, rates[0], rates[1])
+        return stats.poisson.logpmf(counts, means).sum() - rates.sum()
+
+    # Given how many counts come first, each rate is gamma.
+    first = np.arange(1, 50)
+    shapes = 1 + np.array([counts.cumsum()[:-1], counts.sum() - counts.cumsum()[:-1]])
+    exposures = 1 + np.array([first, 50 - first])
+    weights = special.softmax(np.sum(special.gammaln(shapes) - shapes * np.log(exposures), axis=0))
+    means = [weights @ first - (0 if integer else 0.5), *(shapes / exposures) @ weights]
+    change = {"kind": "integer", "lower": 1} if integer else {"lower": 0}
+    parameters = {"change": change | {"upper": 49}, "rates": {"size": 2, "lower": 0}}
+    return Hard(mhlab.Model(parameters, log_density=log_density), None, means)
+
+
+def collinear_indicators(prior_sd: float) -> Hard:
+    """Which of three terms a regression uses. The first two are nearly the same."""
+    rng = np.random.default_rng(3)
+    design = rng.normal(size=(60, 3))
+    design[:, 1] = design[:, 0] + 0.1 * rng.normal(size=60)
+    y = 1.5 * design[:, 0] + rng.normal(size=60)
+
+    def log_density(used, beta):
+        return -0.5 * (np.sum((y - design @ (used * beta)) ** 2) + beta @ beta / prior_sd**2)
+
+    subsets = np.array(list(np.ndindex(2, 2, 2)))
+    covariances = [np.eye(60) + prior_sd**2 * (design * used) @ design.T for used in subsets]
+    misfits = np.linalg.slogdet(covariances)[1] + np.linalg.solve(covariances, y) @ y
+    weights = special.softmax(-misfits / 2)
+    parameters = {"used": {"kind": "integer", "size": 3, "lower": 0, "upper": 1}}
+    model = mhlab.Model(parameters | {"beta": {"size": 3}}, log_density=log_density)
+    return Hard(model, None, weights @ subsets[:, :2], observed=lambda x: x[..., :2])
+
+
+def binomial_size() -> Hard:
+    """Counts out of an unknown number, with an unknown chance. The two lie along a thin curve."""
+    counts, sizes = np.array([53, 57, 66, 67, 72]), np.arange(72, 501)
+
+    def log_density(size, chance):
+        return stats.binom.logpmf(counts, size, chance).sum() - np.log(size)
+
+    ways = special.gammaln(sizes + 1)[:, None] - special.gammaln(sizes[:, None] - counts + 1)
+    shapes = counts.sum() + 1, 5 * sizes - counts.sum() + 1
+    weights = special.softmax(ways.sum(axis=1) + special.betaln(*shapes) - np.log(sizes))
+    size = {"kind": "integer", "lower": 72, "upper": 500}
+    model = mhlab.Model({"size": size, "chance": {"lower": 0, "upper": 1}}, log_density=log_density)
+    return Hard(model, None, [weights @ sizes, weights @ (shapes[0] / (5 * sizes + 2))])
+
+
+def two_counts(count):
+    return np.logaddexp(stats.poisson.logpmf(count, 3), stats.poisson.logpmf(count, 90))
+
+
+def law_by_sign(x):
+    above, below = stats.norm.logpdf(x[1], 12, 1.5), stats.gamma.logpdf(x[1], 4, scale=0.25)
+    return stats.norm.logpdf(x[0]) + (above if x[0] > 0 else below)
+
+
 def marginal_schools(x):
     variances = NOISES**2 + x[1] ** 2
     return -0.5 * np.sum((EFFECTS - x[0]) ** 2 / variances + np.log(variances)) - np.log(x[1])
@@ -145,11 +207,26 @@ TARGETS = {
     "light wide mode, 2": two_modes(2, 30, 0.1, 3.0),
     "narrow mode, 2": two_modes(2, 8, 0.5, 0.3),
     "two modes, 10": two_modes(10, 12, 0.7, 1.0),
+    "change point, integer": change_point(integer=True),
+    "change point, stepped": change_point(integer=False),
+    "collinear indicators": collinear_indicators(100.0),
+    "collinear indicators, vaguer": collinear_indicators(1e4),
+    "binomial size": binomial_size(),
+    "two far counts": Hard(
+        mhlab.Model({"count": {"kind": "integer", "lower": 0}}, log_density=two_counts),
+        None,
+        [46.5],
+    ),
+    "staircase, 4": Hard(lambda x: -np.abs(np.floor(x)).sum(), np.ones(4), np.full(4, 0.5)),
+    "law by a sign": Hard(law_by_sign, [-1.0, 1.0], [0, 6.5]),
+    "penalty outside a triangle": Hard(
+        lambda x: -1e100 if x.sum() > 1 else 0.0, [0.2, 0.2], [1 / 3, 1 / 3], [UNIT] * 2
+    ),
     "improper scale": Hard(marginal_schools, [0.0, 5.0], bounds=[FREE, POSITIVE]),
     "improper hierarchy": centred_schools(NOISES / 3, proper=False),
     "tail of 1 / x": Hard(lambda x: -0.5 * np.log1p(x[0] ** 2) - 0.5 * x[1] ** 2, [0.0, 0.0]),
     "pole": Hard(lambda x: 9 * np.log(x[0]) - np.log1p(-x[0]), [0.5], bounds=[UNIT]),
-    "low plain": Hard(lambda x: np.logaddexp(-0.5 * x @ x, -25.0), [0.0, 0.0]),
+    "low flat tail": Hard(lambda x: np.logaddexp(-0.5 * x @ x, -25.0), [0.0, 0.0]),
     "flat ridge": _ridge(lambda u: 0.0),
     "ridge of 1 / x": _ridge(lambda u: -0.5 * np.log1p(u**2)),
     "low ridge": _ridge(lambda u: np.logaddexp(-0.5 * u**2, -15.0)),
@@ -177,7 +254,7 @@ def outcome(target: Hard, seed: int, **options: Any) -> str:
         return "wrong"
     values = target.observed(run.draws).astype(float)
     table = summarise(values, list(map(str, range(values.shape[2]))), threads=1)
-    right = (table["mean"] - target.means).abs() <= ERRORS * table["mcse_mean"]
+    right = (table["mean"] - target.means).abs() <= ERRORS * table["mcse_mean"].fillna(0)
     return "right" if right.all() else "wrong"
 
 
