@@ -49,22 +49,22 @@ class _Tally(NamedTuple):
     jumps: Floats  # The mean square of the change from draw to draw.
 
 
-def find_unmixed(draws: Floats, columns: Integers) -> Unmixed | None:
-    """One of these columns of (chain, draw, quantity) that fails `mixing.measure`, if any does."""
+def find_unmixed(draws: Floats, columns: Integers, min_ess: float = MIN_ESS) -> Unmixed | None:
+    """One of these columns of (chain, draw, quantity) whose R-hat or ESS fails, if any does."""
     for stride in _strides(*draws.shape[:2]):
         thinned, doubtful = draws[:, ::stride], [columns[:0]]
         width = max(mixing.NUMBERS_PER_BLOCK // thinned[..., 0].size, 1)
         for first in range(0, columns.size, width):
             block = columns[first : first + width]
             estimate, best, worst = _estimate(thinned[..., block], stride)
-            failed = (best.r_hat > MAX_R_HAT) | (best.ess < MIN_ESS)
+            failed = (best.r_hat > MAX_R_HAT) | (best.ess < min_ess)
             if failed.any():
                 return _worst_of(estimate, block, failed)
-            doubtful.append(block[~worst.enough])
+            doubtful.append(block[~(worst.enough & (worst.ess >= min_ess))])
         columns = np.concatenate(doubtful)
     for column in columns:
         measured = mixing.measure(mixing.standardised(draws[None, :, :, column])[0])
-        if not measured.enough[0]:
+        if not measured.enough[0] or measured.ess[0] < min_ess:
             return Unmixed(int(column), measured.r_hat[0], measured.ess[0])
     return None
 

@@ -27,9 +27,9 @@ _BUDGET_PER_EFFECT = 1_000  # For the prior's precision. A map of 3,000 areas ne
 # work, so a small model may slow down tenfold, and a large one by about half.
 _SMALL_BUDGET, _BUDGET_PER_WORK = 20_000, (2.0, 0.25)
 _LEAST_GAIN = 0.5  # With less, a plan's steps cost more than they save.
-# A scale whose gradient has a smaller sd, as with under 18 effects, may stray into its funnel's
-# neck though no draw yet has. A plan then need only do no harm.
-_LOOSE, _HARMLESS = 6.0, -0.15
+# The gradient of a centred group's log scale has an sd of about sqrt(2 n). With 2 to 18 effects it
+# may stray into its funnel's neck, though no draw yet has. A plan then need only do no harm.
+_FEW_EFFECTS, _HARMLESS = (1.7, 6.0), -0.15
 
 Precision = dict[tuple[int, int], float]  # One triangle.
 
@@ -46,9 +46,10 @@ def fit_plan(surface: Surface, hierarchy: Hierarchy, states: Floats, gradients: 
     """From rows of distinct draws, with their gradients."""
     best = Plan.identity()
     to_beat = _crookedness(Draws(states, gradients, np.zeros(1)))
+    sds = gradients[:, hierarchy.scales].std(axis=0)
+    loose = np.any((sds > _FEW_EFFECTS[0]) & (sds < _FEW_EFFECTS[1]))
     for plan in _plans(surface, hierarchy, states, gradients):
         draws = converted(Reparameterisation.of(plan, hierarchy.prior), states, gradients)
-        loose = draws.gradients[:, hierarchy.scales].std(axis=0).min() < _LOOSE
         gain = to_beat - _crookedness(draws)
         if gain > (_HARMLESS if loose and not best.effects else _LEAST_GAIN):
             best, to_beat = plan, to_beat - gain

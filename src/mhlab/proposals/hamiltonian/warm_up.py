@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.model.evaluation import GRADIENT_COST
 from mhlab.proposals.base import WarmUpChain, WarmUpTrace, longest_window
 from mhlab.proposals.hamiltonian.hierarchy import hierarchy_of
 from mhlab.proposals.hamiltonian.mass_matrix import MassMatrix, fit_mass_matrix
@@ -19,9 +18,7 @@ ACCEPTANCE = 0.8  # Stan's aim.
 _FIRST_WINDOW, _GROWTH = 10, 0.6  # Later windows are this share of all the steps before them.
 _LAST_SHARE, _LEAST_LAST = 0.15, 20  # Of the steps, in which the step size alone settles.
 _DRAWS_FOR_PLAN = 15  # With fewer, the gradients' sds are too noisy to choose by.
-# A plan is fitted again once the warm-up's cost has grown by this factor. It takes a gradient for
-# each parameter, so the first waits until the trajectories have cost as much.
-_PLAN_GROWTH = 2.0
+_PLAN_GROWTH = 2.0  # In steps, from plan to plan. Each takes a gradient for every effect.
 _SDS_BELOW = 3.0  # The log density of a normal posterior has the sd sqrt(dimension / 2).
 _EARLY_LEAPFROGS = 32  # Per ten steps so far. Long trajectories with a poor mass matrix are wasted.
 
@@ -39,7 +36,7 @@ class HamiltonianWarmUp:
         self._chain, self._leapfrogs, self._acceptance = chain, leapfrogs, acceptance
         self._support, d = chain.surface.target.support, chain.state.size
         self._mass = _first_mass(chain) if factor is None else MassMatrix.of_factor(factor)
-        self._plan, self._cost, self._next_plan = Plan.identity(), 0.0, float(GRADIENT_COST * d)
+        self._plan, self._planned_at = Plan.identity(), 0
         # Both suit a normal posterior whose covariance is known.
         self._step_size, self._u_turns = 0.5 * d**-0.25, np.array([math.pi])
         self._states, self._gradients = np.empty((2, 0, d))
@@ -56,9 +53,7 @@ class HamiltonianWarmUp:
             self._refit()
             tuning = Tuning.begin(self._step_size, self._u_turns[-1], self._acceptance, length)
             longest = min(_EARLY_LEAPFROGS * (1 + self._done // 10), MAX_LEAPFROGS)
-            before = self._chain.surface.cost
             trace, _ = self._chain.run(self._kernel(tuning, np.ones(1), longest), length)
-            self._cost += self._chain.surface.cost - before
             self._remember(trace)
             self._step_size, self._done = tuning.averaged_step_size, self._done + length
             if tuning.u_turns.any():
@@ -82,9 +77,10 @@ class HamiltonianWarmUp:
     def _refit(self) -> None:
         surface, states, gradients = self._chain.surface, self._states, self._gradients
         hierarchy = hierarchy_of(surface.target)
-        if hierarchy and self._cost > self._next_plan and len(states) >= _DRAWS_FOR_PLAN:
+        due = self._done > _PLAN_GROWTH * self._planned_at
+        if hierarchy and due and len(states) >= _DRAWS_FOR_PLAN:
             self._plan = fit_plan(surface, hierarchy, states, gradients)
-            self._next_plan = _PLAN_GROWTH * self._cost
+            self._planned_at = self._done
         change = Reparameterisation.of(self._plan, hierarchy.prior if hierarchy else None)
         draws = converted(change, states, gradients)
         self._mass = fit_mass_matrix(draws.positions, draws.gradients, self._mass)
