@@ -153,12 +153,13 @@ class LoopTrace:
             editable(array)
         news = [bool(arrays)]
         news += [self._make_room(growth) for ending in self._endings for growth in ending.growths]
-        for slot in dict.fromkeys(slot for ending in self._endings for slot in ending.values):
-            if not getattr(slot.holder, "packed", None):
+        slots = dict.fromkeys(slot for ending in self._endings for slot in ending.values)
+        for slot in slots:
+            # A packed list has no items of its own, and nothing may read a stale array.
+            if getattr(slot.holder, "packed", None) or self._sharing.is_stale(slot.holder):
+                news.append(self._carried.pop(slot, None) is not None)
+            else:
                 news.append(self._learn_about(slot))
-        self._carried = {
-            s: c for s, c in self._carried.items() if not getattr(s.holder, "packed", None)
-        }
         return self._sharing.has_news() or any(news)
 
     def _make_room(self, growth: Growth) -> bool:

@@ -36,6 +36,9 @@ class Sharing:
             self._stale.update([memory] if memory.is_stale else [])
             self._locked |= {memory: memory.locked} if memory.locked else {}
 
+    def is_stale(self, holder: object) -> bool:
+        return isinstance(holder, Memory) and holder in self._stale
+
     def _merge(self, members: set[Hashable]) -> None:
         meeting = [group for group in self._groups if group & members]
         self._groups = [group for group in self._groups if not group & members]
