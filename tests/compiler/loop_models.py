@@ -43,8 +43,8 @@ def egarch_in_a_list(x, d):
 
 def arma(x, d):
     errors = np.zeros(d.n)
-    for t in range(2, d.n):
-        mean = x[0] + x[1:3] @ d.y[t - 2 : t]
+    for t in range(3, d.n):
+        mean = x[0] + x[1:3] @ d.y[t - 1 : t - 3 : -1]
         errors[t] = d.y[t] - mean - np.tanh(x[3]) * errors[t - 1] - 0.1 * errors[t - 2 : t].sum()
     return -errors @ errors
 
@@ -102,6 +102,19 @@ def kalman_filter(x, d):
         gain = spread @ look.T @ np.linalg.inv(doubt)
         state += gain @ error
         spread -= gain @ look @ spread
+    return total
+
+
+def kalman_filter_that_updates_first(x, d):
+    move, state, spread, total = np.array([[1, 1], [0, 0.9]]), np.zeros(2), np.eye(2), 0
+    for y in GAPS:
+        if not np.isnan(y):
+            error, doubt = y - state[0], spread[0, 0] + np.exp(x[0])
+            state += spread[0] / doubt * error
+            spread -= np.outer(spread[0], spread[0]) / doubt
+            total += stats.norm.logpdf(error, 0, np.sqrt(doubt))
+        state = move @ state
+        spread = move @ spread @ move.T + np.diag(np.exp(x[1:3]))
     return total
 
 
@@ -163,6 +176,18 @@ def newton(x, d):
             return -np.inf
         total += x[1] * np.cos(angle)
     return total
+
+
+def bisection(x, d):
+    """Its result is a staircase, with gradient 0. A step of Newton's gives it the true one."""
+    low, high = 0.0, 10.0
+    while high - low > 1e-9:
+        middle = (low + high) / 2
+        if middle**3 + middle > np.exp(x[0]):
+            high = middle
+        else:
+            low = middle
+    return low - (low**3 + low - np.exp(x[0])) / (3 * low**2 + 1)
 
 
 def _root(function, guess):

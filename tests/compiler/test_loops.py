@@ -14,16 +14,16 @@ from compiler.compiling import (
     check_gradient,
     check_values,
     in_python,
-    interpreted,
     traced,
 )
-from compiler.loop_models import MODELS, kalman_filter, newton, panel
+from compiler.loop_models import MODELS
+from scipy import optimize
 
 import mhlab
 from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.selection import compile_function
-from mhlab.compiler.tracing import loops
+from mhlab.compiler.tracing.loops import running
 from mhlab.model.data import as_data
 
 SEEN = []
@@ -32,16 +32,16 @@ SEEN = []
 @pytest.fixture
 def obstacles(monkeypatch):
     """Whatever has kept a loop from being traced as a loop, short of a first step of its own."""
-    found, as_node = [], loops._as_node
+    found, as_node = [], running._as_node
 
     def watched(*arguments):
         try:
             return as_node(*arguments)
         except Untraceable as obstacle:
-            found.extend([] if isinstance(obstacle, loops.Unsettled) else [obstacle])
+            found.extend([] if isinstance(obstacle, running.Unsettled) else [obstacle])
             raise
 
-    monkeypatch.setattr(loops, "_as_node", watched)
+    monkeypatch.setattr(running, "_as_node", watched)
     return found
 
 
@@ -50,11 +50,6 @@ def test_everyday_loops_agree_with_python_and_have_a_gradient(model, obstacles):
     check_values(model, POINTS[:4], tolerance=1e-10)
     check_gradient(model, POINTS[:1])
     assert obstacles == []
-
-
-@pytest.mark.parametrize("model", [kalman_filter, newton, panel])
-def test_the_interpreter_gives_a_loop_the_same_meaning(model):
-    np.testing.assert_allclose(interpreted(model, POINTS[:1]), in_python(model, POINTS[:1]))
 
 
 def filled(x, d):
@@ -322,6 +317,11 @@ def test_where_python_would_raise_or_go_on_for_long_it_is_asked(model):
 def test_no_handler_can_hide_that_a_loop_has_left_a_variable_unbound():
     with pytest.raises(Untraceable, match="NameError"):
         traced(catches_in_a_step)
+
+
+def test_a_root_finder_of_scipys_is_named():
+    with pytest.raises(Untraceable, match="gives brentq a function of the parameters"):
+        traced(lambda x, d: optimize.brentq(lambda v: v**3 + v - x[0], -9, 9))
 
 
 def test_a_side_effect_in_a_loop_means_plain_python():

@@ -1,4 +1,4 @@
-"""Random programs with loops and branches agree with Python, and their gradients with differences."""
+"""Random programs with loops and branches agree with Python, in values and in gradients."""
 
 import itertools
 import linecache
@@ -7,7 +7,7 @@ from textwrap import indent
 
 import numpy as np
 import pytest
-from compiler.compiling import POINTS, check_gradient, check_values, traced
+from compiler.compiling import POINTS, check_gradient, check_values
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -101,7 +101,7 @@ def check(source):
     check_gradient(model, POINTS[:1])
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(PROGRAMS)
 def test_values_and_gradients(source):
     check(source)

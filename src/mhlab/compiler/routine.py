@@ -65,8 +65,8 @@ class Code:
     fast: Routine
     plain: Routine
     form: Form
-    # For approximate code: how far off each cell of `out` may be, given one row of x and of noise.
-    leeway: Callable[[Floats, Floats], Floats] | None = None
+    # If it solves an ODE: by how much SciPy's solver may be off in each cell of `out`, for one row.
+    solver_error: Callable[[Floats, Floats], Floats] | None = None
 
     @property
     def compiled(self) -> bool:

@@ -42,8 +42,8 @@ def compile_function(
     plain = interpreted(partial(body, *parts), sizes)
     try:
         fast = compile_traced(body, parts, sizes)
-        leeway = partial(_solvers_error, body, parts, sizes) if fast.approximate else None
-        code = Code(fast, plain, "traced", leeway)
+        error = partial(_solvers_error, body, parts, sizes) if fast.approximate else None
+        code = Code(fast, plain, "traced", error)
         _check(code, check_points, NOTHING if check_noise is None else check_noise, sizes)
     except (Exception, Untraceable) as obstacle:
         _warn(parts[0], "runs as plain Python, with the same results but more slowly", obstacle)
@@ -63,7 +63,7 @@ def compile_gradient(body: Body, parts: tuple[Any, ...], sizes: Sizes) -> Routin
         return None
 
 
-def agree(fast: Floats, plain: Floats, leeway: Floats | float = 0.0) -> NDArray[np.bool_]:
+def agree(fast: Floats, plain: Floats, allowance: Floats | float = 0.0) -> NDArray[np.bool_]:
     """For each row of `out`, whether compiled code is right.
 
     It is if it gives NaN or +inf, for then NumPy is asked. And where NumPy fails or finds no
@@ -71,7 +71,7 @@ def agree(fast: Floats, plain: Floats, leeway: Floats | float = 0.0) -> NDArray[
     """
     with np.errstate(all="ignore"):
         allowed = VECTOR_TOLERANCE + RELATIVE_TOLERANCE * np.minimum(np.abs(fast), np.abs(plain))
-        allowed += leeway
+        allowed += allowance
         allowed[:, -1] += NUMBER_TOLERANCE
         same = (
             (np.abs(fast - plain) <= allowed) | (fast == plain) | np.isnan(fast) & np.isnan(plain)
@@ -85,10 +85,10 @@ def agree_at(
 ) -> NDArray[np.bool_]:
     """As `agree`, but code that solves an ODE need be no nearer than SciPy's own solver comes."""
     agreeing = agree(fast, plain)
-    if code.leeway:
+    if code.solver_error:
         for row in np.flatnonzero(~agreeing):
-            leeway = code.leeway(x[row], noise[row] if noise.size else NOTHING)
-            agreeing[row] = agree(fast[row, None], plain[row, None], leeway).item()
+            allowance = code.solver_error(x[row], noise[row] if noise.size else NOTHING)
+            agreeing[row] = agree(fast[row, None], plain[row, None], allowance).item()
     return agreeing
 
 

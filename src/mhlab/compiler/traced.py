@@ -15,13 +15,14 @@ from mhlab.compiler.passes.prune import prune
 from mhlab.compiler.passes.schedule import LANES, schedule
 from mhlab.compiler.passes.simplify import simplify
 from mhlab.compiler.routine import Routine, Sizes
-from mhlab.compiler.tracing.carrying import MOST_STEPS
+from mhlab.compiler.tracing.loops.building import MOST_STEPS
 from mhlab.compiler.tracing.path import current_path, tracing
 from mhlab.compiler.tracing.trace import Body, Outputs, argument, trace
 
 MOST_NODES = 30_000  # Only an unrolled loop has so many, and it takes seconds to compile.
 _REMEMBERED, _LARGEST_REMEMBERED = 64, 100_000  # Routines, and the bytes of their constants.
 _CALL_COST = 10  # A function such as exp takes as long as so many additions.
+_STEP_COST = 8  # Operations in a loop wait for each other, and are not vectorised.
 _USUAL_STEPS = 10  # A guess for a loop that ends when it is done, such as a root finder.
 _recent: OrderedDict[Any, Routine] = OrderedDict()
 
@@ -63,7 +64,7 @@ def _routine(outputs: Outputs, sizes: Sizes, with_gradient: bool) -> Routine:
     )
 
 
-def _operations(nodes: Iterable[Node]) -> int:
+def _operations(nodes: Iterable[Node], in_loop: bool = False) -> int:
     total = 0
     for node in nodes:
         if node.op is Op.LOOP:
@@ -71,7 +72,8 @@ def _operations(nodes: Iterable[Node]) -> int:
             steps = _USUAL_STEPS if loop.count >= MOST_STEPS and loop.running else loop.count
             # What is added to an array in place costs no more than the values that are added.
             in_place = {n for n in loop.step if any(o.op is Op.ASSEMBLE for o in n.operands)}
-            total += steps * _operations(loop.step.keys() - in_place)
+            each = _operations(loop.step.keys() - in_place, in_loop=True)
+            total += steps * each * (1 if in_loop else _STEP_COST)
         elif isinstance(node.op, Primitive) and not node.elementwise:  # A matrix, and a right side.
             total += node.operands[0].size * node.operands[-1].shape[-1] // LANES
         elif isinstance(node.op, Primitive):

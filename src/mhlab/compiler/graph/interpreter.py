@@ -1,4 +1,4 @@
-"""Evaluates a graph in NumPy. This defines what a node means, for folding and for the tests."""
+"""Evaluates a graph without loops in NumPy, to fold constants. This defines what a node means."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,37 +7,18 @@ import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.compiler.graph import Fixed, Node, Op, in_order
-from mhlab.compiler.graph.loops import Loop, Name
 
 
 def interpret(roots: Sequence[Node], **arguments: Floats) -> list[Floats]:
-    given = {n: arguments[n.detail] for n in in_order(roots) if n.op is Op.ARGUMENT}
-    return _values_of(roots, given)
-
-
-def _values_of(roots: Sequence[Node], values: dict[Node, Any]) -> list[Floats]:
-    for node in in_order(roots, known=values):
-        if node.op is Op.LOOP:
-            values[node] = _histories(node.detail, {o: values[o] for o in node.operands})
-        else:
-            result = _evaluate(node, [values[operand] for operand in node.operands])
-            values[node] = np.asarray(result, dtype=np.float64)
+    values: dict[Node, Floats] = {}
+    for node in in_order(roots):
+        operands = [values[operand] for operand in node.operands]
+        result = arguments[node.detail] if node.op is Op.ARGUMENT else _evaluate(node, operands)
+        values[node] = np.asarray(result, dtype=np.float64)
     return [values[root] for root in roots]
 
 
-def _histories(loop: Loop, operands: dict[Node, Floats]) -> dict[Name, list[Floats]]:
-    rows = {state.variable: [operands[state.first]] for state in loop.states}
-    for step in range(loop.count):
-        if loop.running and not rows[loop.running][-1]:
-            break
-        now = {loop.index: np.array(float(step))} | {v: past[-1] for v, past in rows.items()}
-        following = _values_of([state.following for state in loop.states], operands | now)
-        for past, value in zip(rows.values(), following, strict=True):
-            past.append(value)
-    return {variable.detail: past for variable, past in rows.items()}
-
-
-def _evaluate(node: Node, operands: list[Any]) -> Any:
+def _evaluate(node: Node, operands: list[Floats]) -> Any:
     match node.op:
         case Op.CONSTANT:
             return node.value
@@ -66,7 +47,4 @@ def _evaluate(node: Node, operands: list[Any]) -> Any:
             array = array.copy()
             array.flat[node.detail.positions(values.shape) + int(start)] = values
             return array
-        case Op.RESULT:
-            past = operands[0][node.detail.name]
-            return np.resize(past, node.shape) if node.detail.is_history else past[-1]
     return node.function(*operands)

@@ -62,13 +62,14 @@ def loop_cotangents(
     while True:
         seeds = dict(sums)
         for state in states:
-            terms = [_cotangent_of(state)] * (state in carrying)
+            terms = [_cotangent_of(state)] if state in carrying else []
             terms += [_row(of_history[state], plus(loop.index, 1))] if state in of_history else []
             if terms:
                 terms += [seeds[state.following]] if state.following in seeds else []
                 seeds[state.following] = reduce(lambda a, b: apply(np.add, a, b), terms)
         found = cotangents(seeds, leaves, loop.invariants)
-        if not (more := [s for s in states if s.variable in found and s not in carrying]):
+        more = [state for state in states if state.variable in found and state not in carrying]
+        if not more:
             break
         carrying += more
 

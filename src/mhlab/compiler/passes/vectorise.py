@@ -93,7 +93,7 @@ class _Batch:
         factors, shift = affine(index)
         stride = factors.pop(self.loop.index, 0)
         is_even = not index.shape and not any(node in self.loop.step for node in factors)
-        return stride * is_even, Affine(factors, shift).node
+        return stride if is_even else 0, Affine(factors, shift).node
 
     def last_value(self, state: State) -> Node:
         shape, dtype = state.variable.shape, state.variable.dtype

@@ -10,8 +10,8 @@ from mhlab.compiler.graph import BOOL, FLOAT, Node, Untraceable, constant
 from mhlab.compiler.graph.loops import Loop, State, loop_index, substitution, variable
 from mhlab.compiler.passes.adjoint import with_tape
 from mhlab.compiler.tracing.branches import any_of, explore, joined
+from mhlab.compiler.tracing.loops.snapshot import Snapshot
 from mhlab.compiler.tracing.path import current_path, following
-from mhlab.compiler.tracing.snapshot import Snapshot
 from mhlab.compiler.tracing.symbol import Kind, Symbol, as_array, cast, unwrap
 
 Values = Sequence[Any]

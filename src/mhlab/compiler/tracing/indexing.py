@@ -93,9 +93,12 @@ def _moving_view(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol | None:
         if isinstance(entry, Symbol) and entry.dtype.kind in "iu" and not entry.ndim:
             at_start[position], starts[axis] = 0, entry
         elif type(entry) is slice and is_traced(entry):
-            if (width := _fixed_width(entry, whole.shape[axis])) is None:
+            width = _fixed_width(entry, whole.shape[axis])
+            if width is None:
                 return None
             at_start[position], starts[axis] = slice(width), entry.start
+            if entry.step == -1:
+                at_start[position], starts[axis] = slice(width - 1, None, -1), entry.stop + 1
         elif not is_basic(entry):
             return None
         if entry is Ellipsis:
@@ -112,11 +115,11 @@ def _moving_view(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol | None:
 def _fixed_width(entry: slice, length: int) -> int | None:
     """Of a slice with traced ends, if it is sure to keep its width and to lie within the array."""
     ends = entry.start, entry.stop
-    if entry.step is not None or not all(isinstance(e, Symbol) and e.dtype == INT for e in ends):
+    if entry.step not in (None, -1) or not all(is_traced(e) and e.dtype == INT for e in ends):
         return None
-    start, stop = (end.node for end in ends)
-    width = gap(stop, start)
-    is_inside = bounds(start).low >= 0 and bounds(stop).high <= length
+    low, high = (end.node for end in (ends if entry.step is None else ends[::-1]))
+    width, last = gap(high, low), length if entry.step is None else length - 1
+    is_inside = bounds(low).low >= 0 and bounds(high).high <= last
     return width if is_inside and width and width > 0 else None
 
 

@@ -55,7 +55,8 @@ class ExecutionPath:
     depth: int = 0  # How many loops it is inside.
     inherited: dict[Node, bool] = field(default_factory=dict)  # Decided outside those loops.
     decisions: dict[Node, bool] = field(default_factory=dict)
-    # Where one of these is true, Python may do something else, such as raise, so it must be asked.
+    # A doubt is a condition under which Python may do something else, such as raise an error.
+    # Where one is true, the routine gives NaN, so that Python is asked.
     doubts: list[Node] = field(default_factory=list)
     in_library: int = 0
 
@@ -112,6 +113,3 @@ def tracing(call: Call | None = None) -> Iterator[None]:
     """Within the block, symbols and nodes can be made."""
     with new_graph(), following(ExecutionPath(call or Call())):
         yield
-
-
-Path = ExecutionPath

@@ -30,12 +30,13 @@ from mhlab.compiler.tracing.inspection import (
     package_of,
     rebuild,
 )
-from mhlab.compiler.tracing.lists import FrozenDict, FrozenList, GrowingList, refuse_change
-from mhlab.compiler.tracing.loops import HELPERS, Generator
+from mhlab.compiler.tracing.loops.lists import FrozenDict, FrozenList, GrowingList, refuse_change
+from mhlab.compiler.tracing.loops.rewriting import with_loops_as_calls
+from mhlab.compiler.tracing.loops.running import HELPERS, Generator
+from mhlab.compiler.tracing.loops.sequences import TracedRange
+from mhlab.compiler.tracing.loops.tables import looked_up
 from mhlab.compiler.tracing.memory import owner_of
 from mhlab.compiler.tracing.path import PROXY_ERRORS, Call, current_path, tracing
-from mhlab.compiler.tracing.rewriting import with_loops_as_calls
-from mhlab.compiler.tracing.sequences import TracedRange
 from mhlab.compiler.tracing.symbol import (
     Kind,
     Proxy,
@@ -47,7 +48,6 @@ from mhlab.compiler.tracing.symbol import (
     rule_for,
     unwrap,
 )
-from mhlab.compiler.tracing.tables import looked_up
 
 _IMMUTABLE = {bool, int, float, complex, str, bytes, slice, range, type(None), type(Ellipsis)}
 _LOOK_UPS = ("get", "items", "keys", "values", "index", "_asdict")
@@ -297,9 +297,14 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
         ):
             return _traced_through(source, args, options)
         return _adopt(call(function, *args, **options))
-    except ValueError as error:
-        if "read-only" in str(error):
+    except (Exception, Untraceable) as error:
+        if isinstance(error, ValueError) and "read-only" in str(error):
             refuse_change()
+        calls_back = package_of(function) == "scipy" and any(map(callable, unwrap(args)))
+        if calls_back and function.__name__ not in _ODE_SOLVERS:
+            raise Untraceable(
+                f"it gives {function.__name__} a function of the parameters"
+            ) from error
         raise
 
 

@@ -24,6 +24,7 @@ _LOADED_ON_DEMAND = {
     "scipy.special": ("scipy.special", "scipy.arrays"),
     "scipy.linalg": ("scipy.arrays",),
     "scipy.stats": ("stats.calls",),
+    "scipy.signal": ("scipy.filters",),
     "scipy.spatial": ("scipy.distances",),
     "scipy.integrate": ("scipy.quadrature", "scipy.ode"),
 }

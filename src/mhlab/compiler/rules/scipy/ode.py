@@ -15,8 +15,8 @@ from scipy import integrate
 
 from mhlab.compiler.graph import FLOAT, Untraceable
 from mhlab.compiler.graph.primitives import held_fixed
-from mhlab.compiler.tracing.carrying import MOST_STEPS
 from mhlab.compiler.tracing.functional import scan, traced_once, while_loop
+from mhlab.compiler.tracing.loops.building import MOST_STEPS
 from mhlab.compiler.tracing.path import current_path
 from mhlab.compiler.tracing.symbol import (
     Kind,

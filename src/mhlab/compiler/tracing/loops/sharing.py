@@ -4,13 +4,14 @@ The loop carries a copy for each name. That is right until the array is edited i
 that may be the same one are linked, and an edit of one makes the others unfit to be read.
 """
 
-from collections.abc import Container, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
+from mhlab.compiler.tracing.loops.snapshot import Slot, Snapshot
 from mhlab.compiler.tracing.memory import Memory
-from mhlab.compiler.tracing.snapshot import Slot
 from mhlab.compiler.tracing.symbol import Symbol
 
 _Name = tuple[Slot, int]  # A slot's value may hold several arrays.
+_Arrays = Mapping[int, Memory]
 
 
 class Sharing:
@@ -21,20 +22,27 @@ class Sharing:
         # What a step does to an older array holds for the next step too.
         self._stale: set[Memory] = set()
         self._locked: dict[Memory, BaseException] = {}
-        self._older: Container[int] = ()
+        self._start: Snapshot | None = None
         self._applied: object = self._summary()
 
-    def note_value(self, slot: Slot, arrays: Mapping[int, Memory], is_first: bool) -> None:
-        for position, memory in arrays.items():
-            self._merge({(slot, position), memory, *memory.copies})
-            if memory.locked:
-                self._entry_locks[slot, position] = memory.locked
-                self._final_locks |= {} if is_first else {(slot, position): memory.locked}
+    def note(self, slot: Slot, first: _Arrays, lasts: list[_Arrays]) -> None:
+        """The arrays that a slot holds before the loop, and at each ending of a step."""
+        if isinstance(slot.holder, Memory):
+            return
+        for arrays in (first, *lasts):
+            for position, memory in arrays.items():
+                self._merge({(slot, position), memory, *memory.copies})
+                if memory.locked:
+                    self._entry_locks[slot, position] = memory.locked
+                if memory.locked and arrays is not first:
+                    self._final_locks[slot, position] = memory.locked
 
     def note_marks(self, older: Iterable[Memory]) -> None:
         for memory in older:
-            self._stale.update([memory] if memory.is_stale else [])
-            self._locked |= {memory: memory.locked} if memory.locked else {}
+            if memory.is_stale:
+                self._stale.add(memory)
+            if memory.locked:
+                self._locked[memory] = memory.locked
 
     def is_stale(self, holder: object) -> bool:
         return isinstance(holder, Memory) and holder in self._stale
@@ -46,21 +54,21 @@ class Sharing:
 
     def _lasting(self, group: set[Hashable]) -> set[Hashable]:
         """Without the memories that lived only within a step."""
-        return {m for m in group if not isinstance(m, Memory) or id(m) in self._older}
+        return {
+            m for m in group if not isinstance(m, Memory) or (self._start and self._start.has(m))
+        }
 
     def _summary(self) -> object:
-        groups = {frozenset(kept) for g in self._groups if len(kept := self._lasting(g)) > 1}
+        groups = {frozenset(group) for group in map(self._lasting, self._groups) if len(group) > 1}
         return groups, set(self._entry_locks), set(self._stale), set(self._locked)
 
     def has_news(self) -> bool:
         """Since the last `link`."""
         return self._summary() != self._applied
 
-    def link(
-        self, values: Mapping[Slot, list[Symbol]], older: Container[int], is_entry: bool
-    ) -> None:
+    def link(self, values: Mapping[Slot, list[Symbol]], start: Snapshot, is_entry: bool) -> None:
         """`values` are what the slots hold as a step starts, or after the loop."""
-        self._older = older
+        self._start = start
         locks = self._entry_locks if is_entry else self._final_locks
         memories: dict[Hashable, Memory] = {}
         for slot, symbols in values.items():

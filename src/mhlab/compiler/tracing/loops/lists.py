@@ -7,14 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mhlab.compiler.graph import BOOL, FLOAT, INT, Untraceable
+from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.graph.indices import bounds
+from mhlab.compiler.tracing.loops.values import (
+    Layout,
+    Leaf,
+    common,
+    leaves_of,
+    put_together,
+    taken_apart,
+)
 from mhlab.compiler.tracing.path import current_path
 from mhlab.compiler.tracing.symbol import Kind, Symbol, cast, defer_if, is_traced, lift, unwrap
-from mhlab.compiler.tracing.values import Layout, Leaf, common, leaves_of, put_together, taken_apart
 
 _SHARED = Untraceable("it edits an array that is also in a list")
-_NUMBERS = {bool: BOOL, int: INT, float: FLOAT}
+_NUMBERS = {bool, int, float, np.bool_, np.int64, np.float64}
 
 
 def refuse_change(*_: Any, **__: Any) -> Any:
@@ -28,7 +35,7 @@ def layout_of_items(items: Sequence[Any]) -> Layout:
 
 
 def _joined(*layouts: Layout | None) -> Layout:
-    layout = common(layouts) if layouts else None
+    layout = common(layouts)
     leaves = leaves_of(layout) if layout else []
     if (
         not layout

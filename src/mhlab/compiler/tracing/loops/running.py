@@ -7,45 +7,45 @@ from typing import Any
 from mhlab.compiler import graph
 from mhlab.compiler.graph import SHORT, Node, Op, Untraceable, in_order
 from mhlab.compiler.graph.loops import SMALL, Loop
-from mhlab.compiler.tracing.carrying import LoopTrace, Step
-from mhlab.compiler.tracing.lists import GrowingList, new_list
+from mhlab.compiler.tracing.loops.building import LoopBuilder, Step
+from mhlab.compiler.tracing.loops.lists import GrowingList, new_list
+from mhlab.compiler.tracing.loops.rewriting import PREFIX, Exit
+from mhlab.compiler.tracing.loops.sequences import Items, combined, forever, items_of
+from mhlab.compiler.tracing.loops.snapshot import Snapshot, Unsettled
 from mhlab.compiler.tracing.path import PROXY_ERRORS, current_path
-from mhlab.compiler.tracing.rewriting import PREFIX, Exit
-from mhlab.compiler.tracing.sequences import Items, combined, forever, items_of
-from mhlab.compiler.tracing.snapshot import Snapshot, Unsettled
+from mhlab.compiler.tracing.symbol import Symbol
 
 _ALWAYS_UNROLLED = 2  # Steps. To trace a loop as a loop takes as many.
-_MOST_PEELED = 3  # Steps that are unrolled while the variables settle on their types.
+_MOST_TRIES = 4  # To make a loop node, each after one more step in Python.
 _FEW_NODES = 3_000  # So many compile in a fraction of a second.
 _LONGEST_PREPARATION = 10_000  # Steps on the data alone that Python can take without a wait.
 
 
 def run_loop(iterable: Any, step: Step) -> Any:
     """Calls `step` with each item, until it returns another Exit than NEXT. Returns that Exit."""
-    items, call = items_of(iterable), current_path().call
-    for peeled in range(_MOST_PEELED + 1):
+    items, findings = items_of(iterable), current_path().call.findings
+    if not items.at and not findings.why_unrolled:
+        findings.why_unrolled = Untraceable("it is not over a range, an array or a list")
+    for _ in range(_MOST_TRIES):
         if not _may_be_a_node(items):
             break
         try:
-            if (ending := _as_node(items, step)) is None:
-                break
-            return ending
+            ending = _as_node(items, step)
         except Untraceable as obstacle:
             if items.most > SHORT:
-                call.findings.why_unrolled = obstacle
-            if not isinstance(obstacle, Unsettled) or peeled == _MOST_PEELED:
+                findings.why_unrolled = obstacle
+            if not isinstance(obstacle, Unsettled):
                 break
-        for item in items:
-            if ending := step(item):
-                return ending
+            # Python takes one step, after which the variables may keep their types.
+            ending = next(map(step, items), Exit.FINISHED)
+            items = items.after_first()
+        if ending is None:
             break
-        else:
-            return Exit.FINISHED
-        items = items.after_first()
-    if not items.at and not call.findings.why_unrolled:
-        call.findings.why_unrolled = Untraceable("it is not over a range, an array or a list")
+        if isinstance(ending, Symbol) or ending != Exit.NEXT:
+            return ending
     for item in items:
-        if ending := step(item):
+        ending = step(item)
+        if ending != Exit.NEXT:
             return ending
     return Exit.FINISHED
 
@@ -63,10 +63,13 @@ def _as_node(items: Items, step: Step) -> Any:
     call = current_path().call
     before, refusal = Snapshot(step, items.at), call.refusal
     try:
-        traced = LoopTrace(items, step)
-        if not _is_better_unrolled(traced.loop, traced.conditions, items):
+        builder = LoopBuilder(items, step)
+        run = builder.settle()
+        loop = builder.loop(run)
+        conditions = [condition for ending in run.endings for condition in ending.conditions]
+        if not _is_better_unrolled(loop, conditions, items):
             call.findings.has_loop_node = True
-            return traced.finish()
+            return builder.finish(run, loop)
     except (*PROXY_ERRORS, NameError) as error:
         before.restore()
         call.refusal = refusal

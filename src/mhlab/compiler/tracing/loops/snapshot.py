@@ -15,10 +15,16 @@ import numpy as np
 
 from mhlab.compiler.graph import Node, Untraceable
 from mhlab.compiler.tracing.inspection import is_users_class
-from mhlab.compiler.tracing.lists import FrozenDict, FrozenList, GrowingList, Packed, growth_of
+from mhlab.compiler.tracing.loops.lists import (
+    FrozenDict,
+    FrozenList,
+    GrowingList,
+    Packed,
+    growth_of,
+)
+from mhlab.compiler.tracing.loops.sequences import TracedRange
 from mhlab.compiler.tracing.memory import Array, Memory, owner_of
 from mhlab.compiler.tracing.path import current_path
-from mhlab.compiler.tracing.sequences import TracedRange
 from mhlab.compiler.tracing.symbol import Kind, Proxy, Symbol, is_compilers, is_pandas
 
 UNBOUND = object()
@@ -84,15 +90,16 @@ class Snapshot:
         self._arrays: list[tuple[Array, Array]] = []
         self.lists: list[_SavedList] = []
         self.memories: list[_SavedMemory] = []
-        self.reached: dict[int, Any] = {}
+        self._reached: dict[int, Any] = {}
         waiting = list(functions)
         while waiting:
-            if (
-                not isinstance(value := waiting.pop(), _UNCHANGING)
-                and id(value) not in self.reached
-            ):
-                self.reached[id(value)] = value
+            value = waiting.pop()
+            if not isinstance(value, _UNCHANGING) and not self.has(value):
+                self._reached[id(value)] = value
                 waiting += self._save(value)
+
+    def has(self, holder: Any) -> bool:
+        return id(holder) in self._reached
 
     def _save(self, value: Any) -> list[Any]:
         """Returns what `value` leads to."""
@@ -106,12 +113,12 @@ class Snapshot:
                 array = value._proxy_target
                 return [array] if isinstance(array, np.ndarray) else []
             case np.ndarray():
-                if memory := self._overwritten.get(id(owner := owner_of(value))):
-                    return [memory]
-                if value.flags.writeable and owner is not value:
-                    return [owner]
-                self._arrays += [(value, value.copy())] if value.flags.writeable else []
-                return []
+                owner = owner_of(value)
+                if id(owner) in self._overwritten:
+                    return [self._overwritten[id(owner)]]
+                if value is owner and value.flags.writeable:
+                    self._arrays.append((value, value.copy()))
+                return [owner] if value.flags.writeable else []
             case Memory():
                 table = None if value.table is None else value.table.copy()
                 marks = value.locked, value.copies, value.is_stale

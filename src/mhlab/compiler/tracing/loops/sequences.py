@@ -12,9 +12,9 @@ import numpy as np
 from mhlab.compiler import graph
 from mhlab.compiler.graph import INT, Node, Untraceable
 from mhlab.compiler.graph.indices import affine, bounds, gap, plus, times
-from mhlab.compiler.tracing.lists import GrowingList, item_at
+from mhlab.compiler.tracing.loops.lists import GrowingList, item_at
+from mhlab.compiler.tracing.loops.tables import row_of
 from mhlab.compiler.tracing.symbol import Kind, Proxy, Symbol, is_pandas, lift, unwrap
-from mhlab.compiler.tracing.tables import row_of
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,8 @@ def leaves_of(layout: Layout) -> list[Leaf]:
 
 def common(layouts: Iterable[Layout | None]) -> Layout | None:
     """A layout that serves for all of these, if there is one."""
-    return reduce(_common, layouts)
+    first, *others = list(layouts) or [None]
+    return reduce(_common, others, first)
 
 
 def _common(a: Layout | None, b: Layout | None) -> Layout | None:

@@ -9,7 +9,7 @@
                                             return NEXT
                                         run_loop(range(n), step)
 
-Run with a real `for`, the new function means what the old one does. `loops` has the helpers.
+Run with a real `for`, the new function means what the old one does. `running` has the helpers.
 """
 
 import __future__
@@ -230,12 +230,13 @@ class _Loops(ast.NodeTransformer):
         if names := _assigned(step.body):
             step.body[:0] = _statements(f"nonlocal {', '.join(names)}", node)
         self._assigned_in_steps.update(names)
-        returning, otherwise = _statements(
-            f"if $exit == {Exit.RETURN:d}: return $result\nif $exit == {Exit.FINISHED:d}: pass",
-            node,
-        )
-        otherwise.body = node.orelse
-        return [step, call, *[returning] * exits.returns, *[otherwise] * bool(node.orelse)]
+        after = []
+        if exits.returns:
+            after += _statements(f"if $exit == {Exit.RETURN:d}: return $result", node)
+        if node.orelse:
+            after += _statements(f"if $exit == {Exit.FINISHED:d}: pass", node)
+            after[-1].body = node.orelse
+        return [step, call, *after]
 
     def visit_GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> ast.AST:
         """It becomes the items of its first `for`, and a function from one of them to a list."""

@@ -1,0 +1,18 @@
+"""Traces a `for`, a `while` or a comprehension as one loop node, however many steps it has.
+
+rewriting   turns the body of each loop into a function, its step
+running     is called in the loop's place, and chooses between a loop node and unrolling
+building    runs the step for a traced index, and makes the node
+carrying    learns from those runs which variables go from step to step, and of what types
+
+They rest on these:
+
+sequences   what a loop runs over: ranges, arrays, lists, `zip` and `enumerate`
+tables      data, read at a traced index
+lists       lists that a loop fills
+snapshot    all that a step could change, so that a run can be undone
+values      Python's values, taken apart into numbers and arrays
+sharing     arrays that have two names
+
+Whatever does not fit raises Untraceable, and the loop is then unrolled, as plain Python runs it.
+"""
