@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-import numpy as np
-
 from mhlab import limits
+from mhlab.analysis.integers import may_keep_a_value
 from mhlab.analysis.propriety import find_improper
 from mhlab.analysis.verdict import Sampling, Verdict, judge
 from mhlab.arrays import Floats
@@ -94,9 +93,7 @@ class Progress:
         # As a study file names it.
         proposal = re.sub(r"(?<=.)(?=[A-Z])", "_", type(job.proposal).__name__).lower()
         sampling = Sampling.of(self.reports, proposal, job.steps, job.burn_in, improper)
-        names = job.model.names
-        integers = {names[i] for i in np.flatnonzero(job.model.support.integers)}
-        return judge(draws, names, sampling, integers)
+        return judge(draws, job.model.names, sampling, may_keep_a_value(self.setup.target, draws))
 
 
 class _Recorder:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mhlab import limits
 from mhlab.analysis.job import Job
+from mhlab.analysis.length import USUAL_STEPS, run_as_needed
 from mhlab.arrays import Floats, as_count, as_floats, as_seed
 from mhlab.errors import InputError
 from mhlab.library.run import Run, finish
@@ -31,7 +32,7 @@ def sample(
     bounds: Any = None,
     constraints: Any = None,
     space: str = "natural",
-    steps: int = 10_000,
+    steps: int | None = None,
     burn_in: int | None = None,
     thin: int = 1,
     chains: int | None = None,
@@ -54,8 +55,10 @@ def sample(
             A candidate outside is rejected without being evaluated. A Model has its own.
         constraints: `(A, b)`, for `A @ x <= b`. Treated as the bounds are.
         space: "unconstrained" proposes on the log or logit scale, with the Jacobian.
-        steps: Steps per chain, burn-in included.
-        burn_in: Steps to drop; a tenth of `steps` by default.
+        steps: Steps per chain, burn-in included. By default 10,000; but under a proposal that tunes
+            itself, a dear model stops once it has an ESS of 1,000, and one that is short of draws
+            goes on, up to 100,000.
+        burn_in: Steps to drop. By default a tenth of `steps`; or 1,000, or 300 for a dear model.
         thin: Keep one draw in so many steps.
         chains: By default one per start, or 4 for a single one.
         seed: The same seed gives the same draws. By default a fresh one, kept in `Run.seed`.
@@ -73,7 +76,9 @@ def sample(
         if key in ("args", "kwargs"):
             raise InputError(f"mhlab.sample takes no {key}. {HOW_TO_PASS_DATA}")
         raise TypeError(f"sample() got an unexpected keyword argument {key!r}")
-    steps, thin = as_count(steps, "steps", 1), as_count(thin, "thin", 1)
+    steps_given, burn_in_given = steps is not None, burn_in is not None
+    steps = USUAL_STEPS if steps is None else as_count(steps, "steps", 1)
+    thin = as_count(thin, "thin", 1)
     burn_in = steps // 10 if burn_in is None else as_count(burn_in, "burn_in", 0)
     limits.check_burn_in(burn_in, steps)
     if thin > steps - burn_in:
@@ -100,7 +105,10 @@ def sample(
     job.check_size()  # Before the starts are found, which may take long.
     job = replace(job, starts=_points(model, given, chains, seed))
     setup = job.set_up()
-    return finish(job.run(setup, model.check(setup.starts[0].point)))
+    derived = model.check(setup.starts[0].point)
+    if steps_given:
+        return finish(job.run(setup, derived))
+    return finish(run_as_needed(job, setup, derived, burn_in_given))
 
 
 def _starts(start: Any, chains: Any) -> tuple[Floats | list[Mapping[str, Any]], int]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mhlab.analysis.integers import may_keep_a_value
 from mhlab.analysis.moments import Moments
 from mhlab.analysis.propriety import find_improper
 from mhlab.analysis.quadrature import posterior
@@ -99,10 +100,10 @@ def simulate(
     outcome.notes = [str(n.message) for n in caught or () if n.category is SlowModelWarning]
     outcome.take(finished.reports, seeds)
     if seeds.start == 0:
-        names, whole = target.support.names, target.support.integers
-        outcome.integers = tuple(names[i] for i in np.flatnonzero(whole))
         # From seed 0 alone, so that the split into jobs cannot change the answer.
-        outcome.improper = find_improper(target, outcome.kept[:, 0, :, : len(names)])
-        if len(names) == 1 and not whole.any():
+        draws = outcome.kept[:, 0, :, : len(model.names)]
+        outcome.integers = may_keep_a_value(target, draws)
+        outcome.improper = find_improper(target, draws)
+        if len(model.names) == 1 and not target.support.integers.any():
             outcome.posterior = posterior(target, np.array([s.point for s in setup.starts]))
     return outcome
