@@ -13,8 +13,6 @@ from compiler.compiling import COLUMNS, check_gradient, check_values, in_python,
 from scipy import integrate, linalg, signal, sparse, special, stats
 from scipy.spatial import distance, distance_matrix
 
-from mhlab.compiler.rules.scipy import filters  # noqa: F401
-
 TABLE = pd.DataFrame({name: COLUMNS[name] for name in ("y", "t", "group", "event")})
 DUMMIES = pd.get_dummies(TABLE["group"])
 RATES = np.array([[-1, 1, 0], [0.5, -3, 2.5], [0, 0, 0]])
