@@ -1,3 +1,4 @@
+from contextlib import chdir
 from dataclasses import replace
 
 import numpy as np
@@ -5,16 +6,15 @@ import numpy as np
 from mhlab.errors import located
 from mhlab.files import replacing
 from mhlab.pipeline.job import job
+from mhlab.study.results import store
 from mhlab.study.simulation import simulate
-from mhlab.study.storage import store
 
-with job(globals()) as rule:
-    variant = rule.params.variant
-    dataset = rule.results.data(rule.study.name, variant.name)
+with job(snakemake) as results:
+    study, variant = snakemake.params.study, snakemake.params.variant
+    dataset = results.data(study.name, variant.name)
     columns = dataset.columns if dataset else None
-    with located(f"variant {variant.name}"):
-        outcome = simulate(variant, columns, rule.params.seeds, rule.threads)
-    seeds, kept = rule.output
-    store(replace(outcome, kept=outcome.kept[:, :0]), seeds)
-    with replacing(kept) as partial:
+    with chdir(study.folder), located(f"variant {variant.name}"):
+        outcome = simulate(variant, columns, snakemake.params.seeds, snakemake.threads)
+    store(replace(outcome, kept=outcome.kept[:, :0]), snakemake.output.chains)
+    with replacing(snakemake.output.kept) as partial:
         np.save(partial, outcome.kept)

@@ -1,6 +1,11 @@
+from contextlib import chdir
+
 from mhlab.pipeline.job import job
 from mhlab.reports import steps
-from mhlab.study.storage import store
+from mhlab.study.results import store
 
-with job(globals()) as rule:
-    store(steps.exact(rule.study, rule.results), rule.output[0])
+with job(snakemake) as results:
+    study = snakemake.params.study
+    with chdir(study.folder):
+        tables = steps.exact(study, results)
+    store(tables, snakemake.output[0])

@@ -1,6 +1,8 @@
-from mhlab.pipeline.job import import_hooks, job
-from mhlab.study.storage import store
+from importlib import import_module
 
-with job(globals()) as rule:
-    name = f"papers.{rule.wildcards.paper}.experiments.{rule.wildcards.experiment}"
-    store(import_hooks(name).run(rule.results), rule.output[0])
+from mhlab.pipeline.job import job
+from mhlab.study.results import store
+
+with job(snakemake) as results:
+    name = f"papers.{snakemake.wildcards.paper}.experiments.{snakemake.wildcards.experiment}"
+    store(import_module(name).run(results), snakemake.output[0])

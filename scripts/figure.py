@@ -1,7 +1,14 @@
-from mhlab.pipeline.job import import_hooks, job
-from mhlab.reports.figures.saving import save_figures
+import json
+from importlib import import_module
+from pathlib import Path
 
-with job(globals()) as rule:
-    drawings = import_hooks(rule.params.entry["module"]).figures(rule.results)
-    drawn = ((name, drawings[name].draw()) for name in [rule.wildcards.figure])
-    save_figures(drawn, rule.output[0].parent)
+from mhlab.pipeline.job import job
+from mhlab.reports.figures.saving import save_figures
+from mhlab.study.loading import member
+
+with job(snakemake) as results:
+    figures = json.loads(Path(snakemake.input.contents).read_bytes())["figures"]
+    wanted = member(snakemake.wildcards.figure, figures, "figure")
+    drawings = import_module(figures[wanted]["module"]).figures(results)
+    drawn = ((name, drawings[name].draw()) for name in [wanted])
+    save_figures(drawn, Path(snakemake.output.png).parent)

@@ -1,8 +1,8 @@
 from mhlab.pipeline.job import job
 from mhlab.reports import steps
-from mhlab.study.storage import store
+from mhlab.study.results import store
 
-with job(globals()) as rule:
-    variant = rule.params.variant
-    outcome = rule.results.outcome(rule.study.name, variant.name)
-    store(steps.summarise(variant, outcome, rule.threads), rule.output[0])
+with job(snakemake) as results:
+    variant = snakemake.params.variant
+    outcome = results.outcome(snakemake.params.study.name, variant.name)
+    store(steps.summarise(variant, outcome, snakemake.threads), snakemake.output[0])

@@ -1,5 +1,7 @@
 from mhlab.pipeline.job import job
 from mhlab.reports.tables.formats import write_tables
+from mhlab.study.loading import member
 
-with job(globals()) as rule:
-    write_tables(rule.results.tables, rule.output)
+with job(snakemake) as results:
+    member(snakemake.wildcards.table, results.tables, "table")
+    write_tables(results.tables, snakemake.output)

@@ -2,5 +2,3 @@
 scheduler: greedy # The default solver takes longer than most of these jobs.
 rerun-incomplete: true
 nolock: true # mhlab locks the results folder itself, in a way that a kill cannot leave behind.
-rerun-triggers: [mtime] # Settings, code and the user's files are compared by content: see Snakefile.
-max-checksum-file-size: 0 # For the same reason.

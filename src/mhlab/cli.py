@@ -14,8 +14,10 @@ from mhlab.locations import EXAMPLES
 
 _DEFAULT_EXAMPLE = "remaining_life"
 _OWN_OPTIONS = ("--out", "--slurm", "--verbose", "--strict", "-h", "--help")
+_RESULTS = (".csv", ".md", ".tex", ".png", ".pdf", ".html", ".nc", ".pkl")
 _RUN_EPILOG = """\
-Any other option goes to Snakemake:
+Anything else goes to Snakemake:
+  figures/estimates.png         make this file alone
   --cores 4                     use four cores (default: all)
   --dry-run                     check the study and list the jobs
   --config seeds_per_job=250    split the seeds into more jobs; the results do not change
@@ -69,10 +71,15 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _may_be_a_study(word: str) -> bool:
+    """With no study, a path that leads to a result is a target of the papers' run."""
+    return Path(word).suffix not in _RESULTS
+
+
 def _split(words: list[str]) -> tuple[list[str], list[str]]:
     """Ours, and Snakemake's. The value of a Snakemake option must not be taken for the study."""
     theirs: list[str] = []
-    ours, passing = words[:1], False
+    ours, passing, has_study = words[:1], False, False
     for before, word in zip(words, words[1:], strict=False):  # noqa: RUF007
         own_option = word.partition("=")[0] in _OWN_OPTIONS
         passing = passing or (word.startswith("-") and not own_option)
@@ -81,7 +88,10 @@ def _split(words: list[str]) -> tuple[list[str], list[str]]:
             and "=" not in word
             and not before.startswith("--configfile")
         )
-        (ours if own_option or before == "--out" or a_study or not passing else theirs).append(word)
+        is_first = not passing and not has_study and not own_option and before != "--out"
+        a_study = a_study or (is_first and _may_be_a_study(word))
+        has_study = has_study or (a_study and before != "--out")
+        (ours if own_option or before == "--out" or a_study else theirs).append(word)
     return ours, theirs
 
 

@@ -13,60 +13,19 @@ import time
 from contextlib import suppress
 from hashlib import sha256
 
+import pandas as pd
 import psutil
 import pytest
 import xarray as xr
 from helpers import ROOT, command, edit, read_table, succeed, words_for, written_times
 from interruptions import run_with_kills
+from small_study import OUT, run, write_project
 from table_check import differences
 
 from mhlab import cli
-from mhlab.study.storage import load
 
-STUDY = """
-name: a <b> $x^{$ | 寿命
-model: model.py
-data: {function: "model.py:readings"}
-parameters: {'$mu_{$': {}}
-starts: {'-1': {'$mu_{$': -1}, far: {'$mu_{$': 3}}
-steps: 2000
-seeds: 12
-variants:
-  步长: {proposal: random_walk, step: {distribution: norm, scale: 2.4}}
-  '=own/{x}': {proposal: custom, class: "model.py:Jitter"}
-"""
-MODEL = """
-import numpy as np
-
-import mhlab
-from data import SPREAD  # Named like one of the workflow's scripts.
-
-def readings():
-    return {"y": np.loadtxt("readings.txt", ndmin=1)}
-
-def log_density(x, data):
-    return -0.5 * (((x[0] - data.y) / SPREAD) ** 2).sum()
-
-class Jitter(mhlab.Proposal):
-    symmetric = True
-
-    def propose(self, x, noise):
-        return x + 2 * noise
-"""
-OUT = "out {1}"
+COMPILING = re.compile(r"mhlab is compiling its sampler.*\n")  # Said until Numba has cached it.
 ONE_LINE_STUDY = "{model: model.py, parameters: {x: }, starts: {a: {x: -9}, b: {x: 9}}, steps: %d}"
-
-
-def write_project(folder):
-    folder.mkdir()
-    texts = {"study.yaml": STUDY, "model.py": MODEL, "data.py": "SPREAD = 1", "readings.txt": "0"}
-    for name, text in texts.items():
-        (folder / name).write_text(text, encoding="utf-8")
-    return folder
-
-
-def run(folder, *words, **options):
-    return command("mhlab", "run", folder / "study.yaml", "--out", folder / OUT, *words, **options)
 
 
 @pytest.fixture(scope="module")
@@ -97,27 +56,33 @@ def project(finished, tmp_path):
 
 def test_the_command_shows_one_bar_then_the_verdict_and_the_reports_path(finished):
     folder, shown = finished
-    bar, *lines = shown.split("\r\n")
+    bar, *lines = COMPILING.sub("", shown).split("\r\n")
     assert re.search(r"\d+ of \d+ jobs", bar)
     assert len(lines) < 9
     assert lines[-2:] == [f"Report: {folder / OUT / 'README.md'}", ""]
     assert "Finished jobid" in (folder / OUT / "logs/snakemake.log").read_text(encoding="utf-8")
 
 
-def test_the_draws_are_stored_once_and_nothing_is_pickled(finished):
+def test_the_draws_are_stored_once(finished):
     out = finished[0] / OUT
     for path in out.glob("draws/*.nc"):
         with xr.open_datatree(path) as tree:
             assert dict(tree["posterior"].sizes) == {"chain": 16, "draw": 1_800}
-    assert {path.suffix for path in written_times(out, "work/**/*")} == {".json", ".npz"}
-    assert [load(path).kept.size for path in out.glob("work/chains/**/*.npz")] == [0, 0]
+    assert [pd.read_pickle(path).kept.size for path in out.glob("work/chains/*/*/*")] == [0, 0]
+
+
+def test_no_table_is_a_header_alone(finished):
+    tables = {path.stem: pd.read_csv(path) for path in (finished[0] / OUT).glob("tables/*.csv")}
+    assert "summary" in tables
+    assert "published" not in tables
+    assert all(map(len, tables.values()))
 
 
 def test_provenance_names_the_files_that_made_the_results(finished):
     folder = finished[0]
     assert json.loads((folder / OUT / "provenance.json").read_bytes())["files"] == {
         name: sha256((folder / name).read_bytes()).hexdigest()
-        for name in ("data.py", "model.py", "readings.txt")
+        for name in ("data.py", "model.py", "readings.txt", "study.yaml")
     }
 
 
@@ -132,7 +97,7 @@ def test_files_saved_again_unchanged_rerun_nothing(project):
 def test_an_edit_to_a_file_that_the_model_opens_gives_the_new_posterior(project):
     (project / "readings.txt").write_text("5")
     (project / OUT / "README.md").write_text("my notes")
-    for path in written_times(project / OUT):  # As if unzipped in another time zone.
+    for path in written_times(project):  # As if unzipped in another time zone.
         os.utime(path, (path.stat().st_mtime + 8 * 3600,) * 2)
     done = run(project)
     assert read_table(project / OUT, "exact")["mean"].item() == pytest.approx(5)
@@ -163,7 +128,7 @@ def test_after_a_failed_run_no_old_result_is_in_its_place(project, fault, status
     failed = run(project)
     assert (failed.returncode, failed.stdout) == (status, "")
     assert message in failed.stderr.splitlines()[-1]
-    assert len(failed.stderr.splitlines()) <= 3
+    assert len(COMPILING.sub("", failed.stderr).splitlines()) <= 3
     out = project / OUT
     assert not [*out.glob("README*"), *out.glob("*.html"), *out.glob("tables/*")]
     assert (out / "outdated/README.md").exists()
@@ -171,21 +136,37 @@ def test_after_a_failed_run_no_old_result_is_in_its_place(project, fault, status
 
 @pytest.mark.long
 def test_an_edit_saved_during_a_run_and_then_undone_leaves_no_trace(project, finished):
-    # The first job saves the edit, just after it has imported the module.
-    edit(project / "model.py", "def readings():", "def readings():\n    save_an_edit()")
-    with (project / "model.py").open("a") as file:
+    with (project / "model.py").open("a") as file:  # The first job saves the edit as it starts.
         file.write(
-            "import os\ndef save_an_edit():\n"
-            "    os.system('if [ -d once ]; then rmdir twice && echo SPREAD = 9 >data.py; fi')\n"
-            "    os.makedirs('once', exist_ok=True)\n"
+            "import os, sys\n"
+            "if 'snakemake' in vars(sys.modules['__main__']):\n"
+            "    os.system('rmdir once && echo SPREAD = 9 >data.py')\n"
         )
-    (project / "twice").mkdir()  # Once for the check, and then for the job.
+    (project / "once").mkdir()
     failed = run(project)
     assert "data.py changed during the run" in failed.stderr
     assert not (project / OUT / "README.md").exists()
     (project / "data.py").write_text("SPREAD = 1")
     assert run(project).returncode == 0
     assert differences(finished[0] / OUT / "tables", project / OUT / "tables") == []
+
+
+def test_a_slow_derived_is_announced_before_the_chains_run(write):
+    write(
+        "model.py",
+        """
+        import time
+        def log_density(x): return -(x[0] ** 2)
+        def derived(x):
+            time.sleep(0.01)
+            return {"twice": 2 * x[0]}
+        """,
+    )
+    words = words_for("mhlab", "run", write("s.yaml", ONE_LINE_STUDY % 20_000))
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        first = next(line for line in process.stderr if not COMPILING.match(line))
+        process.terminate()
+    assert re.match(r"Note: in auto, derived runs as plain Python, and may take \d\d+ min", first)
 
 
 def test_plain_snakemake_on_other_cores_and_batches_gives_the_same_tables(finished, tmp_path):
@@ -216,7 +197,7 @@ def test_a_signal_ends_the_run_and_its_jobs_in_one_line(write, number):
             time.sleep(0.1)
         started = psutil.Process(process.pid).children(recursive=True)
         (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
-        said = process.communicate(timeout=30)[1]
+        said = COMPILING.sub("", process.communicate(timeout=30)[1])
     assert (process.returncode, len(said.splitlines())) == (128 + number, 1)
     assert not psutil.wait_procs(started, timeout=10)[1]
 

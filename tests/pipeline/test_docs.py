@@ -25,11 +25,14 @@ def run_page(page, folder, monkeypatch, shell=True):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     scope = {"__name__": "reader"}
-    for language, title, code in BLOCK.findall((ROOT / page).read_text(encoding="utf-8")):
+    blocks = BLOCK.findall((ROOT / page).read_text(encoding="utf-8"))
+    for number, (language, title, code) in enumerate(blocks):
         if title:
             (folder / title).write_text(code, encoding="utf-8")
         elif language == "python":
-            exec(code, scope)
+            file = folder / f"block_{number}.py"  # The compiler reads a loop from its source.
+            file.write_text(code, encoding="utf-8")
+            exec(compile(code, file, "exec"), scope)
         elif shell and language == "sh":
             subprocess.run(["bash", "-e", "-c", code], check=True)
     return scope

@@ -1,7 +1,11 @@
 """The results folder loses nobody's files."""
 
 import json
+import os
+import re
 import shutil
+import time
+from hashlib import sha256
 from pathlib import Path
 
 import pandas as pd
@@ -11,24 +15,23 @@ from filelock import FileLock
 from helpers import ROOT, read_table, succeed
 
 from mhlab.errors import InputError
-from mhlab.pipeline.folder import FORMAT, Folder
+from mhlab.pipeline.folder import Folder
+from mhlab.pipeline.manifest import FORMAT
 
-FORMAT_1 = Path(__file__).with_name("format_1")
+FORMAT_1, FORMAT_2 = (Path(__file__).with_name(f"format_{number}") for number in (1, 2))
 
 
 def run_into(out, study, texts):
     """What a run does to its folder."""
     folder = Folder(out, study)
     folder.belongs_to([study.stem])
-    folder.lock()
-    try:
-        folder.claim([out / name for name in texts], [out / name for name in texts])
+    with folder.locked():
+        folder.claim(texts, rewritten=texts)
         for name, text in texts.items():
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (out / name).write_text(text)
-        folder.settle(complete=True)
-    finally:
-        folder.unlock()
+        folder.keep_only(texts)
+        folder.settle()
     return folder
 
 
@@ -83,31 +86,73 @@ def test_the_papers_folder_one_in_use_and_a_newer_or_damaged_one_are_refused(stu
     with pytest.raises(InputError, match="holds the papers' results"):
         Folder(ROOT / "results", study)
     with FileLock(tmp_path / ".mhlab.lock"), pytest.raises(InputError, match="Another run"):
-        Folder(tmp_path, study).lock()
+        Folder(tmp_path, study).locked().__enter__()
     for text, message in ((json.dumps({"format": FORMAT + 1}), "newer mhlab"), ("[", "damaged")):
         (tmp_path / ".mhlab.json").write_text(text)
         with pytest.raises(InputError, match=message):
             Folder(tmp_path, study)
 
 
-def test_a_study_and_a_folder_of_format_1_are_taken_over_whole(tmp_path):
-    """mhlab 0.1.0 wrote this folder. Its pickles, figures and typeset tables are empty here."""
-    project = shutil.copytree(FORMAT_1, tmp_path / "project", copy_function=shutil.copy)
-    out, old = project / "out", FORMAT_1 / "out"
-    for name in json.loads((out / ".mhlab.json").read_bytes())["files"]:
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        (out / name).touch()
+def old_project(old, tmp_path):
+    """The releases wrote these folders, from one study. Their bulky files are stand-ins here."""
+    project = shutil.copytree(FORMAT_1, tmp_path / "project", ignore=shutil.ignore_patterns("out"))
+    out = shutil.copytree(old / "out", project / "out", copy_function=shutil.copy)
+    manifest = json.loads((out / ".mhlab.json").read_bytes())
+    for name in manifest["files"]:
+        if not (out / name).exists():
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            (out / name).touch()
+            if old == FORMAT_2 and manifest["files"][name]:
+                manifest["files"][name]["sha256"] = sha256().hexdigest()
+    (out / ".mhlab.json").write_text(json.dumps(manifest))
+    return project / "study.yaml", out
+
+
+def as_run_yesterday(out):
+    """The data come first, and the report last."""
+    (out / ".snakemake/metadata").mkdir(parents=True)
+    (out / ".snakemake/metadata/README.md").touch()  # Stands in for Snakemake's record of it.
+    for path in out.rglob("*.*"):
+        seconds = {"data": 0, "tables": 90, "figures": 200}.get(path.parent.name, 50)
+        seconds = 300 if path.stem in ("README", "verdict") else seconds
+        os.utime(path, (time.time() - 86_400 + seconds,) * 2)
+
+
+@pytest.mark.parametrize("old", [FORMAT_1, FORMAT_2], ids=["1", "2"])
+def test_a_folder_of_an_earlier_format_is_taken_over_with_one_copy_per_edit(old, tmp_path):
+    study, out = old_project(old, tmp_path)
+    as_run_yesterday(out)
     (out / "figures/mine.png").write_text("mine")
-    succeed("mhlab", "run", project / "study.yaml", "--out", out)
+    (out / "tables/summary.md").write_text("my table")
+    succeed("mhlab", "run", study, "--out", out)
 
     manifest = json.loads((out / ".mhlab.json").read_bytes())
     present = {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
     others = {name for name in present - manifest["files"].keys() if not name.startswith(".")}
-    assert (manifest["format"], others) == (FORMAT, {"figures/mine.png", "README.kept.md"})
-    assert not [name for name in present if name.endswith(".pkl")]
-    assert (out / "README.kept.md").read_bytes() == (old / "README.md").read_bytes()
+    assert (manifest["format"], others) == (FORMAT, {"figures/mine.png", "tables/summary.kept.md"})
+    assert (out / "tables/summary.kept.md").read_text() == "my table"
+    assert not [name for name in present if re.search("receipts|npz|outdated|verdict.txt", name)]
     for name in ("summary", "published", "comparison"):
-        before = read_table(old, name)
+        before = read_table(old / "out", name)
         pd.testing.assert_frame_equal(read_table(out, name)[before.columns], before, rtol=1e-4)
-    with xr.open_datatree(old / "draws/walk.nc") as a, xr.open_datatree(out / "draws/walk.nc") as b:
+    draws = [folder / "draws/walk.nc" for folder in (FORMAT_1 / "out", out)]
+    with xr.open_datatree(draws[0]) as a, xr.open_datatree(draws[1]) as b:
         xr.testing.assert_allclose(a["posterior"].dataset, b["posterior"].dataset)
+
+
+@pytest.mark.parametrize(
+    ("history", "copies"),
+    [("as it was", []), ("edited", ["README.kept.md"]), ("copied", ["README.kept.md"])],
+)
+@pytest.mark.parametrize("without_work", [False, True])
+def test_format_1_recorded_no_contents_so_times_tell_of_edits(
+    tmp_path, history, copies, without_work
+):
+    study, out = old_project(FORMAT_1, tmp_path)
+    if history != "copied":  # A copy's times tell nothing, so its report is kept in case.
+        as_run_yesterday(out)
+    if history == "edited":
+        (out / "README.md").write_text("my notes")
+    for name in ("work", "logs") if without_work else ():
+        shutil.rmtree(out / name)
+    assert [path.name for path in run_into(out, study, {"README.md": ""}).kept] == copies

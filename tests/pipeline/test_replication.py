@@ -9,7 +9,7 @@ import pytest
 from helpers import ROOT, read_table, succeed, written_times
 from table_check import ADVICE, EXACT, ROUNDING, Allowance, allowance_here, differences
 
-SOURCES = ["Snakefile", "environment.yml", "papers", "profiles", "scripts", "src", "workflow"]
+SOURCES = ["Snakefile", "papers", "profiles", "scripts", "src", "workflow"]
 ALLOWANCE = allowance_here(ROOT / "requirements.lock")
 THIRD_PAPER = {
     "model.py": "def log_density(x):\n    return -0.5 * x[0] ** 2\n",
@@ -29,9 +29,7 @@ published:
 }
 
 
-@pytest.fixture(scope="module")
-def clone(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("clone")
+def fresh_clone(folder):
     for name in SOURCES:
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
     # As in a fresh clone, the committed results are there, and are newer than the code.
@@ -39,7 +37,12 @@ def clone(tmp_path_factory):
         for path in (ROOT / "results").glob(pattern):
             (copy := folder / path.relative_to(ROOT)).parent.mkdir(parents=True, exist_ok=True)
             copy.write_text("to be recomputed")
-    snakemake(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    snakemake(folder := fresh_clone(tmp_path_factory.mktemp("clone")))
     return folder
 
 
@@ -81,6 +84,13 @@ def test_every_figure_is_drawn_in_both_formats(clone):
         assert drawn.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.long
+def test_touch_in_a_fresh_clone_removes_no_committed_result(tmp_path):
+    before = written_times(fresh_clone(tmp_path) / "results")
+    snakemake(tmp_path, "--touch")
+    assert {path.read_text() for path in before} == {"to be recomputed"}
+
+
 def test_a_second_run_does_nothing(clone):
     assert "Nothing to be done" in snakemake(clone)
 
@@ -91,7 +101,7 @@ def test_editing_the_sampler_reruns_the_chains(clone):
 
 def test_editing_a_plot_reruns_no_chain_and_no_experiment(clone):
     rules = rules_after_editing(clone, "papers/wang2016/figures.py")
-    assert rules == {"contents", "provenance", "write_report", "all"}  # Then come the figures.
+    assert rules == {"contents", "write_report", "all"}  # Then come the figures.
 
 
 def test_snakemakes_own_report_has_the_captions(clone):
@@ -103,7 +113,7 @@ def test_snakemakes_own_report_has_the_captions(clone):
 
 @pytest.fixture
 def with_a_third_paper(clone, tmp_path):
-    copy = shutil.copytree(clone, tmp_path / "copy", ignore=shutil.ignore_patterns(".snakemake"))
+    copy = shutil.copytree(clone, tmp_path / "copy")
     (copy / "papers/third").mkdir()
     for name, text in THIRD_PAPER.items():
         (copy / "papers/third" / name).write_text(text, encoding="utf-8")

@@ -26,8 +26,8 @@ def test_the_wheel_runs_every_example_and_carries_the_papers(tmp_path):
         succeed("mhlab", "run", example, "--strict", **options)
         provenance = json.loads((tmp_path / example / "study_results/provenance.json").read_bytes())
         written = {path.name for path in (tmp_path / example).glob("*.*")}
-        assert provenance["files"].keys() == written - {"study.yaml"}
-    succeed("mhlab", "run", "--out", "papers", "--", "work/exact/chen2018.npz", **options)
+        assert provenance["files"].keys() == written
+    succeed("mhlab", "run", "--out", "papers", "--", "work/exact/chen2018.pkl", **options)
     bundled = tmp_path / "site/mhlab/bundled"
     for path in ROOT.glob("papers/**/*.*"):
         assert "__pycache__" in path.parts or (bundled / path.relative_to(ROOT)).exists()

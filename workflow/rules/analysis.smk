@@ -1,22 +1,23 @@
 rule summarise:
     """Aggregate a variant over its seeds, and diagnose its kept draws."""
     input:
-        unpack(lambda wildcards: outcomes([wildcards])),
-        outdated=if_outdated("summarise"),
+        chains=for_each("<results>/work/chains/{study}/{variant}/{batch}.pkl"),
+        draws=for_each(DRAWS),
     output:
-        "<results>/work/summaries/{study}/{variant}.npz",
+        "<results>/work/summaries/{study}/{variant}.pkl",
     log:
         "<results>/logs/summarise/{study}/{variant}.log",
     priority: 1
-    conda:
-        "../../environment.yml"
     threads: plan.threads(workflow.resource_settings.cores)
     resources:
         mem_mb=memory_for_inputs,
         runtime=60,
     params:
-        job=job("summarise"),
-        variant=lambda wildcards: plan.variant(wildcards),
+        catalogue=plan.catalogue,
+        study=study,
+        variant=variant,
+        settings=plan.variant_digests,
+        code=code_digest("analysis"),
     script:
         "../../scripts/summarise.py"
 
@@ -24,20 +25,23 @@ rule summarise:
 rule exact:
     """Analyse a study's one-parameter variants by quadrature and transition matrix."""
     input:
-        data=lambda wildcards: each(rules.data.output, plan.sources([wildcards.study])),
-        outdated=if_outdated("exact"),
+        files=model_files,
+        data=for_each("<results>/work/data/{study}/{source}.pkl"),
     output:
-        "<results>/work/exact/{study}.npz",
+        "<results>/work/exact/{study}.pkl",
     log:
         "<results>/logs/exact/{study}.log",
-    conda:
-        "../../environment.yml"
-    threads: 1
     resources:
         mem_mb=memory_for_inputs,
         runtime=60,
     params:
-        job=job("exact"),
+        catalogue=plan.catalogue,
+        study=study,
+        footprint=plan.footprint,
+        name=lambda wildcards: study(wildcards).name,
+        settings=plan.variant_digests,
+        digests=plan.digests,
+        code=code_digest("analysis"),
     script:
         "../../scripts/exact.py"
 
@@ -45,97 +49,50 @@ rule exact:
 rule assess:
     """Ask whether a user's model is any good: LOO, predictive checks, sensitivity and curves."""
     input:
-        unpack(lambda wildcards: outcomes(plan.variants_of(wildcards))),
-        data=lambda wildcards: each(rules.data.output, plan.sources([wildcards.study])),
-        summaries=lambda wildcards: each(rules.summarise.output, plan.variants_of(wildcards)),
-        outdated=if_outdated("assess"),
+        files=model_files,
+        data=for_each("<results>/work/data/{study}/{source}.pkl"),
+        chains=for_each("<results>/work/chains/{study}/{variant}/{batch}.pkl"),
+        draws=for_each(DRAWS),
+        summaries=for_each("<results>/work/summaries/{study}/{variant}.pkl"),
     output:
-        "<results>/work/assessments/{study}/{posterior}.npz",
+        "<results>/work/assessments/{study}/{posterior}.pkl",
     log:
         "<results>/logs/assess/{study}/{posterior}.log",
     priority: 1
-    conda:
-        "../../environment.yml"
-    threads: 1
     resources:
         mem_mb=memory_for_inputs,
         runtime=120,
     params:
-        job=job("assess"),
-        posterior=lambda wildcards: plan.posterior(wildcards),
+        catalogue=plan.catalogue,
+        study=study,
+        posterior=lambda wildcards: plan.row(wildcards).posterior,
+        footprint=plan.footprint,
+        digests=plan.digests,
+        code=code_digest("analysis"),
     script:
         "../../scripts/assess.py"
 
 
-rule seeds:
-    """Write the summary of every chain."""
+rule experiment:
+    """Run an experiment on a paper that does not fit the form of a study."""
     input:
-        summaries=lambda wildcards: each(rules.summarise.output, plan.variants([wildcards.study])),
-        outdated=if_outdated("seeds"),
+        files=as_inputs(plan.experiment_files.files),
+        data=every("<results>/work/data/{study}/{source}.pkl"),
+        chains=for_each("<results>/work/chains/{study}/{variant}/{batch}.pkl"),
+        draws=for_each(DRAWS),
     output:
-        "<results>/seeds/{study}.csv",
+        "<results>/work/experiments/{paper}/{experiment}.pkl",
     log:
-        "<results>/logs/seeds/{study}.log",
-    conda:
-        "../../environment.yml"
-    threads: 1
+        "<results>/logs/experiment/{paper}/{experiment}.log",
+    priority: 1  # They are the longest jobs, so they should not come last.
     resources:
         mem_mb=memory_for_inputs,
-        runtime=15,
+        runtime=30,
     params:
-        job=job("seeds"),
+        catalogue=plan.catalogue,
+        footprint=plan.experiment_files,
+        digests=plan.experiment_files.hashes,
+        settings=plan.variant_digests,
+        code=code_digest("analysis"),
     script:
-        "../../scripts/seeds.py"
-
-
-SUMMARIES = each(rules.summarise.output, plan.variants(plan.studies))
-ANALYSES = {
-    **outcomes(plan.variants(plan.all_studies)),
-    "data": each(rules.data.output, plan.sources(plan.all_studies)),
-    "summaries": SUMMARIES,
-    "exact": expand(rules.exact.output, study=plan.studies),
-    "assessments": each(rules.assess.output, plan.posteriors()),
-}
-
-
-rule aggregate:
-    """Make the tables that come from the chains alone, and rank each posterior's samplers."""
-    input:
-        summaries=SUMMARIES,
-        outdated=if_outdated("aggregate"),
-    output:
-        "<results>/work/tables/chains.npz",
-    log:
-        "<results>/logs/aggregate.log",
-    conda:
-        "../../environment.yml"
-    threads: 1
-    resources:
-        mem_mb=memory_for_inputs,
-        runtime=15,
-    params:
-        job=job("aggregate"),
-    script:
-        "../../scripts/aggregate.py"
-
-
-rule compare:
-    """Set the simulated values beside the exact ones, and the models beside one another."""
-    input:
-        **ANALYSES,
-        tables=rules.aggregate.output,
-        outdated=if_outdated("compare"),
-    output:
-        "<results>/work/tables/comparisons.npz",
-    log:
-        "<results>/logs/compare.log",
-    conda:
-        "../../environment.yml"
-    threads: 1
-    resources:
-        mem_mb=memory_for_inputs,
-        runtime=15,
-    params:
-        job=job("compare"),
-    script:
-        "../../scripts/compare.py"
+        "../../scripts/experiment.py"

@@ -1,5 +1,79 @@
 import json
+import math
+import os
+import time
 from pathlib import Path
+
+# The one copy of the kept draws. The variants of different papers may share a name.
+DRAWS_STEM = "{study}/{variant}" if plan.catalogue.papers else "{variant}"
+DRAWS = f"<results>/draws/{DRAWS_STEM}.nc"
+CHAIN_TABLES = ["summary", "published", "ranking", "posterior"]
+EXPERIMENTS = [
+    f"<results>/work/experiments/{paper}/{experiment}.pkl"
+    for paper in plan.catalogue.papers
+    for experiment in plan.catalogue.experiments_of(paper)
+]
+
+
+def every(pattern, side_studies=True, **wildcards):
+    """`expand`, over the variants that have these wildcards."""
+    rows = [row for row in plan.matching(wildcards) if side_studies or not row.is_side]
+    return list(dict.fromkeys(path for row in rows for path in expand(pattern, **row.wildcards)))
+
+
+def for_each(pattern):
+    """An input function: `every`, with the job's own wildcards."""
+    return lambda wildcards: every(pattern, **wildcards)
+
+
+def as_inputs(paths):
+    """Relative where possible, so that a project can be moved with its results.
+
+    Snakemake cannot take a file from the future, or a path with brackets. `params` covers those.
+    """
+    here = Path.cwd()
+    moves = here.is_relative_to(plan.base) or plan.base.is_relative_to(here)
+    paths = [path for path in paths if not path.exists() or path.stat().st_mtime < time.time()]
+    names = [os.path.relpath(path) if moves else str(path) for path in paths]
+    return local([name for name in names if not set(name) & set("{}<>")])
+
+
+def study_file(wildcards):
+    """Its settings are in `params`, so that an edit of one variant reruns no other."""
+    return ancient(as_inputs([plan.row(wildcards).study_file]))
+
+
+def model_files(wildcards):
+    """The model, the data, and whatever the model imports and opens."""
+    return as_inputs(plan.footprint(wildcards).files)
+
+
+def study(wildcards):
+    return plan.row(wildcards).study
+
+
+def variant(wildcards):
+    return plan.row(wildcards).variant
+
+
+def seeds(wildcards):
+    first, last = map(int, wildcards.batch.split("-"))
+    return range(first, last + 1)
+
+
+def tables_and_figures(wildcards):
+    """Those that the checkpoint found. After --touch in a fresh clone, it has found none."""
+    path = Path(checkpoints.contents.get().output.contents)
+    found = json.loads(path.read_bytes()) if path.exists() else {"tables": [], "figures": []}
+    return [
+        *expand("<results>/tables/{table}.{ext}", table=found["tables"], ext=["csv", "md", "tex"]),
+        *expand("<results>/figures/{name}.{ext}", name=list(found["figures"]), ext=["png", "pdf"]),
+    ]
+
+
+def caption(wildcards, input):
+    with open(input.contents, "rb") as file:  # Snakemake waits if this very name is missing.
+        return json.load(file)["figures"].get(wildcards.figure, {}).get("caption")
 
 
 def memory_for_inputs(wildcards, input):
@@ -7,25 +81,17 @@ def memory_for_inputs(wildcards, input):
     return 1000 + 4 * input.size_mb
 
 
-def outcomes(variants):
-    """The inputs behind `results.outcome`."""
-    return {
-        "chains": each(rules.chains.output.seeds, plan.batches(variants)),
-        "draws": each(rules.draws.output, variants),
-    }
+def memory_for_data(wildcards):
+    return 600 + 30 * variant(wildcards).data.path.stat().st_size // 10**6
 
 
-def listed(wildcards):
-    """The tables and figures that the checkpoint found."""
-    found = json.loads(Path(checkpoints.contents.get().output[0]).read_bytes())
-    tables = [{"table": name} for name in found["tables"]]
-    figures = [{"figure": name} for name in found["figures"]]
-    lifecycle.claim(rules.table, tables)
-    lifecycle.claim(rules.figure, figures)
-    return each(rules.table.output, tables) + each(rules.figure.output, figures)
+def memory_for_chains(wildcards):
+    source = variant(wildcards).data
+    data = source.path.stat().st_size if source else 0
+    return 600 + (3 * variant(wildcards).kept_bytes + 6 * data) // 10**6
 
 
-def figure_entry(wildcards, input):
-    """The module that draws a figure, and its caption."""
-    with open(input.contents[0], "rb") as file:  # Snakemake waits if this very name is missing.
-        return json.load(file)["figures"][wildcards.figure]
+def minutes_for_chains(wildcards):
+    """Generous: it allows 20 microseconds a step, where a compiled model takes about one."""
+    chains = len(variant(wildcards).starts) * len(seeds(wildcards))
+    return 10 + math.ceil(variant(wildcards).steps * chains * 20e-6 / 60)

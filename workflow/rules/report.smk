@@ -1,31 +1,49 @@
-from mhlab.pipeline.plan import CHAIN_TABLES
+# What any table, figure or sentence may draw on.
+RESULTS = {
+    "data": every("<results>/work/data/{study}/{source}.pkl"),
+    "chains": every("<results>/work/chains/{study}/{variant}/{batch}.pkl"),
+    "draws": every(DRAWS),
+    "summaries": every("<results>/work/summaries/{study}/{variant}.pkl", side_studies=False),
+    "exact": every("<results>/work/exact/{study}.pkl", side_studies=False),
+    "assessments": every("<results>/work/assessments/{study}/{posterior}.pkl"),
+    "experiments": EXPERIMENTS,
+}
 
-TABLES = [
-    *rules.aggregate.output,
-    *rules.compare.output,
-    *expand(rules.claims.output, paper=plan.catalogue.having("claims")),
-]
-EVERYTHING = {**ANALYSES, "experiments": EXPERIMENTS, "tables": TABLES}
+
+rule aggregate:
+    """Make the tables that come from the chains alone, and rank each posterior's samplers."""
+    input:
+        summaries=RESULTS["summaries"],
+    output:
+        tables="<results>/work/tables/chains.pkl",
+        seeds=every("<results>/seeds/{study}.csv", side_studies=False),
+    log:
+        "<results>/logs/aggregate.log",
+    localrule: True  # Such jobs take less time than a cluster takes to start one.
+    params:
+        catalogue=plan.catalogue,
+        settings=[study.digest for study in plan.catalogue.studies.values()],
+        code=code_digest("analysis"),
+    script:
+        "../../scripts/aggregate.py"
 
 
 checkpoint contents:
-    """List the tables and figures. Which there are depends on the results."""
+    """Make the other tables, and list the tables and figures, which depend on the results."""
     input:
-        **EVERYTHING,
-        outdated=if_outdated("contents"),
+        **RESULTS,
+        files=as_inputs(plan.study_files.files | plan.article_files.files),
+        tables="<results>/work/tables/chains.pkl",
     output:
-        "<results>/work/contents.json",
+        contents="<results>/work/contents.json",
+        tables="<results>/work/tables/all.pkl",
     log:
         "<results>/logs/contents.log",
-    conda:
-        "../../environment.yml"
-    threads: 1
-    resources:
-        mem_mb=memory_for_inputs,
-        runtime=15,
+    localrule: True
     params:
-        job=job("contents"),
-        modules=plan.drawing_modules,
+        catalogue=plan.catalogue,
+        footprint=plan.article_files,
+        digest=plan.digest,
     script:
         "../../scripts/contents.py"
 
@@ -33,24 +51,21 @@ checkpoint contents:
 rule table:
     """Write a table as CSV, Markdown and LaTeX."""
     input:
-        tables=lambda wildcards: (
-            rules.aggregate.output if wildcards.table in CHAIN_TABLES else TABLES
+        tables=branch(
+            lambda wildcards: wildcards.table in CHAIN_TABLES,
+            then="<results>/work/tables/chains.pkl",
+            otherwise="<results>/work/tables/all.pkl",
         ),
-        outdated=if_outdated("table"),
     output:
         report("<results>/tables/{table}.csv", category="Tables"),
         "<results>/tables/{table}.md",
         "<results>/tables/{table}.tex",
     log:
         "<results>/logs/table/{table}.log",
-    conda:
-        "../../environment.yml"
-    threads: 1
-    resources:
-        mem_mb=1000,
-        runtime=15,
+    localrule: True
     params:
-        job=job("table"),
+        catalogue=plan.catalogue,
+        code=code_digest("analysis"),
     script:
         "../../scripts/table.py"
 
@@ -58,70 +73,46 @@ rule table:
 rule figure:
     """Draw a figure as PNG and PDF."""
     input:
-        **EVERYTHING,
-        contents=rules.contents.output,
-        outdated=if_outdated("figure"),
+        **RESULTS,
+        tables="<results>/work/tables/all.pkl",
+        contents="<results>/work/contents.json",
     output:
-        report("<results>/figures/{figure}.png", caption="../report/figure.rst", category="Figures"),
-        "<results>/figures/{figure}.pdf",
+        png=report(
+            "<results>/figures/{figure}.png", caption="../report/figure.rst", category="Figures"
+        ),
+        pdf="<results>/figures/{figure}.pdf",
     log:
         "<results>/logs/figure/{figure}.log",
-    conda:
-        "../../environment.yml"
-    threads: 1
     resources:
         mem_mb=memory_for_inputs,
         runtime=15,
     params:
-        job=job("figure"),
-        entry=figure_entry,
+        catalogue=plan.catalogue,
+        caption=caption,
+        footprint=plan.article_files,
+        digest=plan.digest,
     script:
         "../../scripts/figure.py"
 
 
-rule provenance:
-    """Record what made the results, and refuse them if a file changed between two jobs."""
-    input:
-        contents=rules.contents.output,
-        outdated=if_outdated("provenance"),
-    output:
-        "<results>/provenance.json",
-    log:
-        "<results>/logs/provenance.log",
-    conda:
-        "../../environment.yml"
-    threads: 1
-    resources:
-        mem_mb=1000,
-        runtime=15,
-    params:
-        job=job("provenance"),
-        receipts=lambda wildcards: plan.computing_receipts(),
-    script:
-        "../../scripts/provenance.py"
-
-
 rule write_report:
-    """Write the report in both forms, and the verdict that the command prints."""
+    """Write the report in both forms, what made it, and the verdict that the command prints."""
     input:
-        **EVERYTHING,
-        listed=listed,
-        seeds=expand(rules.seeds.output, study=plan.studies),
-        provenance=rules.provenance.output,
-        outdated=if_outdated("write_report"),
+        **RESULTS,
+        tables="<results>/work/tables/all.pkl",
+        contents="<results>/work/contents.json",
+        shown=tables_and_figures,
     output:
-        "<results>/README.md",
-        "<results>/report.html",
-        "<results>/work/verdict.json",
+        markdown="<results>/README.md",
+        html="<results>/report.html",
+        provenance="<results>/provenance.json",
+        verdict="<results>/work/verdict.json",
     log:
         "<results>/logs/write_report.log",
-    conda:
-        "../../environment.yml"
-    threads: 1
-    resources:
-        mem_mb=memory_for_inputs,
-        runtime=15,
+    localrule: True
     params:
-        job=job("write_report"),
+        catalogue=plan.catalogue,
+        footprint=plan.footprint({}) | plan.study_files | plan.article_files,
+        digest=plan.digest,
     script:
         "../../scripts/report.py"

@@ -1,24 +1,30 @@
-# The one copy of the kept draws. The variants of different papers may share a name.
-DRAWS = "draws/{study}/{variant}" if plan.catalogue.papers else "draws/{variant}"
+# Snakemake reruns a job when one of these `params` changes:
+#   settings  what the study file says of it
+#   digests   the content of the model's files, its data, and its values at a few points
+#   code      mhlab and its libraries
+# The other `params` are objects for the script, which Snakemake does not compare.
 
 
 rule data:
     """Read or generate a table, and let the model file prepare it."""
     input:
-        outdated=if_outdated("data"),
+        study=study_file,
+        files=model_files,
     output:
-        "<results>/work/data/{study}/{source}.npz",
+        "<results>/work/data/{study}/{source}.pkl",
     log:
         "<results>/logs/data/{study}/{source}.log",
-    conda:
-        "../../environment.yml"
-    threads: 1
     resources:
-        mem_mb=lambda wildcards: plan.data_mb(wildcards),
+        mem_mb=memory_for_data,
         runtime=30,
     params:
-        job=job("data"),
-        source=lambda wildcards: plan.source(wildcards),
+        catalogue=plan.catalogue,
+        study=study,
+        source=lambda wildcards: variant(wildcards).data,
+        footprint=plan.footprint,
+        settings=lambda wildcards: variant(wildcards).data.digest,
+        digests=plan.digests,
+        code=code_digest("sampling"),
     script:
         "../../scripts/data.py"
 
@@ -26,23 +32,27 @@ rule data:
 rule chains:
     """Run a batch of one variant's seeds from every start."""
     input:
-        data=lambda wildcards: each(rules.data.output, plan.sources_of(wildcards)),
-        outdated=if_outdated("chains"),
+        study=study_file,
+        files=model_files,
+        data=for_each("<results>/work/data/{study}/{source}.pkl"),
     output:
-        seeds="<results>/work/chains/{study}/{variant}/{batch}.npz",
-        kept=temp("<results>/work/chains/{study}/{variant}/{batch}.kept.npy"),
+        chains="<results>/work/chains/{study}/{variant}/{batch}.pkl",
+        kept=temp("<results>/work/chains/{study}/{variant}/{batch}.npy"),
     log:
         "<results>/logs/chains/{study}/{variant}/{batch}.log",
-    conda:
-        "../../environment.yml"
     threads: plan.threads(workflow.resource_settings.cores)
     resources:
-        mem_mb=lambda wildcards: plan.chains_mb(wildcards),
-        runtime=lambda wildcards: plan.chains_minutes(wildcards),
+        mem_mb=memory_for_chains,
+        runtime=minutes_for_chains,
     params:
-        job=job("chains"),
-        variant=lambda wildcards: plan.variant(wildcards),
-        seeds=lambda wildcards: plan.seeds(wildcards),
+        catalogue=plan.catalogue,
+        study=study,
+        variant=variant,
+        seeds=seeds,
+        footprint=plan.footprint,
+        settings=plan.variant_digests,
+        digests=plan.digests,
+        code=code_digest("sampling"),
     script:
         "../../scripts/chains.py"
 
@@ -50,22 +60,20 @@ rule chains:
 rule draws:
     """Gather the batches' kept draws into one file, in ArviZ's layout."""
     input:
-        chains=lambda wildcards: each(rules.chains.output.seeds, plan.batches([wildcards])),
-        kept=lambda wildcards: each(rules.chains.output.kept, plan.batches([wildcards])),
-        outdated=if_outdated("draws"),
+        chains=for_each("<results>/work/chains/{study}/{variant}/{batch}.pkl"),
+        kept=for_each("<results>/work/chains/{study}/{variant}/{batch}.npy"),
     output:
-        f"<results>/{DRAWS}.nc",
+        DRAWS,
     log:
-        f"<results>/logs/{DRAWS}.log",
+        f"<results>/logs/draws/{DRAWS_STEM}.log",
     priority: 2  # It frees the temporary files.
-    conda:
-        "../../environment.yml"
-    threads: 1
     resources:
         mem_mb=memory_for_inputs,
         runtime=15,
     params:
-        job=job("draws"),
-        variant=lambda wildcards: plan.variant(wildcards),
+        catalogue=plan.catalogue,
+        variant=variant,
+        settings=plan.variant_digests,
+        code=code_digest("sampling"),
     script:
         "../../scripts/draws.py"

@@ -6,6 +6,7 @@ A fresh interpreter would take longer to import them than most jobs take to run.
 import atexit
 import contextlib
 import gc
+import logging
 import os
 import runpy
 import signal
@@ -15,27 +16,29 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Any, NoReturn
 
 import psutil
 
 from mhlab.errors import InputError
-from mhlab.files import write_text
 from mhlab.pipeline.warming import warm_for_reporting, warm_for_sampling
 
-_FORKS = sys.platform == "linux"  # Elsewhere, system libraries are not safe to fork.
+# Elsewhere, system libraries are not safe to fork.
+FORKS = sys.platform == "linux" and os.environ.get("MHLAB_FORK") != "0"
 STDERR = 2
 RARELY = 200_000  # For the garbage collector: importing makes many objects, and no garbage.
 # As Snakemake sets them for a job of one thread. Sums then cannot depend on the number of cores.
-_THREAD_LIMITS = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")]
+_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")}
 
 
 class JobKilledError(OSError):
     """A job's process ended before it could answer."""
 
 
-class Server:
+class _Server:
     """Starts when it is first needed. It ends with this process, and takes its jobs with it."""
 
     def __init__(self) -> None:
@@ -43,7 +46,7 @@ class Server:
         self._lock = threading.Lock()
 
     def start(self) -> None:
-        if self._process or not _FORKS:
+        if self._process or not FORKS:
             return
         self._socket, theirs = socket.socketpair()
         # The server inherits the blocked signal. On Ctrl-C it stays quiet, and we stop it.
@@ -52,15 +55,15 @@ class Server:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
-                env=os.environ | dict.fromkeys(_THREAD_LIMITS, "1"),
+                env=os.environ | _ONE_THREAD,
             )
         atexit.register(self.stop)
         signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """In a new process, which has this one's working folder and standard error."""
-        if not _FORKS:
-            with ProcessPoolExecutor(1) as pool:
+        """In a new process, which has this one's folder, environment and standard error."""
+        if not FORKS:
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                 return pool.submit(function, *arguments).result()
         ours, theirs = socket.socketpair()
         with self._lock, theirs:
@@ -68,7 +71,7 @@ class Server:
             socket.send_fds(self._socket, [b"."], [theirs.fileno(), STDERR])
         with Connection(ours.detach()) as connection:
             try:
-                connection.send((os.getcwd(), function, arguments))  # noqa: PTH109
+                connection.send((Path.cwd(), os.environ | _ONE_THREAD, function, arguments))
                 answer = connection.recv()
             except (EOFError, ConnectionError):
                 raise JobKilledError(
@@ -82,36 +85,25 @@ class Server:
         if self._process:
             self._process.terminate()
             self._process.wait()
-
-    def take_scripts(self) -> None:
-        """Snakemake has no setting for how a Python script starts, so replace that method."""
-        from snakemake.exceptions import SpawnedJobError
-        from snakemake.script import PythonScript
-
-        in_its_own_interpreter = PythonScript.execute_script
-
-        def execute_script(script: Any, fname: str, edit: bool = False) -> None:
-            if not _FORKS or script.conda_env or script.container_img or script.env_modules:
-                return in_its_own_interpreter(script, fname, edit)
-            try:
-                failed = self.call(_run_script, fname)
-            except JobKilledError as error:
-                write_text(script.log[0], f"Error: {script.rulename}: {error}\n")
-                raise
-            if failed:
-                raise SpawnedJobError  # The script has said why.
-            return None
-
-        PythonScript.execute_script = execute_script
+            self._process = None
 
 
-def _run_script(path: str) -> bool:
-    """Whether it failed."""
+SERVER = _Server()
+
+
+def run_script(path: str) -> bool:
+    """Whether it succeeded."""
     try:
         runpy.run_path(path, run_name="__main__")
     except SystemExit:
-        return True
-    return False
+        return False
+    return True
+
+
+def kill_children() -> None:
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def _reap(options: int) -> None:
@@ -121,9 +113,7 @@ def _reap(options: int) -> None:
 
 
 def _shut_down(*_: Any) -> NoReturn:
-    for process in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
+    kill_children()
     _reap(0)
     os._exit(0)
 
@@ -135,9 +125,10 @@ def _work(connection: Connection, errors: int) -> NoReturn:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
         os.dup2(errors, sys.stdout.fileno())
         os.dup2(errors, sys.stderr.fileno())
-        folder, function, arguments = connection.recv()
+        folder, environment, function, arguments = connection.recv()
         try:
             os.chdir(folder)
+            os.environ.update(environment)
             answer = function(*arguments)
         except (InputError, OSError) as error:
             answer = error
@@ -150,9 +141,18 @@ def _work(connection: Connection, errors: int) -> NoReturn:
         os._exit(0)
 
 
+def _show_first_warning() -> None:
+    """That the sampler is being compiled. A job's own standard error may go to a log."""
+    terminal = logging.StreamHandler(os.fdopen(os.dup(STDERR), "w"))
+    once = get_context("fork").Lock()
+    terminal.addFilter(lambda _: once.acquire(block=False))
+    logging.getLogger("mhlab").addHandler(terminal)
+
+
 def _serve(requests: socket.socket) -> NoReturn:
     signal.signal(signal.SIGTERM, _shut_down)
     gc.set_threshold(RARELY)
+    _show_first_warning()
     warm_for_sampling()
     later = warm_for_reporting()
     while True:

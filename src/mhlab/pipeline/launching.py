@@ -15,14 +15,17 @@ from tempfile import TemporaryDirectory
 from typing import Any, TextIO
 
 import platformdirs
+from tqdm import tqdm
 
 from mhlab.errors import InputError
 from mhlab.limits import usable_cores
 from mhlab.locations import WORKFLOW_ROOT
-from mhlab.pipeline.forking import RARELY, STDERR, Server
+from mhlab.pipeline.folder import SNAKEMAKE_LOG
+from mhlab.pipeline.forking import RARELY, SERVER, STDERR, kill_children
+from mhlab.pipeline.settings import Settings, results_path
 
 NOT_CONVERGED = 3  # The exit status under --strict. 1 is a failed job, and 2 a mistake.
-SNAKEMAKE_LOG = "logs/snakemake.log"
+_BAR = "{percentage:3.0f}% |{bar}| {n} of {total} jobs, {elapsed}"
 _SHOWN_ERRORS, _SHOWN_LINES = 3, 12
 _CLOCK_SLACK = 0.05  # A file's time comes from a coarser clock than ours.
 
@@ -42,55 +45,62 @@ class Interrupted(KeyboardInterrupt):
         self.status = 128 + number
 
 
-class _Signals:
+def _listen(heard: list[Interrupted]) -> None:
     """Ctrl-C and SIGTERM both end the run at once, with its jobs."""
 
-    def __init__(self, server: Server) -> None:
-        self._server = server
-        self.heard: Interrupted | None = None
+    def stop(number: int, _frame: Any) -> None:
+        heard.append(Interrupted(number))
+        SERVER.stop()
+        kill_children()
+        raise heard[0]
 
-    def listen(self) -> None:
-        signal.signal(signal.SIGINT, self._stop)
-        signal.signal(signal.SIGTERM, self._stop)
-
-    def _stop(self, number: int, _frame: Any) -> None:
-        self.heard = Interrupted(number)
-        self._server.stop()
-        raise self.heard
-
-
-class _Progress(logging.Handler):
-    """A bar that follows Snakemake's events. It shows on a terminal only."""
-
-    def __init__(self, jobs: int, terminal: TextIO) -> None:
-        from tqdm import tqdm
-
-        super().__init__()
-        layout = "{percentage:3.0f}% |{bar}| {n} of {total} jobs, {elapsed}"
-        self.bar = tqdm(total=jobs, file=terminal, disable=None, leave=False, bar_format=layout)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if hasattr(record, "done") and hasattr(record, "total"):
-            self.bar.total = record.total
-            self.bar.update(record.done - self.bar.n)
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
 
 
 @contextmanager
-def _errors_into(log: Path) -> Iterator[TextIO]:
-    """Send standard error, ours and the jobs', to a log. Yields the terminal."""
+def _quietly(log: Path) -> Iterator[TextIO]:
+    """Sends standard error, ours and the jobs', to a log. Yields the terminal, which gets a bar."""
+    from snakemake.logging import logger
+
+    bar = tqdm(disable=True)  # Until there are jobs.
+
+    def follow(record: logging.LogRecord) -> bool:
+        nonlocal bar
+        if hasattr(record, "done") and hasattr(record, "total"):
+            bar.total = record.total
+            bar.update(record.done - bar.n)
+            if record.done == record.total:
+                bar.close()
+        elif hasattr(record, "stats"):
+            total = record.stats["total"]
+            bar = tqdm(total=total, file=terminal, bar_format=_BAR, disable=None, leave=False)
+        return True
+
     log.parent.mkdir(exist_ok=True)
-    like_ours: Any = {"encoding": sys.stderr.encoding, "errors": "backslashreplace"}
+    like_ours: Any = {"encoding": sys.stderr.encoding, "errors": "backslashreplace", "buffering": 1}
     with log.open("wb") as file, os.fdopen(os.dup(STDERR), "w", **like_ours) as terminal:
         os.dup2(file.fileno(), STDERR)
+        logger.addFilter(follow)
         try:
             yield terminal
         finally:
+            logger.removeFilter(follow)
+            bar.close()
             os.dup2(terminal.fileno(), STDERR)
 
 
 def _has_cache_folder() -> bool:
     path = platformdirs.user_cache_path("snakemake")
     return os.access(next(filter(os.path.exists, [path, *path.parents])), os.W_OK)
+
+
+def _target(name: str, folder: Path) -> str:
+    """A rule's name, or a file as seen from here or from the results folder."""
+    if "." not in name:
+        return name
+    path = Path(name).resolve()
+    return f"./{os.path.relpath(path if path.is_relative_to(folder) else folder / name, folder)}"
 
 
 def _parse(request: Request, folder: Path) -> tuple[Any, Any]:
@@ -109,10 +119,10 @@ def _parse(request: Request, folder: Path) -> tuple[Any, Any]:
         raise InputError(said.getvalue().rpartition("error: ")[2].strip()) from None
     if args.cores is None and args.executor in (None, "local"):
         args.cores = args.jobs or usable_cores()
-    # The rules' paths start with "./" here, and so must a target that is a file.
-    args.targets = [
-        f"./{os.path.relpath(folder / t, folder)}" if "." in t else t for t in args.targets
-    ]
+    # The rules' paths start with "./" here, and so must an argument that names a file.
+    for option in ("targets", "forcerun", "until", "omit_from", "prioritize"):
+        if names := getattr(args, option):
+            setattr(args, option, [_target(name, folder) for name in names])
     args.target_files_omit_workdir_adjustment = True
     if args.report and folder / args.report == folder / "report.html":
         args.report = Path("snakemake-report.html")
@@ -131,8 +141,7 @@ def _explain(folder: Path, began: float, log: Path | None) -> None:
 
 
 def launch(request: Request) -> int:
-    server = Server()
-    signals = _Signals(server)
+    heard: list[Interrupted] = []
     with ExitStack() as undo:
         for number in (signal.SIGINT, signal.SIGTERM):
             undo.callback(signal.signal, number, signal.getsignal(number))
@@ -141,59 +150,45 @@ def launch(request: Request) -> int:
         gc.set_threshold(RARELY)
         if not _has_cache_folder():  # Snakemake cannot do without one.
             os.environ["XDG_CACHE_HOME"] = undo.enter_context(TemporaryDirectory())
-        undo.callback(server.stop)
-        signals.listen()
-        server.start()  # It imports its libraries while we import Snakemake.
-        return _run(request, server, signals)
+        undo.callback(SERVER.stop)
+        _listen(heard)
+        SERVER.start()  # It imports its libraries while we import Snakemake.
+        return _run(request, heard)
 
 
-def _run(request: Request, server: Server, signals: _Signals) -> int:
+def _run(request: Request, heard: list[Interrupted]) -> int:
     from snakemake.cli import args_to_api, parse_config
     from snakemake.logging import logger
 
-    from mhlab.pipeline.lifecycle import Execution
-    from mhlab.pipeline.plan import default_folder
+    from mhlab.pipeline.run import Run
 
     study = request.study
     if study is not None and study.is_dir():
         study = study / "study.yaml"
-    folder = (request.out or default_folder(study)).expanduser().resolve()
+    folder = results_path({"study": study, "out": request.out}).expanduser().resolve()
     parser, args = _parse(request, folder)
-    settings = parse_config(args.config)
-    for key in settings.keys() & {"study", "out"}:
+    config = parse_config(args.config)
+    for key in config.keys() & {"study", "out"}:
         raise InputError(f"Give the {key} as `mhlab run STUDY.yaml --out DIR`, not with --config.")
-    run = Execution(settings | {"study": study, "out": folder}, server, args.dryrun)
+    run = Run(Settings.of(config | {"study": study}), folder, args.dryrun)
     args.config = [*(args.config or ()), "out=."]
     if study is not None:  # As a URI, because Snakemake would read a # or a colon in it as YAML.
         args.config.append(f"study={study.resolve().as_uri()}")
     logger.addFilter(lambda record: "starts with './'" not in str(record.msg))  # Of out=.
-    if not args.dryrun:
-        run.lock()
-        run.folder.claim([folder / SNAKEMAKE_LOG])
 
     log = None if request.verbose or args.dryrun else folder / SNAKEMAKE_LOG
     began = time.time() - _CLOCK_SLACK
     with chdir(Path.cwd()), ExitStack() as undo:
-        undo.callback(run.folder.unlock)
         if log:
-            run.terminal = undo.enter_context(_errors_into(log))
-
-        def on_start(jobs: int) -> None:
-            signals.listen()  # Snakemake has just set SIGTERM to wait for the running jobs.
-            if log:
-                logger.addHandler(progress := _Progress(jobs, run.terminal))
-                undo.callback(progress.bar.close)
-
-        run.on_start, Execution.of_the_command = on_start, run
-        undo.callback(setattr, Execution, "of_the_command", None)
+            undo.enter_context(run.folder.locked())
+            run.folder.claim([SNAKEMAKE_LOG])
+            run.terminal = undo.enter_context(_quietly(log))
+        Run.of_the_command = run
+        undo.callback(setattr, Run, "of_the_command", None)
         succeeded = args_to_api(args, parser)
-    if signals.heard:  # Snakemake has swallowed it.
-        raise signals.heard
+    if heard:  # Snakemake has swallowed it.
+        raise heard[0]
     if not succeeded:
         _explain(folder, began, log)
         return 1
-    if args.dryrun or not run.has_executed:
-        return 0
-    run.announce()
-    verdict = run.verdict()
-    return NOT_CONVERGED if request.strict and verdict and not verdict["converged"] else 0
+    return NOT_CONVERGED if request.strict and run.converged is False else 0

@@ -6,7 +6,7 @@ from importlib import import_module
 
 
 def warm_for_sampling() -> None:
-    from numba.core.registry import cpu_target
+    from mhlab.compiler.numba_internals import prepare_to_load
 
     for name in (
         "filelock",
@@ -14,13 +14,14 @@ def warm_for_sampling() -> None:
         "snakemake.io",
         "snakemake.iocontainers",
         "snakemake.logging",
+        "mhlab.pipeline.footprints",
         "mhlab.pipeline.job",
         "mhlab.proposals.custom",
         "mhlab.study.checking",
         "mhlab.study.simulation",
     ):
         import_module(name)
-    cpu_target.target_context.refresh()  # Numba does so before it loads any cached code.
+    prepare_to_load()
 
 
 def warm_for_reporting() -> Iterator[bool]:

@@ -1,5 +1,7 @@
 """What the workflow's rules call. To add a table or a figure, add it here."""
 
+from collections.abc import Iterable, Mapping
+
 import pandas as pd
 
 from mhlab.analysis import assessment
@@ -54,6 +56,18 @@ def tables(results: Results) -> dict[str, pd.DataFrame]:
             if len(table):
                 found[name] = stack({findings.study.name: table}, "study")
     return found
+
+
+def join(parts: Iterable[Mapping[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+    """Where several papers give a table of one name, they become one."""
+    named: dict[str, list[pd.DataFrame]] = {}
+    for part in parts:
+        for name, table in part.items():
+            named.setdefault(name, []).append(table)
+    return {
+        name: pd.concat(found, ignore_index=True) if len(found) > 1 else found[0]
+        for name, found in named.items()
+    }
 
 
 def figures(results: Results) -> dict[str, Drawing]:

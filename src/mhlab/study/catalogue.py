@@ -1,5 +1,6 @@
 """What a run covers: a user's study, or whatever lies under papers/."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,9 @@ from mhlab.errors import InputError
 from mhlab.locations import PAPERS
 from mhlab.study.loading import load_study
 from mhlab.study.spec import Study
+
+_NO_SOURCE = re.compile(r"(^|/)(\.|__pycache__)|\.yaml$")  # A study counts by its settings.
+_PRESENTATION = re.compile(r"(^|/)(claims|figures|drawing|report)[./]|\.jinja$")
 
 
 @dataclass(frozen=True)
@@ -41,17 +45,21 @@ class Catalogue:
     def all_studies(self) -> dict[str, Study]:
         return self.studies | self.side_studies
 
-    def studies_of(self, paper: str) -> list[Study]:
-        folder = self.papers[paper].resolve()
-        return [study for study in self.all_studies.values() if study.folder.is_relative_to(folder)]
+    def paper_of(self, study: Study) -> str | None:
+        folders = self.papers.items()
+        return next((name for name, at in folders if study.folder.is_relative_to(at)), None)
+
+    def files(self, for_report: bool) -> list[Path]:
+        """The papers' code and data. An experiment does without their claims, figures and text."""
+        found = PAPERS.rglob("*.*") if self.papers else ()
+        names = [path.relative_to(PAPERS).as_posix() for path in found if path.is_file()]
+        names = [name for name in names if not _NO_SOURCE.search(name)]
+        return [PAPERS / name for name in names if for_report or not _PRESENTATION.search(name)]
 
     def experiments_of(self, paper: str) -> list[str]:
         return sorted(path.stem for path in self.papers[paper].glob("experiments/[!_]*.py"))
 
     def having(self, module: str) -> list[str]:
         """The papers with this module, as a file or as a package."""
-        return [name for name, folder in self.papers.items() if has_module(folder, module)]
-
-
-def has_module(folder: Path, name: str) -> bool:
-    return (folder / f"{name}.py").is_file() or (folder / name / "__init__.py").is_file()
+        files = (f"{module}.py", f"{module}/__init__.py")
+        return [name for name, at in self.papers.items() if any((at / f).is_file() for f in files)]

@@ -1,46 +1,92 @@
 """Finds the mistakes in a study that show only when its files are loaded, before any job starts."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import time
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
-from mhlab import limits
-from mhlab.errors import InputError, located
-from mhlab.model.data import Unreadable
-from mhlab.study.building import bind, set_up_variant
+import numpy as np
+
+from mhlab.errors import InputError, SlowModelWarning, located
+from mhlab.model.binding import BoundModel
+from mhlab.model.derived import Derived
+from mhlab.model.target import Target
+from mhlab.study.building import bind, quantity_names, set_up_variant
 from mhlab.study.dataset import load_dataset
 from mhlab.study.loading import member
-from mhlab.study.spec import Study
+from mhlab.study.spec import Study, Variant
+
+_PATIENCE = 60  # In seconds. A longer wait for plain Python is announced before it begins.
 
 
-def check_study(study: Study) -> None:
-    prepared: dict[str | None, Any] = {None: None}
-    kept_bytes = 0
-    for variant in study.variants.values():
+@dataclass(frozen=True)
+class CheckedVariant:
+    variant: Variant
+    model: BoundModel
+    target: Target
+    derived: Derived
+
+    @property
+    def kept_bytes(self) -> int:
+        return self.variant.bytes_for(len(self.model.names) + len(self.derived.names))
+
+    def quantity_names(self) -> set[str]:
+        return quantity_names(self.model, self.target.check_points[0])
+
+    def values(self) -> list[Any]:
+        """What each of the model's functions gives at a few fixed points."""
+        found = []
+        for call in filter(None, map(self.model.call, self.model.functions)):
+            for point in self.target.check_points[::2]:
+                with suppress(InputError):  # The chains may never come to this point.
+                    found.append(call(point, np.random.default_rng(0)))
+        return found
+
+    def slow_functions(self) -> list[str]:
+        """A sentence for each function that will run as plain Python for long."""
+        variant, target, notes = self.variant, self.target, []
+        chains = variant.seeds * len(variant.starts)
+        with warnings.catch_warnings(action="ignore", category=SlowModelWarning):  # In the report.
+            seconds = target.seconds_per_evaluation * chains * variant.steps
+            if seconds > _PATIENCE and not target.code.compiled:
+                notes.append(self._note("the log-density", seconds, "fewer steps or seeds"))
+            if call := self.model.call("derived"):
+                began = time.perf_counter()
+                call(target.check_points[0], np.random.default_rng(0))
+                seconds = (time.perf_counter() - began) * chains * variant.draws
+                if seconds > _PATIENCE and not self._derived_compiles():
+                    notes.append(self._note("derived", seconds, "`thin`, or fewer steps or seeds"))
+        return notes
+
+    def _derived_compiles(self) -> bool:
+        derived, points = self.derived, self.target.check_points
+        return not derived.is_random and derived.function.compile(points).code.compiled
+
+    def _note(self, function: str, seconds: float, remedy: str) -> str:
+        return (
+            f"in {self.variant.name}, {function} runs as plain Python, and may take "
+            f"{seconds / 60:,.0f} min of CPU time. To wait less, use {remedy}."
+        )
+
+
+def check_study(study: Study, loaded: Mapping[str, Any] | None = None) -> dict[str, CheckedVariant]:
+    """`loaded` has any columns that are prepared already, by the digest of their source."""
+    prepared, checked = dict(loaded or {}), {}
+    for name, variant in study.variants.items():
         if variant.data and variant.data.digest not in prepared:
             prepared[variant.data.digest] = load_dataset(variant.data).columns
-        columns = prepared[variant.data_digest]
-        with _blaming_the_data(columns or {}), located(f"{study.path}: variants.{variant.name}"):
+        columns = prepared[variant.data.digest] if variant.data else None
+        with located(f"{study.path}: variants.{name}"):
             model = bind(variant, columns)
             variant.check_size(len(model.names))
-            derived = model.check(set_up_variant(variant, model).starts[0].point)
+            setup = set_up_variant(variant, model)
+            derived = model.check(setup.starts[0].point)
             variant.check_size(len(model.names), len(derived.names))
-        kept_bytes += variant.bytes_for(len(model.names) + len(derived.names))
         with located(f"{study.path}: published"):
             for entry in study.published:
-                if entry.variant == variant.name:
+                if entry.variant == name:
                     member(entry.parameter, model.names, "parameter")
-    with located(study.path):
-        limits.check_memory(kept_bytes, "The report", "Use `thin`, or fewer variants.")
-
-
-@contextmanager
-def _blaming_the_data(columns: Mapping[str, Any]) -> Iterator[None]:
-    """A faulty cell shows when the model reads it, but where the model was does not matter."""
-    try:
-        yield
-    except InputError as error:
-        for column in columns.values():
-            if isinstance(column, Unreadable) and column.reason in str(error):
-                raise InputError(column.reason) from error
-        raise
+        checked[name] = CheckedVariant(variant, model, setup.target, derived)
+    return checked

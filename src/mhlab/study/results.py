@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from mhlab.arrays import Floats
+from mhlab.files import replacing
 from mhlab.study.catalogue import Catalogue
 from mhlab.study.dataset import Dataset
 from mhlab.study.outcome import Outcome
 from mhlab.study.spec import slug, slugs
-from mhlab.study.storage import load
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,10 +39,8 @@ class Report:
 class Results:
     """Reads a file when it is first asked for. A job sees only what its rule names as input."""
 
-    def __init__(
-        self, catalogue: Catalogue, folder: Path, inputs: Mapping[str, Sequence[Path]]
-    ) -> None:
-        self.folder, self.papers = folder, catalogue.papers
+    def __init__(self, catalogue: Catalogue, inputs: Mapping[str, Sequence[Path]]) -> None:
+        self.papers = catalogue.papers
         self.studies, self.side_studies = catalogue.studies, catalogue.side_studies
         self._studies, self._inputs = catalogue.all_studies, inputs
         self._loaded: dict[Path, Any] = {}
@@ -60,7 +58,7 @@ class Results:
         if draws not in self._loaded:
             place = (slug(study), stem)
             batches = [path for path in self._inputs["chains"] if path.parts[-3:-1] == place]
-            outcome, chains = Outcome.join(list(map(load, batches))), _read_draws(draws)
+            outcome, chains = Outcome.join(list(map(pd.read_pickle, batches))), _read_draws(draws)
             kept = chains.reshape(len(outcome.kept), -1, *chains.shape[1:])
             self._loaded[draws] = replace(outcome, kept=kept)
         return self._loaded[draws]
@@ -80,15 +78,9 @@ class Results:
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """At full precision. Where several papers give a table of one name, they are joined."""
-        parts: dict[str, list[pd.DataFrame]] = {}
-        for path in self._inputs.get("tables", ()):
-            for name, table in load(path).items():
-                parts.setdefault(name, []).append(table)
-        return {
-            name: pd.concat(found, ignore_index=True) if len(found) > 1 else found[0]
-            for name, found in parts.items()
-        }
+        """At full precision."""
+        (path,) = self._inputs["tables"]
+        return pd.read_pickle(path)
 
     def _stem(self, study: str, variant: str) -> str:
         return slugs(self._studies[study].variants)[variant]
@@ -101,8 +93,14 @@ class Results:
 
     def _load(self, kind: str, *names: str) -> Any:
         if (path := self._find(kind, *names)) not in self._loaded:
-            self._loaded[path] = load(path)
+            self._loaded[path] = pd.read_pickle(path)
         return self._loaded[path]
+
+
+def store(value: Any, path: str | Path) -> None:
+    """A work file. Only the code that wrote one reads it, since any change of code remakes it."""
+    with replacing(path) as partial:
+        pd.to_pickle(value, partial)
 
 
 def _read_draws(path: Path) -> Floats:

@@ -1,0 +1,94 @@
+"""What happens before the first job and after the last. Snakemake decides which jobs those are."""
+
+import json
+import secrets
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import ClassVar
+
+from tqdm import tqdm
+
+from mhlab.errors import InputError
+from mhlab.files import write_text
+from mhlab.pipeline.folder import CONCLUSIONS, REPORT, SNAKEMAKE_LOG, Folder
+from mhlab.pipeline.forking import SERVER
+from mhlab.pipeline.plan import Plan
+from mhlab.pipeline.settings import Settings
+from mhlab.study.spec import digest
+
+_COMPUTED = ("work/", "draws/", "seeds/")
+
+
+class Run:
+    of_the_command: ClassVar["Run | None"] = None  # `mhlab run` makes it before Snakemake starts.
+
+    def __init__(self, settings: Settings, results: Path, is_dry: bool) -> None:
+        """Loads and checks the studies. After a mistake in one, its old report must not stand."""
+        self.folder, self.terminal = Folder(results, settings.study), sys.stderr
+        self.converged: bool | None = None  # Known once a run has ended with a report.
+        try:
+            self.plan = Plan(settings)
+            self.folder.belongs_to(list(self.plan.catalogue.studies))
+            self.plan.load_models(SERVER.call)
+        except (InputError, OSError, RuntimeError):
+            if self.folder.is_surely_ours and not is_dry:
+                with suppress(InputError, OSError), self.folder.locked():
+                    self.folder.withdraw(CONCLUSIONS)
+                    self.folder.settle()
+            raise
+
+    @contextmanager
+    def guarding(self, results: str, is_touch: bool) -> Iterator[None]:
+        """Around the whole execution. `results` is the folder as the rules spell it."""
+        with self.folder.locked():
+            self.folder.leave_the_future()
+            if not is_touch:
+                self._start_afresh_if_unrecorded(results)
+            try:
+                yield
+            finally:
+                self.folder.settle()
+
+    def _start_afresh_if_unrecorded(self, results: str) -> None:
+        """Without its records Snakemake compares times alone, and misses any change in `params`.
+
+        They are in its working directory, so they are lost with it, or when it is another.
+        """
+        manifest, mark = self.folder.manifest, Path(".snakemake/mhlab", digest(results))
+        if manifest.plan == self.plan.digest:
+            return
+        if not mark.is_file() or mark.read_text(encoding="utf-8") != manifest.records:
+            if any(name.startswith(_COMPUTED) for name in manifest.files):  # A clone has none.
+                self.folder.withdraw((*CONCLUSIONS, *_COMPUTED))
+            write_text(mark, records := secrets.token_hex(8))
+            manifest.records = records
+        manifest.plan = None
+        self.folder.save()
+
+    def begin(self, planned: Collection[str], rewritten: Collection[str]) -> None:
+        """There are jobs to run."""
+        self.folder.claim(planned, rewritten)
+        if "README.md" in rewritten:
+            self.folder.withdraw(CONCLUSIONS if "work/contents.json" in rewritten else REPORT)
+        sampled = {Path(name).parent.name for name in rewritten if name.startswith("work/chains/")}
+        for row in self.plan.rows:
+            for note in row.survey.notes if sampled.intersection(row.wildcards["variant"]) else ():
+                tqdm.write(f"Note: {note}", file=self.terminal)
+
+    def finish(self, planned: Collection[str], is_touch: bool) -> None:
+        """Every job has succeeded. If the report is among the targets, the folder is complete."""
+        lines = []
+        if "README.md" in planned and all((self.folder.path / name).exists() for name in REPORT):
+            self.folder.manifest.plan = self.plan.digest
+            if not is_touch:
+                self.folder.keep_only({*planned, SNAKEMAKE_LOG})
+            markdown, page, _, verdict = (self.folder.path / name for name in REPORT)
+            said = json.loads(verdict.read_bytes())
+            self.converged = said["converged"]
+            lines = [said["text"], f"To print or send: {page}", f"Report: {markdown}"]
+        kept = [f"Kept a copy of a file that mhlab replaced: {path}" for path in self.folder.kept]
+        encoding = sys.stdout.encoding or "utf-8"
+        for line in kept + lines:
+            print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)

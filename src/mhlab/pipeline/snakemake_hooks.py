@@ -1,0 +1,117 @@
+"""All that we use of Snakemake's insides. pyproject.toml caps its version for this file's sake."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+from unittest.mock import patch
+
+from snakemake.exceptions import SpawnedJobError
+from snakemake.persistence import PersistenceBase
+from snakemake.scheduling.job_scheduler import JobScheduler
+from snakemake.script import PythonScript
+
+from mhlab.errors import InputError
+from mhlab.files import write_text
+from mhlab.pipeline.forking import FORKS, SERVER, JobKilledError, run_script
+from mhlab.pipeline.plan import Plan
+from mhlab.pipeline.run import Run
+from mhlab.pipeline.settings import Settings
+from mhlab.study.catalogue import Catalogue
+
+_IN_ITS_OWN_INTERPRETER = PythonScript.execute_script
+
+
+def plan_run(workflow: Any, config: Mapping[str, Any]) -> Plan:
+    """For the Snakefile. It also has local jobs forked, and the results folder guarded."""
+    results = workflow.pathvars.apply(workflow.modifier.path_modifier.modify("<results>"))
+    with _plain_errors(sys.stderr):
+        if set("{}") & set(results):
+            raise InputError(f"Snakemake takes braces for wildcards in {results}. Use mhlab run.")
+        settings = Settings.of(config, is_shared=not workflow.modifier.is_main_snakefile())
+        if not workflow.is_main_process:
+            return Plan(settings)
+        # Each `use rule` statement reads the Snakefile again.
+        runs = vars(workflow).setdefault("mhlab_runs", {})
+        if (key := (results, settings)) not in runs:
+            is_dry = workflow.output_settings.dryrun
+            runs[key] = Run.of_the_command or Run(settings, Path(results), is_dry)
+            _supervise(workflow, runs[key], results)
+    if FORKS:
+        PythonScript.execute_script = _execute_script
+    return runs[key].plan
+
+
+@contextmanager
+def _plain_errors(terminal: TextIO) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=terminal, flush=True)
+        os._exit(2)  # Snakemake would print a traceback for any exception, SystemExit included.
+
+
+def _is_ours(params: Any) -> bool:
+    """Of a job, which may be from a workflow that imports this one."""
+    return isinstance(params.get("catalogue"), Catalogue)
+
+
+def _supervise(workflow: Any, run: Run, results: str) -> None:
+    """`onstart` will not do: it is ignored in a module, and comes before a checkpoint's jobs."""
+    execute = workflow.execute
+
+    def files(jobs: Iterable[Any], *kinds: str) -> set[str]:
+        ours = [job for job in jobs if _is_ours(job.rule.params)]
+        ours = [job for job in ours if job.log[0].startswith(f"{results}/logs/")]
+        paths = (path for job in ours for kind in kinds for path in getattr(job, kind))
+        return {os.path.relpath(path, results) for path in paths if path.startswith(f"{results}/")}
+
+    def supervised(executor_plugin: Any, **options: Any) -> None:
+        is_touch = executor_plugin.common_settings.touch_exec
+        schedule, on_sigterm = JobScheduler.schedule, signal.getsignal(signal.SIGTERM)
+
+        def scheduling(scheduler: Any) -> Any:
+            dag, update = workflow.dag, workflow.dag.postprocess_after_update
+
+            def to_be_written() -> tuple[set[str], set[str]]:
+                jobs = () if is_touch else dag.needrun_jobs()
+                return files(dag.jobs, "output", "log"), files(jobs, "output")
+
+            async def after_checkpoint() -> None:
+                await update()
+                with _plain_errors(run.terminal):
+                    run.folder.claim(*to_be_written())
+
+            if run is Run.of_the_command:  # Snakemake's own handler would wait for the jobs.
+                signal.signal(signal.SIGTERM, on_sigterm)
+            dag.postprocess_after_update = after_checkpoint
+            run.begin(*to_be_written())
+            return schedule(scheduler)
+
+        if executor_plugin.common_settings.dryrun_exec:
+            # Its look for locks, which only warns, fails in a folder with braces in its name.
+            with patch.object(PersistenceBase, "locked", False):
+                return execute(executor_plugin=executor_plugin, **options)
+        with _plain_errors(run.terminal), run.guarding(results, is_touch):
+            with patch.object(JobScheduler, "schedule", scheduling):
+                execute(executor_plugin=executor_plugin, **options)
+            return run.finish(files(workflow.dag.jobs, "input", "output", "log"), is_touch)
+
+    workflow.execute = supervised
+
+
+def _execute_script(script: Any, fname: str, edit: bool = False) -> None:
+    """Snakemake has no setting for how a Python script starts. Others' scripts start as usual."""
+    if script.conda_env or script.container_img or not _is_ours(script.params):
+        return _IN_ITS_OWN_INTERPRETER(script, fname, edit)
+    try:
+        succeeded = SERVER.call(run_script, fname)
+    except JobKilledError as error:
+        write_text(script.log[0], f"Error: {script.rulename}: {error}\n")
+        raise
+    if not succeeded:
+        raise SpawnedJobError  # The script has said why.
+    return None

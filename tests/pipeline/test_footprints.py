@@ -1,0 +1,138 @@
+"""Whatever can change a model's answer changes the digests that its jobs have in `params`."""
+
+import os
+import py_compile
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import h5py
+import pytest
+
+from mhlab.errors import InputError
+from mhlab.pipeline.forking import SERVER
+from mhlab.pipeline.plan import Plan
+from mhlab.pipeline.settings import Settings
+
+STUDY = "{model: model.py, parameters: {x: }, starts: {a: {x: 0}}}"
+READER = """
+import importlib.util, os, sqlite3, sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+import h5py, numpy as np
+
+sys.path.insert(0, "..")
+with h5py.File("grid.h5") as file:  # No hook hears HDF5, and the far end has no effect nearby.
+    GRID = file["far"][...]
+
+def log_density(x):
+    import above
+    return -(x[0] - os.path.exists("flag") - len(os.listdir("batches"))) ** 2
+
+def derived(x):
+    spec = importlib.util.spec_from_file_location("plugin", "plugin.py")
+    spec.loader.exec_module(importlib.util.module_from_spec(spec))
+    np.loadtxt("prior.txt")
+    ThreadPoolExecutor().submit(Path("../outside.txt").read_text).result()
+    sqlite3.connect("file:my%20runs.db?mode=ro", uri=True).close()
+    if os.path.exists("optional.txt"):
+        Path("optional.txt").read_text()
+    with open("own.log", "a") as log:
+        log.write("ran")
+    return {"beyond": x[0] > float(os.environ.get("MHLAB_TEST_HORIZON", 100))}
+"""
+INPUTS = ["model.py", "plugin.py", "prior.txt", "../outside.txt", "../above.py", "my runs.db"]
+
+
+def planned(study):
+    plan = Plan(Settings(study / "study.yaml"))
+    plan.load_models(SERVER.call)
+    return plan
+
+
+def digests(study):
+    return planned(study).digests({})
+
+
+def write_study(study):
+    (study / "batches").mkdir(parents=True)
+    texts = {"study.yaml": STUDY, "model.py": READER, "plugin.py": "", "../above.py": "VALUE = 1"}
+    for name, text in (texts | dict.fromkeys(["prior.txt", "../outside.txt"], "1")).items():
+        (study / name).write_text(text)
+    with h5py.File(study / "grid.h5", "w") as file:
+        file["far"] = [1.0, 2.0]
+    with closing(sqlite3.connect(study / "my runs.db")) as database:
+        database.execute("create table runs (hours)")
+    return study
+
+
+@pytest.fixture
+def study(tmp_path):
+    return write_study(tmp_path / "project/study")
+
+
+@pytest.mark.parametrize("place", ["plain", "b.partial-2", "/dev/shm"])
+def test_the_inputs_are_what_the_model_reads_wherever_it_lies(tmp_path, place):
+    if not Path(place).is_absolute():
+        (tmp_path / place).mkdir()
+    elif not os.access(place, os.W_OK):
+        pytest.skip(f"there is no {place}")
+    with tempfile.TemporaryDirectory(dir=tmp_path / place) as folder:
+        assert set(planned(write_study(Path(folder, "study"))).footprint({}).hashes) == set(INPUTS)
+
+
+@pytest.mark.parametrize("name", [*INPUTS, "optional.txt", "flag", "batches/new"])
+def test_a_changed_or_new_file_is_noticed(study, name):
+    before = digests(study)
+    with (study / name).open("ab") as file:
+        file.write(b"1")
+    assert digests(study) != before
+
+
+def test_a_constant_that_c_code_read_is_noticed(study):
+    before = digests(study)
+    with h5py.File(study / "grid.h5", "a") as file:
+        file["far"][1] = 3.0
+    assert digests(study) != before
+
+
+def test_a_variable_is_noticed_and_its_value_is_not_shown(study, monkeypatch):
+    before = digests(study)
+    monkeypatch.setenv("MHLAB_TEST_OTHER", "1")
+    assert digests(study) == before
+    monkeypatch.setenv("MHLAB_TEST_HORIZON", "123.456")
+    assert digests(study) != before
+    assert "123.456" not in str(digests(study))
+
+
+def test_other_files_new_times_and_a_move_do_not_count(study, tmp_path):
+    before = digests(study)
+    (study / "unread.txt").write_text("2")
+    os.utime(study / "prior.txt", (1, 1))
+    assert digests(shutil.copytree(study.parent, tmp_path / "copy") / "study") == before
+
+
+def test_a_module_runs_from_its_source_and_not_from_stale_bytecode(study):
+    py_compile.compile(module := study.parent / "above.py")
+    before, times = digests(study), module.stat()
+    module.write_text("VALUE = 2")
+    os.utime(module, ns=(times.st_atime_ns, times.st_mtime_ns))
+    changed = {name for name, _ in digests(study).items() - before.items()}
+    assert changed == {"../above.py", "constants of model.py"}
+
+
+def test_a_rival_model_and_its_edits_leave_a_variant_alone(study):
+    before = planned(study).digests({"variant": "auto"})
+    (study / "rival.py").write_text("def log_density(x): return -x[0] ** 2")
+    (study / "study.yaml").write_text(STUDY[:-1] + ", variants: {b: {model: rival.py}, auto: }}")
+    assert planned(study).digests({"variant": "auto"}) == before
+
+
+def test_a_labelled_quantity_must_be_in_some_model(study):
+    (study / "study.yaml").write_text(STUDY[:-1] + ", quantities: {beyond: {label: Far}}}")
+    planned(study)
+    (study / "study.yaml").write_text(STUDY[:-1] + ", quantities: {beyound: {label: Far}}}")
+    with pytest.raises(InputError, match=r"unknown quantity 'beyound'.*beyond"):
+        planned(study)

@@ -1,0 +1,142 @@
+"""Snakemake's own habits hold, as in any workflow."""
+
+import os
+import re
+import shutil
+
+import pytest
+from helpers import ROOT, command, edit, read_table, succeed, written_times
+from small_study import OUT, run, write_project
+
+SHIFTED = "import os\nSHIFT = float(os.getenv('SHIFT', 0))\n"
+SHIFTED += "def log_density(x): return -(x[0] - SHIFT) ** 2"
+WALK = "{walk: {proposal: random_walk, step: {distribution: norm}}}"
+STUDY = f"{{model: model.py, parameters: {{x: }}, steps: 2000, seeds: 2, variants: {WALK}}}"
+PARENT = """
+module first:
+    snakefile: {snakefile!r}
+    config: {{"study": "study.yaml", "samples": "the parent's own"}}
+
+module second:
+    snakefile: {snakefile!r}
+    config: {{"study": "study.yaml", "base_seed": 1}}
+    prefix: "other"
+
+use rule * from first as first_*
+use rule * from second as second_*
+
+rule mine:
+    default_target: True
+    input: "study_results/README.md", "other/study_results/README.md"
+    output: "study_results/mine.txt"
+    shell: "touch {{output}}"
+"""
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = write_project(tmp_path_factory.mktemp("user") / "study")
+    assert run(folder).returncode == 0
+    return folder
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "moved")
+
+
+def results(project):
+    return {
+        path: path.read_bytes()
+        for pattern in ("README.md", "report.html", "tables/*", "figures/*", "draws/*")
+        for path in (project / OUT).glob(pattern)
+    }
+
+
+def add_a_comment(path):
+    path.write_text(path.read_text(encoding="utf-8") + "\n# A comment.\n", encoding="utf-8")
+
+
+def test_a_dry_run_names_the_users_files_and_changes_nothing(project):
+    add_a_comment(project / "data.py")
+    before = results(project)
+    said = run(project, "--dry-run").output
+    inputs = re.search(r"rule chains:\n +input: (.*)", said)[1].split(", ")
+    assert {"../study.yaml", "../model.py", "../data.py", "../readings.txt"} < set(inputs)
+    assert "Updated input files: ../data.py" in said
+    assert results(project) == before
+
+
+def test_touch_marks_the_results_current(project):
+    add_a_comment(project / "model.py")
+    add_a_comment(project / "study.yaml")
+    before = results(project)
+    assert run(project, "--touch").returncode == 0
+    assert "Nothing to be done" in run(project, "--verbose").stderr
+    assert results(project) == before
+
+
+def test_summary_calls_current_files_current(project):
+    rows = [line.split("\t") for line in run(project, "--summary").stdout.splitlines()[1:]]
+    assert {"./README.md", "./tables/summary.csv"} < {row[0] for row in rows}
+    assert {(row[-2], row[-1]) for row in rows} == {
+        ("ok", "no update"),
+        ("removed temp file", "no update"),
+    }
+
+
+def test_forcerun_reruns_that_rule_and_what_follows(project):
+    before, content = written_times(project / OUT, "work/**/*"), results(project)
+    assert run(project, "--forcerun", "summarise").returncode == 0
+    after = written_times(project / OUT, "work/**/*")
+    kinds = {path.relative_to(project / OUT).parts[1] for path, _ in after.items() - before.items()}
+    assert kinds == {"summaries", "assessments", "tables", "contents.json", "verdict.json"}
+    assert results(project) == content
+
+
+def test_a_target_is_made_alone(project):
+    edit(project / "study.yaml", "steps: 2000", "steps: 2100")
+    before = written_times(project / OUT, "[ft]*/*")
+    done = run(project, "figures/estimates.png", project / OUT / "tables/summary.csv")
+    assert (done.returncode, done.stdout) == (0, "")  # The old verdict is not repeated.
+    after = written_times(project / OUT, "[ft]*/*")
+    assert {path.stem for path, _ in after.items() - before.items()} == {"estimates", "summary"}
+
+
+@pytest.mark.long
+def test_snakemakes_linter_asks_only_for_conda_which_cannot_install_a_checkout():
+    lints = re.findall(r"(?m)^ +\* (.*)", command("snakemake", "--lint", cwd=ROOT).output)
+    assert set(lints) == {"Specify a conda environment or container for each rule.:"}
+
+
+def test_a_module_can_be_imported_twice_and_run_again(write, tmp_path):
+    write("model.py", SHIFTED), write("study.yaml", STUDY)
+    write("Snakefile", PARENT.format(snakefile=str(ROOT / "Snakefile")))
+    folders = [tmp_path / "study_results", tmp_path / "other/study_results"]
+    succeed("snakemake", "--cores", 2, cwd=tmp_path)
+    (folders[0] / "README.md").write_text("my notes")
+    succeed("snakemake", "--cores", 2, cwd=tmp_path, env=os.environ | {"SHIFT": "7"})
+    first, second = (read_table(folder, "summary")["mean"].mean() for folder in folders)
+    assert first != second
+    assert [first, second] == pytest.approx([7, 7], abs=0.5)
+    assert (folders[0] / "README.kept.md").read_text() == "my notes"
+    assert "mine.txt" not in (folders[0] / ".mhlab.json").read_text()
+
+
+@pytest.mark.long
+def test_no_answer_is_stale_where_snakemakes_records_are_elsewhere_or_gone(write, tmp_path):
+    write("model.py", SHIFTED), write("study.yaml", STUDY)
+    ours = ["mhlab", "run", "study.yaml"]
+    plain = ["snakemake", "-s", ROOT / "Snakefile", "-c2", "--config", "study=study.yaml"]
+
+    def mean(words, shift):
+        succeed(*words, cwd=tmp_path, env=os.environ | {"SHIFT": str(shift)})
+        return round(read_table(tmp_path / "study_results", "summary")["mean"].mean())
+
+    assert mean(ours, 0) == 0
+    before = written_times(tmp_path / "study_results/work")
+    assert mean(plain, 0) == 0
+    assert written_times(tmp_path / "study_results/work") == before
+    assert [mean(plain, 3), mean(ours, 0)] == [3, 0]
+    shutil.rmtree(tmp_path / "study_results/.snakemake")
+    assert mean(ours, 6) == 6

@@ -1,0 +1,47 @@
+"""A small study with awkward names, whose model imports one file and opens another."""
+
+from helpers import command
+
+STUDY = """
+name: a <b> $x^{$ | 寿命
+model: model.py
+data: {function: "model.py:readings"}
+parameters: {'$mu_{$': {}}
+starts: {'-1': {'$mu_{$': -1}, far: {'$mu_{$': 3}}
+steps: 2000
+seeds: 12
+variants:
+  步长: {proposal: random_walk, step: {distribution: norm, scale: 2.4}}
+  '=own/{x}': {proposal: custom, class: "model.py:Jitter"}
+"""
+MODEL = """
+import numpy as np
+
+import mhlab
+from data import SPREAD  # Named like one of the workflow's scripts.
+
+def readings():
+    return {"y": np.loadtxt("readings.txt", ndmin=1)}
+
+def log_density(x, data):
+    return -0.5 * (((x[0] - data.y) / SPREAD) ** 2).sum()
+
+class Jitter(mhlab.Proposal):
+    symmetric = True
+
+    def propose(self, x, noise):
+        return x + 2 * noise
+"""
+OUT = "out {1}"
+
+
+def write_project(folder):
+    folder.mkdir()
+    texts = {"study.yaml": STUDY, "model.py": MODEL, "data.py": "SPREAD = 1", "readings.txt": "0"}
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    return folder
+
+
+def run(folder, *words, **options):
+    return command("mhlab", "run", folder / "study.yaml", "--out", folder / OUT, *words, **options)
