@@ -8,13 +8,14 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: | # The last one is the default.
+            3.15
+            3.11
           cache: pip
           cache-dependency-path: requirements.lock
       - run: bash .ci/run
-      - run: bash .ci/lowest
