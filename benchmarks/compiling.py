@@ -20,8 +20,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from mhlab.compiler.compiling import compile_function, compile_gradient
 from mhlab.compiler.routine import Sizes
-from mhlab.compiler.selection import compile_function, compile_gradient
 from mhlab.model.data import as_data
 
 CHAINS, ROUNDS, SECONDS_A_ROUND = 4, 15, 0.005

@@ -3,8 +3,8 @@
 import numpy as np
 
 from mhlab.compiler.graph.interpreter import interpret
+from mhlab.compiler.lowering import compile_traced
 from mhlab.compiler.routine import Sizes
-from mhlab.compiler.traced import compile_traced
 from mhlab.compiler.tracing.path import tracing
 from mhlab.compiler.tracing.trace import trace
 from mhlab.model.data import as_data

@@ -14,9 +14,9 @@ from scipy import special, stats
 
 import mhlab
 from mhlab.compiler.codegen import machine
+from mhlab.compiler.compiling import agree, compile_function, compile_gradient
 from mhlab.compiler.graph.primitives import PRIMITIVES
 from mhlab.compiler.routine import Sizes
-from mhlab.compiler.selection import agree, compile_function, compile_gradient
 from mhlab.model.data import as_data
 from mhlab.sampler import workers
 
@@ -41,7 +41,7 @@ def test_a_function_is_traced_and_can_be_demoted_to_plain_python():
 
 
 def test_a_fault_of_ours_is_not_blamed_on_the_function(monkeypatch):
-    monkeypatch.setattr("mhlab.compiler.traced.schedule", lambda *_: {}["step"])
+    monkeypatch.setattr("mhlab.compiler.lowering.schedule", lambda *_: {}["step"])
     with pytest.warns(mhlab.SlowModelWarning, match="a fault in mhlab's compiler.*KeyError"):
         assert compiled(lambda x, d: np.sum(np.sin(d.y - x[1]) ** 3)).form == "python"
 
@@ -240,7 +240,7 @@ def test_a_bad_cache_costs_only_time(monkeypatch, tmp_path, fault):
 RUNNING_SUM = """
 import numpy as np
 from mhlab.compiler.routine import Sizes
-from mhlab.compiler.traced import compile_traced
+from mhlab.compiler.lowering import compile_traced
 routine = compile_traced(lambda x, _: (np.cumsum(x).sum(), None), (), Sizes(20))
 print(routine(np.ones((1, 20))).item())
 """

@@ -20,9 +20,9 @@ from compiler.loop_models import MODELS
 from scipy import optimize
 
 import mhlab
+from mhlab.compiler.compiling import compile_function
 from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.routine import Sizes
-from mhlab.compiler.selection import compile_function
 from mhlab.compiler.tracing.loops import running
 from mhlab.model.data import as_data
 
@@ -357,7 +357,7 @@ def test_a_function_whose_file_has_changed_means_what_was_loaded(tmp_path):
 
 
 def test_a_long_loop_with_no_source_says_that_this_is_the_cause(monkeypatch):
-    monkeypatch.setattr("mhlab.compiler.traced.MOST_NODES", 500)
+    monkeypatch.setattr("mhlab.compiler.lowering.MOST_NODES", 500)
     exec(SOURCE.format(rows="d.long", weight=0.5), scope := {})
     with pytest.warns(mhlab.SlowModelWarning, match="source of model is in no file"):
         compile_function(body, (scope["model"], DATA), Sizes(4), POINTS[:1])
@@ -370,6 +370,6 @@ def test_a_long_loop_that_cannot_be_a_node_is_blamed_at_its_line(monkeypatch):
             values = values + x[0] * np.ones(1 + int(y > 0))[0]
         return values[0]
 
-    monkeypatch.setattr("mhlab.compiler.traced.MOST_NODES", 500)
+    monkeypatch.setattr("mhlab.compiler.lowering.MOST_NODES", 500)
     with pytest.warns(mhlab.SlowModelWarning, match=r"applies ones.*np\.ones\(1 \+ int"):
         compile_function(body, (model, DATA), Sizes(4), POINTS[:1])

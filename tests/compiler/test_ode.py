@@ -6,9 +6,9 @@ from compiler.compiling import DATA, body, in_python, traced
 from scipy import integrate, stats
 
 import mhlab
+from mhlab.compiler.compiling import agree_at, compile_function
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.rules.scipy import ode
-from mhlab.compiler.selection import agree_at, compile_function
 
 TIMES = np.linspace(0, 12, 25)
 WEIGHTS = np.cos(TIMES)

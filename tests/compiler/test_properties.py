@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.graph.primitives import PRIMITIVES
+from mhlab.compiler.lowering import compile_traced
 from mhlab.compiler.routine import Sizes
-from mhlab.compiler.traced import compile_traced
 
 # Each is a vector of 37, or broadcasts to one.
 LEAVES = ["x[0]", "x[3]", "x[d.group]", "d.y", "(d.design @ x)", "0.7", "d.t[::-1]"]

@@ -7,9 +7,9 @@ from scipy import special, stats
 
 from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.graph.primitives import PRIMITIVES
+from mhlab.compiler.lowering import compile_traced
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.rules.stats.families import FAMILIES
-from mhlab.compiler.traced import compile_traced
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 ROWS = 1_500

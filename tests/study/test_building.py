@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mhlab
-from mhlab.compiler import selection
+from mhlab.compiler import compiling
 from mhlab.study.building import bind, set_up_variant
 from mhlab.study.checking import check_study
 from mhlab.study.loading import load_study
@@ -97,8 +97,8 @@ def test_a_derived_quantity_that_is_miscompiled_far_out_is_redone(tmp_path, monk
             return compile_traced(lambda x, _: (0.0, np.minimum(x, 20)), (), sizes, **options)
         return compile_traced(body, parts, sizes, **options)
 
-    compile_traced = selection.compile_traced
-    monkeypatch.setattr(selection, "compile_traced", wrong_far_out)
+    compile_traced = compiling.compile_traced
+    monkeypatch.setattr(compiling, "compile_traced", wrong_far_out)
     model = "def log_density(a): return -(a - 50) ** 2\ndef derived(a): return {'b': a}"
     study = "model: model.py\nparameters: {a: {}}\nstarts: {s: {a: 0}}\nsteps: 500"
     outcome = simulate(variant_of(tmp_path, model, study), None, range(1), 1)

@@ -1,14 +1,19 @@
-"""Turns a Python function into machine code. It knows nothing of sampling.
+"""Turns a Python function into machine code, with its gradient. It knows nothing of sampling.
 
-`selection` is the way in: it picks a form, and `traced` runs these passes for the fastest.
+compiling   is the way in. It checks what `lowering` gives against NumPy, or else warns and keeps
+            the function in Python
+lowering    takes a function through the folders below, in their order
+routine     is the one calling convention, of compiled and of plain functions alike
 
-tracing         calls the function on symbols, in a sandbox, and gives a `graph` of `primitives`
-differentiate   adds the gradient to that graph
-simplify        rewrites it
-schedule        decides what is stored, and which loops are fused
-printer         writes LLVM IR, vectorised `across_rows` or `along_axes`
-machine         compiles and caches that
+tracing/    calls the function on symbols, in a sandbox. `tracing/loops/` does so for its loops
+rules/      says what each function of Python, NumPy and SciPy traces to
+graph/      is the record of what was computed: nodes, their primitives, and the loop node
+passes/     adds the gradient to the graph, rewrites it, and decides what is stored
+codegen/    prints LLVM IR, compiles it, and caches the result
 
-`operations` and its neighbours say what each library function traces to. `interpreter` evaluates
-a graph in NumPy. `as_written` is the next form, for long loops.
+`terms` splits a traced density into its terms. `native` lets the sampler's own Numba code call
+routines, and `numba_internals` holds all that mhlab uses of Numba's insides.
+
+Compiled code never imitates an error. Where Python might raise one, the trace notes a "doubt", the
+routine gives NaN, and the caller asks the user's own function.
 """

@@ -10,8 +10,8 @@ import numpy as np
 
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, Node, Op, Place
+from mhlab.compiler.lowering import compile_graph
 from mhlab.compiler.routine import Routine, Sizes
-from mhlab.compiler.traced import compile_graph
 from mhlab.compiler.tracing.path import tracing
 from mhlab.compiler.tracing.trace import Body, Outputs, argument, trace
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.compiler.selection import agree
+from mhlab.compiler.compiling import agree
 from mhlab.errors import InputError
 from mhlab.model.calls import Call
 from mhlab.model.row_function import RowFunction

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from mhlab.arrays import Floats
+from mhlab.compiler.compiling import compile_function
 from mhlab.compiler.native import apply, callee
 from mhlab.compiler.routine import Sizes
-from mhlab.compiler.selection import compile_function
 
 
 class RowFunction:

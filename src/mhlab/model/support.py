@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mhlab.arrays import Floats, as_floats
+from mhlab.compiler.compiling import compile_function
 from mhlab.compiler.routine import Code, Sizes
-from mhlab.compiler.selection import compile_function
 from mhlab.errors import InputError
 from mhlab.model.kinds import KINDS
 from mhlab.model.transforms import (

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from mhlab.arrays import Floats, as_number, read_only
+from mhlab.compiler.compiling import agree, compile_function, compile_gradient
 from mhlab.compiler.native import callee
 from mhlab.compiler.routine import Code, Routine, Sizes
-from mhlab.compiler.selection import agree, compile_function, compile_gradient
 from mhlab.compiler.tracing.sandbox import is_pure
 from mhlab.errors import InputError, describe
 from mhlab.model.data import Data

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mhlab.arrays import Floats, as_floats, read_only
+from mhlab.compiler.compiling import compile_function
 from mhlab.compiler.native import Callee, call, callee, copy
 from mhlab.compiler.routine import Code, Sizes
-from mhlab.compiler.selection import compile_function
 from mhlab.errors import InputError
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.row_function import RowFunction

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from mhlab.arrays import Floats
 from mhlab.compiler import native
-from mhlab.compiler.selection import agree_at
+from mhlab.compiler.compiling import agree_at
 from mhlab.model.support import Support
 from mhlab.proposals.base import Fixed
 from mhlab.sampler.setup import Setup

@@ -8,17 +8,10 @@ import numpy as np
 
 from mhlab.compiler.graph import FLOAT, INT, SHORT, Untraceable
 from mhlab.compiler.graph.primitives import Rule
+from mhlab.compiler.tracing.arithmetic import like_math
 from mhlab.compiler.tracing.path import current_path
-from mhlab.compiler.tracing.symbol import (
-    Kind,
-    Symbol,
-    cast,
-    defer_if,
-    kind_of,
-    lift,
-    like_math,
-    replaces,
-)
+from mhlab.compiler.tracing.registry import replaces
+from mhlab.compiler.tracing.symbol import Kind, Symbol, cast, defer_if, kind_of, lift
 
 
 def _python_number(dtype: Any, value: Any) -> Symbol:

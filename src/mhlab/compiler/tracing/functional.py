@@ -12,7 +12,8 @@ from mhlab.compiler.passes.adjoint import with_tape
 from mhlab.compiler.tracing.branches import any_of, explore, joined
 from mhlab.compiler.tracing.loops.snapshot import Snapshot
 from mhlab.compiler.tracing.path import current_path, following
-from mhlab.compiler.tracing.symbol import Kind, Symbol, as_array, cast, unwrap
+from mhlab.compiler.tracing.proxy import unwrap
+from mhlab.compiler.tracing.symbol import Kind, Symbol, as_array, cast
 
 Values = Sequence[Any]
 

@@ -9,6 +9,7 @@ from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Op, Place, Untraceable
 from mhlab.compiler.graph.indices import bounds, gap, times
 from mhlab.compiler.tracing.memory import Memory, as_view, is_basic
+from mhlab.compiler.tracing.registry import replaces
 from mhlab.compiler.tracing.symbol import (
     Kind,
     Symbol,
@@ -21,7 +22,6 @@ from mhlab.compiler.tracing.symbol import (
     is_traced,
     kind_of,
     lift,
-    replaces,
 )
 
 

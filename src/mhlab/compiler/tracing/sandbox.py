@@ -37,17 +37,9 @@ from mhlab.compiler.tracing.loops.sequences import TracedRange
 from mhlab.compiler.tracing.loops.tables import looked_up
 from mhlab.compiler.tracing.memory import owner_of
 from mhlab.compiler.tracing.path import PROXY_ERRORS, Call, current_path, tracing
-from mhlab.compiler.tracing.symbol import (
-    Kind,
-    Proxy,
-    Symbol,
-    call,
-    editable,
-    is_compilers,
-    is_traced,
-    rule_for,
-    unwrap,
-)
+from mhlab.compiler.tracing.proxy import Proxy, unwrap
+from mhlab.compiler.tracing.registry import rule_for
+from mhlab.compiler.tracing.symbol import Kind, Symbol, call, editable, is_compilers, is_traced
 
 _IMMUTABLE = {bool, int, float, complex, str, bytes, slice, range, type(None), type(Ellipsis)}
 _LOOK_UPS = ("get", "items", "keys", "values", "index", "_asdict")

@@ -1,14 +1,12 @@
 """A stand-in for a value that depends on the parameters: it records instead of computing."""
 
-import importlib
 import math
 import operator
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from enum import IntEnum, auto
 from functools import cache, partial
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,26 +15,10 @@ from mhlab.compiler.graph import BOOL, FLOAT, INT, Node, Shape, Untraceable, upd
 from mhlab.compiler.graph.primitives import PRIMITIVES, Rule
 from mhlab.compiler.tracing.memory import Array, Memory, owner_of
 from mhlab.compiler.tracing.path import current_path, is_our_fault
+from mhlab.compiler.tracing.proxy import Proxy, unwrap
+from mhlab.compiler.tracing.registry import REPLACEMENTS, rule_for
 
-# What to trace in place of a library's function. SciPy's are loaded only if SciPy is in use.
-REPLACEMENTS: dict[Any, Rule] = {}
-_LOADED_ON_DEMAND = {
-    "scipy.special": ("scipy.special", "scipy.arrays"),
-    "scipy.linalg": ("scipy.arrays",),
-    "scipy.stats": ("stats.calls",),
-    "scipy.signal": ("scipy.filters",),
-    "scipy.spatial": ("scipy.distances",),
-    "scipy.integrate": ("scipy.quadrature", "scipy.ode"),
-}
-_GIVE_ARRAYS_WITHOUT_AXES = (
-    "where",
-    "array",
-    "asarray",
-    "asanyarray",
-    "squeeze",
-    "reshape",
-    "getitem",
-)
+_GIVE_ARRAYS_WITHOUT_AXES = "where array asarray asanyarray squeeze reshape getitem".split()
 _SEQUENCES = (list, tuple)
 _LARGEST_LIST_INDEX = 8  # A list indexed by a parameter is traced once for each position.
 
@@ -50,60 +32,7 @@ class Kind(IntEnum):
     ANY_SCALAR = auto()  # In a loop, a sum that starts as Python's 0 and goes on as NumPy's float.
 
 
-_MAY_BE_PYTHONS = {Kind.PYTHON_SCALAR, Kind.ANY_SCALAR}
-
-# To the type checker a proxy may be anything, as it is to the user's function.
-if TYPE_CHECKING:
-    _Anything = Any
-else:
-    _Anything = object
-
-
-class Proxy(_Anything):  # type: ignore[misc]
-    """Anything that the user's function is handed in place of the real thing.
-
-    Its own members have a prefix, so that they hide none of the real thing's.
-    """
-
-    __slots__ = ()
-    __pandas_priority__ = 10_000  # Makes `series + proxy` ask the proxy.
-
-    def _proxy_unwrapped(self) -> Any:
-        """A symbol, or the real value."""
-        return self
-
-    def _proxy_operate(self, python_operator: Rule, ufunc: np.ufunc, *operands: Any) -> Any:
-        return _operate(ufunc, *map(unwrap, operands))
-
-    def _proxy_update(
-        self, _in_place: Rule, python_operator: Rule, ufunc: np.ufunc, other: Any
-    ) -> Any:
-        """`self += other` and its like."""
-        result = self._proxy_operate(python_operator, ufunc, self, other)
-        return (
-            result if kind_of(self._proxy_unwrapped()) is not Kind.ARRAY else _store(self, result)
-        )
-
-
-def _define_operators() -> None:
-    def define(name: str, ufunc: np.ufunc, reflected: bool) -> None:
-        plain = getattr(operator, f"__{name}__")
-        setattr(Proxy, f"__{name}__", lambda a, *b: a._proxy_operate(plain, ufunc, a, *b))
-        if reflected:
-            in_place = getattr(operator, f"__i{name}__")
-            setattr(Proxy, f"__r{name}__", lambda a, b: a._proxy_operate(plain, ufunc, b, a))
-            setattr(Proxy, f"__i{name}__", lambda a, b: a._proxy_update(in_place, plain, ufunc, b))
-
-    binary = "add:add sub:subtract mul:multiply truediv:divide floordiv:floor_divide pow:power"
-    binary += " mod:remainder matmul:matmul and:bitwise_and or:bitwise_or xor:bitwise_xor"
-    others = "lt:less le:less_equal gt:greater ge:greater_equal eq:equal ne:not_equal"
-    others += " neg:negative pos:positive abs:absolute invert:invert"
-    for pair in f"{binary} {others}".split():
-        name, ufunc = pair.split(":")
-        define(name, getattr(np, ufunc), reflected=pair in binary.split())
-
-
-_define_operators()
+MAY_BE_PYTHONS = {Kind.PYTHON_SCALAR, Kind.ANY_SCALAR}
 
 
 class Symbol(Proxy):
@@ -185,11 +114,17 @@ class Symbol(Proxy):
             return np.broadcast_to(zero, shape)
         return zero.item() if self.kind is Kind.PYTHON_SCALAR else zero
 
+    def _proxy_update(
+        self, in_place: Rule, python_operator: Rule, ufunc: np.ufunc, other: Any
+    ) -> Any:
+        result = self._proxy_operate(python_operator, ufunc, self, other)
+        return _store(self, result) if self.kind is Kind.ARRAY else result
+
     def __getitem__(self, key: Any) -> Any:
         is_whole = self.window is None and self.rows is None and self.memory.table is None
         if is_whole and type(key) is int and self.ndim == 1 and 0 <= key < self.full_shape[0]:
             # The common x[0], without the cost of a window.
-            return _settled(
+            return settled(
                 Symbol(updates.read(self.node, graph.Place(key, ()), (), graph.constant(0)))
             )
         return call(operator.getitem, self, key)
@@ -222,7 +157,7 @@ class Symbol(Proxy):
         raise IndexError("only Python knows this index")
 
     def __round__(self, digits: int | None = None) -> Any:
-        if digits is not None and self.kind in _MAY_BE_PYTHONS:
+        if digits is not None and self.kind in MAY_BE_PYTHONS:
             raise Untraceable("it rounds a Python float to decimal places")
         round(self.example())
         return call(int, np.rint(self * 1.0)) if digits is None else np.round(self, digits)
@@ -265,31 +200,6 @@ def _series_member(series: Symbol, name: str) -> Any:
     return partial(call, getattr(np, name), series)
 
 
-def replaces(*functions: Any) -> Callable[[Rule], Rule]:
-    """Trace the decorated function in place of these, whenever an argument is traced."""
-
-    def register(rule: Rule) -> Rule:
-        REPLACEMENTS.update(dict.fromkeys(functions, rule))
-        return rule
-
-    return register
-
-
-def unwrap(value: Any) -> Any:
-    """`value` with only symbols and real values in it."""
-    if type(value) in (Symbol, float, int, np.ndarray):
-        return value
-    if hasattr(type(value), "_proxy_unwrapped"):  # A proxy, or one of the lists that loops fill.
-        return value._proxy_unwrapped()
-    if isinstance(value, list):
-        return list(map(unwrap, value))
-    if type(value) is tuple:
-        return tuple(map(unwrap, value))
-    if type(value) is slice:
-        return slice(unwrap(value.start), unwrap(value.stop), unwrap(value.step))
-    return {k: unwrap(item) for k, item in value.items()} if isinstance(value, dict) else value
-
-
 def is_traced(*values: Any) -> bool:
     """Whether there is a symbol among the values, or in their lists, tuples, dicts and slices."""
     for value in values:
@@ -324,7 +234,7 @@ def call(function: Any, /, *args: Any, **options: Any) -> Any:
     if not is_traced(*args, *options.values()):
         return function(*args, **options)
     plain_ufunc = type(function) is np.ufunc and len(args) == function.nin and not options
-    if plain_ufunc and (result := _on_floats(function, args)) is not None:
+    if plain_ufunc and (result := on_floats(function, args)) is not None:
         return result
     name = getattr(function, "__name__", type(function).__name__)
     if (rule := rule_for(function)) is None:
@@ -350,12 +260,12 @@ def call(function: Any, /, *args: Any, **options: Any) -> Any:
         return _store(out[0] if isinstance(out, tuple) else out, result, mask)
     if isinstance(result, Symbol) and result.kind is Kind.ARRAY and not result.full_shape:
         result = result if name in _GIVE_ARRAYS_WITHOUT_AXES else Symbol(result.node)
-    return _settled(result)
+    return settled(result)
 
 
 def _row_by_row(rule: Rule, *args: Any, **options: Any) -> Any:
     """Apply a distribution to all rows, whichever are selected. The result is never a view."""
-    rows = _common_rows([lift(as_array(v)) for v in (*args, *options.values()) if is_traced(v)])
+    rows = common_rows([lift(as_array(v)) for v in (*args, *options.values()) if is_traced(v)])
 
     def whole(value: Any) -> Any:
         return value.all_rows() if isinstance(value, Symbol) else as_array(value)
@@ -370,32 +280,7 @@ def _row_by_row(rule: Rule, *args: Any, **options: Any) -> Any:
     return Symbol(result.node, rows=rows) if isinstance(result, Symbol) else result
 
 
-def rule_for(function: Any) -> Rule | None:
-    if rule := _known_rule(function):
-        return rule
-    needs_special = function in (math.lgamma, math.gamma, math.erf, math.erfc)
-    for library, modules in _LOADED_ON_DEMAND.items():
-        if library in sys.modules or (needs_special and library == "scipy.special"):
-            for module in modules:
-                importlib.import_module(f"mhlab.compiler.rules.{module}")
-    return _known_rule(function)
-
-
-def _known_rule(function: Any) -> Rule | None:
-    if type(function).__hash__ is not None:
-        if function in REPLACEMENTS:
-            return REPLACEMENTS[function]
-        if function in PRIMITIVES:
-            return partial(elementwise, function)
-    owner = getattr(function, "__self__", function)
-    if getattr(function, "__name__", "") == "dot" and hasattr(owner, "__matmul__"):
-        return partial(REPLACEMENTS[np.dot], owner)  # Of a DataFrame or a sparse matrix too.
-    name = "__call__" if owner is function else function.__name__
-    method = getattr(function, "__func__", None) or getattr(type(owner), name, None)
-    return partial(REPLACEMENTS[method], owner) if method in REPLACEMENTS else None
-
-
-def _settled(result: Any) -> Any:
+def settled(result: Any) -> Any:
     if isinstance(result, Symbol) and result.dtype is BOOL and result.kind is not Kind.ARRAY:
         path = current_path()
         if path.call.findings.real_booleans and not path.in_library:
@@ -475,74 +360,20 @@ def cast(value: Any, dtype: Any, kind: Kind | None = None) -> Symbol:
         truncated = dtype == INT and node.dtype.kind == "f"
         node = graph.apply(np.trunc if truncated else np.positive, node, dtype=dtype)
         if truncated:
-            node = _without_negative_zero(node)
-            _doubt_large(Symbol(node, rows=symbol.rows))
+            node = without_negative_zero(node)
+            doubt_large(Symbol(node, rows=symbol.rows))
     return Symbol(node, kind, rows=symbol.rows)
 
 
-def _without_negative_zero(integers: Node) -> Node:
+def without_negative_zero(integers: Node) -> Node:
     return graph.apply(np.add, integers, graph.constant(0), dtype=INT)
 
 
-def _doubt_large(integers: Symbol) -> None:
+def doubt_large(integers: Symbol) -> None:
     defer_if(~(np.abs(cast(integers, FLOAT)) < graph.EXACT_INTEGERS))
 
 
-def like_math(function: Rule) -> Rule:
-    """`function` as `math` has it: on Python floats, and raising where NumPy would warn."""
-
-    def rule(*args: Any) -> Symbol:
-        result = lift(call(function, *(call(float, value) for value in args)))
-        if result.dtype == FLOAT:
-            defer_if(~np.isfinite(result))
-        return Symbol(result.node, Kind.PYTHON_SCALAR)
-
-    return rule
-
-
-_ON_BOOLEANS: dict[Any, Any] = {
-    np.add: np.logical_or,
-    np.multiply: np.logical_and,
-    np.bitwise_or: np.logical_or,
-    np.bitwise_and: np.logical_and,
-    np.bitwise_xor: np.logical_xor,
-    np.invert: np.logical_not,
-}
-# On integers these may wrap round, raise, or divide by zero and give zero.
-_UNLIKE_FLOATS = (
-    np.negative,
-    np.multiply,
-    np.square,
-    np.power,
-    np.floor_divide,
-    np.remainder,
-    np.fmod,
-)
-_BITWISE = (np.bitwise_or, np.bitwise_and, np.bitwise_xor)
-
-
-@cache
-def _result_type(function: Any, operands: tuple[Any, ...]) -> np.dtype[Any]:
-    """NumPy's own choice. A Python number is given as its type, for it yields to an array's."""
-    if function is np.where:
-        types = [np.result_type(*(t() if isinstance(t, type) else t for t in operands[1:]))]
-    elif isinstance(function, np.ufunc):
-        if all(isinstance(operand, type) for operand in operands):
-            operands = tuple(map(np.dtype, operands))
-        types = list(function.resolve_dtypes((*operands, None)))
-    else:
-        types = [FLOAT]
-    if types[-1] not in (BOOL, INT, FLOAT) or any(t.kind == "f" and t != FLOAT for t in types):
-        raise Untraceable(f"it computes in {types[0]}")
-    return {BOOL: BOOL, INT: INT, FLOAT: FLOAT}[types[-1]]
-
-
-def _type_for_numpy(symbol: Symbol) -> Any:
-    weak = symbol.kind in _MAY_BE_PYTHONS and symbol.dtype != BOOL
-    return (float if symbol.dtype == FLOAT else int) if weak else symbol.dtype
-
-
-def _common_rows(symbols: list[Symbol]) -> Any:
+def common_rows(symbols: list[Symbol]) -> Any:
     marked = [symbol for symbol in symbols if symbol.rows is not None]
     for symbol in symbols if marked else ():
         first = marked[0]
@@ -555,25 +386,7 @@ def _common_rows(symbols: list[Symbol]) -> Any:
     return marked[0].rows if marked else None
 
 
-def elementwise(function: Any, *inputs: Any) -> Symbol:
-    """Apply a primitive, with NumPy's rules for types."""
-    symbols = [lift(value) for value in inputs]
-    dtype = _result_type(function, tuple(map(_type_for_numpy, symbols)))
-    rows = _common_rows(symbols)
-    if dtype is BOOL:
-        function = _ON_BOOLEANS.get(function, function)
-    if function not in PRIMITIVES or len(inputs) != len(PRIMITIVES[function].derivatives):
-        raise Untraceable(f"it applies {function.__name__} to {dtype} values of the parameters")
-    nodes = [symbol.memory.read(symbol.window) for symbol in symbols]
-    node = graph.apply(function, *nodes, dtype=dtype)
-    if dtype is INT and function in _UNLIKE_FLOATS:
-        node = _without_negative_zero(node)
-        _doubt_large(Symbol(node, rows=rows))
-        defer_if(function is np.power and np.less(inputs[1], 0))
-    return Symbol(node, rows=rows)
-
-
-def _on_floats(function: Any, inputs: tuple[Any, ...]) -> Symbol | None:
+def on_floats(function: Any, inputs: tuple[Any, ...]) -> Symbol | None:
     """A short cut for most of tracing: NumPy's floats, to which no rule about types applies."""
     if function is np.power and type(inputs[1]) is int and inputs[1] == 2:
         function, inputs = np.square, inputs[:1]
@@ -582,7 +395,7 @@ def _on_floats(function: Any, inputs: tuple[Any, ...]) -> Symbol | None:
     nodes = []
     for value in inputs:
         if type(value) is Symbol:
-            if value.memory.dtype is not FLOAT or value.kind in _MAY_BE_PYTHONS:
+            if value.memory.dtype is not FLOAT or value.kind in MAY_BE_PYTHONS:
                 return None
             if value.rows is not None:
                 return None
@@ -600,43 +413,3 @@ def _on_floats(function: Any, inputs: tuple[Any, ...]) -> Symbol | None:
 def _keeps_floats(function: np.ufunc) -> bool:
     is_primitive = function in PRIMITIVES and function not in REPLACEMENTS
     return is_primitive and "d" * function.nin + "->d" in function.types
-
-
-def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
-    """An operator such as `+`. Between Python's own numbers it is not quite NumPy's ufunc."""
-    if (result := _on_floats(ufunc, operands)) is not None:
-        return result
-    kinds = set(map(kind_of, operands))
-    repeats = kinds & _MAY_BE_PYTHONS or (Kind.NUMPY_SCALAR in kinds and ufunc is np.multiply)
-    if repeats and any(isinstance(operand, list | tuple) for operand in operands):
-        raise Untraceable("it applies an operator to a parameter and a list")
-    if not kinds <= _MAY_BE_PYTHONS:
-        if ufunc in REPLACEMENTS:
-            return call(ufunc, *operands)
-        return _settled(elementwise(ufunc, *operands))
-    if ufunc not in _BITWISE:
-        on_booleans = ufunc in _ON_BOOLEANS and all(lift(v).dtype == BOOL for v in operands)
-        if on_booleans and Kind.ANY_SCALAR in kinds:
-            raise Untraceable("it does arithmetic on truth values that may be Python's or NumPy's")
-        operands = tuple(_as_integer(v) if lift(v).dtype == BOOL else v for v in operands)
-    if ufunc is np.invert and operands[0].dtype == INT:
-        return -1 - operands[0]
-    if ufunc is np.power and all(lift(v).dtype == INT for v in operands) and operands[1] < 0:
-        operands = (operands[0] * 1.0, operands[1])
-    path = current_path()
-    path.in_library += 1
-    result = lift(call(ufunc, *operands))
-    if ufunc in (np.divide, np.floor_divide, np.remainder):
-        defer_if(operands[1] == 0)
-    elif ufunc is np.power:  # It may be complex, overflow or divide by zero.
-        defer_if(~np.isfinite(result))
-    path.in_library -= 1
-    return _settled(Symbol(result.node, max(kinds)))
-
-
-def _as_integer(value: Any) -> Any:
-    return cast(value, INT, Kind.PYTHON_SCALAR) if isinstance(value, Symbol) else int(value)
-
-
-for _ufunc in (*_BITWISE, np.invert):
-    replaces(_ufunc)(partial(elementwise, _ufunc))

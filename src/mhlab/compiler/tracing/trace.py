@@ -15,10 +15,12 @@ from mhlab.compiler.rules.numpy import (
     linear_algebra,  # noqa: F401
     operations,  # noqa: F401
 )
+from mhlab.compiler.tracing import arithmetic, indexing  # noqa: F401
 from mhlab.compiler.tracing.branches import any_of, explore, joined
 from mhlab.compiler.tracing.path import Call, ExecutionPath, current_path, is_our_fault
+from mhlab.compiler.tracing.proxy import unwrap
 from mhlab.compiler.tracing.sandbox import freeze
-from mhlab.compiler.tracing.symbol import Symbol, as_array, cast, unwrap
+from mhlab.compiler.tracing.symbol import Symbol, as_array, cast
 
 Body = Callable[..., tuple[Any, Any]]
 _LONGEST_UNROLLED = 1_000  # Steps. Tracing them takes about a second.

@@ -13,11 +13,11 @@ from typing import Any, Self
 import numpy as np
 
 from mhlab.arrays import Floats, as_floats
+from mhlab.compiler.lowering import compile_traced
 from mhlab.compiler.routine import Routine, Sizes
 from mhlab.compiler.rules.scipy.insides import has_hook
 from mhlab.compiler.rules.stats.families import FAMILIES, is_scipys_own
 from mhlab.compiler.rules.stats.univariate import Univariate
-from mhlab.compiler.traced import compile_traced
 from mhlab.errors import InputError, suggestion
 from mhlab.proposals.distributions.base import Distribution, Recipe, Separable
 from mhlab.proposals.distributions.checks import Trial

@@ -14,7 +14,8 @@ from mhlab.compiler.rules.numpy.operations import array_of, named, reduced
 from mhlab.compiler.rules.numpy.whole_arrays import on_whole
 from mhlab.compiler.tracing.functional import scan
 from mhlab.compiler.tracing.indexing import added_at
-from mhlab.compiler.tracing.symbol import Symbol, cast, defer_if, is_pandas, lift, replaces
+from mhlab.compiler.tracing.registry import replaces
+from mhlab.compiler.tracing.symbol import Symbol, cast, defer_if, is_pandas, lift
 
 _LONGEST_SORT = 500  # Each element is compared with every other.
 

@@ -12,8 +12,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Op, Untraceable
 from mhlab.compiler.graph.primitives import IDENTITIES, Rule
+from mhlab.compiler.tracing.arithmetic import elementwise
 from mhlab.compiler.tracing.indexing import added_at
 from mhlab.compiler.tracing.memory import Memory
+from mhlab.compiler.tracing.registry import replaces
 from mhlab.compiler.tracing.symbol import (
     Kind,
     Symbol,
@@ -22,12 +24,10 @@ from mhlab.compiler.tracing.symbol import (
     cast,
     defer_if,
     editable,
-    elementwise,
     is_series,
     is_traced,
     kind_of,
     lift,
-    replaces,
 )
 
 _LARGEST_MULTIPLIED_POWER = 16  # Each multiplication rounds, so higher powers are left to pow.

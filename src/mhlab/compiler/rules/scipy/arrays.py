@@ -12,7 +12,8 @@ from mhlab.compiler.rules.numpy import linear_algebra, whole_arrays
 from mhlab.compiler.rules.numpy.linear_algebra import less_peak, solve_triangle, square
 from mhlab.compiler.rules.numpy.operations import array_of, moved
 from mhlab.compiler.tracing.functional import scan, while_loop
-from mhlab.compiler.tracing.symbol import defer_if, replaces
+from mhlab.compiler.tracing.registry import replaces
+from mhlab.compiler.tracing.symbol import defer_if
 
 _SMALL_NORM, _TAYLOR_TERMS = 0.5, 14  # The first term that is left out is then below rounding.
 _MOST_SQUARINGS = 30  # Each doubles the rounding error, so past this SciPy is asked.

@@ -9,7 +9,7 @@ from scipy.spatial import distance
 
 from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.rules.numpy.operations import array_of, moved
-from mhlab.compiler.tracing.symbol import replaces
+from mhlab.compiler.tracing.registry import replaces
 
 _NORMS = {"euclidean": 2, "cityblock": 1, "chebyshev": np.inf}
 

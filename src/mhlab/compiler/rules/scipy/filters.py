@@ -7,7 +7,8 @@ from scipy import signal
 
 from mhlab.compiler.graph import FLOAT, Untraceable
 from mhlab.compiler.tracing.functional import scan
-from mhlab.compiler.tracing.symbol import as_array, cast, replaces
+from mhlab.compiler.tracing.registry import replaces
+from mhlab.compiler.tracing.symbol import as_array, cast
 
 
 @replaces(signal.lfilter)

@@ -18,16 +18,9 @@ from mhlab.compiler.graph.primitives import held_fixed
 from mhlab.compiler.tracing.functional import scan, traced_once, while_loop
 from mhlab.compiler.tracing.loops.building import MOST_STEPS
 from mhlab.compiler.tracing.path import current_path
-from mhlab.compiler.tracing.symbol import (
-    Kind,
-    Symbol,
-    as_array,
-    cast,
-    defer_if,
-    is_traced,
-    replaces,
-    unwrap,
-)
+from mhlab.compiler.tracing.proxy import unwrap
+from mhlab.compiler.tracing.registry import replaces
+from mhlab.compiler.tracing.symbol import Kind, Symbol, as_array, cast, defer_if, is_traced
 
 _SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.9, 0.2, 10.0  # SciPy's, for the change of a step's size.
 _EPSILON = float(np.finfo(float).eps)
@@ -52,6 +45,7 @@ class _State(NamedTuple):
     derivative: Any
     next_size: Any
     most_factor: Any  # After a rejection the next step may not grow.
+    attempts: Any
     t_before: Any
     y_before: Any
     polynomial: Any
@@ -71,16 +65,21 @@ class _Solver:
         if first_step is None:
             first_step = self._first_step(start, end, y, derivative)
         flat = np.zeros((self.tableau.P.shape[1], len(y)))
-        first = _State(start, y, derivative, first_step, _MOST_FACTOR, start, y, flat)
+        first = _State(start, y, derivative, first_step, _MOST_FACTOR, 0, start, y, flat)
 
         def advance(index: Any, carried: Any) -> Any:
             time = times[index]
+
+            def is_short(state: _State) -> Any:
+                return (state.t < time) & (state.attempts < MOST_STEPS)
+
             after = while_loop(
-                lambda state: _State(*state).t < time,
+                lambda state: is_short(_State(*state)),
                 lambda state: self._attempt(_State(*state), end),
                 carried[1:],
                 MOST_STEPS,
             )
+            defer_if(_State(*after).t < time)  # The system is too stiff for an explicit method.
             return _interpolated(_State(*after), time), *after
 
         return scan(advance, (y, *first), len(times)).histories[0][1:]
@@ -124,6 +123,7 @@ class _Solver:
             np.where(is_taken, stages[-1], state.derivative),
             next_size,
             np.where(is_taken, _MOST_FACTOR, 1.0),
+            state.attempts + 1,
             t,
             y,
             polynomial,

@@ -7,7 +7,8 @@ from scipy import integrate
 
 from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.rules.numpy.operations import array_of
-from mhlab.compiler.tracing.symbol import is_traced, replaces
+from mhlab.compiler.tracing.registry import replaces
+from mhlab.compiler.tracing.symbol import is_traced
 
 
 def _trapezoids(y: Any, x: Any, dx: Any, axis: int) -> Any:

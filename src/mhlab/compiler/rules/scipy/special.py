@@ -14,7 +14,9 @@ from scipy import special as sp
 from mhlab.compiler.graph.primitives import PRIMITIVES, CFunction, Formula, primitive
 from mhlab.compiler.rules.scipy.insides import special_address
 from mhlab.compiler.rules.stats.terms import numbers
-from mhlab.compiler.tracing.symbol import defer_if, lift, like_math, replaces
+from mhlab.compiler.tracing.arithmetic import like_math
+from mhlab.compiler.tracing.registry import replaces
+from mhlab.compiler.tracing.symbol import defer_if, lift
 
 _ROOT_2PI = math.sqrt(2 * math.pi)
 _FAR_TAIL = -30.0  # Below this the normal's asymptotic series is exact to rounding.

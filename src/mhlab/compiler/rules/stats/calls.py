@@ -15,7 +15,8 @@ from mhlab.compiler.rules.stats.families import FAMILIES, Family, all_positive, 
 from mhlab.compiler.rules.stats.summaries import MOMENTS, QUANTILES
 from mhlab.compiler.rules.stats.terms import Tail, numbers
 from mhlab.compiler.rules.stats.univariate import Univariate
-from mhlab.compiler.tracing.symbol import call, replaces
+from mhlab.compiler.tracing.registry import replaces
+from mhlab.compiler.tracing.symbol import call
 
 _TAILS = {
     "cdf": Tail(upper=False, logarithm=False),

@@ -18,7 +18,8 @@ from mhlab.compiler.tracing.loops.values import (
     taken_apart,
 )
 from mhlab.compiler.tracing.path import current_path
-from mhlab.compiler.tracing.symbol import Kind, Symbol, cast, defer_if, is_traced, lift, unwrap
+from mhlab.compiler.tracing.proxy import unwrap
+from mhlab.compiler.tracing.symbol import Kind, Symbol, cast, defer_if, is_traced, lift
 
 _SHARED = Untraceable("it edits an array that is also in a list")
 _NUMBERS = {bool, int, float, np.bool_, np.int64, np.float64}

@@ -14,7 +14,8 @@ from mhlab.compiler.graph import INT, Node, Untraceable
 from mhlab.compiler.graph.indices import affine, bounds, gap, plus, times
 from mhlab.compiler.tracing.loops.lists import GrowingList, item_at
 from mhlab.compiler.tracing.loops.tables import row_of
-from mhlab.compiler.tracing.symbol import Kind, Proxy, Symbol, is_pandas, lift, unwrap
+from mhlab.compiler.tracing.proxy import Proxy, unwrap
+from mhlab.compiler.tracing.symbol import Kind, Symbol, is_pandas, lift
 
 
 @dataclass(frozen=True)

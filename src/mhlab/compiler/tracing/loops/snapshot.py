@@ -25,7 +25,8 @@ from mhlab.compiler.tracing.loops.lists import (
 from mhlab.compiler.tracing.loops.sequences import TracedRange
 from mhlab.compiler.tracing.memory import Array, Memory, owner_of
 from mhlab.compiler.tracing.path import current_path
-from mhlab.compiler.tracing.symbol import Kind, Proxy, Symbol, is_compilers, is_pandas
+from mhlab.compiler.tracing.proxy import Proxy
+from mhlab.compiler.tracing.symbol import Kind, Symbol, is_compilers, is_pandas
 
 UNBOUND = object()
 _UNCHANGING = (int, float, complex, str, bytes, range, type, np.generic, np.dtype, BaseException)

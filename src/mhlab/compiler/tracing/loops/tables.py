@@ -8,7 +8,8 @@ import numpy as np
 from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.graph.primitives import Rule
 from mhlab.compiler.tracing.path import current_path
-from mhlab.compiler.tracing.symbol import Kind, Proxy, Symbol, defer_if, is_pandas, lift, unwrap
+from mhlab.compiler.tracing.proxy import Proxy, unwrap
+from mhlab.compiler.tracing.symbol import Kind, Symbol, defer_if, is_pandas, lift
 
 
 class _Text(Proxy):

@@ -8,7 +8,8 @@ import numpy as np
 
 from mhlab.compiler.graph import BOOL, FLOAT, INT, Shape
 from mhlab.compiler.tracing.inspection import is_users_class
-from mhlab.compiler.tracing.symbol import Kind, Proxy, Symbol, editable, lift
+from mhlab.compiler.tracing.proxy import Proxy
+from mhlab.compiler.tracing.symbol import Kind, Symbol, editable, lift
 
 _LONGEST_NEST = 256  # Items. Each becomes a state of its own.
 

@@ -1,4 +1,4 @@
-"""Runs the passes that turn a function into a routine, with or without its gradient."""
+"""Takes a function through tracing, the passes and the printer, down to a routine."""
 
 import math
 from collections import OrderedDict

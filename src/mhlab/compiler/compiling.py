@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from mhlab.arrays import Floats
 from mhlab.compiler.graph import Untraceable
+from mhlab.compiler.lowering import compile_traced
 from mhlab.compiler.routine import NOTHING, Code, Routine, Sizes, interpreted
-from mhlab.compiler.traced import compile_traced
 from mhlab.compiler.tracing.sandbox import run_sandboxed
 from mhlab.compiler.tracing.trace import Body
 from mhlab.errors import SlowModelWarning
