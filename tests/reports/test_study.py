@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from helpers import ERRORS, ROOT
 from reports.studying import Studied
-from scipy import stats
+from scipy import integrate, stats
 
 import mhlab
 
@@ -179,6 +179,31 @@ def test_each_unit_gets_its_remaining_life_and_its_curve():
     panels = seals.figures["curve.wear"].draw().axes
     assert [panel.get_title("left") for panel in panels] == list(last.index)
     assert [len(panel.lines[-1].get_xdata()) for panel in panels] == list(last["khours"])
+
+
+@pytest.mark.long
+def test_the_dosing_example_recovers_its_truth_and_predicts_a_new_patient():
+    drug = Studied(ROOT / "examples/dosing/study.yaml")
+    assert not drug.summary("study", "auto").notes  # The ODE was compiled.
+    found = drug.tables["posterior"].set_index("parameter")
+    truth = {"typical[capacity]": 60, "typical[volume]": 30, "correlation[capacity, volume]": 0.6}
+    truth |= {"absorption": 1.2, "saturation": 5, "noise": 0.1}
+    for name, value in truth.items():
+        assert found["q2.5"][name] < value < found["q97.5"][name]
+    outcome = drug.outcome("study", "auto")
+    draw = dict(zip(outcome.quantities, outcome.kept_chains[0, -1], strict=True))
+    capacity, volume = (
+        draw[f"typical[{name}]"] * np.exp(draw[f"new_effects[{name}]"])
+        for name in ("capacity", "volume")
+    )
+
+    def flows(_, amounts):  # In the gut and in the blood.
+        absorbed, level = draw["absorption"] * amounts[0], amounts[1] / volume
+        return -absorbed, absorbed - capacity * level / (draw["saturation"] + level)
+
+    amounts = integrate.solve_ivp(flows, (0, 6), [400, 0], rtol=1e-9).y[:, -1]
+    assert draw["new_level"] == pytest.approx(amounts[1] / volume, rel=1e-5)
+    assert "The data are synthetic" in drug.report.markdown
 
 
 def test_what_is_empty_is_left_out_and_what_failed_gets_advice(plain):

@@ -71,6 +71,12 @@ def test_a_title_stays_as_typed(load, title):
     assert load(PLAIN.replace("Durée de vie", title)).title == title
 
 
+def test_only_a_study_that_gives_no_length_may_stop_early(load):
+    for settings, expected in [("steps: 20000", False), ("burn_in: 5", False), ("", True)]:
+        variant = load(PLAIN.replace("steps: 20000", settings)).variants["walk"]
+        assert (variant.may_stop_early, variant.steps) == (expected, 20_000)
+
+
 def test_labels_stay_as_typed(load):
     study = load(PLAIN.replace("lower: 0", "labels: [01, 1, 1.10, no], kind: Simplex"))
     (rate,) = study.variants["walk"].declared

@@ -1,7 +1,6 @@
 """The `data` argument of a model: read-only columns, as attributes."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,18 +17,11 @@ class MissingColumnError(InputError, AttributeError):
     """Also an AttributeError, so that `hasattr(data, name)` works."""
 
 
-@dataclass(frozen=True)
-class Unreadable:
-    """Stands in for a column that would be misread. It is harmless until a model reads it."""
-
-    reason: str
-
-
 class Data:
     """Has no public methods, so a column may be called `count`, `items` or `values`."""
 
     def __init__(self, columns: Mapping[str, Any], source: str = "the data") -> None:
-        vars(self).update({k: v for k, v in columns.items() if not isinstance(v, Unreadable)})
+        vars(self).update(columns)
         vars(self).update(_columns=dict(columns), _source=source)
 
     def __getattr__(self, name: str) -> Any:
@@ -38,10 +30,7 @@ class Data:
         return self[name]
 
     def __getitem__(self, name: str) -> Any:
-        column = self._columns[spelling(self, name)]
-        if isinstance(column, Unreadable):
-            raise InputError(column.reason)
-        return column
+        return self._columns[spelling(self, name)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._columns)

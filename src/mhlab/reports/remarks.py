@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from mhlab.proposals.auto.mode import Mode
 from mhlab.reports.tables.formats import rounded
 from mhlab.reports.tables.summarising import VariantSummary
-from mhlab.study.spec import Variant
 
 _MOVES = {
     "fitted": "to draw its candidates from a fit to the posterior",
@@ -23,10 +22,10 @@ def _place(mode: Mode, summary: VariantSummary) -> str:
     return f"{mode.weight:.0%} near {', '.join(named[:_PARAMETERS_SHOWN])}"
 
 
-def remarks(variant: Variant, summary: VariantSummary) -> Iterator[str]:
+def remarks(summary: VariantSummary) -> Iterator[str]:
     if not summary.verdict.converged:
         yield summary.verdict.message
-    if variant.proposal["proposal"] == "auto":
+    if summary.variant.proposal["proposal"] == "auto":
         choices = Counter(report.choice for report in summary.reports).most_common()
         yield f"auto chose {', and for some chains '.join(_MOVES[name] for name, _ in choices)}."
     else:

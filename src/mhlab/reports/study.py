@@ -104,11 +104,8 @@ def write(findings: Findings) -> Report:
         drawings=drawings(findings),
         tables=results.tables,
         notes=notes,
-        remarks={
-            name: " ".join(remarks(study.variants[name], summary))
-            for name, summary in findings.summaries.items()
-        },
-        settings=pd.DataFrame(map(_settings, study.variants.values())),
+        remarks={name: " ".join(remarks(summary)) for name, summary in findings.summaries.items()},
+        settings=pd.DataFrame(_settings(s.variant) for s in findings.summaries.values()),
         readings=readings.values(),
         separators=_SEPARATORS,
         thresholds=thresholds,

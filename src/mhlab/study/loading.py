@@ -12,7 +12,8 @@ from mhlab.model.parameters import Parameter, declare
 from mhlab.study.document import read_document
 from mhlab.study.spec import DataSource, Published, Quantity, Study, Variant, digest
 
-_DEFAULTS = {"steps": 20_000, "thin": 1, "seeds": 8, "base_seed": 0}
+_DEFAULTS = {"thin": 1, "seeds": 8, "base_seed": 0}
+_STEPS = 20_000
 _STARTS: dict[str, Any] = {"1": {}, "2": {}}  # Both are found at random, so chains can disagree.
 _FOR_THE_REPORT = ("title", "published", "readings", "quantities")
 _DECIMAL_MARKS = {"point": ".", "comma": ","}
@@ -128,7 +129,7 @@ def _variant(
             raise InputError(f"the key {key!r} is missing.")
     model, declared = files.find(settings["model"], "model"), declare(settings["parameters"])
     data = _data(settings, model, declared, files) if settings.get("data") else None
-    steps, thin = int(settings["steps"]), int(settings["thin"])
+    steps, thin = int(settings.get("steps", _STEPS)), int(settings["thin"])
     burn_in = int(settings.get("burn_in", steps // 10))
     limits.check_burn_in(burn_in, steps)
     if thin > steps - burn_in:
@@ -142,6 +143,7 @@ def _variant(
         },
         "steps": steps,
         "burn_in": burn_in,
+        "may_stop_early": not {"steps", "burn_in"} & settings.keys(),
         "thin": thin,
         "base_seed": int(settings["base_seed"]),
         "posterior_digest": digest(

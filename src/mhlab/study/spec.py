@@ -56,6 +56,7 @@ class Variant:
     starts: dict[str, dict[str, Any]]  # Values by parameter. Those left out are found later.
     steps: int
     burn_in: int
+    may_stop_early: bool  # The study gives no length, so `steps` and `burn_in` are the most.
     thin: int
     seeds: int
     base_seed: int

@@ -104,7 +104,7 @@ def _chains(findings: Findings) -> Named:
     def draw() -> Figure:
         traces, worst = [], {}
         for name in ranking["variant"]:
-            variant, outcome = findings.study.variants[name], findings.outcome(name)
+            variant, outcome = findings.summaries[name].variant, findings.outcome(name)
             draws, order = outcome.kept_chains, worst_first(name)
             steps = np.linspace(variant.burn_in, variant.steps, draws.shape[1] + 1)[1:]
             worst[name] = draws[..., order[0]]

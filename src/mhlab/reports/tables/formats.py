@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tabulate import tabulate  # type: ignore[import-untyped, unused-ignore]
+from tabulate import tabulate
 
 from mhlab.files import write_text
 

@@ -1,7 +1,7 @@
 """All that the tables and the report need to know about one variant's chains."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from mhlab.study.spec import Variant
 
 @dataclass(frozen=True)
 class VariantSummary:
+    variant: Variant  # With the length that it ran for.
     seeds: pd.DataFrame  # A row per start, seed and quantity.
     starts: pd.DataFrame  # A row per start and quantity.
     estimates: pd.DataFrame  # A row per quantity, converged or not.
@@ -33,6 +34,9 @@ class VariantSummary:
 
 def summarise_variant(variant: Variant, outcome: Outcome, threads: int) -> VariantSummary:
     draws, count = outcome.kept_chains, len(outcome.parameters)
+    if variant.may_stop_early:
+        burn_in = outcome.first_burn_in.shape[1]
+        variant = replace(variant, burn_in=burn_in, steps=burn_in + draws.shape[1] * variant.thin)
     sampling = Sampling.of(
         outcome.reports,
         variant.proposal["proposal"],
@@ -54,7 +58,7 @@ def summarise_variant(variant: Variant, outcome: Outcome, threads: int) -> Varia
     standing = {"variant": variant.name, **standing}
     modes = visited_modes(outcome.reports[0].modes, draws[..., :count])
     return VariantSummary(
-        seeds, starts, estimates, standing, verdict, outcome.reports, modes, outcome.notes
+        variant, seeds, starts, estimates, standing, verdict, outcome.reports, modes, outcome.notes
     )
 
 
