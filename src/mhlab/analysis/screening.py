@@ -18,7 +18,7 @@ from mhlab.arrays import Floats, Integers
 from mhlab.compiler.native import inlined, machine_code
 
 _FIRST_DRAWS, _GROWTH = 4_096, 4  # With fewer, independent draws would often need a second look.
-_LEAST_PER_HALF = 250  # Thinning to this adds at most a fifth of its limit to R-hat.
+_LEAST_PER_HALF = 100  # Thinning to this adds at most half of its limit to R-hat.
 _BATCHES, _LEAST_BATCHES_PER_HALF = 4_096, 32  # At the last look, ten to the longest IAT allowed.
 _DRAWS_FOR_CUTS = 50_000  # Sorting more would not move a cut.
 _BINS, _SCORES = 128, 4_096  # Coarse ranks then change R-hat's excess by under 1%.
