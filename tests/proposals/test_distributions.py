@@ -10,8 +10,8 @@ from scipy import stats
 
 import mhlab
 from mhlab.compiler.rules.stats.families import FAMILIES
-from mhlab.proposals.distributions.base import as_distribution
 from mhlab.proposals.distributions.checks import Trial
+from mhlab.proposals.distributions.from_scipy import as_distribution
 
 
 def flat(x):

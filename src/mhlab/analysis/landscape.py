@@ -86,7 +86,7 @@ class Landscape:
         return self.states[np.searchsorted(self._shares, shares)]
 
     def _end(self, outer: int, inner: int) -> float:
-        """The end of a range, or the wall just inside it at which the density stops."""
+        """The end of a range, or the zero-density boundary just inside it."""
         outside, inside = self.states[outer], self.states[inner]
         if self._heights[outer] > -np.inf:
             return float(outside)

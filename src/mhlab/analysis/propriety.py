@@ -1,6 +1,6 @@
 """Looks for infinite mass in a posterior, by asking the density far beyond the draws.
 
-Chains cannot show it: they mix well on a peak, and never meet the endless plain below it. All
+Chains cannot show it: they mix well on a peak, and never meet the flat tail below it. All
 happens on the unconstrained scale, where a pole at a bound is one more tail.
 """
 
@@ -15,7 +15,8 @@ from mhlab.model.target import Target
 # How far out a line is tried, as the log of a factor: on the distance in sds, or on the distance to
 # a bound. The first rungs are close, so that a slow model is not sent where it may never return.
 # They are then 3.5 apart up to 35, where a number rounds onto its bound. The last is at 1e60.
-_RUNGS = np.array([*np.arange(1, 5) * 0.7, *np.arange(1, 11) * 3.5, 70, 105, 140])
+_CLOSE_RUNGS = 4
+_RUNGS = np.array([*np.arange(1, _CLOSE_RUNGS + 1) * 0.7, *np.arange(1, 11) * 3.5, 70, 105, 140])
 # The rungs that are tried together, by whether the model is compiled.
 _ROUNDS = {True: [slice(5), slice(5, None)], False: [slice(i, i + 1) for i in range(len(_RUNGS))]}
 _RESOLUTION = 1e-4  # A state that its parameters do not give back this well is lost in rounding.
@@ -27,9 +28,9 @@ _NO_MARGIN, _THIN_MARGIN = 1e-4, 0.02
 _MARGIN_AT_A_BOUND = 0.08  # With less, over 5% of a pole is within a rounding error of its bound.
 _MATTERS = -10.0  # A tail with a thin margin holds most of the mass, unless it is lower than this.
 # These keep the cost to a few hundredths of a run's.
-_MAX_LINES, _MAX_NUMBERS, _MAX_AXES, _MAX_WALLS = 250, 500_000, 3, 4
+_MAX_LINES, _MAX_NUMBERS, _MAX_AXES, _MAX_BOUNDARIES = 250, 500_000, 3, 4
 _MAX_DIMENSION_FOR_AXES = 50
-_SAMPLE = 256
+_SAMPLE = 256  # Draws, which give an sd within a tenth.
 
 
 def find_improper(target: Target, draws: Floats) -> str:
@@ -51,11 +52,15 @@ def find_improper(target: Target, draws: Floats) -> str:
         way = _endless_line(free, base, sds, axes[:_MAX_AXES])
         if way is None and len(axes):
             way = endless_ridge(free, typical, sds, axes)
-        if way is None:
-            return ""
-        way = way / np.abs(way / sds).max()
-        near, far = support.to_points(base + np.outer([0, 3], way))
-        moves = (far - near) / np.ptp(support.to_points(states), axis=0)
+        return (
+            "" if way is None else _describe(support, base, way / np.abs(way / sds).max(), states)
+        )
+
+
+def _describe(support: Support, base: Floats, way: Floats, states: Floats) -> str:
+    """Names up to three parameters that change most along the way."""
+    near, far = support.to_points(base + np.outer([0, 3], way))
+    moves = (far - near) / np.ptp(support.to_points(states), axis=0)
     moves = np.nan_to_num(moves)
     limits = np.where(moves > 0, support.upper, support.lower)
     main = np.flatnonzero(np.abs(moves) >= 0.2 * np.abs(moves).max())[:3]
@@ -113,18 +118,19 @@ def _endless_line(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
         alive = alive[np.fmin.reduce(heights[alive], axis=1, initial=0) > -depth]
         if not alive.size:
             break
-    if alive.size and (slow := _too_slow(heights[alive])) is not None:
-        return np.asarray(lines[alive[slow]])
+    endless = alive[_too_slow(heights[alive])] if alive.size else alive
+    if endless.size:
+        return np.asarray(lines[endless[0]])
     falls = (heights <= -depth).argmax(axis=1)
-    walled = np.flatnonzero(heights[np.arange(len(lines)), falls] == -np.inf)
-    for line in sorted(walled, key=lambda line: -falls[line])[:_MAX_WALLS]:
+    bounded = np.flatnonzero(heights[np.arange(len(lines)), falls] == -np.inf)
+    for line in sorted(bounded, key=lambda line: -falls[line])[:_MAX_BOUNDARIES]:
         if _ends_in_overflow(target, base, base + distances[line, falls[line]] * lines[line], top):
             return np.asarray(lines[line])
     return None
 
 
-def _too_slow(heights: Floats) -> int | None:
-    """The first row whose last three known heights fall too slowly."""
+def _too_slow(heights: Floats) -> Flags:
+    """Per row, whether its last three known heights fall too slowly."""
     known = np.logical_and.accumulate(np.isfinite(heights), axis=1).sum(axis=1)
     last = known[:, None] + np.arange(-3, 0)
     ends = np.take_along_axis(heights, last, axis=1)
@@ -134,8 +140,7 @@ def _too_slow(heights: Floats) -> int | None:
     dwindling = (margin < _THIN_MARGIN) & (margin < 0.9 * before)  # As that of 1 / (x log x).
     cut_short = (margin < _MARGIN_AT_A_BOUND) & (last[:, -1] < len(_RUNGS) - 1)
     thin = (margin < _NO_MARGIN) | ((dwindling | cut_short) & (ends[:, -1] > _MATTERS))
-    endless = steady & thin & (last[:, 0] >= 4)
-    return int(endless.argmax()) if endless.any() else None
+    return steady & thin & (last[:, 0] >= _CLOSE_RUNGS)
 
 
 def _log_targets(target: Target, states: Floats) -> Floats:
@@ -150,7 +155,7 @@ def _log_targets(target: Target, states: Floats) -> Floats:
 
 
 def _ends_in_overflow(target: Target, base: Floats, outside: Floats, top: float) -> bool:
-    """Whether a high plain is cut short only by an overflow, as in log(1 + exp(710))."""
+    """Whether a high, flat tail is cut short only by an overflow, as in log(1 + exp(710))."""
 
     def overflows(state: Floats) -> bool:
         point, plain = target.support.to_points(state[None]), target.code.plain
@@ -165,7 +170,8 @@ def _ends_in_overflow(target: Target, base: Floats, outside: Floats, top: float)
     inside = base
     for _ in range(50):
         middle = (inside + outside) / 2
-        if -np.inf < (height := target.probe(middle[None])[0][0]) <= top + _MATTERS:
+        height = target.probe(middle[None])[0][0]
+        if -np.inf < height <= top + _MATTERS:
             return False
         inside, outside = (middle, outside) if np.isfinite(height) else (inside, middle)
     early, late = target.probe(np.array([(3 * base + inside) / 4, inside]))[0]

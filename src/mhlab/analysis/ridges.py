@@ -4,6 +4,7 @@ Collinear coefficients, or a hierarchy whose spread may vanish, can hold infinit
 every line along a coordinate holds little.
 """
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,80 +18,103 @@ _FIRST_STEP = 12  # In sds: enough to be done with a normal posterior at once.
 # resolve its width, at 1e30 sds, or past 13 on a log scale, where a model's rounding errors show.
 _STEPS, _GROWTH, _LOG_STEP, _LOG_REACH = 50, 4.0, 3.5, 13.0
 _DEPTH, _RESOLUTION = 30.0, 1e-12
-_DEPTH_IF_STRAIGHT = 45.0  # A straight step misses the crest a little.
+_DEPTH_IF_STRAIGHT = 45.0  # A straight step misses the ridge's top a little.
 _LEVEL = 0.02  # A fall per step that Laplace's method cannot tell from none.
+_STEADY = 0.3  # The share by which two falls may differ, and be one trend.
+_GENTLE, _EASING = 0.5, 0.8  # A smaller fall, or ratio to the one before, may yet level off.
+_NEWTON_STEPS = 3  # At most, after each step. The first are short, and need fewer.
 _FLAT = 1e-6  # A curvature that may be rounding.
 _MAX_AXES, _MAX_SCALES = 2, 2
 _MAX_EVALUATIONS = 1_500  # In the first step, which is a few hundredths of a default run's.
 
 
-class _Climb(NamedTuple):
+class _Newton(NamedTuple):
     """A Newton step across each ridge."""
 
     began_at: Floats  # The log target.
     promised: Floats  # Its rise, if the ridge is normal in section. No verdict rests on this.
-    crests: Floats
+    places: Floats
     across: Floats  # Rescaled to an sd each.
     log_growth: Floats  # Of their volume.
 
 
+class _Ridges(NamedTuple):
+    """A row for each that is being followed."""
+
+    places: Floats
+    steps: Floats  # The next one along it.
+    across: Floats  # The other directions, an sd each.
+    log_widths: Floats  # Of the next step's volume.
+    log_masses: Floats  # A column for each step so far.
+
+
 def endless_ridge(target: Target, base: Floats, sds: Floats, axes: Floats) -> Floats | None:
     """The way of one that holds infinite mass. `axes` are the draws' principal ones, as rows."""
-    logarithmic, size = target.support.logarithmic, len(base)
-    scales = np.flatnonzero(logarithmic)[np.argsort(-sds[logarithmic])][:_MAX_SCALES]
-    ways = np.concatenate([axes[:_MAX_AXES], -axes[:_MAX_AXES]])
-    ends = base + _FIRST_STEP * ways / _shrink(_FIRST_STEP * ways, logarithmic)[:, None]
-    top, *at_ends = target.probe(np.vstack([base, ends]))[0]
-    # Each frame is a way out, and then the ways across it. A funnel is far from straight.
-    frames = [sign * np.roll(np.diag(sds), -i, axis=0) for i in scales for sign in (1, -1)]
-    for index in np.flatnonzero(np.array(at_ends) > top - _DEPTH_IF_STRAIGHT)[::-1]:
-        side, axis = divmod(index, _MAX_AXES)
-        frames.insert(0, (-1) ** side * np.roll(axes, -axis, axis=0))
-    if not (frames := frames[: 2 * _MAX_EVALUATIONS // (size * (size + 1))]):
+    logarithmic, top = target.support.logarithmic, target.probe(base[None])[0][0]
+    frames = _frames(target, base, top, sds, axes)
+    if not len(frames):
         return None
-    steps, across = _FIRST_STEP * np.array(frames)[:, 0], np.array(frames)[:, 1:]
-    places, log_widths = np.tile(base, (len(steps), 1)), np.zeros(len(steps))
-    heights = np.zeros((len(steps), 1))  # The log of each step's mass.
+    places, zeros = np.tile(base, (len(frames), 1)), np.zeros((len(frames), 1))
+    ridges = _Ridges(places, _FIRST_STEP * frames[:, 0], frames[:, 1:], zeros[:, 0], zeros)
     for taken in range(1, _STEPS + 1):
-        shrink = _shrink(steps, logarithmic)
-        crests = places + steps / shrink[:, None]
-        log_widths -= np.log(shrink)
-        for _ in range(min(taken, 3)):
-            climb = _climb(target, crests, across)
-            crests, across, log_widths = climb.crests, climb.across, log_widths + climb.log_growth
-        heights = np.column_stack([heights, climb.began_at - top + log_widths])
-        places, steps = crests, _GROWTH * (crests - places)
-        log_widths += np.log(_GROWTH)
-        go_on = heights[:, -1] + climb.promised > -_DEPTH
-        unresolved = np.abs(across) <= _RESOLUTION * np.abs(places[:, None])
-        blurred = np.asarray(unresolved.all(axis=2)).any(axis=1)
-        blurred &= (np.abs(steps) > np.abs(places)).any(axis=1)  # Or the chains barely moved.
+        ridges, promised = _step(target, ridges, top, min(taken, _NEWTON_STEPS))
+        last, blurred = ridges.log_masses[:, -1], _blurred(ridges)
         # The chains themselves may have gone that far. It is enough that the mass still grows.
-        endless = blurred & (heights[:, -1] > 0)
-        go_on &= ~blurred
+        endless, go_on = blurred & (last > 0), ~blurred & (last + promised > -_DEPTH)
         if taken > 2:
-            before, fall = -np.diff(heights[:, -3:]).T
-            reach = np.abs(places - base)[:, logarithmic].max(axis=1, initial=0)
+            before, fall = -np.diff(ridges.log_masses[:, -3:]).T
+            reach = np.abs(ridges.places - base)[:, logarithmic].max(axis=1, initial=0)
             far = blurred | (reach > _LOG_REACH) | (taken == _STEPS)
+            steady = np.abs(fall - before) <= _STEADY * (1 + np.abs(fall))  # Rounding is not.
+            endless |= far & steady & (fall < _LEVEL) & (last > -_DEPTH)
             go_on &= reach < _LOG_REACH + _LOG_STEP  # One more step, in case it is not yet steady.
-            steady = np.abs(fall - before) <= 0.3 * (1 + np.abs(fall))  # Rounding is not.
-            endless |= far & steady & (fall < _LEVEL) & (heights[:, -1] > -_DEPTH)
-            go_on &= (fall < 0.5) | (fall < 0.8 * before)  # It may yet level off.
+            go_on &= (fall < _GENTLE) | (fall < _EASING * before)
         if endless.any():
-            return np.asarray(steps[endless.argmax()])
+            return np.asarray(ridges.steps[endless.argmax()])
         if not go_on.any():
             break
-        places, steps, across, heights, log_widths = (
-            array[go_on] for array in (places, steps, across, heights, log_widths)
-        )
+        ridges = _Ridges(*(array[go_on] for array in ridges))
     return None
+
+
+def _frames(target: Target, base: Floats, top: float, sds: Floats, axes: Floats) -> Floats:
+    """Each is a way out, and then the ways across it. A funnel is far from straight, so a log
+    scale is always followed, but an axis only if a straight step along it stays high."""
+    logarithmic, size = target.support.logarithmic, len(base)
+    scales = np.flatnonzero(logarithmic)[np.argsort(-sds[logarithmic])][:_MAX_SCALES]
+    frames = [sign * np.roll(np.diag(sds), -i, axis=0) for i in scales for sign in (1, -1)]
+    straight = [sign * np.roll(axes, -i, axis=0) for sign in (1, -1) for i in range(_MAX_AXES)]
+    steps = _FIRST_STEP * np.array(straight)[:, 0]
+    heights = target.probe(base + steps / _shrink(steps, logarithmic)[:, None])[0]
+    frames = [*compress(straight, heights > top - _DEPTH_IF_STRAIGHT), *frames]
+    return np.array(frames[: 2 * _MAX_EVALUATIONS // (size * (size + 1))])
+
+
+def _step(target: Target, ridges: _Ridges, top: float, newtons: int) -> tuple[_Ridges, Floats]:
+    """Along each ridge, and back to its top. Also gives the rise that is still promised."""
+    shrink = _shrink(ridges.steps, target.support.logarithmic)
+    places, across = ridges.places + ridges.steps / shrink[:, None], ridges.across
+    log_widths = ridges.log_widths - np.log(shrink)
+    for _ in range(newtons):
+        newton = _newton(target, places, across)
+        places, across, log_widths = newton.places, newton.across, log_widths + newton.log_growth
+    log_masses = np.column_stack([ridges.log_masses, newton.began_at - top + log_widths])
+    steps = _GROWTH * (places - ridges.places)
+    return _Ridges(places, steps, across, log_widths + np.log(_GROWTH), log_masses), newton.promised
+
+
+def _blurred(ridges: _Ridges) -> Flags:
+    """So far out that floats cannot resolve its width, and not just as the chains barely moved."""
+    unresolved = np.abs(ridges.across) <= _RESOLUTION * np.abs(ridges.places[:, None])
+    far_out = (np.abs(ridges.steps) > np.abs(ridges.places)).any(axis=1)
+    return np.asarray(np.any(unresolved.all(axis=2), axis=1) & far_out)
 
 
 def _shrink(steps: Floats, logarithmic: Flags) -> Floats:
     return np.asarray((np.abs(steps) * logarithmic).max(axis=1, initial=_LOG_STEP) / _LOG_STEP)
 
 
-def _climb(target: Target, places: Floats, across: Floats) -> _Climb:
+def _newton(target: Target, places: Floats, across: Floats) -> _Newton:
     count, ways, size = across.shape
     first, second = np.triu_indices(ways, 1)
     offsets = [0 * across[:, :1], across, -across, across[:, first] + across[:, second]]
@@ -102,16 +126,16 @@ def _climb(target: Target, places: Floats, across: Floats) -> _Climb:
     curvature = -(ahead + behind)[..., None] * np.eye(ways)
     curvature[:, second, first] = ahead[:, first] + ahead[:, second] - diagonal
     bends, turns = np.linalg.eigh(np.clip(curvature, -1e100, 1e100))
-    slopes = np.einsum("ij,ijk->ik", ahead - behind, turns) / 2
-    shifts = np.where(bends > _FLAT, slopes / bends, 0.0)
-    # Beside a wall the width is unknown, so it is taken to be much less.
+    gradients = np.einsum("ij,ijk->ik", ahead - behind, turns) / 2
+    shifts = np.where(bends > _FLAT, gradients / bends, 0.0)
+    # Beside zero density the width is unknown, so it is taken to be much less.
     widths = np.where(known, np.where(bends > -_FLAT, np.maximum(bends, 1e-3) ** -0.5, 1), 0.1)
     across = turns.transpose(0, 2, 1) @ across
-    crests = places + np.einsum("ij,ijk->ik", shifts, across)
-    return _Climb(
+    tops = places + np.einsum("ij,ijk->ik", shifts, across)
+    return _Newton(
         np.where(here < np.inf, here, -np.inf),
-        (slopes * shifts).sum(axis=1) / 2,
-        crests,
+        (gradients * shifts).sum(axis=1) / 2,
+        tops,
         across * widths[..., None],
         np.log(widths).sum(axis=1),
     )

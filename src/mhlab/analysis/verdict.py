@@ -198,7 +198,8 @@ def _neglected_mode(draws: Floats, names: Sequence[str], modes: Sequence[Mode]) 
     """R-hat overlooks a light mode that only some chains visit, and a heavy one that none does."""
     if not modes:
         return None
-    if (kept := sum(mode.weight for mode in modes)) < _MODES_KEPT:
+    kept = sum(mode.weight for mode in modes)
+    if kept < _MODES_KEPT:
         finding = "the search found more modes than a chain can jump among"
         return _Fault(MODES, f"{finding}, and the {len(modes)} that it kept hold about {kept:.0%}")
     nearest = nearest_mode(modes, _glance(draws))
@@ -216,9 +217,9 @@ def _neglected_mode(draws: Floats, names: Sequence[str], modes: Sequence[Mode]) 
 
 
 def _to_within(value: float, sd: float) -> str:
-    """In enough digits to show a tenth of the sd."""
-    digits = np.log10(np.divide(abs(value), sd)) + 2
-    return f"{value:.{int(np.fmin(np.fmax(np.ceil(digits), 3), 17))}g}"
+    """In enough digits to show a tenth of the sd: at least 3, and at most a float's 17."""
+    digits = np.ceil(np.log10(np.abs(np.divide(value, sd)))) + 1
+    return f"{value:.{int(np.fmin(np.fmax(digits, 3), 17))}g}"
 
 
 def _poor_mixing(draws: Floats, names: Sequence[str], unmixed: Unmixed | None) -> _Fault | None:
@@ -227,8 +228,8 @@ def _poor_mixing(draws: Floats, names: Sequence[str], unmixed: Unmixed | None) -
     column, r_hat, ess = unmixed
     if np.isnan(ess):
         return _Fault(FEW_DRAWS, "there are too few draws to judge")
-    shown = 1 + float(f"{r_hat - 1:.{2 if r_hat > 1.011 else 3}g}")
-    high = f"R-hat is about {shown:g} for {names[column]}, above {MAX_R_HAT}"
+    shown = _to_within(r_hat, r_hat - MAX_R_HAT)
+    high = f"R-hat is about {shown} for {names[column]}, above {MAX_R_HAT}"
     if r_hat > MAX_R_HAT:
         some = _glance(draws)[:: -(-len(draws) // _CHAINS_GLANCED), None, :, column]
         own = np.nan_to_num(mixing.ess_of_means(mixing.standardised(some)[0]))
@@ -251,7 +252,8 @@ def _advice(fault: _Fault, sampling: Sampling, draws: Floats) -> str:
         return "No sampler can mend that. Give each parameter a proper prior with lighter tails."
     if _on_a_penalty(sampling):
         return "Start where the density is positive, and return -inf where it is zero."
-    if stray := _advice_for_a_stray_chain(np.array(sampling.log_densities), draws):
+    stray = _advice_for_a_stray_chain(np.array(sampling.log_densities), draws)
+    if stray:
         return stray
     if fault.reason == DIVERGENCES:
         if sampling.proposal == "hamiltonian" and sampling.acceptance > _CAREFUL_ALREADY:
@@ -281,7 +283,7 @@ def _advice(fault: _Fault, sampling: Sampling, draws: Floats) -> str:
 
 def _advice_for_a_stray_chain(levels: Floats, draws: Floats) -> str:
     """For one that lies far lower than another, and is not spread widely enough to make up."""
-    if not np.ptp(levels if levels.size else 0.0) > _NEGLIGIBLE:
+    if not (levels.size and np.ptp(levels) > _NEGLIGIBLE):
         return ""
     low, high = levels.argmin(), levels.argmax()
     sds = _glance(draws)[[low, high]].std(axis=1)

@@ -39,10 +39,10 @@ def traced_terms(body: Body, parts: tuple[Any, ...], size: int) -> Iterator[list
         for node in reversed(order):
             if node not in varying or not factors[node]:
                 continue
-            if summands := _summands(node):
-                for summand, factor in summands:
-                    factors[summand] += factor * factors[node]
-            elif node.dtype == FLOAT:
+            summands = _summands(node)
+            for summand, factor in summands:
+                factors[summand] += factor * factors[node]
+            if not summands and node.dtype == FLOAT:
                 needed = [each for each in graph.in_order([node]) if each in varying]
                 rows = max(max(each.shape, default=1) for each in needed)
                 terms.append(Term(node, factors[node], sum(each.size for each in needed), rows))
@@ -78,7 +78,7 @@ def _linear_factors(node: Node) -> list[float]:
         # A guard, such as `-inf if outside else ...`, is passed over. A mask with 0 is not.
         case np.where, [_, *sides] if any(sides) or not node.shape:
             first, second = (len(graph.in_order([side])) for side in node.operands[1:])
-            return [0.0, float(first > second), float(first <= second)]
+            return [0.0, 1.0, 0.0] if first > second else [0.0, 0.0, 1.0]
     return []
 
 
@@ -87,7 +87,7 @@ def compile_sum(terms: Sequence[Term], size: int, switches: bool = False) -> Rou
 
     With `switches`, a row of noise has a number for each term, which counts only if that is 1.
     """
-    sizes, zero, totals = Sizes(size, len(terms) * switches), graph.constant(0.0), []
+    sizes, zero, totals = Sizes(size, len(terms) if switches else 0), graph.constant(0.0), []
     for index, term in enumerate(terms):
         total = graph.reduce(np.add, term.node, ())
         total = graph.apply(np.multiply, graph.constant(float(term.factor)), total)

@@ -16,7 +16,7 @@ from mhlab.model.binding import bind_function
 from mhlab.model.starts import check_start
 from mhlab.model.support import make_support
 from mhlab.model.target import Target
-from mhlab.proposals.distributions.base import as_distribution
+from mhlab.proposals.distributions.from_scipy import as_distribution
 from mhlab.proposals.independence import check_coverage
 from mhlab.sampler.chain import generator
 from mhlab.sampler.report import ChainReport

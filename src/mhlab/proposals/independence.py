@@ -11,7 +11,8 @@ from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
 from mhlab.model.target import Target
 from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, Start, proposes
-from mhlab.proposals.distributions.base import Distribution, as_distribution
+from mhlab.proposals.distributions.base import Distribution
+from mhlab.proposals.distributions.from_scipy import as_distribution
 
 
 @dataclass(frozen=True)

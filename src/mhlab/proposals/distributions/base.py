@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -82,17 +81,3 @@ class Recipe(ABC):
 
     @abstractmethod
     def for_dimension(self, dimension: int) -> Distribution: ...
-
-
-def as_distribution(given: Any, dimension: int) -> Distribution:
-    """A one-dimensional distribution applies to each coordinate, a multivariate one to all."""
-    from mhlab.proposals.distributions.from_scipy import from_scipy
-
-    if isinstance(given, list | tuple):
-        if len(given) != dimension:
-            raise InputError(f"There are {len(given)} distributions for {dimension} parameters.")
-        parts = [as_distribution(part, 1) for part in given]
-        return parts[0] if dimension == 1 else Product(parts)
-    if isinstance(given, Recipe):
-        return given.for_dimension(dimension)
-    return from_scipy(given, dimension)

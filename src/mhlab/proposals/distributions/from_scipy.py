@@ -19,7 +19,7 @@ from mhlab.compiler.rules.scipy.insides import has_hook
 from mhlab.compiler.rules.stats.families import FAMILIES, is_scipys_own
 from mhlab.compiler.rules.stats.univariate import Univariate
 from mhlab.errors import InputError, suggestion
-from mhlab.proposals.distributions.base import Distribution, Recipe, Separable
+from mhlab.proposals.distributions.base import Distribution, Product, Recipe, Separable
 from mhlab.proposals.distributions.checks import Trial
 from mhlab.proposals.distributions.normals import standard_normals
 
@@ -259,7 +259,19 @@ class Named(Recipe):
         return _family(self.name, self.parameters, dimension)
 
 
-def from_scipy(given: Any, dimension: int) -> Distribution:
+def as_distribution(given: Any, dimension: int) -> Distribution:
+    """A one-dimensional distribution applies to each coordinate, a multivariate one to all."""
+    if isinstance(given, list | tuple):
+        if len(given) != dimension:
+            raise InputError(f"There are {len(given)} distributions for {dimension} parameters.")
+        parts = [as_distribution(part, 1) for part in given]
+        return parts[0] if dimension == 1 else Product(parts)
+    if isinstance(given, Recipe):
+        return given.for_dimension(dimension)
+    return _from_scipy(given, dimension)
+
+
+def _from_scipy(given: Any, dimension: int) -> Distribution:
     from scipy import stats
 
     if isinstance(given, stats.rv_continuous) and not given.shapes:

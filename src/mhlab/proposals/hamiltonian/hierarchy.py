@@ -86,7 +86,8 @@ def _describe(
     for term in terms:
         for effect in effects & term.links.keys():
             links[effect] |= (term.links[effect] & effects) - {effect}
-    if max((colouring := colour(links)).colours.values()) >= _MAX_COLOURS:
+    colouring = colour(links)
+    if max(colouring.colours.values()) >= _MAX_COLOURS:
         return None
     parents = {i for term in terms for i in term.links} - effects
     scales = {i for term in terms for i in term.scales}

@@ -16,6 +16,7 @@ _MAX_DIRECTIONS = 24  # Each costs as much as a term of the model in all the par
 _WORTHWHILE = 1.6  # A variance that is out by less hardly slows the trajectories.
 _MAX_DRAWS = 400  # For the directions, whose cost grows with the cube of this.
 _FEWEST_DRAWS = 15  # For the directions too. With fewer they are mostly noise.
+_MAX_CHANGE = 1e3  # Of a scale in one window, so that a stray gradient cannot ruin it.
 _RIDGE = 0.05  # Anything from 0.01 to 0.3 does about as well.
 
 
@@ -69,8 +70,9 @@ def fit_mass_matrix(states: Floats, gradients: Floats, old: MassMatrix) -> MassM
     offsets, forces = (states - states.mean(axis=0)) / old.scales, gradients * old.scales
     forces -= forces.mean(axis=0)
     spread, sharpness = np.linalg.norm(offsets, axis=0), np.linalg.norm(forces, axis=0)
+    flat = ~(sharpness > 1e-9 * spread)
     # A flat stretch has no gradient to compare with, so there the draws' own sd has the last word.
-    limit = np.maximum(4 * spread / np.sqrt(len(states)), 1e3 * (sharpness > 1e-9 * spread))
+    limit = np.maximum(4 * spread / np.sqrt(len(states)), np.where(flat, 0.0, _MAX_CHANGE))
     change = np.minimum(np.sqrt(spread / sharpness), limit)
     change = np.where((change > 0) & (change < np.inf), change, 1.0)
     scales, stride = old.scales * change, -(-len(states) // _MAX_DRAWS)

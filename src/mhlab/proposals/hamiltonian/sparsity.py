@@ -42,7 +42,8 @@ def eliminate(links: Links, budget: float) -> dict[int, list[int]] | None:
         degree, pivot = heapq.heappop(queue)
         if pivot in columns or degree != len(left[pivot]):
             continue
-        if (budget := budget - degree * (degree + 3) / 2) < 0:
+        budget -= degree * (degree + 3) / 2
+        if budget < 0:
             return None
         columns[pivot] = later = left[pivot]
         for row in later:

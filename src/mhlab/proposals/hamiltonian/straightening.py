@@ -22,7 +22,7 @@ from mhlab.proposals.hamiltonian.sparsity import Links, eliminate
 
 _NUDGE = 1e-5  # Of a coordinate, in sds, for the data's curvature.
 _NEGLIGIBLE = 1e-6  # A correlation that may be the error of those differences.
-_BUDGET_PER_EFFECT = 1_000  # For the prior's precision. A map of 3,000 areas needs about 500.
+_BUDGET_PER_EFFECT = 1_000  # For the prior's precision. A band of 24 needs 324.
 # The multiplications allowed for the data's whole precision. Each costs as much as 5 of the model's
 # work, so a small model may slow down tenfold, and a large one by about half.
 _SMALL_BUDGET, _BUDGET_PER_WORK = 20_000, (2.0, 0.25)
@@ -73,15 +73,19 @@ def _plans(
     anchor, sds, units = states.mean(axis=0), 1 / gradients.std(axis=0), states.std(axis=0)
     small, large = np.multiply(_BUDGET_PER_WORK, hierarchy.work)
     budget = min(small, _SMALL_BUDGET + large)
-    data = _fit_data(surface, hierarchy, anchor, sds, math.sqrt(2 * anchor.size * budget))
+    most_entries = math.sqrt(2 * anchor.size * budget)  # More could not be factorised within it.
+    data = _fit_data(surface, hierarchy, anchor, sds, most_entries)
     alone = {(i, i): data.precision[i, i] for i in hierarchy.links}
-    options = [(alone, _BUDGET_PER_EFFECT * len(alone)), (data.precision, budget)]
-    for precision, allowed in options if any(i != j for i, j in data.precision) else options[:1]:
+    options: list[tuple[Precision, float]] = [(alone, _BUDGET_PER_EFFECT * len(alone))]
+    if any(i != j for i, j in data.precision):
+        options.append((data.precision, budget))
+    for precision, allowed in options:
         links: Links = defaultdict(set, {i: {*js} for i, js in hierarchy.links.items()})
         for i, j in precision:
             links[i] |= {j} - {i}
             links[j] |= {i} - {j}
-        if columns := eliminate(links, allowed):
+        columns = eliminate(links, allowed)
+        if columns:
             yield _plan(hierarchy, columns, data._replace(precision=precision), units)
 
 

@@ -147,14 +147,16 @@ def _integrate(
             lowest, highest = min(lowest, error), max(highest, error)
             # On its way in from afar, a chain must be free to lose energy.
             sound = highest - lowest < _ROUGH if strict else error < _DIVERGENT
-            if not (sound := sound and abs(error) < math.inf):
+            sound &= abs(error) < math.inf
+            if not sound:
                 break
             if taken == count:
                 correction = move.start.gradient[d] - gradient[d] - error
                 _set_phase(move.end, state, move.momentum, gradient, 1.0)
             if warming_up:
                 acceptances += math.exp(-max(error, 0.0))
-                u_turn = u_turn or taken * _turns_back(move)
+                if not u_turn and _turns_back(move):
+                    u_turn = taken
             if taken >= count and (u_turn or taken >= longest):
                 break
         _kick(move, step / 2)
@@ -165,7 +167,7 @@ def _integrate(
     # A state that is NaN or has overflowed is infeasible too, but it lies on no boundary.
     at_boundary = gradient[d] == -math.inf and dot(state, state) < math.inf
     at_boundary |= not sound and move.start.gradient[d] - gradient[d] > _CLIFF > kinetic
-    whole = taken - (not sound)
+    whole = taken if sound else taken - 1
     if warming_up:
         # A shorter step cannot avoid a boundary, unless the very first one hits it.
         tried = max(whole if at_boundary else taken, 1)

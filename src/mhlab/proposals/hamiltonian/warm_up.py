@@ -90,8 +90,8 @@ def _windows(done: int, steps: int, longest: int) -> Iterator[int]:
     """Short at first, when every draw teaches much."""
     last = min(max(int(_LAST_SHARE * steps), _LEAST_LAST), steps, longest)
     end = done + steps - last
-    while (left := end - done) > 0:
-        length = max(_FIRST_WINDOW, int(_GROWTH * done))
+    while done < end:
+        left, length = end - done, max(_FIRST_WINDOW, int(_GROWTH * done))
         length = min(left if left < 2 * length else length, longest)
         yield length
         done += length
