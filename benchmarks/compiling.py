@@ -1,16 +1,19 @@
-"""What `scipy.stats` costs a compiled model, and what its gradient costs.
+"""What `scipy.stats` costs a compiled model, what its gradient costs, and how loops scale.
 
-    python benchmarks/compiling.py FOLDER
+    python benchmarks/compiling.py [FOLDER]
 
-FOLDER holds a `models.py` with `BOUNDS`, which is keyed by name, and `load(name)`, which returns a
-log-density `f(x, data)`, its data, its bounds, and the posterior's means and sds. Each model is
+The first table is of models with loops and ODEs, on made-up data of several sizes. The second
+needs FOLDER, which holds a `models.py` with `BOUNDS`, keyed by name, and `load(name)`. That returns
+a log-density `f(x, data)`, its data, its bounds, and the posterior's means and sds. Each model is
 compiled as written, and again with its `scipy.stats` calls written out in NumPy, with no checks.
-Times are CPU nanoseconds for one evaluation, in calls of four, as when four chains run.
+Times are CPU time for one evaluation, in calls of four, as when four chains run.
 """
 
 import ctypes
+import os
 import runpy
 import sys
+import tempfile
 import time
 from pathlib import Path
 from types import FunctionType, SimpleNamespace
@@ -18,9 +21,10 @@ from types import FunctionType, SimpleNamespace
 import numba
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import integrate, special, stats
 
 from mhlab.compiler.compiling import compile_function, compile_gradient
+from mhlab.compiler.lowering import compile_traced
 from mhlab.compiler.routine import Sizes
 from mhlab.model.data import as_data
 
@@ -72,8 +76,11 @@ def nanoseconds(routines, points):
         repeat(_ROUTINE(routine.address), calls, *(array.ctypes.data for array in arrays))
         return (time.process_time() - began) / calls
 
-    calls = 1 + int(SECONDS_A_ROUND / min(seconds(routines[0], 100) for _ in range(2)))
-    rounds = [[seconds(routine, calls) for routine in routines] for _ in range(ROUNDS)]
+    calls = 1
+    for _ in range(3):  # The first estimates include compiling, and the cost of the call itself.
+        calls = 1 + int(SECONDS_A_ROUND / seconds(routines[0], calls))
+    count = ROUNDS if calls > 1 else 2  # A long call evens out the noise by itself.
+    rounds = [[seconds(routine, calls) for routine in routines] for _ in range(count)]
     return 1e9 * np.min(rounds, axis=0) / CHAINS
 
 
@@ -98,13 +105,82 @@ def measure(function, data, mean, sd, by_hand=None):
     }
 
 
-def main(folder):
-    models, rows = runpy.run_path(str(Path(folder) / "models.py")), {}
-    for name in models["BOUNDS"]:
-        function, data, _, mean, sd = models["load"](name)
-        rows[name] = measure(function, data, mean, sd)
-    print(pd.DataFrame.from_dict(rows, orient="index").round(2).to_string())
+def garch(x, data):
+    variance = np.ones(len(data.y))
+    for t in range(1, len(data.y)):
+        variance[t] = x[0] + x[1] * data.y[t - 1] ** 2 + x[2] * variance[t - 1]
+    return stats.norm.logpdf(data.y, 0, np.sqrt(variance)).sum()
+
+
+def kalman_filter(x, data):
+    move, state, spread, total = np.array([[1, 1], [0, x[0]]]), np.zeros(2), np.eye(2), 0
+    for y in data.y:
+        state, spread = move @ state, move @ spread @ move.T + x[1] * np.eye(2)
+        error, variance = y - state[0], spread[0, 0] + x[2]
+        total += stats.norm.logpdf(error, 0, np.sqrt(variance))
+        state = state + spread[0] * error / variance
+        spread = spread - np.outer(spread[0], spread[0]) / variance
+    return total
+
+
+def keplers_equation(x, data):
+    total = 0
+    for y in data.y:
+        angle, step = y, 1.0
+        while abs(step) > 1e-10:
+            step = (angle - x[0] * np.sin(angle) - y) / (1 - x[0] * np.cos(angle))
+            angle -= step
+        total += np.cos(angle)
+    return total
+
+
+def epidemic(x, data):
+    def change(state, _t):
+        infections = 3 * x[0] * state[0] * state[1]
+        return [-infections, infections - x[1] * state[1]]
+
+    states = integrate.odeint(change, [0.99, 0.01], np.linspace(0, 30, len(data.y)))
+    return stats.norm.logpdf(data.y, states[:, 1], x[2]).sum()
+
+
+def measure_loop(function, rows):
+    """Python is timed on the short data alone, since it would take minutes on the long."""
+    data, sizes = as_data({"y": np.random.default_rng(0).normal(size=rows)}), Sizes(3)
+    points = np.full((CHAINS, 3), 0.3)
+    began = time.process_time()
+    density = compile_traced(body, (function, data), sizes)
+    compiling = time.process_time() - began
+    gradient = compile_traced(body, (function, data), sizes, with_gradient=True)
+    times = nanoseconds([density, gradient], points)
+    began = time.process_time()
+    function(points[0], as_data({"y": data.y[:1_000]}))
+    in_python = time.process_time() - began
+    return {
+        "compile_s": compiling,
+        "density_us": times[0] / 1e3,
+        "python_us": 1e6 * in_python if rows <= 1_000 else np.nan,
+        "gradient_over_density": times[1] / times[0],
+        "gradient_mb": 8 * gradient.scratch_size / 1e6,
+    }
+
+
+def show(rows):
+    print(pd.DataFrame.from_dict(rows, orient="index").round(2).to_string(), end="\n\n")
+
+
+def main(folder=None):
+    measure_loop(garch, 10)  # The first call loads the rules.
+    loops = garch, kalman_filter, keplers_equation, epidemic
+    show({(f.__name__, n): measure_loop(f, n) for f in loops for n in (100, 1_000, 1_000_000)})
+    if folder:
+        models, rows = runpy.run_path(str(Path(folder) / "models.py")), {}
+        for name in models["BOUNDS"]:
+            function, data, _, mean, sd = models["load"](name)
+            rows[name] = measure(function, data, mean, sd)
+        show(rows)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ["MHLAB_CACHE"] = empty
+        main(*sys.argv[1:])

@@ -1,6 +1,7 @@
 """Loops are traced as loops, with gradients, and keep Python's meaning or give up."""
 
 import importlib.util
+import itertools
 import math
 import os
 import tracemalloc
@@ -255,7 +256,7 @@ def past_the_start(x, d):
 
 def stops_early(x, d):
     found = (v for v in d.y if v > 0)
-    return next(found) * x[0] + sum(found)
+    return next(found) * x[0] + sum(found) + any(k > 5 for k in itertools.count())
 
 
 TRICKY = [two_names, swapped_buffers, edits_its_start, appends_one_array, edits_what_it_appended]
@@ -312,6 +313,14 @@ def test_where_python_would_raise_or_go_on_for_long_it_is_asked(model):
     asked = np.isnan(found)
     assert 0 < asked.sum() < len(POINTS)
     np.testing.assert_allclose(found[~asked], in_python(model, POINTS[~asked]), 1e-12)
+
+
+def test_an_index_that_is_nan_reads_no_stray_memory():
+    def model(x, d):
+        return d.y[np.clip(np.sqrt(x[:1]).astype(int), 0, 5)[0]]
+
+    found = traced(model)(POINTS)[:, 0]
+    np.testing.assert_array_equal(np.isnan(found), POINTS[:, 0] < 0)
 
 
 def test_no_handler_can_hide_that_a_loop_has_left_a_variable_unbound():

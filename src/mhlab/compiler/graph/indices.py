@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -80,8 +81,14 @@ def gap(first: Node, second: Node) -> int | None:
     return None if difference.factors else difference.shift
 
 
+def is_from_data(nodes: Iterable[Node]) -> bool:
+    """Whether constants and the indices of loops settle them, with no parameter or state."""
+    variables = (node for node in graph.in_order(nodes) if node.op in (Op.ARGUMENT, Op.VARIABLE))
+    return all(node.op is Op.VARIABLE and node.detail.steps for node in variables)
+
+
 def bounds(node: Node, depth: int = 0) -> Bounds:
-    """Every element of `node` lies within these, whichever way the function's `if`s go."""
+    """Every element of `node` is within these or is NaN, whichever way the function's `if`s go."""
     form = affine(node)
     low = high = float(form.shift)
     for term, factor in form.factors.items():

@@ -7,7 +7,7 @@ import numpy as np
 
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Op, Place, Untraceable
-from mhlab.compiler.graph.indices import bounds, gap, times
+from mhlab.compiler.graph.indices import bounds, gap, is_from_data, times
 from mhlab.compiler.tracing.memory import Memory, as_view, is_basic
 from mhlab.compiler.tracing.registry import replaces
 from mhlab.compiler.tracing.symbol import (
@@ -197,7 +197,7 @@ def _within(index: Any, length: int) -> Any:
     if not isinstance(index, Symbol):
         return np.arange(length)[index]
     low, high = bounds(index.node)
-    if low >= 0 and high < length:
+    if low >= 0 and high < length and is_from_data([index.node]):  # Else it might be NaN.
         return cast(index, INT)
     number = cast(index, FLOAT)
     valid = (number >= -length) & (number < length)

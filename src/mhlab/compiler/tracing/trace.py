@@ -62,9 +62,10 @@ def _all_paths(run: Callable[[], Outputs], longest_unrolled: int) -> Outputs:
             tree = explore(run, new_path)
         return Outputs(*joined(tree, lambda outputs: outputs, graph.constant(math.nan)))
     except TooLong as error:
-        if not (cause := findings.why_unrolled):
+        cause = findings.why_unrolled
+        if cause is None:
             raise
-        message = f"a loop is too long to unroll, and {cause}"
+        message = f"{error} with a loop unrolled, which was needed since {cause}"
         raise TooLong(message).with_traceback(cause.__traceback__ or error.__traceback__) from None
     except Exception as error:
         if is_our_fault(error):

@@ -6,6 +6,7 @@ from typing import Any
 
 from mhlab.compiler import graph
 from mhlab.compiler.graph import SHORT, Node, Op, Untraceable, in_order
+from mhlab.compiler.graph.indices import is_from_data
 from mhlab.compiler.graph.loops import SMALL, Loop
 from mhlab.compiler.tracing.loops.building import LoopBuilder, Step
 from mhlab.compiler.tracing.loops.lists import GrowingList, new_list
@@ -23,17 +24,16 @@ _LONGEST_PREPARATION = 10_000  # Steps on the data alone that Python can take wi
 
 def run_loop(iterable: Any, step: Step) -> Any:
     """Calls `step` with each item, until it returns another Exit than NEXT. Returns that Exit."""
-    items, findings = items_of(iterable), current_path().call.findings
-    if not items.at and not findings.why_unrolled:
-        findings.why_unrolled = Untraceable("it is not over a range, an array or a list")
+    items, cause = items_of(iterable), None
+    if not items.at:
+        cause = Untraceable("it does not run over a range, an array or a list")
     for _ in range(_MOST_TRIES):
         if not _may_be_a_node(items):
             break
         try:
             ending = _as_node(items, step)
         except Untraceable as obstacle:
-            if items.most > SHORT:
-                findings.why_unrolled = obstacle
+            cause = obstacle
             if not isinstance(obstacle, Unsettled):
                 break
             # Python takes one step, after which the variables may keep their types.
@@ -43,7 +43,9 @@ def run_loop(iterable: Any, step: Step) -> Any:
             break
         if isinstance(ending, Symbol) or ending != Exit.NEXT:
             return ending
-    for item in items:
+    for position, item in enumerate(items):
+        if cause and position == SHORT:
+            current_path().call.findings.why_unrolled = cause
         ending = step(item)
         if ending != Exit.NEXT:
             return ending
@@ -88,9 +90,7 @@ def _is_better_unrolled(loop: Loop, conditions: list[Node], items: Items) -> boo
     if not any(node.op in (Op.ARGUMENT, Op.VARIABLE) for node in in_order([loop.node])):
         return not items.count or loop.count <= _LONGEST_PREPARATION  # It then gives real values.
     # A condition on the data alone is no branch once the index is known.
-    inputs = set(in_order(conditions)) - {loop.index}
-    is_branching = any(node.op in (Op.ARGUMENT, Op.VARIABLE) for node in inputs)
-    if is_branching or loop.count * len(loop.step) > _FEW_NODES:
+    if not is_from_data(conditions) or loop.count * len(loop.step) > _FEW_NODES:
         return False
     if any(node.op is Op.LOOP for node in loop.step):
         return False
@@ -138,8 +138,8 @@ class Generator(Iterator[Any]):
         return start
 
     def _proxy_unwrapped(self) -> Any:
-        if self._rest:
-            return GrowingList(self._rest)._proxy_unwrapped()
+        if self._rest or not self._items.at:  # It may have no end.
+            return self
         self._rest = iter(())
         return _list_of(self._items, self._make)._proxy_unwrapped()
 

@@ -192,7 +192,7 @@ def _leads_to(value: Any) -> list[Any]:
         case slice():
             return [value.start, value.stop, value.step]
         case FunctionType():
-            return [value.__closure__, value.__defaults__, value.__kwdefaults__]
+            return [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)]
         case partial():
             return [value.func, value.args, value.keywords]
         case MethodType() | BuiltinMethodType():
