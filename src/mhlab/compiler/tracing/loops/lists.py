@@ -1,5 +1,6 @@
 """Lists that a loop can index by its step, and can fill."""
 
+import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from types import CellType
@@ -7,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mhlab.compiler.graph import Untraceable
+from mhlab.compiler.graph import SHORT, Untraceable
 from mhlab.compiler.graph.indices import bounds
+from mhlab.compiler.graph.loops import SMALL
 from mhlab.compiler.tracing.loops.values import (
     Layout,
     Leaf,
@@ -70,6 +72,8 @@ def _as_rows(items: Sequence[Any], layout: Layout, capacity: int) -> Symbol:
     """The items, and then zeros."""
     leaves = leaves_of(layout)
     shape = layout.shape if isinstance(layout, Leaf) else (len(leaves),)
+    if capacity <= SHORT and math.prod(shape) > SMALL:  # They are better never put side by side.
+        raise Untraceable("it keeps a few long arrays in a list")
     rows = np.zeros((capacity, *shape), np.result_type(*(leaf.dtype for leaf in leaves)))
     if all(type(item) in _NUMBERS for item in items):
         rows[: len(items)] = np.reshape(items, (-1, *shape))
