@@ -14,7 +14,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: | # The last one is the default.
-            3.15
+            3.14
             3.11
           cache: pip
           cache-dependency-path: requirements.lock
