@@ -129,6 +129,19 @@ def test_values_agree_with_scipy_and_gradients_with_its_differences(model):
     assert found[:-1] @ direction == pytest.approx((above - below) / 2e-3, rel=1e-4)
 
 
+def test_the_gradient_stays_right_over_many_steps_of_a_stiff_system():
+    def model(x, d, **options):
+        def change(y, t):
+            slow, fast, fastest = 0.04 * x[0] * y[0], 1e4 * y[1] * y[2], 3e7 * y[1] ** 2
+            return [fast - slow, slow - fast - fastest, fastest]
+
+        return integrate.odeint(change, [1, 0, 0], [0, 40], mxstep=9_000, **options)[-1, 0]
+
+    found = traced(model, 1, gradient=True)(np.ones((1, 1)), vector_size=1)[0, 0]
+    below, above = (model([1 + step], None, rtol=1e-11, atol=1e-13) for step in (-1e-3, 1e-3))
+    assert found == pytest.approx((above - below) / 2e-3, rel=1e-5)
+
+
 def test_where_the_solver_gives_up_python_is_asked():
     def explosion(x, d):
         found = integrate.solve_ivp(lambda t, y: y**2, (0, 1), x[1:2], t_eval=[0.5])

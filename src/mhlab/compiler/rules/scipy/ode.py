@@ -20,9 +20,12 @@ from mhlab.compiler.tracing.loops.building import MOST_STEPS
 from mhlab.compiler.tracing.path import current_path
 from mhlab.compiler.tracing.proxy import unwrap
 from mhlab.compiler.tracing.registry import replaces
-from mhlab.compiler.tracing.symbol import Kind, Symbol, as_array, cast, defer_if, is_traced
+from mhlab.compiler.tracing.symbol import Kind, Symbol, as_array, cast, defer_if
 
 _SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.9, 0.2, 10.0  # SciPy's, for the change of a step's size.
+# RK45 is stable while a step times the fastest rate is under 3.3. On a stiff system the control of
+# the error would hold it at that edge, where the solution is right but its gradient blows up.
+_STABLE_STEP = 3.0
 _EPSILON = float(np.finfo(float).eps)
 _ODEINT_TOLERANCE = 1.49012e-8
 _FOLLOWED = {"RK45": integrate.RK45, "RK23": integrate.RK23}
@@ -58,6 +61,7 @@ class _Solver:
     rtol: Any
     atol: Any
     max_step: Any
+    follows_scipy: bool
 
     def solve(self, start: Any, end: Any, y: Any, times: Any, first_step: Any) -> Any:
         """A row for each of the `times`, which rise from `start` to `end`."""
@@ -101,7 +105,8 @@ class _Solver:
         later = np.minimum(t + np.minimum(state.next_size, self.max_step), end)
         size, stages = later - t, [state.derivative]
         for weights, node in zip(tableau.A[1:], tableau.C[1:], strict=True):
-            stages.append(self.derivative(t + node * size, y + _weighted(weights, stages) * size))
+            trial = y + _weighted(weights, stages) * size
+            stages.append(self.derivative(t + node * size, trial))
         reached = y + size * _weighted(tableau.B, stages)
         stages.append(self.derivative(later, reached))
         scale = self.atol + np.maximum(np.abs(y), np.abs(reached)) * self.rtol
@@ -114,6 +119,10 @@ class _Solver:
         factor = np.where(
             is_taken, np.minimum(state.most_factor, factor), np.fmax(_LEAST_FACTOR, factor)
         )
+        if not self.follows_scipy:
+            # RK45's last two stages are at one time, so they show the system's fastest rate.
+            rate = _norm(stages[-1] - stages[-2]) / _norm(reached - trial)
+            factor = np.fmin(factor, np.maximum(_STABLE_STEP / (size * rate), _LEAST_FACTOR))
         next_size = held_fixed(size * factor)
         polynomial = np.stack([size * _weighted(weights, stages) for weights in tableau.P.T])
         # A rejected step leaves `t` short of any time that is asked for, so no one interpolates it.
@@ -175,7 +184,8 @@ def _solution(
     tightening = _TIGHTENING.get(method, 1.0)
     rtol, atol = (tightening * cast(tolerance, FLOAT) for tolerance in (rtol, atol))
     tableau = _FOLLOWED.get(method, integrate.RK45)
-    solver = _Solver(derivative, tableau, np.maximum(rtol, 100 * _EPSILON), atol, max_step)
+    rtol = np.maximum(rtol, 100 * _EPSILON)
+    solver = _Solver(derivative, tableau, rtol, atol, max_step, method in _FOLLOWED)
     return solver.solve(start, end, y, times, first_step)
 
 
@@ -265,8 +275,12 @@ class _LastOnly:
         *leading, final = key if isinstance(key, tuple) else (key,)
         if len(leading) < self.last.ndim and type(final) is int:
             return _LastOnly(self.last[final])
-        if is_traced(final) or type(final) is not int or final != -1:
-            raise Untraceable(
-                "it reads the steps of solve_ivp, other than the last, without t_eval"
-            )
+        if type(final) is not int or final != -1:
+            self._refuse()
         return self.last[tuple(leading)] if leading else self.last
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise Untraceable("it reads more than the last column from solve_ivp, without t_eval")
+
+    __array__ = __len__ = _refuse
+    T = shape = property(_refuse)
