@@ -98,6 +98,26 @@ def test_a_zero_density_boundary_is_counted_and_rejects_the_trajectory():
     assert worst_error(run.draws, stats.halfnorm()) < ERRORS
 
 
+def test_a_huge_penalty_is_a_boundary_and_no_divergence():
+    def half_normal(x):
+        return -0.5 * x @ x if (x > 0).all() else -1e100
+
+    run = mhlab.sample(half_normal, mhlab.Hamiltonian(), [1.0, 1.0], steps=20_000, seed=1)
+    assert (run.divergences > 0).all()
+    assert run.converged
+
+
+def test_a_chain_that_starts_on_a_huge_penalty_is_told_so():
+    def density(x):
+        return -1e100 if abs(x[0] - 0.123) > 1e-9 else 0.0
+
+    run = mhlab.sample(
+        density, mhlab.Hamiltonian(), [0.5, 0.5], bounds=[(0, 1)] * 2, steps=200, seed=1
+    )
+    assert run.verdict.reason == "stuck"
+    assert "return -inf" in run.verdict.advice
+
+
 def test_an_overflow_is_a_divergence_and_no_error():
     def cliff(x):
         return -0.5 * x[0] ** 2 - np.exp(np.exp(1e4 * (x[0] - 1))) + np.exp(1e4 * (x[0] - 1))

@@ -5,6 +5,7 @@ from helpers import ERRORS, worst_error
 from scipy import special, stats
 
 import mhlab
+from mhlab.model.support import make_support
 from mhlab.model.surface import Surface
 from mhlab.proposals.hamiltonian import straightening
 from mhlab.proposals.hamiltonian.hierarchy import hierarchy_of
@@ -55,6 +56,20 @@ def test_effects_are_found_however_the_prior_is_written(name):
     prior, count = PRIORS[name]
     hierarchy = hierarchy_of(crossed_votes(prior))
     assert list(hierarchy.links if hierarchy else []) == list(range(count))
+
+
+@pytest.mark.parametrize("size", [40, 200])
+def test_a_dense_likelihood_counts_as_data_and_leaves_the_prior(size):
+    design = np.random.default_rng(0).normal(size=(size, size))
+
+    def density(x):
+        return (
+            normal(1.0, design @ x[2:], np.exp(x[0])).sum() + normal(x[2:], 0, np.exp(x[1])).sum()
+        )
+
+    support, start = make_support(size + 2), np.zeros((1, size + 2))
+    hierarchy = hierarchy_of(set_up(density, None, mhlab.Hamiltonian(), support, start).target)
+    assert (len(hierarchy.links), hierarchy.scales) == (size, [1])
 
 
 @pytest.mark.parametrize("name", ["independent", "correlated", "autoregressive"])

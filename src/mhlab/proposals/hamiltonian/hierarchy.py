@@ -23,8 +23,10 @@ from mhlab.proposals.hamiltonian.sparsity import Colouring, Links, colour
 # A term is a prior if it has up to so many rows a parameter, as one on neighbouring areas has.
 _ROWS_PER_PARAMETER = 3
 _MAX_PROBING = 2e8  # A term's work times the dimension. Probing one then takes up to a second.
-_MAX_LINKS = 24  # With more, as the mean of many effects has, a coordinate is left as it is.
-_MAX_COLOURS = 32  # Each takes three gradients of the prior at every leapfrog step.
+# Of an effect, and the colours of their precision, each of which takes three gradients of the prior
+# at every leapfrog step. A monthly season needs 23. The mean of many effects is left as it is.
+_MAX_LINKS = 24
+_DENSE = 150  # Entries a row, on average. Ten correlated effects with their scales have 140.
 _PROBE_STEP, _ROUNDING = 0.25, 1e-9  # The second is relative to the gradients compared.
 _NUMBERS_PER_BLOCK = 100_000  # Small enough to stay in the processor's cache.
 
@@ -42,8 +44,10 @@ class _Probed(NamedTuple):
     links: Links  # The pattern of a term's Hessian. A coordinate with curvature links to itself.
     scales: set[int]
     effects: set[int]
+    entries: int
 
 
+_NOTHING = _Probed({}, set(), set(), 0)
 _found: WeakKeyDictionary[Target, Hierarchy | None] = WeakKeyDictionary()
 _lock = threading.Lock()
 
@@ -72,26 +76,29 @@ def _find(target: Target) -> Hierarchy | None:
             return None
         routine = compile_sum(small, size, switches=True)
         probed = [_probe(partial(_gradients, routine, on), size) for on in np.eye(len(small))]
-        effects, chosen = _choose(probed)
-        if not effects:
-            return None
+        while True:
+            effects, chosen = _choose(probed)
+            if not effects:
+                return None
+            links = _links_among(effects, [probed[index] for index in chosen])
+            colouring = colour(links)
+            if max(colouring.colours.values()) <= _MAX_LINKS:
+                break
+            # It is too dear to read at every step, so its fullest term counts as data.
+            probed[max(chosen, key=lambda index: probed[index].entries)] = _NOTHING
         prior = compile_sum([small[index] for index in chosen], size)
-    return _describe(prior, effects, [probed[i] for i in chosen], max(term.work for term in terms))
+    parents = {i for index in chosen for i in probed[index].links} - effects
+    scales = {i for index in chosen for i in probed[index].scales}
+    work = max(term.work for term in terms)
+    return Hierarchy(prior, links, colouring, sorted(parents), sorted(scales), work)
 
 
-def _describe(
-    prior: Routine, effects: set[int], terms: list[_Probed], work: int
-) -> Hierarchy | None:
+def _links_among(effects: set[int], terms: list[_Probed]) -> Links:
     links: Links = {effect: set() for effect in sorted(effects)}
     for term in terms:
         for effect in effects & term.links.keys():
             links[effect] |= (term.links[effect] & effects) - {effect}
-    colouring = colour(links)
-    if max(colouring.colours.values()) >= _MAX_COLOURS:
-        return None
-    parents = {i for term in terms for i in term.links} - effects
-    scales = {i for term in terms for i in term.scales}
-    return Hierarchy(prior, links, colouring, sorted(parents), sorted(scales), work)
+    return links
 
 
 def _gradients(routine: Routine, switches: Floats, states: Floats) -> Floats:
@@ -114,9 +121,14 @@ def _probe(gradients: Callable[[Floats], Floats], size: int) -> _Probed:
     (here,) = gradients(point[None])
     links: Links = {coordinate: set() for coordinate in np.flatnonzero(here).tolist()}
     bends: set[tuple[int, int]] = set()  # Pairs in which the term is not jointly quadratic.
+    entries = 0
     for axes, rows in shifted(point, np.flatnonzero(here), np.full(size, _PROBE_STEP)):
         near, far = gradients(rows), gradients(2 * rows - point)
-        for row, j in np.argwhere((near != here) & (here != 0)).tolist():
+        changes = np.argwhere((near != here) & (here != 0))
+        entries += len(changes)
+        if entries > _DENSE * len(links):
+            return _NOTHING
+        for row, j in changes.tolist():
             i, first, second = int(axes[row]), near[row, j] - here[j], far[row, j] - near[row, j]
             rounding = _ROUNDING * (abs(here[j]) + abs(first))
             if not abs(first) <= rounding:
@@ -128,7 +140,8 @@ def _probe(gradients: Callable[[Floats], Floats], size: int) -> _Probed:
     counts = Counter(i for i, _ in bends)
     scales = {i for i, j in bends if counts[i] >= counts[j]}
     effects = {i for i in counts.keys() - scales if i in links[i]}
-    return _Probed(links, scales, {i for i in effects if len(links[i] - scales) <= _MAX_LINKS})
+    effects = {i for i in effects if len(links[i] - scales) <= _MAX_LINKS}
+    return _Probed(links, scales, effects, entries)
 
 
 def _choose(probed: list[_Probed]) -> tuple[set[int], list[int]]:
