@@ -44,7 +44,7 @@ def in_python(model, points=POINTS, data=DATA):
 
 
 def traced(model, size=4, data=DATA, gradient=False):
-    """Raises if the model does not trace, so no other form can take over."""
+    """Raises if the model does not trace, so plain Python cannot take over."""
     return compile_traced(body, (model, data), Sizes(size), gradient)
 
 

@@ -228,7 +228,7 @@ def capture_recapture(x, d):
         unseen[t] = 1 - survive + survive * (1 - catch) * unseen[t + 1]
     firsts, lasts = histories.argmax(1), 22 - histories[:, ::-1].argmax(1)
     for history, first, last in zip(histories, firsts, lasts, strict=True):
-        for t in range(first + 1, last + 1):
+        for t in reversed(range(first + 1, last + 1)):
             total += np.log(survive) + np.log(catch if history[t] else 1 - catch)
         total += np.log(unseen[last])
     return total
@@ -282,6 +282,22 @@ def threshold(x, d):
     return np.sum(kept) + len(kept) + max(kept)
 
 
+def leaves_two_loops(x, d):
+    levels, y = np.zeros(80), 0.5
+    for _ in range(9 + int(3 * np.tanh(x[2]))):
+        if levels[5] > 0.9:
+            break
+        for t in range(20):
+            levels[t + 1] = np.sin(x[0] * t + y)
+        for t in range(3):
+            if y > 0 or x[1] > t:
+                break
+            if levels[t] < y:
+                return levels.sum()
+        y = -np.cos(levels[7])
+    return levels @ levels
+
+
 def best_so_far(x, d):
     best = None
     for y in d.y:
@@ -330,7 +346,7 @@ def trajectory_of_pairs(x, d):
     pairs, position, speed = [], x[0], 0.0
     for y in d.y:
         position, speed = position + 0.1 * speed, speed - 0.1 * x[1] * np.sin(position) + y
-        pairs.append((position, speed))
+        pairs.append([position, speed])
     return sum(p * s for p, s in pairs) + np.array(pairs)[:, 0].sum()
 
 

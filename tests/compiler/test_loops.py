@@ -142,6 +142,23 @@ def edits_what_it_appended(x, d):
     return np.sum(states)
 
 
+def edits_lists_in_a_list(x, d):
+    table = [[0.0, 1.0] for _ in range(d.n)]
+    for t in range(1, d.n):
+        table[t][0] = np.sin(table[t - 1][0] + x[0])
+    for row in table:
+        row[1] += x[1]
+    return np.sum(table)
+
+
+def appends_one_list(x, d):
+    state, states = [0.0, 1.0], []
+    for y in d.y:
+        state[0] += x[0] * y
+        states.append(state)
+    return np.sum(states)
+
+
 def keeps_a_row(x, d):
     table = np.ones((d.n, 2))
     row = table[0]
@@ -263,7 +280,7 @@ TRICKY = [two_names, swapped_buffers, edits_its_start, appends_one_array, edits_
 TRICKY += [keeps_a_row, edits_after_the_loop, edits_what_it_loops_over, grows_what_it_loops_over]
 TRICKY += [sliding_window, shares_an_iterator, late_binding, asks_for_types, python_booleans]
 TRICKY += [counts_for_a_size, names_by_step, growing_array, past_the_start]
-TRICKY += [stops_early]
+TRICKY += [stops_early, edits_lists_in_a_list, appends_one_list]
 
 
 @pytest.mark.parametrize("model", TRICKY, ids=lambda model: model.__name__)

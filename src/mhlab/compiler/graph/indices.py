@@ -77,8 +77,8 @@ def _terms(node: Node) -> list[tuple[Node, int]]:
 
 def gap(first: Node, second: Node) -> int | None:
     """`first - second`, if that is always the same."""
-    difference = affine(plus(first, times(second, -1)))
-    return None if difference.factors else difference.shift
+    a, b = affine(first), affine(second)
+    return a.shift - b.shift if a.factors == b.factors else None
 
 
 def is_from_data(nodes: Iterable[Node]) -> bool:

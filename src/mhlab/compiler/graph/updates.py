@@ -42,18 +42,19 @@ def _wrote(array: Node, place: Place, shape: Shape, index: Node) -> bool:
 
 def read(array: Node, place: Place, shape: Shape, index: Node) -> Node:
     """The elements of `array` at `place` plus the scalar `index`."""
+    if _wrote(array, place, shape, index):
+        return _typed(array.operands[1], array)
     if array.op is Op.UPDATE and chain(array)[0].op is Op.VARIABLE and 0 not in shape:
-        if _wrote(array, place, shape, index):
-            return _typed(array.operands[1], array)
-        if (distance := gap(index, array.operands[2])) is not None:
+        distance = gap(index, array.operands[2])
+        if distance is not None:
             return _read_at_distance(array, place, shape, index, distance)
         if math.prod(shape) * array.operands[1].size <= array.size:
             return _read_by_comparing(array, place, shape, index)
-    if (number := graph.number_in(index)) is not None:
-        if not shape:
-            return graph.gather(array, Place(place.offset + int(number), ()), ())
-        return graph.view(array, place._replace(offset=place.offset + int(number)), shape)
-    return graph.gather(array, place, shape, index)
+    number = graph.number_in(index)
+    if number is None:
+        return graph.gather(array, place, shape, index)
+    place = place._replace(offset=place.offset + int(number))
+    return graph.view(array, place, shape) if shape else graph.gather(array, place, ())
 
 
 def _typed(values: Node, array: Node) -> Node:

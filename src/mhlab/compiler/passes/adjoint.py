@@ -49,8 +49,12 @@ def loop_cotangents(
 ) -> list[tuple[Node, Node]]:
     """Each operand of the loop with a cotangent for it, given those of the loop's RESULT nodes."""
     states = _varying_states(loop, varying)
-    of_last = {s: of_results[r] for s in states if (r := loop.last(s.variable)) in of_results}
-    of_history = {s: of_results[r] for s in states if (r := loop.history(s.variable)) in of_results}
+    of_last, of_history = {}, {}
+    for state in states:
+        if loop.last(state.variable) in of_results:
+            of_last[state] = of_results[loop.last(state.variable)]
+        if loop.history(state.variable) in of_results:
+            of_history[state] = of_results[loop.history(state.variable)]
     # An invariant's cotangent is summed over the steps, in a state of the adjoint.
     sums = {
         node: variable(loop.depth, ("sum", position), node.shape)

@@ -45,8 +45,8 @@ class _Batch:
         self.records: list[State] = []
         self._rows: dict[Node, Node] = {}
         self._varying = set(loop.step)
-        self._terms = {state: term for state in loop.states if (term := self._term(state))}
-        self.movable = [s for s in loop.states if s in self._terms or self._only_fills(s)]
+        self._terms = {state: self._term(state) for state in loop.states}
+        self.movable = [s for s in loop.states if self._terms[s] or self._only_fills(s)]
         read = {operand for node in loop.step for operand in node.operands}
         recurring = (s for s in loop.states if s.variable in read and s not in self.movable)
         stateful = self._depending_on(state.variable for state in loop.states)
@@ -97,8 +97,9 @@ class _Batch:
 
     def last_value(self, state: State) -> Node:
         shape, dtype = state.variable.shape, state.variable.dtype
-        if state in self._terms:
-            terms = self._all_rows(graph.broadcast(self._terms[state], shape))
+        term = self._terms[state]
+        if term:
+            terms = self._all_rows(graph.broadcast(term, shape))
             total = graph.reduce(_combining(state), terms, (1, *shape), dtype)
             return apply(_combining(state), state.first, graph.reshape(total, shape), dtype=dtype)
         (_, values, index), (offset, strides) = state.following.operands, state.following.detail

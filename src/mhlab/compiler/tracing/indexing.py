@@ -216,7 +216,8 @@ def _set(array: Any, key: Any, value: Any) -> None:
     if not is_traced(*entries):
         target.memory.write(target.window, ... if key is Ellipsis else entries, values.node)
         return
-    if (view := _moving_view(target, entries)) is not None:
+    view = _moving_view(target, entries)
+    if view is not None:
         view.memory.write(view.window, ..., values.node)
         return
     first, *rest = entries

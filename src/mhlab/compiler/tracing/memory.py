@@ -113,8 +113,8 @@ class Memory:
         whole = window is None or window.__array_interface__ == self.cells.__array_interface__
         if whole and key is Ellipsis and len(values.shape) <= len(self.shape):
             self.parts, self.table = [graph.broadcast(values, self.shape)], None
-        elif self._is_updated() and all(map(is_basic, entries := _entries(key))):
-            target = (self.cells if window is None else window)[as_view(entries)]
+        elif self._is_updated() and all(map(is_basic, _entries(key))):
+            target = (self.cells if window is None else window)[as_view(_entries(key))]
             self._update(target, values, graph.constant(0))
         else:
             end = sum(part.size for part in self.parts)

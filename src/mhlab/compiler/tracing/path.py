@@ -66,7 +66,8 @@ class ExecutionPath:
             return bool(condition.value)
         if condition in self.inherited:
             return self.inherited[condition]
-        if (position := len(self.decisions)) > MAX_PATHS:
+        position = len(self.decisions)
+        if position > MAX_PATHS:
             raise TooLong("it has too many branches")
         answer = self.planned[position] if position < len(self.planned) else True
         return self.decisions.setdefault(condition, answer)

@@ -153,7 +153,7 @@ class LoopBuilder:
         states.append(State(self._running, starts, _not(any_of(stops))))
         return Loop(self._index, steps, tuple(states), self._running)
 
-    def finish(self, run: Run, loop: Loop) -> Any:
+    def finish(self, run: Run, loop: Loop, has_else: bool) -> Exit:
         """Give the variables the values that they have after the loop. Returns its Exit."""
         last, carried = last_values_by_parts(loop), self._plan.carried
         nodes = {slot: [last[own] for own in self._variables(slot)] for slot in carried}
@@ -173,7 +173,12 @@ class LoopBuilder:
         exits = {ending.exit for ending in run.endings} - {Exit.NEXT}
         if self._items.count:
             exits.add(Exit.FINISHED)
-        return exits.pop() if len(exits) == 1 else Symbol(last[self._exit], Kind.PYTHON_SCALAR)
+        # Only what the code after the loop asks about is worth a branch.
+        for asked in (Exit.RETURN, Exit.FINISHED) if has_else else (Exit.RETURN,):
+            if exits == {asked} or (asked in exits and Symbol(last[self._exit]) == int(asked)):
+                return asked
+            exits.discard(asked)
+        return Exit.BREAK
 
 
 def _endings(tree: Tree[Ending]) -> list[Ending]:

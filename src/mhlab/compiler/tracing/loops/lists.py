@@ -14,6 +14,7 @@ from mhlab.compiler.graph.loops import SMALL
 from mhlab.compiler.tracing.loops.values import (
     Layout,
     Leaf,
+    Nest,
     common,
     leaves_of,
     put_together,
@@ -23,12 +24,12 @@ from mhlab.compiler.tracing.path import current_path
 from mhlab.compiler.tracing.proxy import unwrap
 from mhlab.compiler.tracing.symbol import Kind, Symbol, cast, defer_if, is_traced, lift
 
-_SHARED = Untraceable("it edits an array that is also in a list")
+_SHARED = "it edits an array that is also in a list"
 _NUMBERS = {bool, int, float, np.bool_, np.int64, np.float64}
 
 
 def refuse_change(*_: Any, **__: Any) -> Any:
-    raise Untraceable("it changes an object outside the function")
+    raise Untraceable("it changes an object outside the function, or a list that is in a list")
 
 
 def layout_of_items(items: Sequence[Any]) -> Layout:
@@ -39,24 +40,27 @@ def layout_of_items(items: Sequence[Any]) -> Layout:
 
 def _joined(*layouts: Layout | None) -> Layout:
     layout = common(layouts)
-    leaves = leaves_of(layout) if layout else []
-    if (
-        not layout
-        or not leaves
-        or not (isinstance(layout, Leaf) or all(not f.shape for f in leaves))
-    ):
-        raise Untraceable("it needs a list of numbers, or of arrays that have one shape")
-    return layout
+    if isinstance(layout, Leaf):
+        return layout
+    if isinstance(layout, Nest) and issubclass(layout.cls, tuple | list | FrozenDict):
+        are_numbers = all(isinstance(item, Leaf) and not item.shape for item in layout.items)
+        if layout.items and are_numbers:
+            return layout._replace(cls=FrozenList) if issubclass(layout.cls, list) else layout
+    raise Untraceable("it needs a list of numbers, or of arrays that have one shape")
 
 
 def _as_row(item: Any) -> Any:
-    """In a list the item stays the same object, but a row is a copy."""
+    """In a list the item stays the same object, but a row is a copy. So it must not change now."""
     if type(item) in _NUMBERS:
         return item
+    if type(item) is list:
+        raise Untraceable("it puts a list that another function made into a list")
     layout, symbols = taken_apart(item)
+    if type(item) is GrowingList:
+        item.__class__ = FrozenList  # type: ignore[assignment]
     for symbol in symbols:
         if symbol.kind is Kind.ARRAY:
-            symbol.memory.locked = symbol.memory.locked or _SHARED
+            symbol.memory.locked = symbol.memory.locked or Untraceable(_SHARED)
     return symbols[0] if isinstance(layout, Leaf) else symbols
 
 
@@ -64,7 +68,7 @@ def _from_row(row: Symbol, layout: Layout) -> Any:
     parts = [row] if isinstance(layout, Leaf) else list(row)
     leaves = [cast(p, f.dtype, f.kind) for p, f in zip(parts, leaves_of(layout), strict=True)]
     for leaf in leaves:
-        leaf.memory.locked = _SHARED
+        leaf.memory.locked = Untraceable(_SHARED)
     return put_together(layout, iter(leaves))
 
 
@@ -88,11 +92,12 @@ def item_at(items: Sequence[Any], index: Any) -> Any:
     if not (isinstance(index, Symbol) and current_path().depth):
         return list.__getitem__(items, index) if isinstance(items, list) else items[index]
     layout = layout_of_items(items)
-    return _from_row(_as_rows(items, layout, len(items))[index], layout)
+    copies = [tuple(item) if isinstance(item, list) else item for item in items]
+    return _from_row(_as_rows(copies, layout, len(items))[index], layout)
 
 
 class FrozenList(list[Any]):
-    """A list from outside the function."""
+    """A list from outside the function, or one of which a loop holds a copy."""
 
     append = extend = insert = pop = remove = clear = reverse = sort = refuse_change
     __setitem__ = __delitem__ = __iadd__ = __imul__ = refuse_change
@@ -130,7 +135,8 @@ class GrowingList(list[Any]):
     def pack(self, layout: Layout, room: int) -> None:
         """Hold the items in an array, which has `room` for so many more."""
         if self.packed:
-            spare = self.most + room - len(rows := self.packed.rows)
+            rows = self.packed.rows
+            spare = self.most + room - len(rows)
             if spare > 0:
                 rows = lift(np.concatenate([rows, np.zeros((spare, *rows.shape[1:]), rows.dtype)]))
             self.packed = self.packed._replace(
@@ -148,9 +154,9 @@ class GrowingList(list[Any]):
         self.packed = self.packed._replace(most=self.most + items)
 
     def _position(self, index: Any) -> Any:
-        if not is_traced(index) and (index := operator.index(index)) < 0:
-            index = self.length + index
-        elif is_traced(index) and bounds(index.node).low < 0:
+        if not is_traced(index):
+            index = self.length + index if operator.index(index) < 0 else index
+        elif bounds(index.node).low < 0:
             index = Symbol(np.where(index < 0, index + self.length, index).node)
         if bounds(lift(index).node).low < 0:
             defer_if(np.less(index, 0))
@@ -168,11 +174,12 @@ class GrowingList(list[Any]):
 
     def append(self, item: Any) -> None:
         if not self.packed:
-            return list.append(self, item)
+            list.append(self, item)
+            return
         self.pack(self.packed.layout, room=1)
         self._store(self.length, item)
         self.packed.length.cell_contents += 1
-        return self.note_growth(1)
+        self.note_growth(1)
 
     def extend(self, items: Iterable[Any]) -> None:
         for item in list(items):
@@ -194,19 +201,19 @@ class GrowingList(list[Any]):
             list.__setitem__(self._unpacked(), index, item)
 
     def __getitem__(self, index: Any) -> Any:
-        if not self.packed:
-            if isinstance(index, slice) and is_traced(index) and current_path().depth:
-                (copy := GrowingList(self)).pack(layout_of_items(self), room=0)
-                return copy[index]
-            return (
-                new_list(item_at(self, index)) if isinstance(index, slice) else item_at(self, index)
-            )
         if not isinstance(index, slice):
+            if not self.packed:
+                return item_at(self, index)
             return _from_row(self.packed.rows[self._position(index)], self.packed.layout)
-        rows = self._sliced(index)
-        rows, part = Symbol(rows.node), GrowingList()
-        part.packed = Packed(rows, self.packed.layout, CellType(len(rows)), len(rows))
-        return part
+        if self.packed:
+            rows, part = Symbol(self._sliced(index).node), GrowingList()
+            part.packed = Packed(rows, self.packed.layout, CellType(len(rows)), len(rows))
+            return part
+        if is_traced(index) and current_path().depth:
+            part = GrowingList(self)
+            part.pack(layout_of_items(self), room=0)
+            return part[index]
+        return GrowingList(list.__getitem__(self, index))
 
     def _sliced(self, index: slice) -> Symbol:
         assert self.packed
@@ -280,6 +287,8 @@ class Growth(NamedTuple):
 
 def growth_of(sequence: list[Any], items: list[Any], packed: Packed | None) -> Growth | None:
     """Since it had those `items`, or was so `packed`. None if it can stay an ordinary list."""
+    if isinstance(sequence, FrozenList):
+        raise Untraceable("it puts a list that an earlier step could edit into a list")
     if not isinstance(sequence, GrowingList):
         if len(sequence) != len(items):
             raise Untraceable("it changes the length of a list that another function made")

@@ -48,7 +48,8 @@ def with_loops_as_calls(function: FunctionType) -> CodeType:
     source = "".join(linecache.getlines(code.co_filename, function.__globals__))
     if not source:
         raise Untraceable(f"the source of {code.co_name} is in no file or notebook cell")
-    if (rewritten := _rewritten(code, code.co_filename, source)) is None:
+    rewritten = _rewritten(code, code.co_filename, source)
+    if rewritten is None:
         raise Untraceable(f"the source of {code.co_name} is not what Python loaded")
     return rewritten
 
@@ -57,7 +58,8 @@ def with_loops_as_calls(function: FunctionType) -> CodeType:
 def _rewritten(code: CodeType, filename: str, source: str) -> CodeType | None:
     with warnings.catch_warnings(action="ignore"):  # Python gave them when it loaded the file.
         try:
-            if (definition := _definition(code, source)) is None:
+            definition = _definition(code, source)
+            if definition is None:
                 return None
             module = _alone(_Loops().visit(definition), code.co_freevars)
             compiled = code_objects(compile(module, filename, "exec", dont_inherit=True))
@@ -220,14 +222,17 @@ class _Loops(ast.NodeTransformer):
         self.generic_visit(node)
         if is_tied:
             return node
-        step, call = _statements("def $step($item): pass\n$exit = $loop($forever(), $step)", node)
+        (step,) = _statements("def $step($item): pass", node)
+        (call,) = _statements(f"$exit = $loop($forever(), $step, {bool(node.orelse)})", node)
         if isinstance(node, ast.For):
             call.value.args[0] = _combined(node.iter)
         else:
             opening.test.operand = node.test
-        body = (exits := _Exits()).visit(ast.Module(node.body, [])).body
+        exits = _Exits()
+        body = exits.visit(ast.Module(node.body, [])).body
         step.body = [opening, *body, *_statements(f"return {Exit.NEXT:d}", node)]
-        if names := _assigned(step.body):
+        names = _assigned(step.body)
+        if names:
             step.body[:0] = _statements(f"nonlocal {', '.join(names)}", node)
         self._assigned_in_steps.update(names)
         after = []

@@ -14,7 +14,6 @@ from mhlab.compiler.tracing.loops.rewriting import PREFIX, Exit
 from mhlab.compiler.tracing.loops.sequences import Items, combined, forever, items_of
 from mhlab.compiler.tracing.loops.snapshot import Snapshot, Unsettled
 from mhlab.compiler.tracing.path import PROXY_ERRORS, current_path
-from mhlab.compiler.tracing.symbol import Symbol
 
 _ALWAYS_UNROLLED = 2  # Steps. To trace a loop as a loop takes as many.
 _MOST_TRIES = 4  # To make a loop node, each after one more step in Python.
@@ -22,7 +21,7 @@ _FEW_NODES = 3_000  # So many compile in a fraction of a second.
 _LONGEST_PREPARATION = 10_000  # Steps on the data alone that Python can take without a wait.
 
 
-def run_loop(iterable: Any, step: Step) -> Any:
+def run_loop(iterable: Any, step: Step, has_else: bool = False) -> int:
     """Calls `step` with each item, until it returns another Exit than NEXT. Returns that Exit."""
     items, cause = items_of(iterable), None
     if not items.at:
@@ -31,7 +30,7 @@ def run_loop(iterable: Any, step: Step) -> Any:
         if not _may_be_a_node(items):
             break
         try:
-            ending = _as_node(items, step)
+            ending = _as_node(items, step, has_else)
         except Untraceable as obstacle:
             cause = obstacle
             if not isinstance(obstacle, Unsettled):
@@ -41,7 +40,7 @@ def run_loop(iterable: Any, step: Step) -> Any:
             items = items.after_first()
         if ending is None:
             break
-        if isinstance(ending, Symbol) or ending != Exit.NEXT:
+        if ending != Exit.NEXT:
             return ending
     for position, item in enumerate(items):
         if cause and position == SHORT:
@@ -60,7 +59,7 @@ def _may_be_a_node(items: Items) -> bool:
     return count is None or count > max(_ALWAYS_UNROLLED, longest)
 
 
-def _as_node(items: Items, step: Step) -> Any:
+def _as_node(items: Items, step: Step, has_else: bool) -> int | None:
     """The loop's Exit, or None if it is better unrolled. If it fails, nothing has changed."""
     call = current_path().call
     before, refusal = Snapshot(step, items.at), call.refusal
@@ -71,7 +70,7 @@ def _as_node(items: Items, step: Step) -> Any:
         conditions = [condition for ending in run.endings for condition in ending.conditions]
         if not _is_better_unrolled(loop, conditions, items):
             call.findings.has_loop_node = True
-            return builder.finish(run, loop)
+            return builder.finish(run, loop, has_else)
     except (*PROXY_ERRORS, NameError) as error:
         before.restore()
         call.refusal = refusal

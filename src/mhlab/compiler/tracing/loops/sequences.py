@@ -3,7 +3,7 @@
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,7 +53,8 @@ class TracedRange:
             raise Untraceable("it makes a range whose step varies, or not of integers")
         self._start, self._step = lift(start).node, operator.index(step)
         distance = times(plus(lift(stop).node, times(self._start, -1)), 1 if step > 0 else -1)
-        if (known := gap(distance, graph.constant(0))) is not None:
+        known = gap(distance, graph.constant(0))
+        if known is not None:
             self.count = graph.constant(len(range(0, known, abs(step))))
         elif abs(step) == 1:
             self.count = affine(distance).node
@@ -63,6 +64,10 @@ class TracedRange:
 
     def at(self, position: Node) -> Symbol:
         return _integer(plus(self._start, times(position, self._step)))
+
+    def reversed(self) -> "TracedRange":
+        last, before_first = self.at(plus(self.count, -1)), self.at(graph.constant(-1))
+        return TracedRange(last, before_first, -self._step)
 
     def __iter__(self) -> Iterator[Symbol]:
         for position in itertools.count():
@@ -139,18 +144,14 @@ def combined(function: Any, /, *args: Any, **options: Any) -> Any:
         at, first = items.at, lift(start).node
         iterator = ((start + position, item) for position, item in enumerate(items))
         return Items(iterator, items.count, at and (lambda p: (_integer(plus(first, p)), at(p))))
-    if function is reversed and not isinstance(args[0], Items):
+    if function is reversed and isinstance(args[0], TracedRange):
+        return items_of(args[0].reversed())
+    if function is reversed and isinstance(args[0], Sequence | Proxy):
         items = items_of(args[0])
-        if (forwards := items.at) and items.count:
-            last = plus(items.count, -1)
-
-            def backwards(position: Node) -> Any:
-                return forwards(plus(last, times(position, -1)))
-
-            if not isinstance(args[0], TracedRange):
-                return Items(reversed(args[0]), items.count, backwards)
-            steps = TracedRange(Symbol(items.count))
-            return Items((backwards(position.node) for position in steps), items.count, backwards)
+        forwards, count = items.at, items.count
+        if forwards and count:
+            last = plus(count, -1)
+            return Items(reversed(args[0]), count, lambda p: forwards(plus(last, times(p, -1))))
     return function(*args, **options)
 
 
@@ -161,7 +162,8 @@ def _zipped(parts: list[Items], strict: bool = False) -> Items:
         return Items(iterator)
     count = counts[0]
     for other in counts[1:]:
-        if (excess := gap(count, other)) is None:
+        excess = gap(count, other)
+        if excess is None:
             count = graph.apply(np.minimum, count, other, dtype=INT)
         elif excess > 0:
             count = other

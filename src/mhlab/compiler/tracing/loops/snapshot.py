@@ -8,7 +8,16 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from types import BuiltinMethodType, CellType, FunctionType, MethodType, SimpleNamespace
+from types import (
+    BuiltinMethodType,
+    CellType,
+    EllipsisType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    NoneType,
+    SimpleNamespace,
+)
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,8 +38,18 @@ from mhlab.compiler.tracing.proxy import Proxy
 from mhlab.compiler.tracing.symbol import Kind, Symbol, is_compilers, is_pandas
 
 UNBOUND = object()
-_UNCHANGING = (int, float, complex, str, bytes, range, type, np.generic, np.dtype, BaseException)
-_UNCHANGING += (type(None), type(...), FrozenList, FrozenDict, TracedRange)  # type: ignore[assignment]
+_UNCHANGING: tuple[type, ...] = (
+    int,
+    float,
+    complex,
+    str,
+    bytes,
+    range,
+    type,
+    NoneType,
+    EllipsisType,
+)
+_UNCHANGING += (np.generic, np.dtype, BaseException, FrozenList, FrozenDict, TracedRange)
 
 
 class Unsettled(Untraceable):
@@ -106,7 +125,8 @@ class Snapshot:
         """Returns what `value` leads to."""
         match value:
             case CellType():
-                self._cells.append((value, contents := _in_cell(value)))
+                contents = _in_cell(value)
+                self._cells.append((value, contents))
                 return [] if contents is UNBOUND else [contents]
             case Symbol():
                 return [value.memory.root]
@@ -127,7 +147,8 @@ class Snapshot:
                 return list(value.copies)
             case list():
                 packed = getattr(value, "packed", None)
-                self.lists.append(_SavedList(value, items := list.copy(value), packed))
+                items = list.copy(value)
+                self.lists.append(_SavedList(value, items, packed))
                 return [packed.rows, packed.length] if packed else items
             case dict():
                 self._dicts.append((value, dict(value)))
@@ -148,8 +169,9 @@ class Snapshot:
             array[...] = numbers
         for saved in self.lists:
             list.__setitem__(saved.sequence, slice(None), saved.items)
-            if isinstance(saved.sequence, GrowingList):
-                saved.sequence.packed = saved.packed
+            if type(saved.sequence) is not list:  # It may have been frozen since.
+                saved.sequence.__class__ = GrowingList
+                vars(saved.sequence)["packed"] = saved.packed
         for memory, parts, table, locked, copies, is_stale in self.memories:
             memory.parts, memory.table = list(parts), None if table is None else table.copy()
             memory.locked, memory.copies, memory.is_stale = locked, copies, is_stale
@@ -196,12 +218,10 @@ def _leads_to(value: Any) -> list[Any]:
         case partial():
             return [value.func, value.args, value.keywords]
         case MethodType() | BuiltinMethodType():
-            return [] if type(value.__self__).__name__ == "module" else [value.__self__]
-    if isinstance(value, SimpleNamespace) or (
-        is_users_class(type(value)) and not is_compilers(value)
-    ):
-        if hasattr(value, "__dict__"):
-            return [vars(value)]
-    elif is_pandas(value) or (is_compilers(value) and not isinstance(value, Iterator)):
+            return [] if isinstance(value.__self__, ModuleType) else [value.__self__]
+    if is_pandas(value) or (is_compilers(value) and not isinstance(value, Iterator)):
         return []
+    is_record = isinstance(value, SimpleNamespace) or is_users_class(type(value))
+    if is_record and hasattr(value, "__dict__") and not isinstance(value, Iterator):
+        return [vars(value)]
     raise Untraceable(f"it uses a {type(value).__name__} that was made before the loop")

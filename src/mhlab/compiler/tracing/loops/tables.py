@@ -9,7 +9,7 @@ from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.graph.primitives import Rule
 from mhlab.compiler.tracing.path import current_path
 from mhlab.compiler.tracing.proxy import Proxy, unwrap
-from mhlab.compiler.tracing.symbol import Kind, Symbol, defer_if, is_pandas, lift
+from mhlab.compiler.tracing.symbol import Kind, Symbol, defer_if, is_pandas, is_traced, lift
 
 
 class _Text(Proxy):
@@ -56,19 +56,14 @@ def looked_up(data: Any, key: Any) -> Any:
         return None if data.flags.writeable else _column(data, key)
     if not is_pandas(data):
         return None
-    table, by_position = getattr(data, "obj", data), getattr(data, "name", "") in ("iloc", "iat")
-    if table is not data and table.ndim == 2 and isinstance(key, tuple) and len(key) == 2:
+    is_indexer = not hasattr(data, "index")  # Such as `frame.loc` or `series.iloc`.
+    table, by_position = (data.obj, data.name in ("iloc", "iat")) if is_indexer else (data, False)
+    if is_indexer and table.ndim == 2 and isinstance(key, tuple) and not is_traced(key[1]):
         key, column = key
-        table = (
-            None
-            if isinstance(column, Symbol)
-            else table.iloc[:, column]
-            if by_position
-            else table[column]
-        )
-    if getattr(table, "ndim", 0) != 1 or not isinstance(key, Symbol) or key.ndim:
+        table = table.iloc[:, column] if by_position else table[column]
+    if table.ndim != 1 or not isinstance(key, Symbol) or key.ndim:
         return None
-    if table is data or not by_position:
+    if not by_position:
         if not np.array_equal(table.index, np.arange(len(table))):
             raise Untraceable("it looks up rows by their labels")
         defer_if(key < 0)

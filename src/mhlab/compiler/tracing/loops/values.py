@@ -46,7 +46,8 @@ def taken_apart(value: Any) -> tuple[Layout | None, list[Symbol]]:
     if isinstance(value, Symbol | np.ndarray | np.number | np.bool_ | int | float):
         symbol = _as_symbol(value)
         return (None, []) if symbol is None else (leaf_of(symbol), [symbol])
-    if (members := _members(value)) is None or len(members) > _LONGEST_NEST:
+    members = _members(value)
+    if members is None or len(members) > _LONGEST_NEST:
         return None, []
     parts = [taken_apart(member) for member in members.values()]
     layouts = tuple(layout for layout, _ in parts if layout is not None)
@@ -85,7 +86,8 @@ def put_together(layout: Layout, leaves: Iterator[Any]) -> Any:
     members = dict(zip(layout.keys, items, strict=True))
     if issubclass(cls, dict):
         return cls(members)
-    vars(instance := object.__new__(cls)).update(members)
+    instance = object.__new__(cls)
+    vars(instance).update(members)
     return instance
 
 

@@ -1,4 +1,4 @@
-"""Which form a function runs in, and that no form or cache ever serves a stale answer."""
+"""When a function is traced or stays in Python, and that no cache ever serves a stale answer."""
 
 import dataclasses
 import os
