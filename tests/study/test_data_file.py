@@ -174,6 +174,7 @@ def test_an_ordinary_file_gives_the_clean_result(read, form):
         (CLEAN.replace(",b", ',"').replace(",c", ',"'), "line 3 opens a quote.*ditto"),
         (CLEAN.replace("Failed", "Failure"), "line 2: 'Failure' may be the model's 'Failed'"),
         (CLEAN.replace("Failed", "F"), "line 2: 'F' may be the model's 'Failed'"),
+        ("id,status,hours\n#1,Failed,1,5\n#2,Running,20\n", "line 2 has more cells"),
         ("1,2.5\n3,4.5\n", "must hold the column names"),
         ("", "needs a header row"),
         ("hours,status\n", "needs a header row"),

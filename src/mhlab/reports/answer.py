@@ -29,13 +29,13 @@ def figures_of(row: Any) -> dict[str, str]:
         share = row["mean"]
         text = f"{share:.0%}" if 0.02 < share < 0.98 or share in (0, 1) else f"{share:.2%}"
         return {"median": f"{text} likely", "interval": "", "mean": ""}
-    lower, _, _ = values = row["q2.5"], row["q50"], row["q97.5"]
+    values = row["q2.5"], row["q50"], row["q97.5"]
     finite = [value for value in values if np.isfinite(value)]
     scale = (finite[-1] / 2 - finite[0] / 2) / max(len(finite) - 1, 1) if finite else 0.0
 
     def shown(value: float) -> str:
         # The low end of a long-tailed positive quantity would otherwise round to zero.
-        return rounded(value, min(scale, value) if lower > 0 else scale)
+        return rounded(value, min(scale, value) if row["q2.5"] > 0 else scale)
 
     whole = all(abs(value) < 1e9 and value % 1 == 0 for value in values)
     low, median, high = (f"{value:,.0f}" if whole else shown(value) for value in values)

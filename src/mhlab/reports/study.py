@@ -5,10 +5,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mhlab.analysis import thresholds
-from mhlab.analysis.bands import band
 from mhlab.model.parameters import Parameter
 from mhlab.model.variables import variables_of
 from mhlab.reports import answer
@@ -49,10 +49,10 @@ def _estimates(findings: Findings, kind: str) -> pd.DataFrame:
         for row in table.iloc[short[: MAX_ROWS + 1]].to_dict("records"):
             name = row["parameter"]
             shown = {"parameter": findings.title(name), "model": label} | answer.figures_of(row)
-            if name in fit.assessment.prior and shown["interval"]:
-                prior = band(fit.assessment.prior[name].to_numpy())
-                ends = (number(float(f"{end:.2g}")) for end in (prior["q2.5"], prior["q97.5"]))
-                shown["prior"] = " to ".join(ends)
+            prior = fit.assessment.prior.get(name)
+            if prior is not None and prior.notna().all() and shown["interval"]:
+                ends = np.quantile(prior, [0.025, 0.975], method="inverted_cdf")
+                shown["prior"] = " to ".join(number(float(f"{end:.2g}")) for end in ends)
             rows.setdefault(name, []).append(shown)
     return pd.DataFrame([row for group in rows.values() for row in group])
 

@@ -68,7 +68,7 @@ def from_header(header: Header) -> pd.DataFrame:
     body = cells.loc[line:]
     # A column with no name is a workbook's margin. At the end of a line of text, it is a shift.
     is_long = (body.loc[:, typed.index[-1] + 1 :] != "").any(axis=1)
-    is_long[is_long] = ~body[is_long].iloc[:, 0].str.startswith("#").astype(bool)
+    is_long[is_long] = ~body[is_long].iloc[:, 0].str.startswith("# ").astype(bool)  # Comments.
     if header.grid.sheet is None and is_long.any():
         raise InputError(
             f"line {is_long.idxmax()} has more cells than the header has names. A cell that holds "
