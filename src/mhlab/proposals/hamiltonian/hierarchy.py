@@ -38,6 +38,7 @@ class Hierarchy(NamedTuple):
     parents: list[int]  # The prior's other coordinates.
     scales: list[int]  # Those in which it is not quadratic, such as sds and correlations.
     work: int  # Of the dearest term of the log target.
+    cost: float  # Of a reparameterised gradient, in plain ones.
 
 
 class _Probed(NamedTuple):
@@ -57,13 +58,13 @@ def hierarchy_of(target: Target) -> Hierarchy | None:
     with _lock:
         if target not in _found:
             try:
-                _found[target] = _find(target) if target.gradient else None
+                _found[target] = _find(target, target.gradient) if target.gradient else None
             except Untraceable:  # A term may lack a derivative that the whole does not need.
                 _found[target] = None
         return _found[target]
 
 
-def _find(target: Target) -> Hierarchy | None:
+def _find(target: Target, gradient: Routine) -> Hierarchy | None:
     size = target.support.free_dimension
     parts = (target.function, target.data, target.support.layout)
     with traced_terms(log_target, parts, size) as terms:
@@ -90,7 +91,9 @@ def _find(target: Target) -> Hierarchy | None:
     parents = {i for index in chosen for i in probed[index].links} - effects
     scales = {i for index in chosen for i in probed[index].scales}
     work = max(term.work for term in terms)
-    return Hierarchy(prior, links, colouring, sorted(parents), sorted(scales), work)
+    probes = 2 + max(colouring.colours.values())
+    cost = 1 + 3 * probes * prior.operations / gradient.operations
+    return Hierarchy(prior, links, colouring, sorted(parents), sorted(scales), work, cost)
 
 
 def _links_among(effects: set[int], terms: list[_Probed]) -> Links:

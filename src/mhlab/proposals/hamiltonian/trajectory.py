@@ -26,7 +26,6 @@ from mhlab.proposals.hamiltonian.reparameterisation import (
 )
 from mhlab.proposals.hamiltonian.step_size import Tuning, learn
 
-MAX_LEAPFROGS = 1024  # As NUTS has by default.
 _DIVERGENT = 1000.0  # An error in the energy that no trajectory comes back from, as in Stan.
 _ROUGH = 5.0  # A span of the energy at which a trajectory is hardly ever accepted.
 # A fall this deep that gives no such kick is a penalty in place of -inf. A divergence gives both.
@@ -113,7 +112,7 @@ def _propose(
 def _levels(move: Trajectory, count: int) -> int:
     """How many step sizes may be tried."""
     halvings = 0 if move.leapfrogs or move.tuning.u_turns.size else _MAX_HALVINGS
-    while halvings and count << halvings > 2 * MAX_LEAPFROGS:
+    while halvings and count << halvings > 2 * move.longest:
         halvings -= 1
     return halvings + 1
 
@@ -219,7 +218,7 @@ class HamiltonianKernel(Fixed):
     tuning: Tuning
     u_turns: Floats  # The times that durations are drawn from.
     leapfrogs: int
-    longest: int = MAX_LEAPFROGS
+    longest: int
 
     needs_gradient = True
 

@@ -12,7 +12,7 @@ from mhlab.proposals.hamiltonian.mass_matrix import MassMatrix, fit_mass_matrix
 from mhlab.proposals.hamiltonian.reparameterisation import Plan, Reparameterisation, converted
 from mhlab.proposals.hamiltonian.step_size import Tuning
 from mhlab.proposals.hamiltonian.straightening import fit_plan
-from mhlab.proposals.hamiltonian.trajectory import MAX_LEAPFROGS, HamiltonianKernel
+from mhlab.proposals.hamiltonian.trajectory import HamiltonianKernel
 
 ACCEPTANCE = 0.8  # Stan's aim.
 _FIRST_WINDOW, _GROWTH = 10, 0.6  # Later windows are this share of all the steps before them.
@@ -20,6 +20,7 @@ _LAST_SHARE, _LEAST_LAST = 0.15, 20  # Of the steps, in which the step size alon
 _DRAWS_FOR_PLAN = 15  # With fewer, the gradients' sds are too noisy to choose by.
 _PLAN_GROWTH = 2.0  # In steps, from plan to plan. Each takes a gradient for every effect.
 _SDS_BELOW = 3.0  # The log density of a normal posterior has the sd sqrt(dimension / 2).
+_MAX_LEAPFROGS = 1024  # As NUTS has by default.
 _EARLY_LEAPFROGS = 32  # Per ten steps so far. Long trajectories with a poor mass matrix are wasted.
 
 
@@ -36,6 +37,7 @@ class HamiltonianWarmUp:
         self._chain, self._leapfrogs, self._acceptance = chain, leapfrogs, acceptance
         self._support, d = chain.surface.target.support, chain.state.size
         self._mass = _first_mass(chain) if factor is None else MassMatrix.of_factor(factor)
+        self._hierarchy = hierarchy_of(chain.surface.target)
         self._plan, self._planned_at = Plan.identity(), 0
         # Both suit a normal posterior whose covariance is known.
         self._step_size, self._u_turns = 0.5 * d**-0.25, np.array([math.pi])
@@ -52,15 +54,18 @@ class HamiltonianWarmUp:
         for length in _windows(self._done, steps, longest_window(self._support)):
             self._refit()
             tuning = Tuning.begin(self._step_size, self._u_turns[-1], self._acceptance, length)
-            longest = min(_EARLY_LEAPFROGS * (1 + self._done // 10), MAX_LEAPFROGS)
+            longest = _EARLY_LEAPFROGS * (1 + self._done // 10)
             trace, _ = self._chain.run(self._kernel(tuning, np.ones(1), longest), length)
             self._remember(trace)
             self._step_size, self._done = tuning.averaged_step_size, self._done + length
             if tuning.u_turns.any():
                 self._u_turns = tuning.u_turns[tuning.u_turns > 0]
-        return self._kernel(Tuning.frozen(self._step_size), self._u_turns, MAX_LEAPFROGS)
+        return self._kernel(Tuning.frozen(self._step_size), self._u_turns, _MAX_LEAPFROGS)
 
     def _kernel(self, tuning: Tuning, u_turns: Floats, longest: int) -> HamiltonianKernel:
+        longest = min(longest, _MAX_LEAPFROGS)
+        if self._hierarchy and self._plan.effects:  # The dearest trajectory should cost no more.
+            longest = min(longest, math.ceil(_MAX_LEAPFROGS / self._hierarchy.cost))
         return HamiltonianKernel(
             self._support, self._mass, self._plan, tuning, u_turns, self._leapfrogs, longest
         )
@@ -76,7 +81,7 @@ class HamiltonianWarmUp:
 
     def _refit(self) -> None:
         surface, states, gradients = self._chain.surface, self._states, self._gradients
-        hierarchy = hierarchy_of(surface.target)
+        hierarchy = self._hierarchy
         due = self._done > _PLAN_GROWTH * self._planned_at
         if hierarchy and due and len(states) >= _DRAWS_FOR_PLAN:
             self._plan = fit_plan(surface, hierarchy, states, gradients)
