@@ -17,7 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
-from compiler.compiling import POINTS, check_values, in_python, traced
+from compiler.compiling import POINTS, check_gradient, check_values, in_python, traced
 
 from mhlab.compiler.graph import Untraceable
 
@@ -377,6 +377,13 @@ SIDE_EFFECTS = {
 @pytest.mark.parametrize("name", EXACT)
 def test_traced_code_gives_what_python_gives(name):
     check_values(EXACT[name], WIDE[:-1])
+
+
+def test_a_function_that_asks_for_identity_leaves_the_passes_their_symbols():
+    def model(x, d):
+        return optional(np.where(x[0] > 0, x[1], x[2])) + np.sign(x[3]) + np.logaddexp(x[0], x[1])
+
+    check_gradient(model)
 
 
 @pytest.mark.parametrize("name", ASKS_PYTHON)

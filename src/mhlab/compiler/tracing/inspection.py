@@ -58,6 +58,8 @@ def habits(code: CodeType) -> Habits:
     attributes = {step.argval for step in steps if step.opname == "LOAD_ATTR"}
     matches = any(step.opname.startswith("MATCH_") for step in steps)
     compared = [before for before, step in itertools.pairwise(steps) if step.opname == "IS_OP"]
+    # Python 3.14 itself asks whether `any`, `all` and `tuple` are the built-in ones.
+    compared = [step for step in compared if step.opname != "LOAD_COMMON_CONSTANT"]
     return Habits(
         catches=any(inner.co_exceptiontable for inner in code_objects(code)),
         looks_at_classes=matches or bool(attributes & {"__class__", "__dict__"}),

@@ -99,6 +99,10 @@ class Memory:
         used = np.flatnonzero(np.bincount(owners.ravel()))
         if len(used) == 1:
             return graph.take(self.parts[used[0]], np.asarray(positions - starts[used[0]]))
+        if len(used) > SHORT and window is not None and not current_path().depth:
+            # An unrolled loop that reads all that it has filled would take quadratic time.
+            self.parts, self.table = [self.contents()], None
+            return self.contents(window)
         scatters = []
         for owner in used:
             targets = np.flatnonzero(owners == owner)

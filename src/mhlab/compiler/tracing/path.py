@@ -58,7 +58,7 @@ class ExecutionPath:
     # A doubt is a condition under which Python may do something else, such as raise an error.
     # Where one is true, the routine gives NaN, so that Python is asked.
     doubts: list[Node] = field(default_factory=list)
-    in_library: int = 0
+    in_library: int = 0  # Our own code never needs real booleans.
 
     def decide(self, condition: Node) -> bool:
         """Answer an `if`: as before if it was asked before, else as planned, else True."""
@@ -111,6 +111,7 @@ def following(path: ExecutionPath) -> Iterator[ExecutionPath]:
 
 @contextmanager
 def tracing(call: Call | None = None) -> Iterator[None]:
-    """Within the block, symbols and nodes can be made."""
-    with new_graph(), following(ExecutionPath(call or Call())):
+    """Within the block, symbols and nodes can be made. Only `explore` may branch on them."""
+    with new_graph(), following(ExecutionPath(call or Call(), in_library=1)) as path:
         yield
+    assert not path.decisions

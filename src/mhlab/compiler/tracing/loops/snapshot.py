@@ -38,18 +38,8 @@ from mhlab.compiler.tracing.proxy import Proxy
 from mhlab.compiler.tracing.symbol import Kind, Symbol, is_compilers, is_pandas
 
 UNBOUND = object()
-_UNCHANGING: tuple[type, ...] = (
-    int,
-    float,
-    complex,
-    str,
-    bytes,
-    range,
-    type,
-    NoneType,
-    EllipsisType,
-)
-_UNCHANGING += (np.generic, np.dtype, BaseException, FrozenList, FrozenDict, TracedRange)
+_UNCHANGING: tuple[type, ...] = (int, float, complex, str, bytes, range, type, NoneType, Exception)
+_UNCHANGING += (EllipsisType, np.generic, np.dtype, FrozenList, FrozenDict, TracedRange)
 
 
 class Unsettled(Untraceable):
