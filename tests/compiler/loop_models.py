@@ -298,6 +298,19 @@ def leaves_two_loops(x, d):
     return levels @ levels
 
 
+def sums_of_arrays(x, d):
+    mixture = sum(stats.norm.pdf(d.y, mean) for mean in x)
+    return np.sum(np.log(mixture) + sum(np.sin(k * x[0] * d.t) / k for k in range(1, 40)))
+
+
+def taylor_series(x, d):
+    factorial, total = 1, 0
+    for k in range(1, 30):
+        factorial *= k
+        total += x[0] ** k / factorial + x[1] / 8**k
+    return total
+
+
 def best_so_far(x, d):
     best = None
     for y in d.y:

@@ -356,7 +356,7 @@ def test_a_side_effect_in_a_loop_means_plain_python():
             SEEN.append(y)
         return x[0]
 
-    with pytest.raises(Untraceable, match="changes an object outside"):
+    with pytest.raises(Untraceable, match="a list that is outside the function"):
         traced(recording)
     assert SEEN == []
 

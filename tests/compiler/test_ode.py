@@ -162,6 +162,18 @@ def test_the_allowance_for_a_solver_does_not_hide_a_wrong_solution(monkeypatch):
         compile_function(body, (epidemic, DATA), Sizes(4), POINTS[:1])
 
 
+def test_a_function_that_asks_for_identity_can_solve_and_fill_a_list():
+    def model(x, d):
+        levels = [by_solve_ivp()(x, d)]
+        for t in range(2_000):
+            levels.append(levels[t] / 2 + (x[0] if d is not TIMES else 0))
+        return levels[-1] + levels[3]
+
+    routine = traced(model)
+    assert routine.owner[1].source.count(".body:") == 3
+    np.testing.assert_allclose(routine(POINTS)[:, 0], in_python(model, POINTS), 1e-9)
+
+
 def test_what_stays_in_python_is_named():
     model = by_solve_ivp(events=lambda t, z, *_: z[0] - 9)
     with pytest.warns(mhlab.SlowModelWarning, match="solve_ivp with events.*integrate.solve_ivp"):

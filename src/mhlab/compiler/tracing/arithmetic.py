@@ -9,7 +9,7 @@ import numpy as np
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, Untraceable
 from mhlab.compiler.graph.primitives import PRIMITIVES, Primitive, Rule
-from mhlab.compiler.tracing.path import current_path
+from mhlab.compiler.tracing.path import in_library
 from mhlab.compiler.tracing.registry import REPLACEMENTS, replaces
 from mhlab.compiler.tracing.symbol import (
     MAY_BE_PYTHONS,
@@ -123,14 +123,12 @@ def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
         return -1 - operands[0]
     if ufunc is np.power and all(lift(v).dtype == INT for v in operands) and operands[1] < 0:
         operands = (operands[0] * 1.0, operands[1])
-    path = current_path()
-    path.in_library += 1
-    result = lift(call(ufunc, *operands))
-    if ufunc in (np.divide, np.floor_divide, np.remainder):
-        defer_if(operands[1] == 0)
-    elif ufunc is np.power:  # It may be complex, overflow or divide by zero.
-        defer_if(~np.isfinite(result))
-    path.in_library -= 1
+    with in_library():
+        result = lift(call(ufunc, *operands))
+        if ufunc in (np.divide, np.floor_divide, np.remainder):
+            defer_if(operands[1] == 0)
+        elif ufunc is np.power:  # It may be complex, overflow or divide by zero.
+            defer_if(~np.isfinite(result))
     return settled(Symbol(result.node, max(kinds)))
 
 

@@ -11,7 +11,7 @@ from mhlab.compiler.graph.loops import Loop, State, loop_index, substitution, va
 from mhlab.compiler.passes.adjoint import with_tape
 from mhlab.compiler.tracing.branches import any_of, explore, joined
 from mhlab.compiler.tracing.loops.snapshot import Snapshot
-from mhlab.compiler.tracing.path import current_path, following
+from mhlab.compiler.tracing.path import current_path, following, in_library
 from mhlab.compiler.tracing.proxy import unwrap
 from mhlab.compiler.tracing.symbol import Kind, Symbol, as_array, cast
 
@@ -48,8 +48,7 @@ def _loop(
     outer, firsts = current_path(), [cast(value, FLOAT) for value in first]
     index, doubt = loop_index(outer.depth, count), variable(outer.depth, "doubt", (), BOOL)
     own = [variable(outer.depth, i, value.shape) for i, value in enumerate(firsts)]
-    with following(outer.inner([])) as path:
-        path.in_library += 1
+    with following(outer.inner([])) as path, in_library():
         after = [cast(value, FLOAT) for value in step(Symbol(index), list(map(Symbol, own)))]
         goes_on = test(after) if test else True
     assert not path.decisions

@@ -19,9 +19,7 @@ def is_our_fault(error: BaseException) -> bool:
     """Whether the compiler's own code broke, and did not just pass on what Python would raise."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     is_ours = frame.f_globals.get("__name__", "").startswith("mhlab.compiler.")
-    return is_ours and isinstance(
-        error, AssertionError | NameError | ZeroDivisionError | ImportError
-    )
+    return is_ours and isinstance(error, AssertionError | NameError)
 
 
 @dataclass
@@ -58,7 +56,7 @@ class ExecutionPath:
     # A doubt is a condition under which Python may do something else, such as raise an error.
     # Where one is true, the routine gives NaN, so that Python is asked.
     doubts: list[Node] = field(default_factory=list)
-    in_library: int = 0  # Our own code never needs real booleans.
+    in_library: int = 0
 
     def decide(self, condition: Node) -> bool:
         """Answer an `if`: as before if it was asked before, else as planned, else True."""
@@ -107,6 +105,17 @@ def following(path: ExecutionPath) -> Iterator[ExecutionPath]:
         _path.reset(token)
     if path.call.refusal:
         raise path.call.refusal
+
+
+@contextmanager
+def in_library() -> Iterator[None]:
+    """For our own code, whose comparisons stay symbols whatever the user's function needs."""
+    path = current_path()
+    path.in_library += 1
+    try:
+        yield
+    finally:
+        path.in_library -= 1
 
 
 @contextmanager

@@ -36,7 +36,7 @@ from mhlab.compiler.tracing.loops.running import HELPERS, Generator
 from mhlab.compiler.tracing.loops.sequences import TracedRange
 from mhlab.compiler.tracing.loops.tables import looked_up
 from mhlab.compiler.tracing.memory import owner_of
-from mhlab.compiler.tracing.path import PROXY_ERRORS, Call, current_path, tracing
+from mhlab.compiler.tracing.path import PROXY_ERRORS, Call, current_path, in_library, tracing
 from mhlab.compiler.tracing.proxy import Proxy, unwrap
 from mhlab.compiler.tracing.registry import rule_for
 from mhlab.compiler.tracing.symbol import Kind, Symbol, call, editable, is_compilers, is_traced
@@ -281,7 +281,8 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
         refuse_change()
     try:
         if getattr(function, "__name__", "") in _ODE_SOLVERS and (rule := rule_for(function)):
-            return _adopt(rule(*args, **options))
+            with in_library():
+                return _adopt(rule(*args, **options))
         if (
             (source := _python_source(function))
             and is_traced(unwrap(args))

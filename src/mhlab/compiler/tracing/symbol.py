@@ -14,7 +14,7 @@ from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, Node, Shape, Untraceable, updates
 from mhlab.compiler.graph.primitives import PRIMITIVES, Rule
 from mhlab.compiler.tracing.memory import Array, Memory, owner_of
-from mhlab.compiler.tracing.path import current_path, is_our_fault
+from mhlab.compiler.tracing.path import current_path, in_library, is_our_fault
 from mhlab.compiler.tracing.proxy import Proxy, unwrap
 from mhlab.compiler.tracing.registry import REPLACEMENTS, rule_for
 
@@ -243,10 +243,9 @@ def call(function: Any, /, *args: Any, **options: Any) -> Any:
         rule = partial(_row_by_row, rule)
     out = options.pop("out", None)
     mask = options.pop("where", True) if out is not None and type(function) is np.ufunc else True
-    path = current_path()
-    path.in_library += 1
     try:
-        result = rule(*args, **options)
+        with in_library():
+            result = rule(*args, **options)
     except (IndexError, ValueError):
         defer_if(True)  # NumPy most likely raises the same, but that is for NumPy to say.
         raise
@@ -254,8 +253,6 @@ def call(function: Any, /, *args: Any, **options: Any) -> Any:
         if is_our_fault(error):
             raise
         raise Untraceable(f"it calls {name} on the parameters in an unsupported way") from error
-    finally:
-        path.in_library -= 1
     if out is not None:
         return _store(out[0] if isinstance(out, tuple) else out, result, mask)
     if isinstance(result, Symbol) and result.kind is Kind.ARRAY and not result.full_shape:

@@ -192,7 +192,7 @@ def _endings(tree: Tree[Ending]) -> list[Ending]:
     if not endings:
         raise Untraceable(f"a step raises {errors[0]!r}").with_traceback(errors[0].__traceback__)
     if any(graph.number_in(doubt) for ending in endings for doubt in ending.doubts):
-        raise Untraceable("it turns a number that changes in the loop into text")
+        raise Untraceable("a step always needs Python, as it does to turn a number into text")
     return endings
 
 

@@ -102,7 +102,7 @@ class Plan:
             self.sharing.note(slot, first.arrays, [last.arrays for last in lasts if last])
             return self.carried[slot] != known
         if not isinstance(slot.holder, CellType):
-            raise Unsettled("an item of a list or a dict, or an attribute, changes its type")
+            raise Unsettled("a sum, an item or an attribute keeps changing its type or shape")
         assigned = [last for last in lasts if last]
         self.carried[slot] = Carried(common(last.layout for last in assigned), is_temporary=True)
         self.sharing.note(slot, {}, [last.arrays for last in assigned])

@@ -20,7 +20,7 @@ from mhlab.compiler.tracing.loops.values import (
     put_together,
     taken_apart,
 )
-from mhlab.compiler.tracing.path import current_path
+from mhlab.compiler.tracing.path import current_path, in_library
 from mhlab.compiler.tracing.proxy import unwrap
 from mhlab.compiler.tracing.symbol import Kind, Symbol, cast, defer_if, is_traced, lift
 
@@ -29,7 +29,7 @@ _NUMBERS = {bool, int, float, np.bool_, np.int64, np.float64}
 
 
 def refuse_change(*_: Any, **__: Any) -> Any:
-    raise Untraceable("it changes an object outside the function, or a list that is in a list")
+    raise Untraceable("it changes an object outside the function")
 
 
 def layout_of_items(items: Sequence[Any]) -> Layout:
@@ -99,8 +99,11 @@ def item_at(items: Sequence[Any], index: Any) -> Any:
 class FrozenList(list[Any]):
     """A list from outside the function, or one of which a loop holds a copy."""
 
-    append = extend = insert = pop = remove = clear = reverse = sort = refuse_change
-    __setitem__ = __delitem__ = __iadd__ = __imul__ = refuse_change
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise Untraceable("it changes a list that is outside the function, or inside another list")
+
+    append = extend = insert = pop = remove = clear = reverse = sort = _refuse
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
     __getitem__ = item_at
 
 
@@ -153,6 +156,7 @@ class GrowingList(list[Any]):
         assert self.packed
         self.packed = self.packed._replace(most=self.most + items)
 
+    @in_library()
     def _position(self, index: Any) -> Any:
         if not is_traced(index):
             index = self.length + index if operator.index(index) < 0 else index
@@ -215,6 +219,7 @@ class GrowingList(list[Any]):
             return part[index]
         return GrowingList(list.__getitem__(self, index))
 
+    @in_library()
     def _sliced(self, index: slice) -> Symbol:
         assert self.packed
         if not is_traced(self.length):

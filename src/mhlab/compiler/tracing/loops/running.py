@@ -4,16 +4,18 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from mhlab.compiler import graph
-from mhlab.compiler.graph import SHORT, Node, Op, Untraceable, in_order
-from mhlab.compiler.graph.indices import is_from_data
+from mhlab.compiler.graph import EXACT_INTEGERS, INT, SHORT, Node, Op, Untraceable, in_order
+from mhlab.compiler.graph.indices import bounds, is_from_data
 from mhlab.compiler.graph.loops import SMALL, Loop
 from mhlab.compiler.tracing.loops.building import LoopBuilder, Step
 from mhlab.compiler.tracing.loops.lists import GrowingList, new_list
 from mhlab.compiler.tracing.loops.rewriting import PREFIX, Exit
 from mhlab.compiler.tracing.loops.sequences import Items, combined, forever, items_of
 from mhlab.compiler.tracing.loops.snapshot import Snapshot, Unsettled
-from mhlab.compiler.tracing.path import PROXY_ERRORS, current_path
+from mhlab.compiler.tracing.path import current_path, is_our_fault
 
 _ALWAYS_UNROLLED = 2  # Steps. To trace a loop as a loop takes as many.
 _MOST_TRIES = 4  # To make a loop node, each after one more step in Python.
@@ -71,14 +73,13 @@ def _as_node(items: Items, step: Step, has_else: bool) -> int | None:
         if not _is_better_unrolled(loop, conditions, items):
             call.findings.has_loop_node = True
             return builder.finish(run, loop, has_else)
-    except (*PROXY_ERRORS, NameError) as error:
+    except (Exception, Untraceable) as error:
         before.restore()
         call.refusal = refusal
-        if isinstance(error, Untraceable):
+        if isinstance(error, Untraceable) or is_our_fault(error):
             raise
-        raise Untraceable(f"a step fails on a traced index, with {error!r}").with_traceback(
-            error.__traceback__
-        ) from error
+        obstacle = Untraceable(f"a step fails on a traced index, with {error!r}")
+        raise obstacle.with_traceback(error.__traceback__) from error
     before.restore()
     return None
 
@@ -95,7 +96,10 @@ def _is_better_unrolled(loop: Loop, conditions: list[Node], items: Items) -> boo
         return False
     # Unrolled, a step on whole columns has constant masks, and is fused with the other steps.
     on_columns = any(node.size > SMALL and node.elementwise for node in loop.step)
-    return loop.count <= SHORT or on_columns
+    # A factorial or a power may outgrow a float's whole numbers, but never Python's.
+    products = (n for n in loop.step if n.dtype == INT and n.function in (np.multiply, np.power))
+    may_outgrow = any(bounds(node).high > EXACT_INTEGERS for node in products)
+    return loop.count <= SHORT or on_columns or may_outgrow
 
 
 def _list_of(iterable: Any, make: Callable[[Any], list[Any]]) -> GrowingList:
@@ -124,17 +128,17 @@ class Generator(Iterator[Any]):
     def total(self, start: Any = 0) -> Any:
         """`sum`, which needs no list."""
 
-        def step(item: Any) -> Exit:
-            nonlocal start
-            for element in make(item):
-                start = start + element
-            return Exit.NEXT
-
         if self._rest:
             return sum(self._rest, start)
-        make, self._rest = self._make, iter(())
+        sums, make, self._rest = {"total": start}, self._make, iter(())
+
+        def step(item: Any) -> Exit:
+            for element in make(item):
+                sums["total"] = sums["total"] + element
+            return Exit.NEXT
+
         run_loop(self._items, step)
-        return start
+        return sums["total"]
 
     def _proxy_unwrapped(self) -> Any:
         if self._rest or not self._items.at:  # It may have no end.

@@ -7,7 +7,7 @@ import numpy as np
 
 from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.graph.primitives import Rule
-from mhlab.compiler.tracing.path import current_path
+from mhlab.compiler.tracing.path import current_path, in_library
 from mhlab.compiler.tracing.proxy import Proxy, unwrap
 from mhlab.compiler.tracing.symbol import Kind, Symbol, defer_if, is_pandas, is_traced, lift
 
@@ -49,6 +49,7 @@ def row_of(series: Any, position: Symbol) -> Any:
     return Symbol(entry.node, Kind.PYTHON_SCALAR) if isinstance(entry, Symbol) else entry
 
 
+@in_library()
 def looked_up(data: Any, key: Any) -> Any:
     """`data[key]` for a traced key, or None if `data` is no read-only array or column."""
     key = unwrap(key)
