@@ -5,7 +5,7 @@ from scipy import stats
 
 import mhlab
 from mhlab.model.support import make_support
-from mhlab.proposals.hamiltonian import warm_up
+from mhlab.proposals.hamiltonian import hierarchy
 from mhlab.sampler.chain import Chains, Control, generator
 from mhlab.sampler.setup import set_up
 
@@ -24,7 +24,7 @@ def banana_gradient(x):
 @pytest.fixture
 def as_written(monkeypatch):
     """A banana is a hierarchy too, and would be straightened."""
-    monkeypatch.setattr(warm_up, "hierarchy_of", lambda target: None)
+    monkeypatch.setattr(hierarchy, "_find", lambda target, gradient: None)
 
 
 @pytest.mark.parametrize("leapfrogs", [None, 1])

@@ -63,7 +63,7 @@ class Reparameterisation(NamedTuple):
     outputs: Floats
 
     @classmethod
-    def of(cls, plan: Plan, prior: Routine | None) -> "Reparameterisation":
+    def of(cls, plan: Plan, prior: Routine) -> "Reparameterisation":
         (probes, size), slots = plan.probes.shape, len(plan.rows)
         return cls(
             plan,
@@ -78,8 +78,12 @@ class Reparameterisation(NamedTuple):
 
 
 @inlined
-def convert(change: Reparameterisation, position: Floats, state: Floats, to_state: bool) -> float:
+def convert(
+    change: Reparameterisation | None, position: Floats, state: Floats, to_state: bool
+) -> float:
     """Fill in the effects of `state` from `position`, or the reverse. Returns the log Jacobian."""
+    if change is None:  # Numba then drops the rest, and compiles the move in half the time.
+        return 0.0
     plan, factor, offsets = change.plan, change.factor, change.offsets
     if not factor.size:
         return 0.0
@@ -138,11 +142,13 @@ def _factorise(plan: Plan, factor: Floats) -> None:
 
 
 @inlined
-def pull_back(change: Reparameterisation, gradient: Floats) -> None:
+def pull_back(change: Reparameterisation | None, gradient: Floats) -> None:
     """After `convert`: make the gradient one by the position, with the Jacobian's part.
 
     It is the adjoint of each stage, last first. The gradient needs a spare entry at its end.
     """
+    if change is None:
+        return
     plan, factor, cotangents = change.plan, change.factor, change.cotangents
     if not factor.size:
         return
@@ -229,6 +235,5 @@ def _convert_rows(change: Reparameterisation, states: Floats, draws: Draws) -> N
 
 def converted(change: Reparameterisation, states: Floats, gradients: Floats) -> Draws:
     draws = Draws(states.copy(), np.pad(gradients, [(0, 0), (0, 1)]), np.zeros(len(states)))
-    if change.plan.effects:
-        _convert_rows(change, states, draws)
+    _convert_rows(change, states, draws)
     return draws._replace(gradients=draws.gradients[:, :-1])

@@ -47,7 +47,7 @@ class Trajectory(NamedTuple):
     """A row of noise is the momentum, a factor for the step size, and the duration."""
 
     mass: MassMatrix
-    change: Reparameterisation
+    change: Reparameterisation | None  # None if the model has no hierarchy.
     tuning: Tuning
     leapfrogs: int  # If it is not 0, it overrules the duration.
     longest: int  # In leapfrog steps.
@@ -227,10 +227,10 @@ class HamiltonianKernel(Fixed):
 
     def move(self, chains: int, target: Target) -> Trajectory:
         d = self.support.free_dimension
-        hierarchy = hierarchy_of(target) if self.plan.effects else None
+        hierarchy = hierarchy_of(target)
         return Trajectory(
             self.mass,
-            Reparameterisation.of(self.plan, hierarchy.prior if hierarchy else None),
+            Reparameterisation.of(self.plan, hierarchy.prior) if hierarchy else None,
             self.tuning,
             self.leapfrogs,
             self.longest,

@@ -86,9 +86,10 @@ class HamiltonianWarmUp:
         if hierarchy and due and len(states) >= _DRAWS_FOR_PLAN:
             self._plan = fit_plan(surface, hierarchy, states, gradients)
             self._planned_at = self._done
-        change = Reparameterisation.of(self._plan, hierarchy.prior if hierarchy else None)
-        draws = converted(change, states, gradients)
-        self._mass = fit_mass_matrix(draws.positions, draws.gradients, self._mass)
+        if hierarchy and self._plan.effects:
+            draws = converted(Reparameterisation.of(self._plan, hierarchy.prior), states, gradients)
+            states, gradients = draws.positions, draws.gradients
+        self._mass = fit_mass_matrix(states, gradients, self._mass)
 
 
 def _windows(done: int, steps: int, longest: int) -> Iterator[int]:
