@@ -23,6 +23,12 @@ from data import SPREAD  # Named like one of the workflow's scripts.
 def readings():
     return {"y": np.loadtxt("readings.txt", ndmin=1)}
 
+class Gauge:
+    pass
+
+def prepare(table):
+    return {"y": table["y"], "gauge": Gauge()}  # An object that only this file can unpickle.
+
 def log_density(x, data):
     return -0.5 * (((x[0] - data.y) / SPREAD) ** 2).sum()
 

@@ -6,6 +6,7 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from mhlab import __version__
@@ -71,27 +72,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _may_be_a_study(word: str) -> bool:
-    """With no study, a path that leads to a result is a target of the papers' run."""
-    return Path(word).suffix not in _RESULTS
-
-
 def _split(words: list[str]) -> tuple[list[str], list[str]]:
-    """Ours, and Snakemake's. The value of a Snakemake option must not be taken for the study."""
+    """Ours, and Snakemake's. Neither a target nor an option's value must be taken for the study."""
+    ours, has_study = words[:1], False
     theirs: list[str] = []
-    ours, passing, has_study = words[:1], False, False
-    for before, word in zip(words, words[1:], strict=False):  # noqa: RUF007
-        own_option = word.partition("=")[0] in _OWN_OPTIONS
-        passing = passing or (word.startswith("-") and not own_option)
-        a_study = (
-            word.endswith((".yaml", ".yml"))
-            and "=" not in word
-            and not before.startswith("--configfile")
-        )
-        is_first = not passing and not has_study and not own_option and before != "--out"
-        a_study = a_study or (is_first and _may_be_a_study(word))
-        has_study = has_study or (a_study and before != "--out")
-        (ours if own_option or before == "--out" or a_study else theirs).append(word)
+    for before, word in pairwise(words):
+        suffix = Path(word).suffix
+        is_yaml = suffix in (".yaml", ".yml") and "=" not in word and "--configfile" not in before
+        is_first = not theirs and not word.startswith("-") and suffix not in _RESULTS
+        if word.partition("=")[0] in _OWN_OPTIONS or before == "--out":
+            ours.append(word)
+        elif not has_study and (is_yaml or is_first):
+            ours.append(word)
+            has_study = True
+        else:
+            theirs.append(word)
     return ours, theirs
 
 

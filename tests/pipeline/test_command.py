@@ -225,6 +225,19 @@ def test_a_mistake_is_reported_in_a_few_lines_before_any_job(tmp_path):
     assert not (folder / "study_results").exists()
 
 
+@pytest.mark.parametrize(
+    ("words", "ours"),
+    [
+        ("s.yaml figures/a.png chains", "s.yaml"),
+        ("folder chains --out o.yaml", "folder --out o.yaml"),
+        ("tables/summary.csv --strict", "--strict"),
+        ("--cores 2 --configfile c.yaml s.yaml", "s.yaml"),
+    ],
+)
+def test_targets_and_other_options_go_to_snakemake(words, ours):
+    assert cli._split(["run", *words.split()])[0] == ["run", *ours.split()]
+
+
 def test_new_copies_each_example_and_overwrites_nothing(tmp_path, capsys):
     for example in ROOT.glob("examples/*/"):
         words = ["new", str(tmp_path / example.name), "--example", example.name]

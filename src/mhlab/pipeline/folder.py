@@ -1,7 +1,6 @@
 """The results folder. We touch only the files that its manifest lists, and lose nobody's edits."""
 
 import contextlib
-import hashlib
 import os
 import re
 import shutil
@@ -13,6 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from mhlab.errors import InputError
+from mhlab.files import sha256
 from mhlab.locations import WORKFLOW_ROOT
 from mhlab.pipeline.manifest import NAME, Manifest
 
@@ -21,11 +21,6 @@ CONCLUSIONS = (*REPORT, "tables/", "figures/")
 SNAKEMAKE_LOG = "logs/snakemake.log"
 _INTERMEDIATE = ("work/", "logs/", "outdated/")
 _COMMITTED = re.compile(r"README\.md|tables/[^/]+\.csv|figures/[^/]+\.png")
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Folder:
@@ -78,7 +73,8 @@ class Folder:
         names = [name for name in self._present() if name.startswith(prefixes)]
         self.claim([f"outdated/{name}" for name in names], rewritten=names)
         for name in names:
-            (place := self.path / "outdated" / name).parent.mkdir(parents=True, exist_ok=True)
+            place = self.path / "outdated" / name
+            place.parent.mkdir(parents=True, exist_ok=True)
             (self.path / name).replace(place)
 
     def keep_only(self, names: Collection[str]) -> None:
@@ -95,13 +91,14 @@ class Folder:
         files = self.manifest.files = {name: self.manifest.files[name] for name in self._present()}
         for name, content in files.items():
             if not content and not name.startswith(_INTERMEDIATE):
-                files[name] = _sha256(self.path / name)
+                files[name] = sha256(self.path / name)
         self.save()
 
     def leave_the_future(self) -> None:
         """Snakemake stops at files from another clock or time zone, which seem newer than now."""
         times = {name: (self.path / name).stat().st_mtime for name in self._present()}
-        if (ahead := max(times.values(), default=0) - time.time()) > 0:
+        ahead = max(times.values(), default=0) - time.time()
+        if ahead > 0:
             for name, modified in times.items():
                 os.utime(self.path / name, (modified - ahead,) * 2)
 
@@ -117,7 +114,7 @@ class Folder:
     def _release(self, name: str) -> None:
         """The file is about to go. If it is not as we left it, keep a copy. Git keeps its own."""
         path, content = self.path / name, self.manifest.files[name]
-        edited = content and path.is_file() and _sha256(path) != content
+        edited = content and path.is_file() and sha256(path) != content
         if edited and not (self._in_git and _COMMITTED.fullmatch(name)):
             copies = (path.with_stem(f"{path.stem}.kept{n or ''}") for n in count())
             self.kept.append(next(copy for copy in copies if not os.path.lexists(copy)))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mhlab.errors import InputError
+from mhlab.files import sha256
 from mhlab.locations import PAPERS, WORKFLOW_ROOT
 from mhlab.pipeline.watching import Watch, is_users
 from mhlab.study.spec import Study, digest
@@ -17,39 +18,37 @@ from mhlab.study.user_code import load_module
 _DEEPEST = 6  # Of containers in containers, since one may hold itself.
 
 
-class Stamp(NamedTuple):
-    size: int
+class File(NamedTuple):
+    name: str  # Its path from the study's folder.
     modified: int
-
-    @classmethod
-    def of(cls, path: Path) -> "Stamp | None":
-        return cls((found := path.stat()).st_size, found.st_mtime_ns) if path.exists() else None
+    sha256: str
 
 
 @dataclass(frozen=True)
 class Footprint:
-    files: dict[Path, Stamp | None] = field(default_factory=dict)
-    hashes: dict[str, str] = field(default_factory=dict)  # SHA-256, by path from the study.
+    files: dict[Path, File] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)  # Of what no file shows.
 
     @classmethod
     def of(cls, paths: Iterable[Path], folder: Path) -> "Footprint":
-        found = cls({path: Stamp.of(path) for path in sorted(paths)})
-        for path in found.files:
-            with path.open("rb") as file:
-                content = hashlib.file_digest(file, "sha256").hexdigest()
-            found.hashes[os.path.relpath(path, folder)] = content
-        return found
-
-    def __or__(self, other: "Footprint") -> "Footprint":
-        return Footprint(
-            self.files | other.files, self.hashes | other.hashes, self.digests | other.digests
+        return cls(
+            {
+                path: File(os.path.relpath(path, folder), path.stat().st_mtime_ns, sha256(path))
+                for path in sorted(paths)
+            }
         )
 
+    def __or__(self, other: "Footprint") -> "Footprint":
+        return Footprint(self.files | other.files, self.digests | other.digests)
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        return {file.name: file.sha256 for file in self.files.values()}
+
     def check_unchanged(self) -> None:
-        """Else Snakemake would record the job's result under digests that did not make it."""
-        for path, stamp in self.files.items():
-            if Stamp.of(path) != stamp:
+        """Else Snakemake would record a job's result under digests that did not make it."""
+        for path, file in self.files.items():
+            if path.stat().st_mtime_ns != file.modified and sha256(path) != file.sha256:
                 raise InputError(f"{path} changed during the run. Run the same command again.")
 
 
@@ -80,8 +79,8 @@ def survey(study: Study, base: Path) -> dict[str, Survey]:
         return known | files | Footprint(digests=variables | {label: _digest_of(_constants())})
 
     load_module(first.model)
-    data, prepared = Footprint(), {}
-    if source := first.data:
+    data, prepared, source = Footprint(), {}, first.data
+    if source:
         data = Footprint.of({source.path, source.model}, base)
         prepared[source.digest] = columns = load_dataset(source).columns
         data.digests[f"data in {source.name}"] = _digest_of(columns)

@@ -9,6 +9,7 @@ from typing import Any
 
 from mhlab.errors import InputError
 from mhlab.locations import WORKFLOW_ROOT
+from mhlab.pipeline.footprints import Footprint
 from mhlab.pipeline.watching import import_from_source
 from mhlab.study.results import Results
 
@@ -25,10 +26,11 @@ def job(snakemake: Any) -> Iterator[Results]:
         kind: [Path(name).absolute() for name in ([names] if isinstance(names, str) else names)]
         for kind, names in snakemake.input.items()
     }
+    footprint = snakemake.params.get("footprint") or Footprint()
     try:
+        footprint.check_unchanged()
         yield Results(snakemake.params.catalogue, inputs)
-        if footprint := snakemake.params.get("footprint"):
-            footprint.check_unchanged()
+        footprint.check_unchanged()
     except Exception as error:
         expected = isinstance(error, InputError | OSError)
         message = f"Error: {error}\n" if expected else traceback.format_exc()

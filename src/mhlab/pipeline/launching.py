@@ -110,8 +110,9 @@ def _parse(request: Request, folder: Path) -> tuple[Any, Any]:
     # By name, since Snakemake would prefer any profiles/default in the current folder.
     words += ["--workflow-profile", str(WORKFLOW_ROOT / "profiles/default")]
     words += ["--profile", str(WORKFLOW_ROOT / "profiles/slurm")] if request.slurm else []
+    said = io.StringIO()
     try:
-        with redirect_stderr(said := io.StringIO()):
+        with redirect_stderr(said):
             parser, args = parse_args([*words, *request.options])
     except SystemExit as error:
         if not error.code:
@@ -121,8 +122,8 @@ def _parse(request: Request, folder: Path) -> tuple[Any, Any]:
         args.cores = args.jobs or usable_cores()
     # The rules' paths start with "./" here, and so must an argument that names a file.
     for option in ("targets", "forcerun", "until", "omit_from", "prioritize"):
-        if names := getattr(args, option):
-            setattr(args, option, [_target(name, folder) for name in names])
+        if getattr(args, option):
+            setattr(args, option, [_target(name, folder) for name in getattr(args, option)])
     args.target_files_omit_workdir_adjustment = True
     if args.report and folder / args.report == folder / "report.html":
         args.report = Path("snakemake-report.html")

@@ -35,7 +35,8 @@ class Manifest:
             return cls()
         try:
             stored = json.loads((folder / NAME).read_bytes())
-            if (version := stored.pop("format")) <= FORMAT:
+            version = stored.pop("format")
+            if version <= FORMAT:
                 files = stored.pop("files")
                 if version == 1:
                     files = _files_of_format_1(folder, files)

@@ -9,11 +9,12 @@ from mhlab.study.catalogue import Catalogue
 
 
 def provenance(catalogue: Catalogue, hashes: Mapping[str, str]) -> dict[str, Any]:
-    packages = [about for found in distributions() if "Name" in (about := found.metadata)]
+    packages = [found.metadata for found in distributions()]
+    named = [about for about in packages if "Name" in about]
     return {
         "python": platform.python_version(),
         "platform": platform.platform(),
-        "packages": dict(sorted((about["Name"], about["Version"]) for about in packages)),
+        "packages": dict(sorted((about["Name"], about["Version"]) for about in named)),
         "random_numbers": "SFC64, seeded by a hash of (base_seed, variant, start, seed index)",
         "files": dict(sorted(hashes.items())),
         "studies": {

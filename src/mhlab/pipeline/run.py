@@ -62,8 +62,8 @@ class Run:
         if not mark.is_file() or mark.read_text(encoding="utf-8") != manifest.records:
             if any(name.startswith(_COMPUTED) for name in manifest.files):  # A clone has none.
                 self.folder.withdraw((*CONCLUSIONS, *_COMPUTED))
-            write_text(mark, records := secrets.token_hex(8))
-            manifest.records = records
+            manifest.records = secrets.token_hex(8)
+            write_text(mark, manifest.records)
         manifest.plan = None
         self.folder.save()
 

@@ -35,8 +35,8 @@ def plan_run(workflow: Any, config: Mapping[str, Any]) -> Plan:
         if not workflow.is_main_process:
             return Plan(settings)
         # Each `use rule` statement reads the Snakefile again.
-        runs = vars(workflow).setdefault("mhlab_runs", {})
-        if (key := (results, settings)) not in runs:
+        runs, key = vars(workflow).setdefault("mhlab_runs", {}), (results, settings)
+        if key not in runs:
             is_dry = workflow.output_settings.dryrun
             runs[key] = Run.of_the_command or Run(settings, Path(results), is_dry)
             _supervise(workflow, runs[key], results)

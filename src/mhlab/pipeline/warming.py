@@ -9,12 +9,10 @@ def warm_for_sampling() -> None:
     from mhlab.compiler.numba_internals import prepare_to_load
 
     for name in (
-        "filelock",
         "scipy.stats",
         "snakemake.io",
         "snakemake.iocontainers",
         "snakemake.logging",
-        "mhlab.pipeline.footprints",
         "mhlab.pipeline.job",
         "mhlab.proposals.custom",
         "mhlab.study.checking",

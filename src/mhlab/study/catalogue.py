@@ -35,7 +35,8 @@ class Catalogue:
                 catalogue.papers[folder.name] = folder
             for path in main + side:
                 name = folder.name if path in main else path.stem
-                if other := catalogue.all_studies.get(name):
+                other = catalogue.all_studies.get(name)
+                if other:
                     raise InputError(f"{path} and {other.path} are both named {name}. Rename one.")
                 studies = catalogue.studies if path in main else catalogue.side_studies
                 studies[name] = load_study(path, name=name, **replaced)

@@ -52,7 +52,8 @@ class CheckedVariant:
             seconds = target.seconds_per_evaluation * chains * variant.steps
             if seconds > _PATIENCE and not target.code.compiled:
                 notes.append(self._note("the log-density", seconds, "fewer steps or seeds"))
-            if call := self.model.call("derived"):
+            call = self.model.call("derived")
+            if call:
                 began = time.perf_counter()
                 call(target.check_points[0], np.random.default_rng(0))
                 seconds = (time.perf_counter() - began) * chains * variant.draws

@@ -1,6 +1,7 @@
 """A run's work files, as the tables, the figures, the claims and the report read them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import chdir
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from mhlab.study.catalogue import Catalogue
 from mhlab.study.dataset import Dataset
 from mhlab.study.outcome import Outcome
 from mhlab.study.spec import slug, slugs
+from mhlab.study.user_code import load_module
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,7 +51,11 @@ class Results:
         """Of the study's first variant, unless another is named. A user's file has no `table`."""
         variants = self._studies[study].variants
         source = variants[variant or next(iter(variants))].data
-        return self._load("data", slug(study), source.name) if source else None
+        if source is None:
+            return None
+        with chdir(self._studies[study].folder):
+            load_module(source.model)  # `prepare` may have returned objects of its classes.
+        return self._load("data", slug(study), source.name)
 
     def outcome(self, study: str, variant: str) -> Outcome:
         stem = self._stem(study, variant)
@@ -92,7 +98,8 @@ class Results:
         raise LookupError(f"{'/'.join(names)} is not among this rule's inputs under {kind!r}.")
 
     def _load(self, kind: str, *names: str) -> Any:
-        if (path := self._find(kind, *names)) not in self._loaded:
+        path = self._find(kind, *names)
+        if path not in self._loaded:
             self._loaded[path] = pd.read_pickle(path)
         return self._loaded[path]
 

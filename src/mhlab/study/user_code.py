@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -27,23 +28,24 @@ def blaming(path: Path) -> Iterator[None]:
 
 def load_module(path: Path) -> ModuleType:
     """From the source, never from bytecode. The file may import its neighbours."""
-    source = path.read_bytes()
-    name = f"mhlab_study_{digest(str(path), source.hex())}"
-    if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))  # Last, so that a stray `random.py` hides nothing.
-        before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-        try:
-            with blaming(path):
-                exec(compile(source, path, "exec"), vars(module))
-        except InputError:
-            del sys.modules[name]
-            raise
-        finally:
-            sys.dont_write_bytecode = before
-    return sys.modules[name]
+    return _run(path, path.read_bytes())
+
+
+@cache
+def _run(path: Path, source: bytes) -> ModuleType:
+    # Not named by its folder, so that a pickle of its classes outlives a move of the study.
+    name = f"mhlab_study_{digest(path.name, source.hex())}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # Last, so that a stray `random.py` hides nothing.
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        with blaming(path):
+            exec(compile(source, path, "exec"), vars(module))
+    finally:
+        sys.dont_write_bytecode = before
+    return module
 
 
 def load_member(path: Path, name: str) -> Any:
