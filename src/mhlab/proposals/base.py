@@ -138,14 +138,10 @@ class WarmUpChain(Protocol):
     @property
     def state(self) -> Floats: ...
 
-    @property
-    def walls(self) -> float:
-        """How many of its paths have met zero density."""
-
     def go_to(self, state: Floats) -> None: ...
 
-    def run(self, kernel: Fixed, steps: int) -> tuple[WarmUpTrace, Floats]:
-        """Take so many of the steps that are left. Also returns the noise that they used."""
+    def run(self, kernel: Fixed, steps: int) -> WarmUpTrace:
+        """Take so many of the steps that are left."""
 
 
 def longest_window(support: Support) -> int:
@@ -174,7 +170,7 @@ class Adaptive(Kernel, ABC):
 
     @abstractmethod
     def tune(self, chain: WarmUpChain) -> Tuned:
-        """Take all the steps of the chain's burn-in."""
+        """Take steps of the chain's burn-in. The frozen move will take any that are left."""
 
 
 class Method(ABC):

@@ -165,9 +165,8 @@ class Chains:
             mark.tuned = kernel.tune(_WarmUpChain(self, steps, watch))
             mark.current.log_proposal[:], mark.streams = np.nan, []
             self._use(mark.tuned.kernel)
-        else:
-            for block in self.blocks(steps):
-                watch(block)
+        for block in self.blocks(steps - mark.steps):
+            watch(block)
         mark.left_start = (mark.accepted > 0) | (steps == 0)
         mark.accepted[:] = mark.divergences[:] = mark.walls[:] = mark.log_densities[:] = 0
         mark.steps = 0
@@ -272,17 +271,13 @@ class _WarmUpChain:
     def state(self) -> Floats:
         return self._chains._mark.current.at.state[0].copy()
 
-    @property
-    def walls(self) -> float:
-        return float(self._chains._mark.walls[0])
-
     def go_to(self, state: Floats) -> None:
         mark = self._chains._mark
         at = positions_at(self._chains._evaluator, state[None])
         if np.isfinite(at.log_target[0]):
             mark.current = Draw(at, np.full(1, np.nan), np.empty((1, 0)))
 
-    def run(self, kernel: Fixed, steps: int) -> tuple[WarmUpTrace, Floats]:
+    def run(self, kernel: Fixed, steps: int) -> WarmUpTrace:
         chains, free = self._chains, self.start.state.size
         chains._mark.current.log_proposal[:] = np.nan
         chains._use(kernel)
@@ -292,4 +287,4 @@ class _WarmUpChain:
         trace = WarmUpTrace(states, gradients, candidates, *np.empty((2, steps)))
         self._watch(chains._advance(chains._room_for(steps), trace).draws)
         self.steps_left -= steps
-        return trace, chains._random.noise[0, :, -1]
+        return trace

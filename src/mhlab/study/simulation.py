@@ -9,19 +9,25 @@ from typing import Any
 import numpy as np
 
 from mhlab.analysis.integers import may_keep_a_value
+from mhlab.analysis.job import Job
+from mhlab.analysis.length import short_run
 from mhlab.analysis.moments import Moments
 from mhlab.analysis.propriety import find_improper
 from mhlab.analysis.quadrature import posterior
 from mhlab.arrays import Floats
 from mhlab.errors import SlowModelWarning
+from mhlab.model.binding import BoundModel
 from mhlab.model.derived import Derived
+from mhlab.proposals.auto.proposal import Auto
+from mhlab.proposals.base import Adaptive
 from mhlab.sampler.chain import Chains, generator
-from mhlab.sampler.driving import Allocate, Identity, drive
-from mhlab.sampler.setup import Preparation
+from mhlab.sampler.driving import Allocate, Identity, drive, prepare
+from mhlab.sampler.setup import Preparation, Setup
 from mhlab.study.building import bind, set_up_variant
 from mhlab.study.outcome import Outcome
 from mhlab.study.spec import KEPT_SEEDS, Variant
 
+_PILOT_CHAINS = 4  # As many as a run of the library has.
 _AUDITED_DRAWS = 500  # Per kept chain. The extremes among them are compared with Python.
 
 
@@ -77,10 +83,25 @@ def _visited(outcome: Outcome) -> Floats:
     return np.vstack(rows)[:, : len(outcome.parameters)]
 
 
+def _shortened(
+    variant: Variant, model: BoundModel, setup: Setup, derived: Derived, threads: int
+) -> Variant:
+    """If its steps are dear, with the length at which a few chains have the answer."""
+    starts = np.array([start.point for start in setup.starts])
+    length = variant.steps, variant.burn_in, variant.thin
+    chains = max(_PILOT_CHAINS, len(starts))
+    job = Job(model, Auto(), starts, *length, chains, variant.base_seed, threads, progress=False)
+    short = short_run(job, setup, derived)  # The kernel is that of `setup`, not of the job.
+    return replace(variant, steps=short.job.steps, burn_in=short.job.burn_in) if short else variant
+
+
 def simulate(
     variant: Variant, columns: Mapping[str, Any] | None, seeds: range, threads: int
 ) -> Outcome:
-    """Every range repeats the same search for modes, and every seed is booked its whole cost."""
+    """Every range of seeds repeats the same search for modes, and so finds the same length.
+
+    Each seed is booked the whole cost of the search, so that it does not depend on their number.
+    """
     identities = [
         Identity(start, variant.base_seed, seed, variant.name, start_name, 1 / len(variant.starts))
         for start, start_name in enumerate(variant.starts)
@@ -92,6 +113,9 @@ def simulate(
         setup = replace(set_up_variant(variant, model), preparation=preparation)
         derived = model.derived(setup.starts[0].point)
         derived.audit(setup.target.check_points)  # Compiled once, before any worker starts.
+        if variant.may_stop_early and isinstance(setup.kernel, Adaptive):
+            setup = prepare(setup)
+            variant = _shortened(variant, model, setup, derived, threads)
         recorder = partial(_Recorder, variant, model.names, derived, seeds)
         finished = drive(setup, identities, variant.steps, recorder, threads)
         while not derived.audit(_visited(finished.recorder.outcome)):

@@ -16,7 +16,6 @@ _CLOSE, _CLOSE_IF_VERY_FEW, _VERY_FEW = 0.6, 2.0, 4
 # Efficiencies. The fitted move accepts about half of its draws at the first, and a fifth at the
 # second. At the last, a round of importance sampling has only five effective draws.
 _EFFICIENT, _USABLE, HOPELESS = 0.4, 0.1, 0.01
-_STARTS_WEIGHED = 10  # A start is resampled from so few draws that the chains stay apart.
 _WORTH_REPORTING = 1e-3  # A mode's weight: 36 draws of a usual run.
 
 
@@ -34,9 +33,6 @@ class Approximation:
     freedom: float  # and their degrees of freedom.
     misfit: float  # The sd of log(target / normal), with one normal law to each heavy mode.
     efficiency: float  # The importance weights' effective sample size, over their number.
-    # Some draws from the heaviest mode.
-    states: Floats
-    log_weights: Floats
 
     @property
     def is_close(self) -> bool:
@@ -56,12 +52,6 @@ class Approximation:
         # Only steps lead into a tail that the mixture misses: from 1 in 25 to 1 in 5 are steps.
         step_share = 0.04 + 0.1 * min(self.misfit, 1.5) if with_steps else 0.0
         return FittedKernel(self.support, self.normals, self.shares, self.freedom, step_share)
-
-    def draw_start(self, rng: np.random.Generator) -> Floats:
-        """In the heaviest mode, since a local move is tuned to the mode that it starts in."""
-        some = rng.integers(len(self.states), size=_STARTS_WEIGHED)
-        chosen = some[np.argmax(self.log_weights[some] + rng.gumbel(size=some.size))]
-        return np.asarray(self.states[chosen])
 
     def modes_to_report(self) -> tuple[Mode, ...]:
         """None if there is but one."""

@@ -56,13 +56,6 @@ class _Round(NamedTuple):
         return float(1 / np.square(_normalised(self.log_weights)).sum() / len(self.states))
 
 
-def log_mass_near(surface: Surface, normal: Normal, rng: np.random.Generator) -> float:
-    """On the scale of a mode's height plus its log volume. It is seldom far too large."""
-    units = rng.standard_normal((_LEAST_DRAWS, normal.centre.size))
-    log_weights = surface(normal.centre + units @ normal.factor.T) + np.vecdot(units, units) / 2
-    return float(_log_sum(log_weights)) - math.log(_LEAST_DRAWS) + normal.log_volume
-
-
 def approximate(
     surface: Surface,
     modes: Sequence[Normal],
@@ -70,7 +63,7 @@ def approximate(
     rng: np.random.Generator,
     budget: int,
 ) -> Approximation | None:
-    """From about `budget` draws at most. None if they find no density.
+    """From about `budget` draws at most. None if they find no density, or overflow.
 
     The modes' weights will sum to `coverage`.
     """
@@ -82,7 +75,7 @@ def approximate(
         shares = (_weights(components) + 1 / len(components)) / 2
         kernel = FittedKernel(support, [each.normal for each in components], shares, freedom)
         drawn = _draw(surface, kernel, rng, count)
-        if not np.isfinite(drawn.log_weights).any():
+        if not np.isfinite(drawn.log_weights.max() + drawn.log_proposals.sum()):
             return None
         components = _learn(components, drawn, freedom)
         if not enlarged:
@@ -99,14 +92,7 @@ def approximate(
     freedom, width = _best_tails(mixture, drawn, misfit)
     normals = [Normal(each.normal.centre, width * each.normal.factor) for each in components]
     weighed = _weighed_modes(surface, components, coverage)
-    heaviest = [each.mode == next(iter(weighed)) for each in components]
-    there = np.take(heaviest, mixture.distances_squared(drawn.states).argmin(axis=0))
-    there &= np.isfinite(drawn.log_weights)
-    if not there.any():
-        return None
-    starts = drawn.states[there], drawn.log_weights[there]
-    quality = misfit, drawn.efficiency
-    return Approximation(support, [*weighed.values()], normals, shares, freedom, *quality, *starts)
+    return Approximation(support, weighed, normals, shares, freedom, misfit, drawn.efficiency)
 
 
 def _draw(surface: Surface, kernel: FittedKernel, rng: np.random.Generator, count: int) -> _Round:
@@ -196,7 +182,7 @@ def _best_tails(mixture: Mixture, drawn: _Round, misfit: float) -> tuple[float, 
 
 def _weighed_modes(
     surface: Surface, components: list[_Component], coverage: float
-) -> dict[int, Weighed]:
+) -> list[Weighed]:
     """The heaviest first. Those that no valley parts, now that they are refined, become one."""
     peaks: dict[int, float] = {}
     for component in components:
@@ -212,7 +198,7 @@ def _weighed_modes(
     for component, weight in zip(components, _weights(components).tolist(), strict=True):
         normal, others = modes.get(component.mode, (component.normal, 0.0))
         modes[component.mode] = Weighed(normal, others + coverage * weight)
-    return dict(sorted(modes.items(), key=lambda item: -item[1].weight))
+    return sorted(modes.values(), key=lambda mode: -mode.weight)
 
 
 def _weights(components: Sequence[_Component]) -> Floats:

@@ -61,8 +61,6 @@ def laplace(surface: Surface, guess: Normal) -> Normal | None:
     for _ in range(np.clip(200 // centre.size, *_NEWTON_STEPS)):
         gradient, hessian = _derivatives(surface, centre, here, basis)
         if not np.isfinite(hessian).all():  # The stencil reaches zero density.
-            if not np.isfinite(_derivatives(surface, centre, here, basis / 64)[1]).all():
-                break
             basis = basis / 4
             continue
         curvatures, axes = np.linalg.eigh(-hessian)

@@ -39,7 +39,7 @@ def neighbours(support: Support, mode: Normal) -> Floats:
 
 
 def distant(
-    surface: Surface, mode: Normal, rng: np.random.Generator, budget: int
+    surface: Surface, rng: np.random.Generator, budget: int, mode: Normal
 ) -> Iterator[Floats]:
     """First where the log target rises beyond a valley, the highest first. Then far points."""
     axes = _along_axes(surface, mode, rng, int(_FOR_AXES * budget))

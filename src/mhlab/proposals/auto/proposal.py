@@ -6,7 +6,6 @@ chain tries the moves that could serve, and keeps the one that travels furthest 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -20,16 +19,7 @@ from mhlab.proposals.auto.jumping import JumpingKernel
 from mhlab.proposals.auto.laplace import axis_scales
 from mhlab.proposals.auto.search import Search
 from mhlab.proposals.auto.trial import Contest
-from mhlab.proposals.base import (
-    Adaptive,
-    Fixed,
-    Kernel,
-    Method,
-    Start,
-    Tuned,
-    WarmUpChain,
-    longest_window,
-)
+from mhlab.proposals.base import Adaptive, Kernel, Method, Start, Tuned, WarmUpChain
 from mhlab.proposals.componentwise import SweepWarmUp
 from mhlab.proposals.hamiltonian.warm_up import HamiltonianWarmUp
 
@@ -87,10 +77,8 @@ class _AutoKernel(Adaptive):
             objection = f"{d:,} parameters are too many to fit"
             return _AutoKernel(self.support, None, (), objection, surface.has_gradient)
         search = Search(surface, rng)
-        for start in dict.fromkeys(starts):
-            search.from_start(start.state)
-        modes = search.further(budget)
-        fit = approximate(surface, modes, search.coverage, rng, budget) if modes else None
+        modes = search.modes([start.state for start in dict.fromkeys(starts)], budget)
+        fit = approximate(surface, modes, search.coverage(), rng, budget) if modes else None
         strays = search.unexplained([normal.centre for normal in fit.normals]) if fit else []
         objection = _objection_to(fit, surface, bool(strays))
         follows_gradient = not objection or surface.use_gradient()
@@ -100,16 +88,18 @@ class _AutoKernel(Adaptive):
         fit, surface, contest = self.fit, chain.surface, Contest(chain)
         strayed = any(state is chain.start.state for state in self.strays)
         if fit and chain.steps_left and not strayed:
-            chain.go_to(fit.draw_start(chain.rng))
+            chain.go_to(fit.modes[0].normal.centre)  # A local move is tuned to the heaviest mode.
 
         if fit and not self.objection:
-            contest.enter("fitted", partial(_run, fit.kernel(with_steps=True), chain), 0.0)
+            contest.enter("fitted", lambda steps: fit.kernel(with_steps=True), 0.0)
         if contest.could_be_won_at(_LEAST_FOR_HAMILTONIAN) and surface.use_gradient():
             warm_up = HamiltonianWarmUp(chain, fit.covariance_factor if fit else None)
             contest.enter("hamiltonian", warm_up.run, _FOR_HAMILTONIAN)
         if contest.could_be_won_at(_LEAST_SWEEPS * self.support.free_dimension):
-            # Where a gradient is there and does not help, the density has steps to leap over.
-            leaps = self.support.rounded | surface.has_gradient
+            # Where a gradient does not help, the density has steps to leap over. But a leap on an
+            # endless log scale would land where formulas are mere rounding.
+            may_leap = self.support.two_sided | ~self.support.logarithmic
+            leaps = self.support.rounded | (may_leap & surface.has_gradient)
             sweeps = SweepWarmUp(chain, axis_scales(surface, chain.state), leaps)
             contest.enter("componentwise", sweeps.run, _FOR_SWEEPS)
         choice, kernel, outcome = contest.finish()
@@ -135,11 +125,3 @@ def _objection_to(fit: Approximation | None, surface: Surface, has_strays: bool)
     if fit.is_close or (fit.is_usable and not surface.use_gradient()):
         return ""
     return "a normal fit was poor"
-
-
-def _run(kernel: Fixed, chain: WarmUpChain, steps: int) -> Fixed:
-    """The warm-up of a move that has nothing left to learn."""
-    window = longest_window(kernel.support)
-    for done in range(0, steps, window):
-        chain.run(kernel, min(window, steps - done))
-    return kernel

@@ -6,6 +6,7 @@ BFGS runs from every start and from some random ones, as in multi-path Pathfinde
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,14 +15,18 @@ from mhlab.model.surface import Surface
 from mhlab.proposals.auto import leads
 from mhlab.proposals.auto.bfgs import Optimum, coarse, maximise
 from mhlab.proposals.auto.fitted import Normal
-from mhlab.proposals.auto.importance import FEW, NEGLIGIBLE, log_mass_near
+from mhlab.proposals.auto.importance import FEW, NEGLIGIBLE
 from mhlab.proposals.auto.laplace import axis_normal, laplace
 
 _MAX_MODES = 25  # The fitted move pays for each at every step. Four labels can switch in 24 ways.
-_ROUGH_FOLLOWED = 4  # A plateau or a ridge gives any number of optima, with much the same leads.
+_ROUGH_FOLLOWED = 4  # A plateau, a ridge or an integer gives many optima with much the same leads.
 _RANDOM_STARTS, _RADIUS = 8, 2.0  # Drawn as Stan draws its starts.
 _ITERATIONS = 60  # Of one run of BFGS. Given good scales it needs 10 to 30.
-_RUNS_FROM_A_START = 3  # Far from a mode the scales are not those near it, so they are taken again.
+_RUNS = 3  # Far from a mode the scales are not those near it, so they are taken again.
+_WIDER = 4.0  # No mode is taken to be over e ** 4 times as wide as the highest in every direction.
+# On a log scale, a factor of 1e8. A rough optimum that far away is a funnel's neck, or rounding
+# in a formula such as (1 - exp(-rate)) / rate.
+_ROUNDING = 18.0
 _OVERLAPPING = 0.25  # The Bhattacharyya distance of equal normals that are 1.4 sd apart.
 
 
@@ -29,34 +34,45 @@ _OVERLAPPING = 0.25  # The Bhattacharyya distance of equal normals that are 1.4 
 class _Found:
     normal: Normal
     height: float  # The log target at its centre.
-    log_mass: float  # Roughly.
     smooth: bool
-    integers: bytes  # Their values.
+
+    @property
+    def log_mass(self) -> float:
+        """Roughly. Importance sampling will weigh it."""
+        return self.height + self.normal.log_volume
 
 
 class Search:
     def __init__(self, surface: Surface, rng: np.random.Generator) -> None:
         self._surface, self._rng, self._support = surface, rng, surface.target.support
         self._dimension = self._support.free_dimension
+        self._margin = NEGLIGIBLE + np.sqrt(self._dimension)  # With room for the roughness.
         self._found: list[_Found] = []  # Those that matter, the heaviest first.
         self._crowded_out: list[_Found] = []
         self._rough: list[tuple[Floats, Optimum]] = []  # Starts that led to no smooth mode.
-        self._margin = NEGLIGIBLE + np.sqrt(self._dimension)  # The masses are rough as yet.
 
-    def from_start(self, state: Floats) -> None:
-        first = guess = axis_normal(self._surface, state)
-        height = self._surface.at_one(state)
-        for _ in range(_RUNS_FROM_A_START):
-            optimum = self._maximise(guess.centre, guess)
-            if optimum.known:
-                return
-            guess = axis_normal(self._surface, optimum.state, guess.factor.diagonal())
-            gain, height = optimum.height - height, optimum.height
-            if not gain > self._dimension:  # It began about as high as the posterior's draws lie.
-                break
-        if not self._too_low(height) and not self._add(guess):
-            self._rough.append((state, optimum))
-            self._add_rough(first)  # A centred hierarchy's optimum is a spike, far from its mass.
+    def modes(self, starts: Iterable[Floats], budget: int) -> list[Normal]:
+        """All that may matter. Beyond the starts, it spends about `budget` on each."""
+        surface, rng, d = self._surface, self._rng, self._dimension
+        for state in starts:
+            self._optimise(state)
+        limit = surface.cost + budget / 4
+        for state in rng.uniform(-_RADIUS, _RADIUS, (_RANDOM_STARTS, d)):
+            if self._found and surface.cost < limit:
+                self._optimise(state)
+        if 0 < self._support.rounded.sum() < d:  # Each of the neighbours costs a Hessian.
+            for state, _ in self._leads(partial(leads.neighbours, self._support), budget * d / 4):
+                self._optimise(state)
+        distant = partial(leads.distant, surface, rng, budget)
+        for state, near in self._leads(distant, budget, _ROUGH_FOLLOWED):
+            self._optimise(state, near)
+        return [mode.normal for mode in self._found]
+
+    def coverage(self) -> float:
+        """The share that was kept, of the mass that it found and no local move would reach."""
+        kept = [mode.log_mass for mode in self._found]
+        lost = [mode.log_mass for mode in self._crowded_out if self._is_isolated(mode)]
+        return float(np.exp(np.logaddexp.reduce(kept) - np.logaddexp.reduce(kept + lost)))
 
     def unexplained(self, centres: Sequence[Floats]) -> list[Floats]:
         """The starts that led to a high, rough optimum, which a valley parts from all of these.
@@ -66,44 +82,18 @@ class Search:
         return [
             start
             for start, optimum in self._rough
-            if optimum.height > self._highest - self._margin
+            if optimum.height > self._highest() - self._margin
             and all(leads.valley_between(self._surface, optimum.state, c) for c in centres)
         ]
 
-    def further(self, budget: int) -> list[Normal]:
-        """Look beyond the starts, for about this cost a mode. Returns all that may matter."""
-        surface, rng, d = self._surface, self._rng, self._dimension
-        if not self._found:
-            return []
-        limit = surface.cost + budget / 4
-        for state in rng.uniform(-_RADIUS, _RADIUS, (_RANDOM_STARTS, d)):
-            if surface.cost < limit and surface.at_one(state) > -np.inf:
-                self.from_start(state)
-        if 0 < self._support.rounded.sum() < d:  # Each neighbour costs a Hessian.
-            for state, _ in self._follow(
-                lambda m: leads.neighbours(self._support, m), budget * d // 4
-            ):
-                if surface.at_one(state) > -np.inf:
-                    self.from_start(state)
-        for state, near in self._follow(lambda m: leads.distant(surface, m, rng, budget), budget):
-            self._from_lead(state, near)
-        return [mode.normal for mode in self._found]
-
-    @property
-    def coverage(self) -> float:
-        """The share of the mass that it has kept, of all that it found and no sweep would reach."""
-        kept = [mode.log_mass for mode in self._found]
-        lost = [mode.log_mass for mode in self._crowded_out if mode.smooth and not mode.integers]
-        return float(np.exp(np.logaddexp.reduce(kept) - np.logaddexp.reduce(kept + lost)))
-
-    def _follow(
-        self, leads_of: Callable[[Normal], Iterable[Floats]], budget: int
+    def _leads(
+        self, leads_of: Callable[[Normal], Iterable[Floats]], budget: float, most: int = _MAX_MODES
     ) -> Iterator[tuple[Floats, Normal]]:
-        """Each lead with its mode, for as long as that mode matters and its budget lasts."""
+        """Each with its mode, while that matters. After `most` modes, only isolated ones count."""
         followed: list[_Found] = []
-        for _ in range(_MAX_MODES):
-            rough_too = sum(not mode.smooth for mode in followed) < _ROUGH_FOLLOWED
-            waiting = [m for m in self._found if m not in followed and (m.smooth or rough_too)]
+        while len(followed) < _MAX_MODES:
+            waiting = [mode for mode in self._found if mode not in followed]
+            waiting = [mode for mode in waiting if len(followed) < most or self._is_isolated(mode)]
             if not waiting:
                 return
             mode, limit = waiting[0], self._surface.cost + budget
@@ -113,73 +103,60 @@ class Search:
                 if self._surface.cost > limit or mode not in self._found:
                     break
 
-    def _from_lead(self, state: Floats, near: Normal) -> None:
-        optimum = self._maximise(state, near)
-        if optimum.known or self._too_low(optimum.height):
+    def _optimise(self, start: Floats, near: Normal | None = None) -> None:
+        """Keep the mode that `start` leads to, if it is new. Its shape may be like `near`'s."""
+        surface, d = self._surface, self._dimension
+        state, whole = start.copy(), self._support.rounded
+        if whole.any():  # One state stands for all those that round to the same integers.
+            state[whole] = self._support.to_state(self._support.to_points(state[None]))[0, whole]
+        optimum = Optimum(state, surface.at_one(state), known=False)
+        if optimum.height == -np.inf:
             return
-        if all(
-            leads.valley_between(self._surface, optimum.state, mode.normal.centre)
-            for mode in self._with_integers_of(state)
-            if mode.height > optimum.height - leads.VALLEY
-        ):
-            self._add(axis_normal(self._surface, optimum.state, near.factor.diagonal()))
+        first = guess = near or axis_normal(surface, state)
+        known = [mode.normal for mode in self._found if mode.smooth]
+        known = [normal for normal in known if np.all(normal.centre[whole] == state[whole])]
+        cost = _ITERATIONS * (5 if surface.has_gradient else d + 3)
+        for _ in range(_RUNS):
+            before, optimum = optimum, maximise(surface, optimum.state, guess.factor, cost, known)
+            if optimum.known or not optimum.height > self._highest() - self._margin - _WIDER * d:
+                return
+            guess = axis_normal(surface, optimum.state, guess.factor.diagonal())
+            if optimum.height < before.height + d:  # It began about as high as draws lie.
+                break
+        smooth = laplace(surface, guess)
+        if smooth:
+            self._keep(smooth, smooth=True)
+            return
+        self._rough.append((start, optimum))
+        self._keep(first, smooth=False)  # The optimum may be a spike, far from the mass.
+        if np.all(np.abs(optimum.state - first.centre)[self._support.logarithmic] < _ROUNDING):
+            self._keep(guess, smooth=False)
 
-    def _maximise(self, state: Floats, guess: Normal) -> Optimum:
-        cost = _ITERATIONS * (5 if self._surface.has_gradient else self._dimension + 3)
-        known = [mode.normal for mode in self._with_integers_of(state) if mode.smooth]
-        return maximise(self._surface, state, guess.factor, cost, known)
-
-    @property
-    def _highest(self) -> float:
-        return max((mode.height for mode in self._found), default=-np.inf)
-
-    def _too_low(self, height: float) -> bool:
-        """Even for a mode that is fifty times as wide as the highest, in every direction."""
-        return not height > self._highest - self._margin - 4 * self._dimension
-
-    def _integers(self, state: Floats) -> bytes:
-        whole = self._support.integers
-        return (
-            (self._support.to_points(state[None])[0, whole] + 0).tobytes() if whole.any() else b""
-        )
-
-    def _with_integers_of(self, state: Floats) -> list[_Found]:
-        integers = self._integers(state)
-        return [mode for mode in self._found if mode.integers == integers]
-
-    def _add(self, guess: Normal) -> bool:
-        """`guess` is at an optimum. Returns whether that is a smooth mode."""
-        surface = self._surface
-        if smooth := laplace(surface, guess):
-            self._keep(smooth, surface.at_one(smooth.centre) + smooth.log_volume, smooth=True)
-        else:
-            self._add_rough(guess)
-        return smooth is not None
-
-    def _add_rough(self, guess: Normal) -> None:
-        if self._dimension <= FEW:  # Otherwise importance sampling could not learn its shape.
-            self._keep(guess, log_mass_near(self._surface, guess, self._rng), smooth=False)
-
-    def _keep(self, normal: Normal, log_mass: float, smooth: bool) -> None:
+    def _keep(self, normal: Normal, smooth: bool) -> None:
         """Of two that overlap, the first stays unless the second is clearly heavier."""
+        if not smooth and self._dimension > FEW:
+            return  # Importance sampling could not learn its shape.
+        new = _Found(normal, self._surface.at_one(normal.centre), smooth)
         same = [mode for mode in self._found if _bhattacharyya(mode.normal, normal) < _OVERLAPPING]
-        if all(log_mass > mode.log_mass + 1 for mode in same):
-            height, integers = self._surface.at_one(normal.centre), self._integers(normal.centre)
-            found = [mode for mode in self._found if mode not in same]
-            found.append(_Found(normal, height, log_mass, smooth, integers))
+        if all(new.log_mass > mode.log_mass + 1 for mode in same):
+            found = [*(mode for mode in self._found if mode not in same), new]
             best = max(mode.log_mass for mode in found)
             found = [mode for mode in found if mode.log_mass > best - self._margin]
-            self._found = sorted(found, key=lambda mode: coarse(best - mode.log_mass))
-            if len(self._found) > _MAX_MODES:
-                self._crowded_out.append(self._found.pop())
+            found.sort(key=lambda mode: coarse(best - mode.log_mass))
+            self._found = found[:_MAX_MODES]
+            self._crowded_out += found[_MAX_MODES:]
+
+    def _is_isolated(self, mode: _Found) -> bool:
+        return mode.smooth and not self._support.rounded.any()
+
+    def _highest(self) -> float:
+        return max((mode.height for mode in self._found), default=-np.inf)
 
 
 def _bhattacharyya(one: Normal, other: Normal) -> float:
     """Worked out in the units of `one`."""
     factor = np.linalg.solve(one.factor, other.factor)
     shift = np.linalg.solve(one.factor, other.centre - one.centre)
-    if not np.isfinite(factor).all():
-        return np.inf
-    axes, sds, _ = np.linalg.svd(factor)
+    axes, sds, _ = np.linalg.svd(np.nan_to_num(factor))
     variances = (1 + sds**2) / 2
     return float(np.sum((shift @ axes) ** 2 / variances / 8 + np.log(variances / sds) / 2))

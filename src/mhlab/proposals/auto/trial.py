@@ -22,7 +22,7 @@ class _Entry(NamedTuple):
 
 
 class Contest:
-    """It takes all of a chain's burn-in. If that is too short for a trial, the first move wins."""
+    """If the chain's burn-in is too short for a trial, the first move wins."""
 
     def __init__(self, chain: WarmUpChain) -> None:
         self._chain, self._burn_in = chain, chain.steps_left
@@ -38,12 +38,12 @@ class Contest:
         return self._trial_steps > 0 and 1 / cost >= _ADVANTAGE * self._efficiencies().max()
 
     def enter(self, name: str, tune: Callable[[int], Fixed], share: float) -> None:
-        """`tune` takes so many more steps and gives the frozen move. It first gets this share."""
+        """`tune` may take so many steps, and gives the frozen move. It first gets this share."""
         chain, steps = self._chain, self._trial_steps
         kernel = tune(int(share * self._burn_in) if steps else 0)
         states, cost = chain.state[None], chain.surface.cost
         if steps:
-            states = np.vstack([states, chain.run(kernel, steps)[0].states])
+            states = np.vstack([states, chain.run(kernel, steps).states])
         squared_jumps = np.square(np.diff(states, axis=0)).sum(axis=0) / max(steps, 1)
         cost = (chain.surface.cost - cost) / max(steps, 1)
         self._entries.append(_Entry(name, tune, squared_jumps, states.var(axis=0), cost))
@@ -53,16 +53,17 @@ class Contest:
         rates, best = self._efficiencies(), 0
         for later in range(1, len(rates)):
             best = later if rates[later] >= _ADVANTAGE * rates[best] else best
-        winner, outcome = self._entries[best], ""
-        if self._trial_steps:
-            others = [
-                f", against {_per_thousand(rate)} by the {entry.name} move"
-                for entry, rate in zip(self._entries, rates, strict=True)
-                if entry is not winner
-            ]
-            own = _per_thousand(rates[best])
-            outcome = f"in its trial a cost of 1,000 bought {own} effective draws{''.join(others)}"
-        return winner.name, winner.tune(self._chain.steps_left), outcome
+        scores = ", ".join(
+            f"{1000 * rate:,.1f} by the {entry.name} move"
+            for entry, rate in zip(self._entries, rates, strict=True)
+        )
+        outcome = f"in trials, the effective draws for a cost of 1,000 were {scores}"
+        winner = self._entries[best]
+        return (
+            winner.name,
+            winner.tune(self._chain.steps_left),
+            outcome if self._trial_steps else "",
+        )
 
     def _efficiencies(self) -> Floats:
         """Each move's effective draws per unit of cost, in its slowest coordinate.
@@ -74,7 +75,3 @@ class Contest:
         jumps = np.array([entry.squared_jumps for entry in self._entries])
         travels = np.minimum(np.nan_to_num(jumps / (2 * variances)).min(axis=1), 1.0)
         return np.asarray(travels / (2 - travels) / [entry.cost for entry in self._entries])
-
-
-def _per_thousand(rate: float) -> str:
-    return f"{float(f'{1000 * rate:.2g}'):,g}"

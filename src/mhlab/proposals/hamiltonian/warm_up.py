@@ -55,7 +55,7 @@ class HamiltonianWarmUp:
             self._refit()
             tuning = Tuning.begin(self._step_size, self._u_turns[-1], self._acceptance, length)
             longest = _EARLY_LEAPFROGS * (1 + self._done // 10)
-            trace, _ = self._chain.run(self._kernel(tuning, np.ones(1), longest), length)
+            trace = self._chain.run(self._kernel(tuning, np.ones(1), longest), length)
             self._remember(trace)
             self._step_size, self._done = tuning.averaged_step_size, self._done + length
             if tuning.u_turns.any():
