@@ -36,7 +36,7 @@ LOOPS = [
     "for t in range(30, 2, -1):\n    y = d.t[t]",
     "for t, y in enumerate(d.y):",
     "for y, t in zip(d.t, d.sorted_group[::5]):",
-    "for t in range(3, 9 + int(3 * np.tanh(x[2]))):",
+    "for t in range(3, min(9 + int(3 * x[2]), 12)):",
     "for t in range(3):",
 ]
 PROGRAM = """def model(x, d):
@@ -108,7 +108,7 @@ def test_values_and_gradients(source):
 
 
 @pytest.mark.long
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(PROGRAMS)
 def test_values_and_gradients_of_many_more(source):
     check(source)

@@ -45,7 +45,7 @@ def run_loop(iterable: Any, step: Step, has_else: bool = False) -> int:
         if ending != Exit.NEXT:
             return ending
     for position, item in enumerate(items):
-        if cause and position == SHORT:
+        if cause and (position == SHORT or (items.at and items.most > SHORT)):  # It is long.
             current_path().call.findings.why_unrolled = cause
         ending = step(item)
         if ending != Exit.NEXT:
@@ -87,7 +87,8 @@ def _as_node(items: Items, step: Step, has_else: bool) -> int | None:
 def _is_better_unrolled(loop: Loop, conditions: list[Node], items: Items) -> bool:
     if items.count and items.count.op is not Op.CONSTANT:
         return False
-    if not any(node.op in (Op.ARGUMENT, Op.VARIABLE) for node in in_order([loop.node])):
+    outside = (node for node in in_order([loop.node, *conditions]) if node not in loop.step)
+    if not any(node.op in (Op.ARGUMENT, Op.VARIABLE) for node in outside):
         return not items.count or loop.count <= _LONGEST_PREPARATION  # It then gives real values.
     # A condition on the data alone is no branch once the index is known.
     if not is_from_data(conditions) or loop.count * len(loop.step) > _FEW_NODES:
