@@ -129,6 +129,7 @@ ORDINARY = {
     "numpy's spaces": "# " + CLEAN.replace(",", " "),
     "padding": CLEAN.replace("Failed,a", "Failed\0\0,a"),
     "aligned under a title": "Tests of 3 bearings\n" + CLEAN.replace(",", "  "),
+    "aligned under a comma": "Rig 2, left\n" + CLEAN.replace(",", "  "),
     "short rows": CLEAN.replace(",a", "").replace(",c", ""),
     "cp1252": CLEAN.replace(",a", ",µm défaut").encode("cp1252"),
     "gbk": ("轴承寿命试验\n" + CLEAN).encode("gbk"),
@@ -175,6 +176,8 @@ def test_an_ordinary_file_gives_the_clean_result(read, form):
         (CLEAN.replace("Failed", "Failure"), "line 2: 'Failure' may be the model's 'Failed'"),
         (CLEAN.replace("Failed", "F"), "line 2: 'F' may be the model's 'Failed'"),
         ("id,status,hours\n#1,Failed,1,5\n#2,Running,20\n", "line 2 has more cells"),
+        ("hours status n\n1 Failed 3\n  Running 4\n2 Failed 5", "line 3 has fewer cells"),
+        ("status,hours\nFailed,1\nRunning,2\nSource: Li, 2024", "line 4 looks like a note"),
         ("1,2.5\n3,4.5\n", "must hold the column names"),
         ("", "needs a header row"),
         ("hours,status\n", "needs a header row"),
@@ -210,6 +213,9 @@ UNITS = "unit,group,y\nA,a,1\nB,a,2.5\nC,b,4\n"
         "Mean,a,2.5\nD,c,3\nE,c,1\nMean,c,2",
         "D,a Total,3.5\nE,c,1",
         "Average,a,2.5\nD,c,3",
+        "Mean of a,a,1.75\nD,c,3",
+        "Mean (n = 3),a,2.5",
+        ",,2.5",
         "Subtotal,a,7.5\nD,c,3\nE,c,1\nSubtotal,c,4",
     ],
 )
@@ -236,6 +242,15 @@ def test_a_summary_row_that_prepare_drops_is_vouched_for(column):
     model = "def prepare(table): return table[table.unit != 'Total']"
     content = UNITS + "Total,a,7.5"
     assert column(content, model=model, settings="raw_columns: unit") == [1, 2.5, 4]
+
+
+def test_a_label_that_the_model_asks_for_is_no_summary(column):
+    model = "def prepare(table): return {'y': table.cover == 'Total'}"
+    assert column("cover,x\nPartial,1\nTotal,2\n", model=model) == [False, True]
+
+
+def test_a_last_zero_is_no_sum(column):
+    assert column("y\n1\n-1\n2\n-2\n1\n-1\n0\n")[-1] == 0
 
 
 def test_a_mean_is_found_among_row_names(column):
@@ -308,6 +323,38 @@ def test_a_word_of_the_model_respells_no_cell_unless_it_is_compared_with_it(colu
     assert column(CLEAN, "failed", model) == RESULT[1]
 
 
+@pytest.mark.parametrize(
+    ("statement", "test"),
+    [
+        ("assert 'failed' not in table.columns", "[c == 'ok' or c[0] == 'F' for c in table.s]"),
+        ("assert MODE == 'failed'", "[cell[0] == 'F' for cell in table.s]"),
+        ("note = table.note; table = table[note != 'failed']", "table.s.str.startswith('F')"),
+        ("low = table.s.str.lower()", "(low == 'failed') & table.s.str.contains('Fail')"),
+    ],
+)
+def test_a_comparison_with_something_else_respells_no_cell(load, statement, test):
+    model = f"MODE = 'failed'\ndef prepare(table):\n  {statement}\n  return {{'y': {test}}}"
+    dataset = load("s,note\nFailed,a\nRunning,b\n", model)
+    assert dataset.table["s"].tolist() == ["Failed", "Running"]
+    assert dataset.columns["y"].tolist() == [True, False]
+
+
+def test_categories_are_labels(column):
+    codes = "pd.Categorical(table.s, categories=['running', 'failed']).codes"
+    model = f"import pandas as pd\ndef prepare(table): return {{'y': {codes}}}"
+    assert column("s\nFailed\nRunning\n", model=model) == [1, 0]
+
+
+def test_a_row_with_the_models_labels_is_no_header(column):
+    model = "def prepare(table): return {'y': table.iloc[:, 0] == 'treated'}"
+    assert column("A,B\ncontrol,u\ntreated,v\ncontrol,w\n", model=model) == [False, True, False]
+
+
+def test_a_name_that_the_model_makes_renames_no_column(column):
+    model = "def prepare(table): return {'dose_a': table.filter(like='Dose').to_numpy()}"
+    assert column("Dose_a,Dose_b\n1,2\n3,4\n", "dose_a", model) == [[1, 2], [3, 4]]
+
+
 def test_a_label_that_is_nearly_the_models_is_found_through_a_variable(column):
     model = "def prepare(table):\n  state = table['s']\n  return {'y': state == 'Failed'}"
     with pytest.raises(InputError, match="line 2: 'Failure' may be the model's 'Failed'"):
@@ -351,6 +398,30 @@ def test_truth_values_that_the_model_compares_with_text_are_text(column, content
         column(content, model=model, settings="columns: {f: boolean}")
 
 
+@pytest.mark.parametrize("use", ["np.where(table.f, 1, 0)", "table.f.astype(bool)", "table.f == 1"])
+@pytest.mark.parametrize("cells", ["TRUE FALSE ?", "yes no unknown", "PRAWDA FAŁSZ", "Dead Alive"])
+def test_no_text_is_a_truth_value_in_prepare(column, use, cells):
+    model = f"import numpy as np\ndef prepare(table): return {{'y': {use}}}"
+    with pytest.raises(InputError, match=r"line 2: .* is text, where the model needs a number"):
+        column("\n".join(["f", *cells.split()]), model=model)
+
+
+@pytest.mark.parametrize(
+    ("cells", "recoding", "value"),
+    [("0\n1", "map({0: 'men', 1: 'women'})", "'women'"), ("men\nwomen", "factorize()[0]", "1")],
+)
+def test_prepare_may_recode_a_column(column, cells, recoding, value):
+    model = f"def prepare(t):\n  t['g'] = t.g.{recoding}\n  return {{'y': t.g == {value}}}"
+    assert column(f"g\n{cells}\n", model=model) == [False, True]
+
+
+@pytest.mark.parametrize("gap", ["", "#NULL!"])
+def test_truth_values_beside_a_gap_can_be_negated(column, gap):
+    model = "def prepare(table): return {'y': ~table.dropna().f}"
+    content = f"f,x\nTRUE,1\n{gap},2\nFALSE,3\n"
+    assert column(content, model=model, settings="raw_columns: f") == [False, True]
+
+
 def test_text_is_no_truth_value_in_the_library_either():
     def density(x, data):
         return -np.sum((x - np.where(data.failed, 1, 0)) ** 2)
@@ -379,7 +450,10 @@ CONVERTING = "import pandas as pd\n" + DAYS.replace(
         ("day\n5 Jan 2020\n03-Feb-20", 29),
         ("day\n10.2020\n1.2021", 92),
         ("day\n43835\n43864.5", 29.5),
-        ("day\n2020-03-28T12:00+01:00\n2020-03-29T13:00+02:00", 1),
+        ("day\n2020-03-28T12:00+01:00\n2020-03-29T12:00+01:00", 1),
+        ("day\n5. 1. 2020\n13. 2. 2020", 39),
+        ("day\nSun 05/01/2020\nThu 13/02/2020", 39),
+        ("day\n12:00 05/01/2020\n12:00 13/02/2020", 39),
         (
             workbook(
                 a=[["day"], [datetime.datetime(2020, 1, 5)], [datetime.datetime(2020, 1, 6, 6)]]
@@ -391,6 +465,33 @@ CONVERTING = "import pandas as pd\n" + DAYS.replace(
 )
 def test_dates(column, model, settings, content, days):
     assert column(content, model=model, settings=settings) == [0, days]
+
+
+DATED = workbook(a=[["d"], [datetime.date(2020, 2, 1)]])
+
+
+@pytest.mark.parametrize(
+    ("content", "arguments", "expected"),
+    [
+        ("d\n01022020", "table.d, format='%d%m%Y'", "2020-02-01 00"),
+        ("d\n01/02/2020", "table.d, dayfirst=True", "2020-02-01 00"),
+        (DATED, "table.d, dayfirst=True", "2020-02-01 00"),
+        ("d\n2020-02-01T00:30+01:00", "table.d", "2020-02-01 00"),
+        ("d\n2020-02-01\nunknown", "table.d, errors='coerce'", "2020-02-01 00"),
+        ("year,month,day\n2020,2,1", "table[['year', 'month', 'day']]", "2020-02-01 00"),
+    ],
+    ids=range(6),
+)
+def test_a_model_may_read_dates_its_own_way(column, content, arguments, expected):
+    text = f"pd.to_datetime({arguments}).dt.strftime('%Y-%m-%d %H')"
+    model = f"import pandas as pd\ndef prepare(table): return {{'y': {text}}}"
+    assert column(content, model=model)[0] == expected
+
+
+def test_a_declared_date_is_in_utc_and_a_workbooks_needs_no_format(load):
+    zoned = load("d\n2020-02-01T01:00+01:00\n2020-02-01T02:00+02:00", "", "columns: {d: date}")
+    stored = load(DATED, "", "columns: {d: date %d.%m.%Y}")
+    assert {*zoned.table["d"], *stored.table["d"]} == {datetime.datetime(2020, 2, 1)}
 
 
 def test_a_day_that_could_be_a_month_needs_a_format(column):
@@ -414,6 +515,8 @@ def test_a_sheet_that_could_serve_is_never_passed_over(column):
     content = workbook(Data=rows, Summary=[["g", "y", "N"], ["A", 2, 2]])
     with pytest.raises(InputError, match=r"with `sheet:`\. It has 'Data', 'Summary'"):
         column(content, model=model)
+    with pytest.raises(InputError, match="with `sheet:`"):
+        column(workbook(Data=[["y"], ["A"], ["A"]], Counts=[["y", "k"], ["A", 2]]), model="'y'")
     assert column(workbook(Data=rows, Key=[["g", "site"], ["A", "Oslo"]]), model=model) == [1, 3]
 
 

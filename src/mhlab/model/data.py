@@ -82,7 +82,7 @@ def as_column(value: Any) -> Any:
         array = np.asanyarray(value)
     except ValueError:  # Ragged: a list of groups of different sizes.
         return tuple(as_column(group) for group in value)
-    if array.dtype == object and all(isinstance(cell, str) for cell in array.flat):
+    if array.dtype == object and all(issubclass(kind, str) for kind in set(map(type, array.flat))):
         array = array.astype(str)
     # A Run reads its data again later, by when the caller may have reused the array.
     return read_only(array.copy(order="K") if array.nbytes <= _COPIED_BYTES else array)

@@ -10,6 +10,7 @@ from datetime import date, datetime
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import python_calamine as calamine
 
@@ -22,6 +23,7 @@ _SEPARATORS = "\t;|,"  # The comma is last, since it is also found in numbers an
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SAMPLED_LINES = 240  # They show the separator and the width.
 _MEMORY_PER_BYTE = 15  # Measured: each cell becomes a Python string.
+_XML_PER_BYTE = 3  # Two thirds of a workbook is markup.
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class Grid:
 def read_grids(content: bytes, encoding: str | None) -> list[Grid]:
     """One for a text file, and for a workbook one for each sheet."""
     size, file = len(content), io.BytesIO(content)
-    if zipfile.is_zipfile(file):  # Two thirds of a workbook is markup.
-        size = sum(part.file_size for part in zipfile.ZipFile(file).infolist()) // 3
+    if zipfile.is_zipfile(file):
+        size = sum(part.file_size for part in zipfile.ZipFile(file).infolist()) // _XML_PER_BYTE
     limits.check_memory(_MEMORY_PER_BYTE * size, "Reading it", "Use fewer rows or columns.")
     if not content.startswith(_WORKBOOK_SIGNATURES):
         return [_text_grid(*decode(content, encoding))]
@@ -76,7 +78,7 @@ def _text_grid(text: str, encoding: str) -> Grid:
         rows[next(line for line in rows if rows[line])] = ("", *filled[0])
     width = max(map(len, rows.values()), default=0)
     padded = [row + ("",) * (width - len(row)) for row in rows.values()]
-    cells = pd.DataFrame(padded, list(rows), dtype=object)
+    cells = pd.DataFrame(np.array(padded, object), np.fromiter(rows, int), dtype=object)
     return Grid(_filled(cells), encoding=encoding, separator=separator)
 
 
@@ -92,13 +94,16 @@ def _separator(lines: list[str]) -> str | None:
         return max((len(run) for run in runs if not all(map(is_number, run))), default=0)
 
     best = max(_SEPARATORS, key=longest_run)
-    if longest_run(best):
-        return best
-    rows = [line.split() for line in lines[len(lines) // 2 :]]
-    is_aligned = all(len(row) > 1 and any(map(is_number, row)) for row in rows)
-    return (
-        " " if is_aligned and any(len(line.split()) > 1 for line in lines[: -len(rows)]) else None
-    )
+    if longest_run(best) <= 1 and _is_aligned(lines):  # One line with the mark is a title.
+        return " "
+    return best if longest_run(best) else None
+
+
+def _is_aligned(lines: list[str]) -> bool:
+    rows = [line.split() for line in lines]
+    upper, lower = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+    has_header = any(len(row) > 1 for row in upper)
+    return has_header and all(len(row) > 1 and any(map(is_number, row)) for row in lower)
 
 
 def _check_quotes(row: list[str], line: int, separator: str, sample: list[str]) -> None:

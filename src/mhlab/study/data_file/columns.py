@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from mhlab.errors import InputError, suggestion
@@ -15,7 +16,7 @@ from mhlab.study.data_file import dates
 from mhlab.study.data_file.numerals import is_number, shapes_of, to_numbers
 from mhlab.study.data_file.vocabulary import Usage
 
-_GAPS = {"", "na", "n/a", "nan", "null", "#n/a"}
+_GAPS = {"", "na", "n/a", "nan", "null", "#n/a", "#null!"}
 _TRUE_OR_FALSE = dict.fromkeys("true wahr vrai verdadero".split(), True)
 _TRUE_OR_FALSE |= dict.fromkeys("false falsch faux falso".split(), False)
 _YES_OR_NO = dict.fromkeys("yes y t ja oui si sí 是".split(), True)
@@ -55,10 +56,10 @@ class Column:
     doubt: str = ""  # If it has one, its cells stay as typed.
     notes: list[str] = field(default_factory=list)
 
-    @cached_property
-    def _distinct(self) -> pd.Series:
-        """Each spelling is looked at once, under the first line that has it."""
-        return self.cells.drop_duplicates()
+    def __post_init__(self) -> None:
+        # Each spelling is looked at once, under the first line that has it.
+        self._codes = pd.factorize(self.cells.to_numpy())[0]
+        self._distinct = self.cells.iloc[np.unique(self._codes, return_index=True)[1]]
 
     @cached_property
     def _labels(self) -> set[str]:
@@ -69,8 +70,8 @@ class Column:
     def present(self) -> pd.Series:
         """If it is a label, NA is North America."""
         gaps = {""} if self.declared == "text" else _GAPS - set(map(str.lower, self._labels))
-        cells = self._distinct
-        return cells[[cell.lower() not in gaps for cell in cells.tolist()]]
+        is_present = [cell.lower() not in gaps for cell in self._distinct.tolist()]
+        return self._distinct[np.array(is_present)]
 
     @cached_property
     def _shapes(self) -> set[str]:
@@ -84,13 +85,13 @@ class Column:
         return "".join(m for m in ".," if all(is_number(shape, m) for shape in self._shapes))
 
     @property
+    def _is_grouped(self) -> bool:
+        return bool(self.usage.calls & _GROUPING)
+
+    @property
     def is_measurement(self) -> bool:
         """A specimen's number, such as 1.1, says nothing about the decimal mark."""
-        return (
-            self.usage.is_named
-            and self.declared in (None, "number")
-            and not self.usage.calls & _GROUPING
-        )
+        return self.usage.is_named and self.declared in (None, "number") and not self._is_grouped
 
     def check_gaps(self) -> None:
         gaps = self._distinct.drop(self.present.index)
@@ -104,8 +105,10 @@ class Column:
             values = self._convert(decimal)
         except InputError as doubt:
             values, self.doubt = self.present.astype("str"), str(doubt)
+        if values.dtype == bool and len(values) < len(self._distinct):
+            values = values.astype("boolean")  # Beside NaN they would be objects, and ~True is -2.
         values = values.reindex(self._distinct.index)
-        return values.iloc[pd.factorize(self.cells)[0]].set_axis(self.cells.index)
+        return values.iloc[self._codes].set_axis(self.cells.index)
 
     def _convert(self, decimal: Decimal) -> pd.Series:
         if self.present.empty:
@@ -131,31 +134,43 @@ class Column:
         """Of a column that is not declared."""
         cells = self.present.head(_SAMPLED)
         words = {cell.lower() for cell in cells.tolist()}
-        if "to_datetime" in self.usage.calls and not self.usage.calls & {
-            "format",
-            "dayfirst",
-            "unit",
-            "str",
-        }:
-            return "date"
+        if "to_datetime" in self.usage.calls and (kind := self._kind_for_to_datetime(cells)):
+            return kind
         if "str" in self.usage.calls or words & set(map(str.lower, self.usage.labels)):
             return "text"
-        if self.usage.labels and (words <= {"0", "1"} or words <= _TRUE_OR_FALSE.keys()):
+        are_truths = words <= {"0", "1"} or words <= _TRUE_OR_FALSE.keys()
+        if are_truths and self.usage.labels and not self.usage.is_numeric:
             self._doubt(cells, f"can never equal the model's {min(self.usage.labels)!r}.", "text")
         if self.marks:
             return "text" if all(re.fullmatch(dates.MONTH, word) for word in words) else "number"
-        if words <= {*_TRUE_OR_FALSE, *_YES_OR_NO} - set(map(str.lower, self._labels)):
-            if words <= _TRUE_OR_FALSE.keys():
-                return "boolean"
-            if not self.is_raw and not self.usage.calls & _GROUPING:
-                self._doubt(cells, "may be a truth value or a label.", "boolean", "text")
-        if self.is_raw or (
-            self.usage.calls & _GROUPING and all(re.search(r"\d", w) for w in words)
-        ):
+        is_compared = words & set(map(str.lower, self._labels))
+        if words <= _TRUE_OR_FALSE.keys() and not is_compared:
+            return "boolean"
+        if self.is_raw:
+            return "text"
+        if self.usage.is_numeric and not is_compared:
+            problem = "is text, where the model needs a number or a truth value."
+            self._doubt(cells[~cells.map(is_number)], problem, "boolean", "text")
+        if words <= {*_TRUE_OR_FALSE, *_YES_OR_NO} and not (is_compared or self._is_grouped):
+            self._doubt(cells, "may be a truth value or a label.", "boolean", "text")
+        if self._is_grouped and all(re.search(r"\d", word) for word in words):
             return "text"  # Specimens 1, 2 and 2b.
         numeric = cells[[bool(is_number(c) or _NEARLY_A_NUMBER.fullmatch(c)) for c in cells]]
-        share = self.cells.isin(numeric).sum() / self.cells.isin(cells).sum()
+        counts = pd.Series(np.bincount(self._codes), self._distinct.index)
+        share = counts[numeric.index].sum() / counts[cells.index].sum()
         return "number" if max(share, len(numeric) / len(cells)) >= 1 / 2 else "text"
+
+    def _kind_for_to_datetime(self, cells: pd.Series) -> str | None:
+        """Dates, only where pandas might misread the cells and the model does not say how."""
+        calls = self.usage.calls
+        if calls & {"format", "unit", "str"} or cells.str.match(dates.ZONE).any():
+            return "text" if cells.str.match(_CODE).any() else None
+        day_first, is_open = dates.day_and_month(cells)
+        if is_open.any():
+            return "text" if "dayfirst" in calls else "date"
+        are_years = cells.str.fullmatch(r"\d{4}").all()  # With columns for month and day.
+        are_dates = dates.to_dates(cells).notna().all() and not are_years
+        return "date" if day_first or are_dates else None
 
     def _numbers(self, decimal: Decimal) -> pd.Series:
         cells = self.present
@@ -163,7 +178,7 @@ class Column:
         # 1.1 and 1.10 are one measurement, but two specimens. 1 and 1.0 are never two.
         twins = cells[numbers.duplicated(keep=False)].str.replace(r"[.,]0+$", "", regex=True)
         twins = twins.drop_duplicates()
-        are_codes = self.usage.calls & _GROUPING or twins.str.match(_CODE).any()
+        are_codes = self._is_grouped or twins.str.match(_CODE).any()
         if are_codes and not (self.declared or self.is_raw):
             others = cells[twins.index][numbers[twins.index].duplicated()]
             self._doubt(others, "is a number above it, written another way.", "number", "text")
@@ -193,7 +208,7 @@ class Column:
 
     def _dates(self, form: str) -> pd.Series:
         day_first, is_open = dates.day_and_month(self.present)
-        mark = next(iter(re.findall("[-./]", self.present.iloc[0])), ".")
+        mark = next(iter(re.findall("[-./] ?", self.present.iloc[0])), ".")
         orders = [f"date {order}".replace(".", mark) for order in ("%d.%m.%Y", "%m.%d.%Y")]
         values = dates.to_dates(self.present, form or "mixed", day_first)
         self._doubt(self.present[values.isna()], "is not a date.", "date FORMAT")
@@ -204,12 +219,18 @@ class Column:
     def _text(self) -> pd.Series:
         if self.is_raw or not (self.usage.is_named or self.declared):
             return self.present
-        cells = self._respelt(self.present)
         listed = self.declared if isinstance(self.declared, list) else []
+        if self.usage.calls & _RECASING and not listed:  # The model evens out the spellings itself.
+            return self.present
+        cells = self._respelt(self.present)
         if listed:
             self._doubt(cells[~cells.isin(listed)], f"is not under `columns`: {', '.join(listed)}.")
-        elif self.usage.calls & _RECASING:  # The model evens out the spellings itself.
-            return cells
+        self._check_absent_labels(cells, listed)
+        if not self.declared:
+            self._check_spellings(cells)
+        return cells
+
+    def _check_absent_labels(self, cells: pd.Series, listed: list[str]) -> None:
         for label in sorted((self.usage.labels | self._labels).difference(cells, listed)):
             others = cells[~cells.isin(self.usage.labels | self.usage.loose_labels)].head(_SAMPLED)
             if label in self.usage.labels:
@@ -221,14 +242,14 @@ class Column:
             if not label.isascii():
                 problem += " If its letters are garbled, give the `encoding`."
             self._doubt(near, problem, f"[{label}, and every other label]")
-        if not self.declared:
-            labels = pd.Series([*self._labels, *cells], [0] * len(self._labels) + list(cells.index))
-            firsts = labels.groupby(_plain_forms(labels.tolist()), sort=False).transform("first")
-            is_twin = (labels != firsts) & ~labels.isin(self._labels)
-            for other in firsts[is_twin].head(1):
-                problem = f"differs from {other!r} only in case, spaces or a full stop."
-                self._doubt(labels[is_twin], problem, "text")
-        return cells
+
+    def _check_spellings(self, cells: pd.Series) -> None:
+        labels = [*self._labels, *cells.tolist()]
+        firsts: dict[str, str] = {}
+        for label, form in zip(labels, _plain_forms(labels), strict=True):
+            if firsts.setdefault(form, label) != label and label not in self._labels:
+                problem = f"differs from {firsts[form]!r} only in case, spaces or a full stop."
+                self._doubt(cells[cells == label], problem, "text")
 
     def _respelt(self, cells: pd.Series) -> pd.Series:
         """The one change to a cell: `FAILED` is the label `Failed`, unless two labels fit."""

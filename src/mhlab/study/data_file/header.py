@@ -30,14 +30,19 @@ def find_header(grids: list[Grid], sheet: str | None, words: Vocabulary) -> Head
     else:
         grids = [grid for grid in grids if not grid.is_hidden]
     headers = [_header(grid, words) for grid in grids if len(grid.cells) > 1]
-    # Any sheet with a column of the model's could serve, unless it has only words, as notes do.
-    headers = [header for header in headers if header.spellings] or headers
-    headers = [h for h in headers if any(map(is_number, h.grid.cells.to_numpy().flat))] or headers
+    # Any sheet with a column of the model's could serve, but for notes that name a few of them.
+    most = max((len(header.spellings) for header in headers), default=0)
+    headers = [header for header in headers if header.spellings or not most]
+    headers = [h for h in headers if len(h.spellings) == most > 0 or _has_numbers(h)] or headers
     if not headers:
         raise InputError("it needs a header row and at least one row of data.")
     if len(headers) > 1:
         raise InputError(f"say which of its sheets holds the data, with `sheet:`. It has {sheets}.")
     return headers[0]
+
+
+def _has_numbers(header: Header) -> bool:
+    return any(map(is_number, header.grid.cells.to_numpy().flat))
 
 
 def _header(grid: Grid, words: Vocabulary) -> Header:
@@ -51,7 +56,7 @@ def _header(grid: Grid, words: Vocabulary) -> Header:
 
     def merit(i: int) -> tuple[int, ...]:
         is_data = has_numbers[i] and is_wide[:i].any()
-        known = 0 if is_data else len(set(words.spellings(top[i]).values()))
+        known = 0 if is_data else len(set(words.spellings(top[i]).values()) - words.labels)
         return known, is_wide[i], reach[i] if known else 0
 
     best = max(range(len(top)), key=merit)
@@ -68,12 +73,12 @@ def from_header(header: Header) -> pd.DataFrame:
     body = cells.loc[line:]
     # A column with no name is a workbook's margin. At the end of a line of text, it is a shift.
     is_long = (body.loc[:, typed.index[-1] + 1 :] != "").any(axis=1)
-    is_long[is_long] = ~body[is_long].iloc[:, 0].str.startswith("# ").astype(bool)  # Comments.
-    if header.grid.sheet is None and is_long.any():
-        raise InputError(
-            f"line {is_long.idxmax()} has more cells than the header has names. A cell that holds "
-            "the separator, such as a number with a decimal comma, needs quotes."
-        )
+    for long_line, first in body[is_long].iloc[:, 0].items():
+        if header.grid.sheet is None and not first.startswith("# "):
+            raise InputError(
+                f"line {long_line} has more cells than the header has names. A cell that holds "
+                "the separator, such as a number with a decimal comma, needs quotes."
+            )
     names: list[str] = []
     own = set(typed)
     for cell in typed:

@@ -32,14 +32,15 @@ def is_number(cell: str, marks: str = ".,") -> bool:
 
 def shapes_of(cells: Collection[str]) -> set[str]:
     """Of those that were typed. A shape is a number under the same marks as its cells."""
-    typed = [cell for cell in cells if not isinstance(cell, StoredNumber)]
+    typed = [cell for cell in cells if type(cell) is not StoredNumber]
     return set("\0".join(typed).translate(_SHAPE).split("\0")) - {""}
 
 
 def to_numbers(cells: Collection[str], mark: str) -> Any:
     """Integers if all are written as such, and otherwise floats."""
-    text = "\0".join(c.replace(".", mark) if isinstance(c, StoredNumber) else c for c in cells)
-    text = text.translate(_ASCII).translate(str.maketrans(mark, ".", _THOUSANDS[mark]))
-    numbers = np.array(text.split("\0"), float)
+    if mark == ",":
+        cells = [cell.replace(".", ",") if type(cell) is StoredNumber else cell for cell in cells]
+    text = "\0".join(cells).translate(_ASCII).translate(str.maketrans(mark, ".", _THOUSANDS[mark]))
+    numbers = np.fromiter(map(float, text.split("\0")), float)
     is_whole = re.fullmatch(r"[-+\d\0]*", text) and np.abs(numbers).max() < 2.0**63
     return np.array(text.split("\0"), np.int64) if is_whole else numbers

@@ -18,39 +18,59 @@ _OTHER_STATISTICS = "all overall media média sd min minimum max maximum count".
 _GRADES = {"good", "poor", "high", "low", "above average"}  # Among them, Average is no mean.
 _WORD = re.compile(r"[^\W\d]+")
 _PROSE = re.compile(r"[*†(]|\D.*:(\s|$)|\D\S*\s+\S+\s")  # A footnote's mark, a colon, or 3 words.
+_QUALIFIER = re.compile(r"\(.*\)|\b(of|for|all)\b")  # As in "Mean (n = 3)" and "Mean of A".
+_CAPTION = re.compile(r"\D+: ")  # As in "Source: Li, 2024", which a comma splits into a row.
+_SPREADSHEET_ERROR = re.compile("#[A-Z/0]+[!?]|#N/A")
 _LEAST_SUMMED = 5  # Fewer small counts add up to the next one by chance.
 
 
 def find_remarks(body: pd.DataFrame, header: list[str], vouched: Collection[str]) -> list[int]:
     """The lines to leave out. The cells of a `vouched` column are values, however they look."""
-    is_remark = (body == header).all(axis=1)
-    first = body.iloc[:, 0]
+    is_header = (body.to_numpy() == np.array(header, dtype=object)).all(axis=1)
+    remarks, first = list(body.index[is_header]), body.iloc[:, 0][~is_header]
+    if first.name not in vouched:
+        remarks += _comments(first)
+    remarks += _footnotes(body.drop(remarks), vouched)
+    first = first.drop(remarks, errors="ignore")
+    is_caption = len(first) and first.name not in vouched and _CAPTION.match(first.iloc[-1])
+    if is_caption and not first.iloc[:-1].str.contains(":").any():
+        raise _no_observation(first.index[-1], "looks like a note", first.name)
+    return sorted(remarks)
+
+
+def _comments(first: pd.Series) -> list[int]:
     marked = first[[cell.startswith("#") for cell in first.tolist()]]
-    if first.name not in vouched and len(marked) < len(first):
-        for line, cell in marked[~is_remark].items():
-            if re.match("#( |#|$)", cell):
-                is_remark[line] = True
-            elif not re.fullmatch("#[A-Z/0]+[!?]|#N/A", cell):  # A spreadsheet's error is a value.
-                raise _no_observation(line, "may be commented out", first.name)
-    is_alone = ((body != "").sum(axis=1) == 1) & ~is_remark
-    last_full = body.index[~is_alone & ~is_remark].max()  # NaN, if there is one column.
+    if len(marked) == len(first):  # The rows are numbered #1, #2 and so on.
+        return []
+    is_comment = marked.str.match("#( |#|$)").astype(bool)
+    for line, cell in marked[~is_comment].items():
+        if not _SPREADSHEET_ERROR.fullmatch(cell):
+            raise _no_observation(line, "may be commented out", first.name)
+    return list(marked.index[is_comment])
+
+
+def _footnotes(body: pd.DataFrame, vouched: Collection[str]) -> list[int]:
+    """Prose that stands alone in its row, below the table. Amid the table it is an error."""
+    is_alone = (body.to_numpy() != "").sum(axis=1) == 1
+    last_full = body.index[~is_alone].max()  # NaN, if there is one column.
+    footnotes = []
     is_sparse = is_alone[body.index < last_full].any()
     for name in body.columns.difference(list(vouched)) if is_alone.any() else ():
-        texts = body[name].drop_duplicates(keep=False)[is_alone]
-        notes = texts[[bool(_PROSE.match(text)) for text in texts.tolist()]]
-        if len(notes) > len(body) / 2:  # The column's own values are phrases.
+        texts = body[name][is_alone & ~body[name].duplicated(keep=False)]
+        is_prose = [bool(_PROSE.match(text)) for text in texts.tolist()]
+        if sum(is_prose) > len(body) / 2:  # The column's own values are phrases.
             continue
-        for line in notes.index:
-            if not line > last_full:
+        for (line, text), prose in zip(texts.items(), is_prose, strict=True):
+            is_below = line > last_full
+            if prose and is_below:
+                footnotes.append(line)
+            elif prose or (is_below and text and not is_sparse and not is_number(text)):
                 raise _no_observation(line, "looks like a heading or a note", name)
-            is_remark[line] = True
-        for line, text in texts[texts.index > last_full].items():
-            if text and not (is_sparse or is_remark[line] or is_number(text)):
-                raise _no_observation(line, "looks like a heading or a note", name)
-    return list(body.index[is_remark])
+    return footnotes
 
 
-def refuse_summaries(table: pd.DataFrame, vouched: Collection[str]) -> None:
+def refuse_summaries(table: pd.DataFrame, vouched: Collection[str], known: Collection[str]) -> None:
+    """A label that is `known` to the model is its own affair."""
     gaps = table.isna()
     has_odd_gap = gaps.loc[:, gaps.mean() < 1 / 2].any(axis=1)
     table = table.drop(columns=list(vouched))
@@ -61,18 +81,26 @@ def refuse_summaries(table: pd.DataFrame, vouched: Collection[str]) -> None:
             continue
         others = {"", "grand", "dev", *labels.str.casefold()}  # As in "Grand total" or "A Total".
         suspects = statistics - {"average"} if others & _GRADES else statistics
-        for line, label in labels.items():
-            for word in suspects.intersection(_WORD.findall(label.casefold())):
-                is_bare = label.casefold().replace(word, "").strip(" :.()") in others
+        for line, label in labels[~labels.isin(known)].str.casefold().items():
+            for word in suspects.intersection(_WORD.findall(label)):
+                rest = label.replace(word, "")
+                is_bare = _QUALIFIER.sub("", rest).strip(" :.") in others
                 is_sure = word in _SURE_STATISTICS
                 is_odd = has_odd_gap[line] or (is_bare and line == table.index[-1])
                 if (is_bare and is_sure) or (is_odd and (is_bare or is_sure)):
-                    raise _no_observation(line, f"is a {label!r} row", name)
-    numbers = table.select_dtypes("number").dropna(axis=1, subset=table.index[-1:])
-    above, least = numbers.iloc[:-1], 2 if has_odd_gap.iloc[-1] else _LEAST_SUMMED
-    is_sum = np.isclose(above.sum(), numbers.iloc[-1], rtol=1e-9, atol=0).all()
-    if is_sum and ((above.fillna(0) != 0).sum() >= least).any():
-        raise _no_observation(table.index[-1], "is the sum of those above it", numbers.columns[0])
+                    raise _no_observation(line, f"is a {labels[line]!r} row", name)
+    _refuse_unlabelled_summary(table.select_dtypes("number"), has_odd_gap.iloc[-1])
+
+
+def _refuse_unlabelled_summary(numbers: pd.DataFrame, has_gap: bool) -> None:
+    numbers = numbers.dropna(axis=1, subset=numbers.index[-1:])
+    above, last = numbers.iloc[:-1], numbers.iloc[-1]
+    terms = (above.fillna(0) != 0).sum().max()
+    if last.any() and terms >= (2 if has_gap else _LEAST_SUMMED):
+        for statistic in ("sum", "mean") if has_gap else ("sum",):
+            if np.allclose(above.agg(statistic), last, rtol=1e-9, atol=0):
+                what = f"is the {statistic} of those above it"
+                raise _no_observation(numbers.index[-1], what, numbers.columns[0])
 
 
 def _no_observation(line: int, what: str, column: str) -> InputError:

@@ -42,13 +42,18 @@ def read_table(source: DataSource, words: Vocabulary) -> tuple[pd.DataFrame, Rea
     cells = cells.drop([header.line, *remarks])
     if cells.empty:
         raise InputError("it needs a header row and at least one row of data.")
+    if grid.separator == " " and (is_short := cells.iloc[:, -1] == "").any():
+        raise InputError(
+            f"line {is_short.idxmax()} has fewer cells than the header has names, and spaces do "
+            "not show which is missing. Write NA for a gap, and quote a name that has a space."
+        )
     columns = [
         Column(name, cells[name], declared.get(name), name in raw, words.usage(name, cells.columns))
         for name in cells
     ]
     decimal = _decimal_marks(columns, source.decimal, grid.separator)
     table = pd.DataFrame({column.name: column.values(decimal) for column in columns})
-    refuse_summaries(table, vouched)  # First, since such a row causes other doubts.
+    refuse_summaries(table, vouched, words.labels)  # First, since such a row causes other doubts.
     for column in columns:
         if column.doubt and (column.usage.is_named or column.declared or column.is_raw):
             raise InputError(column.doubt)

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -16,8 +17,8 @@ import pandas as pd
 
 from mhlab.locations import PACKAGE
 
-_COMPARING = (ast.Eq, ast.NotEq, ast.In, ast.NotIn)
 _COMPARING_METHODS = ("eq", "ne", "isin", "map", "replace")
+_READING_LETTERS = {"str", "startswith", "endswith"}
 _OF_PANDAS = {*dir(pd.DataFrame), *dir(pd.Series)}
 
 
@@ -34,6 +35,7 @@ class Usage(NamedTuple):
     calls: set[str]
     labels: set[str]  # The text that it compares the column with.
     loose_labels: set[str]  # The text that it compares with something that may be this column.
+    is_numeric: bool  # It is compared with a number, or taken for a truth value.
 
 
 class Vocabulary:
@@ -44,6 +46,8 @@ class Vocabulary:
         # By a column's plain name: the text that it is compared with, and what is called on it.
         self._labels: dict[str, set[str]] = defaultdict(set)
         self._calls: dict[str, set[str]] = defaultdict(set)
+        self._numeric: set[str] = set()
+        self._stored: dict[str, int] = {}  # The line from which a column is the model's own.
         for name in label_columns:
             self._calls[plain_name(name)].add("labels")
         prepare = getattr(model, "prepare", None)
@@ -66,24 +70,44 @@ class Vocabulary:
 
     def usage(self, name: str, names: Iterable[str]) -> Usage:
         """`names` are all of the file's columns."""
-        loose = self._labels.keys() - set(map(plain_name, filter(None, names)))
-        labels = set().union(*(self._labels[other] for other in loose))
         plain = plain_name(name or "#")  # "" holds what belongs to no column.
-        return Usage(name in self._names, self._calls[plain], self._labels[plain], labels)
+        calls, labels = self._calls[plain], self._labels[plain]
+        others = self._labels.keys() - set(map(plain_name, filter(None, names)))
+        loose = set().union(*(self._labels[other] for other in others))
+        if calls & _READING_LETTERS and "strip" not in calls:  # It relies on their spelling.
+            loose = set()
+        return Usage(name in self._names, calls, labels, loose, plain in self._numeric)
+
+    @property
+    def labels(self) -> set[str]:
+        return set().union(*self._labels.values())
 
     def _read(self, tree: ast.AST) -> None:
+        written = set(_written_keys(tree))
+        stores = sorted((key for key in written if self._taken(key)), key=lambda key: -key.lineno)
+        self._stored |= {self._taken(key): key.lineno for key in stores}
         for node in ast.walk(tree):
+            self._note_use(node)
+            if node in written:
+                continue
             taken = {self._taken(node)} - {""}
             self._names |= taken | _texts([node]) - {""}
-            if getattr(getattr(node, "value", None), "id", None) == self._table:
+            if self._is_of_the_file(node):
                 self._asked |= taken
-            self._note_use(node)
 
     def _note_use(self, node: ast.AST) -> None:
         match node:
-            case ast.Compare(one, [operator], [other]) if isinstance(operator, _COMPARING):
+            case ast.Call(ast.Attribute(ast.Name("np" | "numpy"), "where"), [column, *_]):
+                self._note_numeric(column)
+            case ast.Call(ast.Attribute(column, "astype"), [ast.Name("bool")]):
+                self._note_numeric(column)
+            case ast.Call(args=[one, *_], keywords=[ast.keyword("categories", allowed), *_]):
+                self._compare(one, allowed)
+            case ast.Compare(one, [ast.Eq() | ast.NotEq()], [other]):
                 self._compare(one, other)
                 self._compare(other, one)
+            case ast.Compare(one, [ast.In() | ast.NotIn()], [allowed]):
+                self._compare(one, allowed)
             case ast.BinOp(one, ast.Sub(), ast.Set() as allowed):
                 self._compare(one, allowed)
             case ast.Attribute(owner, method):
@@ -97,17 +121,40 @@ class Vocabulary:
                     self._compare(owner if self._column(owner) else arguments[0], argument)
             case ast.Call(ast.Attribute(attr=function) | ast.Name(function), arguments, keywords):
                 listed = (part for given in (*arguments, *keywords) for part in ast.walk(given))
-                for column in (*map(self._column, arguments), *map(plain_name, _texts(listed))):
-                    self._calls[column] |= {function, *(str(keyword.arg) for keyword in keywords)}
+                for name in (*map(self._column, arguments), *map(plain_name, _texts(listed))):
+                    self._calls[name] |= {function, *(str(keyword.arg) for keyword in keywords)}
 
-    def _compare(self, column: ast.AST, given: ast.AST) -> None:
-        parts = getattr(given, "elts", None) or getattr(given, "keys", None) or [given]
-        constant = self._globals.get(getattr(given, "id", ""))
-        values = constant if isinstance(constant, list | tuple | set | dict) else [constant]
-        values = [*values, *(self._globals.get(getattr(part, "id", "")) for part in parts)]
-        labels = _texts(parts) | {value for value in values if isinstance(value, str)}
-        if not re.search(r"\.str\b(?!\.strip)", ast.unparse(column)):  # Else it is no whole cell.
-            self._labels[self._column(column)] |= labels - {""}
+    def _compare(self, column: ast.expr, given: ast.AST) -> None:
+        is_part_of_a_cell = re.search(r"\.str\b(?!\.strip)", ast.unparse(column))
+        is_a_setting = any(isinstance(value, str) for value in self._constants(column))
+        if is_part_of_a_cell or is_a_setting:
+            return
+        for value in self._constants(given):
+            if isinstance(value, str) and value:
+                self._labels[self._column(column)].add(value)
+            elif isinstance(value, int | float):
+                self._note_numeric(column)
+
+    def _note_numeric(self, column: ast.expr) -> None:
+        name = self._taken(column)
+        if self._is_of_the_file(column) and column.lineno <= self._stored.get(name, math.inf):
+            self._numeric.add(plain_name(name))
+
+    def _is_of_the_file(self, node: ast.AST) -> bool:
+        match node:
+            case ast.Subscript(ast.Name(table)) | ast.Attribute(ast.Name(table)):
+                return table == self._table
+        return False
+
+    def _constants(self, node: ast.AST | None) -> list[Any]:
+        """A literal or a global; or the members, if it is a collection."""
+        match node:
+            case ast.Constant(value):
+                return [value]
+            case ast.List(parts) | ast.Tuple(parts) | ast.Set(parts) | ast.Dict(parts):
+                return [value for part in parts for value in self._constants(part)]
+        found = self._global(node)
+        return list(found) if isinstance(found, list | tuple | set | dict) else [found]
 
     def _taken(self, node: ast.AST) -> str:
         """`y`, for `table["y"]` and `table.y`."""
@@ -116,14 +163,15 @@ class Vocabulary:
                 return name
             case ast.Attribute(ast.Name("data"), name):
                 return name
-            case ast.Attribute(owner, name) if name not in _OF_PANDAS and not self._is_module(
-                owner
-            ):
-                return name
+            case ast.Attribute(owner, name) if name not in _OF_PANDAS:
+                return "" if self._is_module(owner) else name
         return ""
 
+    def _global(self, node: ast.AST | None) -> Any:
+        return self._globals.get(node.id) if isinstance(node, ast.Name) else None
+
     def _is_module(self, node: ast.AST) -> bool:
-        return inspect.ismodule(self._globals.get(getattr(node, "id", "")))
+        return inspect.ismodule(self._global(node))
 
     def _column(self, node: ast.AST) -> str:
         """The plain name of what an expression starts from: `y`, for `table.y[rows].values`."""
@@ -147,6 +195,16 @@ def _own_modules(model: ModuleType) -> Iterator[ModuleType]:
         file = Path(getattr(module, "__file__", None) or "")
         if file.suffix == ".py" and not any(map(file.is_relative_to, libraries)):
             yield module
+
+
+def _written_keys(tree: ast.AST) -> Iterator[ast.expr]:
+    """Where the model names what it makes, which is no reason to rename a column of the file."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Return(ast.Dict(keys)):
+                yield from filter(None, keys)
+            case ast.Subscript(slice=key, ctx=ast.Store()):
+                yield from (node, key)
 
 
 def _texts(nodes: Iterable[Any]) -> set[str]:
