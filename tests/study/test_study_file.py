@@ -214,3 +214,9 @@ def test_thin_keeps_every_nth_draw_of_the_same_chain(load):
         return simulate(study.variants["walk"], None, range(1), threads=1).kept
 
     np.testing.assert_array_equal(kept("thin: 7"), kept("")[:, :, 6::7])
+
+
+def test_a_needless_space_costs_a_proposal_none_of_its_settings(load):
+    walk = "random_walk, step: {distribution: norm, scale: 0.01}"
+    study = load(PLAIN.replace(walk, "hamiltonian, space: unconstrained, leapfrogs: 5"))
+    assert study.variants["walk"].proposal == {"proposal": "hamiltonian", "leapfrogs": 5}

@@ -109,7 +109,7 @@ def _proposal(settings: dict[str, Any], files: _Files) -> dict[str, Any]:
     kind = settings["proposal"]
     needed, optional = _PROPOSAL_KEYS[kind]
     if kind in ("auto", "hamiltonian") and settings.get("space") == "unconstrained":
-        return {"proposal": kind}
+        del settings["space"]  # They are always there.
     for key in settings.keys() - {"proposal", *needed, *optional}:
         allowed = ", ".join((*needed, *optional, *_OVERRIDES))
         raise InputError(f"{kind} takes no {key!r}. Allowed: {allowed}.")
