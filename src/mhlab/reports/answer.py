@@ -12,6 +12,7 @@ from mhlab.study.results import select
 
 _QUANTITIES, _MODELS = 6, 3  # In the answer, at most. The tables have the rest.
 _LISTED = 6
+_RARE = 0.02  # A chance this near to 0 or 1 gets decimals, so that it does not look certain.
 
 
 def listing(words: Iterable[Any], most: int = _LISTED) -> str:
@@ -27,8 +28,8 @@ def figures_of(row: Any) -> dict[str, str]:
         return {"median": "undefined", "interval": "", "mean": ""}
     if row["yes_or_no"]:
         share = row["mean"]
-        text = f"{share:.0%}" if 0.02 < share < 0.98 or share in (0, 1) else f"{share:.2%}"
-        return {"median": f"{text} likely", "interval": "", "mean": ""}
+        places = 2 if 0 < min(share, 1 - share) <= _RARE else 0
+        return {"median": f"{share:.{places}%} likely", "interval": "", "mean": ""}
     values = row["q2.5"], row["q50"], row["q97.5"]
     finite = [value for value in values if np.isfinite(value)]
     scale = (finite[-1] / 2 - finite[0] / 2) / max(len(finite) - 1, 1) if finite else 0.0
@@ -39,11 +40,7 @@ def figures_of(row: Any) -> dict[str, str]:
 
     whole = all(abs(value) < 1e9 and value % 1 == 0 for value in values)
     low, median, high = (f"{value:,.0f}" if whole else shown(value) for value in values)
-    return {
-        "median": median,
-        "interval": f"{low} to {high}",
-        "mean": shown(row["mean"]),
-    }
+    return {"median": median, "interval": f"{low} to {high}", "mean": shown(row["mean"])}
 
 
 class Answer(NamedTuple):

@@ -76,11 +76,10 @@ def _settings(variant: Variant) -> dict[str, Any]:
     words += [
         f"{key}: {proposal[key]}" for key in ("step", "candidate", "space") if key in proposal
     ]
-    chains = len(variant.starts) * variant.seeds
     return vars(variant) | {
         "variant": variant.name,
         "proposal": ", ".join(words).replace("'", ""),
-        "chains": chains,
+        "chains": len(variant.starts) * variant.seeds,
     }
 
 

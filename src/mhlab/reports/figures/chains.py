@@ -18,9 +18,8 @@ def trace(name: str, chains: Floats, steps: Floats, panel: Any, variant: str = "
     """Of (chain, draw). Among those shown are the lowest and the highest, so a stray one shows."""
     kept = slice(None, None, 1 + len(steps) // _TRACE_POINTS)
     order = np.argsort(np.median(chains[:, kept], axis=1))
-    shown = order[
-        np.linspace(0, len(order) - 1, min(len(order), _TRACED_CHAINS)).round().astype(int)
-    ]
+    ranks = np.linspace(0, len(order) - 1, min(len(order), _TRACED_CHAINS))
+    shown = order[ranks.round().astype(int)]
     for index, chain in enumerate(np.clip(chains[shown, kept], -1e300, 1e300)):
         panel.plot(steps[kept], chain, color=colour(index), linewidth=0.5, alpha=0.85)
     panel.set(title=name, xlabel="step", ylabel=variant)

@@ -61,9 +61,8 @@ def _fill(part: Any, block: Block, names: Mapping[str, str]) -> None:
         painter(panel)
         texts = {"title": panel.get_title("left"), "xlabel": panel.get_xlabel()}
         for key, text in (texts | {"ylabel": panel.get_ylabel()}).items():
-            letters = int(
-                _LETTERS_PER_INCH * (block.height + 1 if key == "ylabel" else _WIDTH / columns)
-            )
+            inches = block.height + 1 if key == "ylabel" else _WIDTH / columns
+            letters = int(_LETTERS_PER_INCH * inches)
             shown = textwrap.fill(names.get(text, text), letters, max_lines=2, placeholder="…")
             panel.set(**{key: shown})
         if block.shared and index % columns:

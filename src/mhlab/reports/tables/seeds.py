@@ -11,12 +11,8 @@ KEYS = ["variant", "start", "parameter"]
 
 def per_seed(variant: Variant, outcome: Outcome) -> pd.DataFrame:
     """A row per start, seed and quantity."""
-    levels = [
-        [variant.name],
-        list(variant.starts),
-        range(outcome.mean.shape[1]),
-        outcome.quantities,
-    ]
+    seeds = range(outcome.mean.shape[1])
+    levels = [[variant.name], list(variant.starts), seeds, outcome.quantities]
     index = pd.MultiIndex.from_product(levels, names=["variant", "start", "seed", "parameter"])
     columns = {name: getattr(outcome, name).ravel() for name in ("mean", "sd", "last")}
     for name in ("acceptance", "evaluations", "stuck"):
@@ -24,9 +20,8 @@ def per_seed(variant: Variant, outcome: Outcome) -> pd.DataFrame:
     table = pd.DataFrame(columns, index).reset_index()
     known = (table["parameter"] == outcome.quantities[0]) & (outcome.posterior is not None)
     for moment in ("mean", "sd"):
-        table[f"exact_{moment}"] = np.where(
-            known, getattr(outcome.posterior, moment, np.nan), np.nan
-        )
+        exact = getattr(outcome.posterior, moment, np.nan)
+        table[f"exact_{moment}"] = np.where(known, exact, np.nan)
     return table
 
 
