@@ -96,7 +96,7 @@ def test_a_second_run_does_nothing(clone):
 
 
 def test_editing_the_sampler_reruns_the_chains(clone):
-    assert {"chains", "claims"} <= rules_after_editing(clone, "src/mhlab/sampler/loop.py")
+    assert {"chains", "contents"} <= rules_after_editing(clone, "src/mhlab/sampler/loop.py")
 
 
 def test_editing_a_plot_reruns_no_chain_and_no_experiment(clone):
