@@ -130,6 +130,7 @@ ORDINARY = {
     "padding": CLEAN.replace("Failed,a", "Failed\0\0,a"),
     "aligned under a title": "Tests of 3 bearings\n" + CLEAN.replace(",", "  "),
     "aligned under a comma": "Rig 2, left\n" + CLEAN.replace(",", "  "),
+    "aligned, with a comment": CLEAN.replace("1234", "# pause\n1234").replace(",", " "),
     "short rows": CLEAN.replace(",a", "").replace(",c", ""),
     "cp1252": CLEAN.replace(",a", ",µm défaut").encode("cp1252"),
     "gbk": ("轴承寿命试验\n" + CLEAN).encode("gbk"),
@@ -215,7 +216,6 @@ UNITS = "unit,group,y\nA,a,1\nB,a,2.5\nC,b,4\n"
         "Average,a,2.5\nD,c,3",
         "Mean of a,a,1.75\nD,c,3",
         "Mean (n = 3),a,2.5",
-        ",,2.5",
         "Subtotal,a,7.5\nD,c,3\nE,c,1\nSubtotal,c,4",
     ],
 )
@@ -408,11 +408,21 @@ def test_no_text_is_a_truth_value_in_prepare(column, use, cells):
 
 @pytest.mark.parametrize(
     ("cells", "recoding", "value"),
-    [("0\n1", "map({0: 'men', 1: 'women'})", "'women'"), ("men\nwomen", "factorize()[0]", "1")],
+    [
+        ("0\n1", "t['g'] = t.g.map({0: 'men', 1: 'women'})", "'women'"),
+        ("men\nwomen", "t['g'] = t.g.factorize()[0]", "1"),
+        ("men\nwomen", "t = t.assign(g=t.g.factorize()[0])", "1"),
+        ("men\nwomen", "t = t.replace({'g': {'men': 0, 'women': 1}})", "1"),
+        ("men\nwomen", "t['g'] = t.g.replace('other', 0)", "'women'"),
+    ],
 )
 def test_prepare_may_recode_a_column(column, cells, recoding, value):
-    model = f"def prepare(t):\n  t['g'] = t.g.{recoding}\n  return {{'y': t.g == {value}}}"
+    model = f"def prepare(t):\n  {recoding}\n  return {{'y': t.g == {value}}}"
     assert column(f"g\n{cells}\n", model=model) == [False, True]
+
+
+def test_a_column_that_prepare_scales_in_place_is_found(column):
+    assert column("Y\n1\n2\n", model="def prepare(t): t['y'] *= 2; return t") == [2, 4]
 
 
 @pytest.mark.parametrize("gap", ["", "#NULL!"])

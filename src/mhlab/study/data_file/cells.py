@@ -101,7 +101,8 @@ def _separator(lines: list[str]) -> str | None:
 
 def _is_aligned(lines: list[str]) -> bool:
     rows = [line.split() for line in lines]
-    upper, lower = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+    upper = rows[: len(rows) // 2]
+    lower = [row for row in rows[len(upper) :] if row[:1] != ["#"]]
     has_header = any(len(row) > 1 for row in upper)
     return has_header and all(len(row) > 1 and any(map(is_number, row)) for row in lower)
 

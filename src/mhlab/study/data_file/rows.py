@@ -89,18 +89,16 @@ def refuse_summaries(table: pd.DataFrame, vouched: Collection[str], known: Colle
                 is_odd = has_odd_gap[line] or (is_bare and line == table.index[-1])
                 if (is_bare and is_sure) or (is_odd and (is_bare or is_sure)):
                     raise _no_observation(line, f"is a {labels[line]!r} row", name)
-    _refuse_unlabelled_summary(table.select_dtypes("number"), has_odd_gap.iloc[-1])
+    _refuse_unlabelled_sum(table.select_dtypes("number"), has_odd_gap.iloc[-1])
 
 
-def _refuse_unlabelled_summary(numbers: pd.DataFrame, has_gap: bool) -> None:
+def _refuse_unlabelled_sum(numbers: pd.DataFrame, has_gap: bool) -> None:
     numbers = numbers.dropna(axis=1, subset=numbers.index[-1:])
     above, last = numbers.iloc[:-1], numbers.iloc[-1]
     terms = (above.fillna(0) != 0).sum().max()
-    if last.any() and terms >= (2 if has_gap else _LEAST_SUMMED):
-        for statistic in ("sum", "mean") if has_gap else ("sum",):
-            if np.allclose(above.agg(statistic), last, rtol=1e-9, atol=0):
-                what = f"is the {statistic} of those above it"
-                raise _no_observation(numbers.index[-1], what, numbers.columns[0])
+    is_sum = last.any() and np.allclose(above.sum(), last, rtol=1e-9, atol=0)
+    if is_sum and terms >= (2 if has_gap else _LEAST_SUMMED):
+        raise _no_observation(numbers.index[-1], "is the sum of those above it", numbers.columns[0])
 
 
 def _no_observation(line: int, what: str, column: str) -> InputError:

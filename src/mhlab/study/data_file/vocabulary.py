@@ -76,11 +76,14 @@ class Vocabulary:
         loose = set().union(*(self._labels[other] for other in others))
         if calls & _READING_LETTERS and "strip" not in calls:  # It relies on their spelling.
             loose = set()
-        return Usage(name in self._names, calls, labels, loose, plain in self._numeric)
+        may_be_recoded = self._calls[plain_name(self._table)] & {"assign", "replace"}
+        is_numeric = plain in self._numeric and not may_be_recoded
+        return Usage(name in self._names, calls, labels, loose, is_numeric)
 
     @property
     def labels(self) -> set[str]:
-        return set().union(*self._labels.values())
+        """Those that are not also the name of a column."""
+        return set().union(*self._labels.values()) - self._asked
 
     def _read(self, tree: ast.AST) -> None:
         written = set(_written_keys(tree))
@@ -116,9 +119,10 @@ class Vocabulary:
                 self._names.update(re.findall(r"(?<![\w'\"])[^\W\d]\w*", code))
                 with suppress(SyntaxError):  # It may have pandas's own syntax.
                     self._read(ast.parse(re.sub("[@`]", "", code)))
-            case ast.Call(ast.Attribute(owner, method), arguments) if method in _COMPARING_METHODS:
-                for argument in arguments:  # In `np.isin` the column is the first of them.
-                    self._compare(owner if self._column(owner) else arguments[0], argument)
+            case ast.Call(ast.Attribute(ast.Name("np" | "numpy"), "isin"), [one, allowed]):
+                self._compare(one, allowed)
+            case ast.Call(ast.Attribute(one, method), [given, *_]) if method in _COMPARING_METHODS:
+                self._compare(one, given)
             case ast.Call(ast.Attribute(attr=function) | ast.Name(function), arguments, keywords):
                 listed = (part for given in (*arguments, *keywords) for part in ast.walk(given))
                 for name in (*map(self._column, arguments), *map(plain_name, _texts(listed))):
@@ -203,8 +207,8 @@ def _written_keys(tree: ast.AST) -> Iterator[ast.expr]:
         match node:
             case ast.Return(ast.Dict(keys)):
                 yield from filter(None, keys)
-            case ast.Subscript(slice=key, ctx=ast.Store()):
-                yield from (node, key)
+            case ast.Assign([ast.Subscript(slice=ast.Constant() as key) as target]):
+                yield from (target, key)
 
 
 def _texts(nodes: Iterable[Any]) -> set[str]:
