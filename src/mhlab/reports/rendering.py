@@ -2,6 +2,7 @@
 
 import textwrap
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -20,6 +21,11 @@ from mhlab.reports.tables.formats import (
 def _figure(name: str, caption: str) -> str:
     """The caption is Markdown."""
     return f"![{markdown_text(name)}](figures/{name}.png)\n\n{' '.join(caption.split())}\n"
+
+
+def _joined(*parts: dict[str, Any]) -> dict[str, Any]:
+    """Jinja has no `|` for dicts."""
+    return {key: value for part in parts for key, value in part.items()}
 
 
 def environment(*folders: Path) -> Environment:
@@ -41,7 +47,7 @@ def environment(*folders: Path) -> Environment:
         count="{:,}".format,
         table=to_markdown,
     )
-    jinja.globals.update(figure=_figure, column=Column)
+    jinja.globals.update(figure=_figure, column=Column, joined=_joined)
     return jinja
 
 

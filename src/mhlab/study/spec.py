@@ -149,10 +149,6 @@ class Study:
         }
 
 
-def variant_slugs(study: Study) -> dict[str, str]:
-    return slugs(study.variants)
-
-
 def slugs(names: Iterable[str]) -> dict[str, str]:
     """File names that differ even where the file system ignores case."""
     stems = {name: slug(name) for name in names}
