@@ -122,7 +122,6 @@ class WarmUpTrace(NamedTuple):
 
     states: Floats
     gradients: Floats
-    candidates: Floats
     log_targets: Floats  # Of the candidates.
     accepted: Floats
 

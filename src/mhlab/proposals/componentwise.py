@@ -13,7 +13,6 @@ from mhlab.errors import InputError
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
 from mhlab.model.target import Target
-from mhlab.proposals.auto.bactrian import BEST_ACCEPTANCE, BEST_SIZE, bactrian_steps
 from mhlab.proposals.base import (
     Draw,
     Fixed,
@@ -24,6 +23,7 @@ from mhlab.proposals.base import (
     longest_window,
     proposes,
 )
+from mhlab.proposals.distributions.bactrian import BEST_ACCEPTANCE, BEST_SIZE, bactrian_steps
 from mhlab.proposals.distributions.base import Separable
 from mhlab.proposals.walk import as_step, log_hastings
 

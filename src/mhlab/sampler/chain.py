@@ -24,7 +24,7 @@ _BLOCK_LENGTHS = (2_000, 400, 80, 16, 1)
 _SCALAR_BLOCK = 10_000  # With one parameter a step is so cheap that a block must be long.
 _NUMBERS_PER_BLOCK = 25_000  # Small enough to stay in the processor's cache.
 _PLAIN_STRIDE = 200  # Steps between two updates of the progress bar, for a model in Python.
-_NO_TRACE = WarmUpTrace(*np.empty((3, 0, 0)), *np.empty((2, 0)))
+_NO_TRACE = WarmUpTrace(*np.empty((2, 0, 0)), *np.empty((2, 0)))
 
 Watcher = Callable[[Floats], None]
 
@@ -182,7 +182,8 @@ class Chains:
             return
         done = 0
         for block in self._thinned(steps, thin):
-            columns = slice(done, done := done + block.draws.shape[1])
+            columns = slice(done, done + block.draws.shape[1])
+            done = columns.stop
             for array, values in zip(room, block, strict=True):
                 array[:, columns] = values
 
@@ -282,9 +283,9 @@ class _WarmUpChain:
         chains._mark.current.log_proposal[:] = np.nan
         chains._use(kernel)
         chains._draw_noise(steps)
-        states, candidates = np.empty((2, steps, free))
+        states = np.empty((steps, free))
         gradients = np.empty((steps, free * kernel.needs_gradient))
-        trace = WarmUpTrace(states, gradients, candidates, *np.empty((2, steps)))
+        trace = WarmUpTrace(states, gradients, *np.empty((2, steps)))
         self._watch(chains._advance(chains._room_for(steps), trace).draws)
         self.steps_left -= steps
         return trace

@@ -127,5 +127,4 @@ def _take_one(mask: int, new: Floats, old: Floats, i: int) -> None:
 def _trace(trace: WarmUpTrace, step: int, current: Draw, candidate: Draw, accept: bool) -> None:
     copy(current.at.state[0], trace.states[step])
     copy(current.gradient[0], trace.gradients[step])
-    copy(candidate.at.state[0], trace.candidates[step])
     trace.log_targets[step], trace.accepted[step] = candidate.at.log_target[0], accept

@@ -14,8 +14,8 @@ from mhlab.compiler.native import dot, inlined
 from mhlab.model.evaluation import Evaluator, evaluate
 from mhlab.model.support import Support
 from mhlab.model.target import Target
-from mhlab.proposals.auto.bactrian import BEST_SIZE, bactrian_steps
 from mhlab.proposals.base import Draw, Fixed, Offer, proposes
+from mhlab.proposals.distributions.bactrian import BEST_SIZE, bactrian_steps
 from mhlab.proposals.distributions.normals import standard_normals
 
 

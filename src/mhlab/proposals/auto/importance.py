@@ -25,13 +25,15 @@ _ROUNDS, _FIRST_ROUNDS = 8, 3  # In the first ones each mode has a single compon
 _LEAST_DRAWS = 50  # In a round, per mode. It weighs a nearly normal one within 10%.
 # Misfits, at which the draws are nearly independent, and further components pay for themselves.
 _NEARLY_EXACT, _LOPSIDED = 0.3, 0.45
+# Powers of the weights: finely spaced near 1, and down to where a misfit of 1e5 is tamed.
 _TEMPERATURES = np.append(2.0 ** -np.arange(0, 4, 0.5), 4.0 ** -np.arange(2, 10))
 _MEMORY = 0.6  # What a round's draws still count for in the next.
 _EVEN_SHARE = 0.1  # Of the move's draws, which the components split evenly whatever their mass.
 # The move's tails are chosen from these factors on the freedom, and logs of the width in all axes.
 _FREEDOMS, _WIDENINGS = np.array([0.15, 0.3, 0.55, 1, 2, 4]), np.array([-0.15, 0, 0.15, 0.3, 0.5])
 _MOMENT = 4  # Of the weights, which the tails minimise. A high one heeds the rare, large weights.
-_SAFETY_VOLUME = 1.5
+_SAFETY_VOLUME = 1.5  # The most that a poor fit is enlarged. It wastes a third of the draws.
+_NEW_LOG_MASS = -1.5  # Beside its neighbour's. It sets a new component's share for one round.
 
 
 @dataclass
@@ -127,12 +129,13 @@ def _refit(component: _Component, points: Floats, log_targets: Floats, freedom: 
     to_normal, misfits = -norms / 2 - _log_student(norms, freedom, d), log_targets + norms / 2
     reference = _normalised(to_normal)
     component.misfit = math.inf
-    if reference[~feasible].sum() < 0.01:
+    if reference[~feasible].sum() < 0.01:  # Otherwise the normal law overhangs an edge.
         component.misfit = math.sqrt(
             _moments(misfits[feasible, None], reference[feasible])[1].item()
         )
 
-    # Aim as much of the way from the normal to the target as leaves enough effective draws.
+    # Aim as much of the way from the normal to the target as leaves enough effective draws:
+    # ten for each parameter, or a third of what a perfect fit would give.
     options = _normalised(to_normal + _TEMPERATURES[:, None] * misfits)
     sizes = 1 / np.vecdot(options, options)
     enough = min(0.3 * feasible.mean() / (reference @ reference), 10.0 * d + 20, sizes.max())
@@ -160,7 +163,7 @@ def _where_most_lacking(components: list[_Component], drawn: _Round) -> _Compone
         components,
         key=lambda c: np.linalg.norm(np.linalg.solve(c.normal.factor, state - c.normal.centre)),
     )
-    return _Component(Normal(state, near.normal.factor), near.mode, near.log_mass - 1.5)
+    return _Component(Normal(state, near.normal.factor), near.mode, near.log_mass + _NEW_LOG_MASS)
 
 
 def _best_tails(mixture: Mixture, drawn: _Round, misfit: float) -> tuple[float, float]:
