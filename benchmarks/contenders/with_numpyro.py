@@ -7,10 +7,18 @@ import numpyro.distributions as dist
 from jax.experimental.ode import odeint
 from numpyro import factor, handlers, sample
 from numpyro.diagnostics import print_summary
-from numpyro.infer import MCMC, NUTS, init_to_median, init_to_uniform
+from numpyro.infer import MCMC, NUTS, init_to_uniform, init_to_value
 from protocol import CHAINS, DRAWS, Job
 
 WARM_UP = 500  # Half of the default, which these posteriors do not need.
+# From random starts, some chains would stay in a negligible mode. These lie near the main one.
+STARTS = {
+    "lotka_volterra": {
+        "theta": np.array([0.5, 0.03, 0.8, 0.03]),
+        "z_init": np.array([30.0, 5.0]),
+        "sigma": np.array([0.3, 0.3]),
+    }
+}
 
 
 def flat(name, *shape):
@@ -154,8 +162,8 @@ def hmm_drive(data):
 def sampler(job, dense):
     """All of the sampling as one XLA program, so that none of its time is Python's."""
     model, order = globals()[job.posterior], []
-    # From random starts, some of its chains stay in a negligible mode of the ODE's posterior.
-    strategy = init_to_median() if model is lotka_volterra else init_to_uniform(radius=1)
+    start = STARTS.get(job.posterior)
+    strategy = init_to_value(values=start) if start else init_to_uniform(radius=1)
 
     def chain(key):
         with handlers.trace() as sites, handlers.substitute(substitute_fn=strategy):

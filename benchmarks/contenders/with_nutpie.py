@@ -8,6 +8,8 @@ import pytensor
 import pytensor.tensor as pt
 from protocol import CHAINS, DRAWS, Job
 
+ONLY_SETTING = {"prophet": ("low-rank",), "hier_2pl": ("diagonal",)}  # The other takes minutes.
+
 
 def kilpisjarvi(data):
     line = pm.Normal("intercept", 9.3129, 100) + pm.Normal("slope", 0, 1 / 30) * data.year
@@ -143,7 +145,7 @@ def main():
         order = globals()[job.posterior](job.data) or [v.name for v in model.free_RVs]
     compiled = nutpie.compile_pymc_model(model)
     job.shared_work_is_done()
-    for setting in ("diagonal", "low-rank"):
+    for setting in ONLY_SETTING.get(job.posterior, ("diagonal", "low-rank")):
         with job.attempt(f"nutpie, {setting}") as attempt:
             with attempt.sampling():
                 trace = nutpie.sample(
