@@ -1,17 +1,15 @@
 """What `scipy.stats` costs a compiled model, what its gradient costs, and how loops scale.
 
-    python benchmarks/compiling.py [FOLDER]
+    python benchmarks/compiling.py [POSTERIORDB]
 
-The first table is of models with loops and ODEs, on made-up data of several sizes. The second
-needs FOLDER, which holds a `models.py` with `BOUNDS`, keyed by name, and `load(name)`. That returns
-a log-density `f(x, data)`, its data, its bounds, and the posterior's means and sds. Each model is
-compiled as written, and again with its `scipy.stats` calls written out in NumPy, with no checks.
+The first table is of models with loops and ODEs, on made-up data of several sizes. The second needs
+a checkout of posteriordb. Each of its models is compiled as written, and again with its
+`scipy.stats` calls written out in NumPy, with no checks.
 Times are CPU time for one evaluation, in calls of four, as when four chains run.
 """
 
 import ctypes
 import os
-import runpy
 import sys
 import tempfile
 import time
@@ -21,6 +19,8 @@ from types import FunctionType, SimpleNamespace
 import numba
 import numpy as np
 import pandas as pd
+from posteriors import datasets, on_a_vector
+from real_posteriors import reference_for
 from scipy import integrate, special, stats
 
 from mhlab.compiler.compiling import compile_function, compile_gradient
@@ -168,15 +168,16 @@ def show(rows):
     print(pd.DataFrame.from_dict(rows, orient="index").round(2).to_string(), end="\n\n")
 
 
-def main(folder=None):
+def main(posteriordb=None):
     measure_loop(garch, 10)  # The first call loads the rules.
     loops = garch, kalman_filter, keplers_equation, epidemic
     show({(f.__name__, n): measure_loop(f, n) for f in loops for n in (100, 1_000, 1_000_000)})
-    if folder:
-        models, rows = runpy.run_path(str(Path(folder) / "models.py")), {}
-        for name in models["BOUNDS"]:
-            function, data, _, mean, sd = models["load"](name)
-            rows[name] = measure(function, data, mean, sd)
+    if posteriordb:
+        rows = {}
+        for name in on_a_vector.BOUNDS:
+            data, reference = datasets.load(Path(posteriordb), name), reference_for(name)
+            mean, sd = reference["mean"].to_numpy(), reference["sd"].to_numpy()
+            rows[name] = measure(getattr(on_a_vector, name), data, mean, sd)
         show(rows)
 
 

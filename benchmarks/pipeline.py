@@ -22,7 +22,7 @@ import pandas as pd
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
-RELEASE = "fa607d8"  # mhlab 0.1.0
+RELEASE = "67a047b"  # mhlab 0.2.0
 CORES = len(os.sched_getaffinity(0))
 _NOT_SOURCE = shutil.ignore_patterns(".*", "results", "*_results", "*.nb[ic]", "docs", "tests")
 _REPEATS = 3  # Of the short runs. The best one counts.
@@ -84,7 +84,7 @@ def example(options: argparse.Namespace, scratch: Path) -> Comparison:
     old, new = Checkout(options.before, scratch), Checkout(ROOT, scratch)
     study = old.folder / "examples/remaining_life/study.yaml"
     costs = best_in_turns(lambda: old.run_study(study), lambda: new.run_study(study))
-    return Comparison("the example study of the release", "the release", *costs)
+    return Comparison("the example study", options.before, *costs)
 
 
 def rerun(_options: argparse.Namespace, scratch: Path) -> Comparison:
@@ -126,7 +126,7 @@ def everything(options: argparse.Namespace, scratch: Path) -> Comparison:
         Checkout(source, scratch).run("snakemake", "--cores", CORES)
         for source in (options.before, ROOT)
     ]
-    return Comparison("the whole pipeline, cold", "the release", *costs)
+    return Comparison("the whole pipeline, cold", options.before, *costs)
 
 
 COMPARISONS = {function.__name__: function for function in (example, rerun, chains, everything)}

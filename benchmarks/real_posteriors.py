@@ -26,7 +26,6 @@ from mhlab.analysis.diagnostics import summarise
 from mhlab.reports.figures import style
 
 HERE = Path(__file__).parent
-REFERENCES = pd.read_csv(HERE / "posteriors/references.csv", index_col="quantity")
 PEERS = ("nutpie", "numpyro")
 ERRORS = 4.5
 SETTINGS = {
@@ -36,6 +35,12 @@ SETTINGS = {
 }
 
 
+def reference_for(posterior: str) -> pd.DataFrame:
+    """By quantity: the reference `mean`, its Monte Carlo `error`, and the `sd` if it is known."""
+    table = pd.read_csv(HERE / "posteriors/references.csv", index_col="quantity")
+    return table[table["posterior"] == posterior]
+
+
 def assess(saved: Path, posterior: str) -> dict:
     with np.load(saved) as stored:
         run = dict(stored)
@@ -43,7 +48,7 @@ def assess(saved: Path, posterior: str) -> dict:
     if posterior in on_a_vector.BOUNDS:
         names = [f"x[{index}]" for index in range(len(names))]
     table = summarise(run["draws"], names, threads=1)
-    reference = REFERENCES[REFERENCES["posterior"] == posterior]
+    reference = reference_for(posterior)
     found = table.loc[reference.index]
     errors = (found["mean"] - reference["mean"]) / np.hypot(found["mcse_mean"], reference["error"])
     return {

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from mhlab.proposals.independence import Independence as Independence
     from mhlab.proposals.walk import RandomWalk as RandomWalk
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names load on first use: the command line and most pipeline jobs need neither Numba nor SciPy.
 _HOMES = {

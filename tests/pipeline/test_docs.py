@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, read_table
+from helpers import ERRORS, ROOT, read_table
 
 import mhlab
 
@@ -44,6 +44,16 @@ def test_the_library_examples(page, tmp_path, monkeypatch):
     runs = [value for value in scope.values() if isinstance(value, mhlab.Run)]
     assert runs
     assert all(run.compiled for run in runs)
+
+
+@pytest.mark.parametrize("peer", ["emcee", "pymc"])
+def test_another_sampler_gives_the_same_slope(peer, tmp_path, monkeypatch):
+    pytest.importorskip(peer)
+    scope = run_page("docs/switching.md", tmp_path, monkeypatch)
+    exec((tmp_path / f"with_{peer}.py").read_text(encoding="utf-8"), scope)
+    ours, theirs = scope["run"]["slope"], scope["slopes"]
+    least_ess = 100  # Of the peer's draws. emcee's have about 250.
+    assert abs(ours.mean() - float(theirs.mean())) < ERRORS * ours.std() / least_ess**0.5
 
 
 def test_the_tutorial(tmp_path, monkeypatch):
