@@ -61,10 +61,6 @@ class _Whole(JITCodeLibrary):  # type: ignore[misc]
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if function.name.startswith("_ZN7cpython"):  # Long, and it only unpacks arguments.
-                function.add_function_attribute("noinline")
-                function.add_function_attribute("optnone")
 
     def _optimize_final_module(self) -> None:
         # Level 3 and unrolling take half as long again, and make no move faster.
