@@ -128,6 +128,27 @@ def counts_and_shares():
     return Case(model, stats.poisson.logpmf(2, 3) + shares)
 
 
+def spike_and_slab():
+    sds = np.array([1e-5, 5])
+    model = mhlab.Model(
+        ["mu"],
+        lambda mu: special.logsumexp(stats.norm.logpdf(mu, 0, sds)),
+        lambda mu: stats.norm.logpdf(3, mu, 0.5),
+    )
+    return Case(model, np.log(stats.norm.pdf(3, 0, np.hypot(sds, 0.5)).mean()))
+
+
+def prior_with_a_far_mode():
+    """Near the posterior its coordinates seem independent, and half of its mass is elsewhere."""
+    model = mhlab.Model(
+        {"mu": {"size": 2}},
+        lambda mu: np.logaddexp(-0.5 * np.sum((mu - 6) ** 2), -0.5 * np.sum((mu + 6) ** 2)),
+        lambda mu: stats.norm.logpdf(5, mu, 0.5),
+    )
+    return Case(model, np.log(stats.norm.pdf(5, 6, np.hypot(1, 0.5)) ** 2 / 2), needs_chains=True)
+
+
+MIXTURES = [spike_and_slab, prior_with_a_far_mode]
 MAIN = [regression, two_modes, hierarchy, cut_by_a_bound]
 OTHERS = [pumps, cut_by_an_order, cut_by_a_constraint, cut_population, counts_and_shares]
 
@@ -136,7 +157,7 @@ def estimate(case, seed):
     return mhlab.sample(case.model, constraints=case.constraints, seed=seed).evidence()
 
 
-@pytest.mark.parametrize("make", MAIN + OTHERS)
+@pytest.mark.parametrize("make", MAIN + OTHERS + MIXTURES)
 def test_the_evidence_is_the_exact_one(make, monkeypatch):
     calls, draws = [], prior.PriorDraws.__call__
     monkeypatch.setattr(prior.PriorDraws, "__call__", lambda self: calls.append(1) or draws(self))

@@ -20,6 +20,10 @@ _NEAR_ROUNDING = 25.0  # On a log or logit scale, no float runs out before this.
 _OUTER_SHARE = 0.05  # Of a grid's nodes at each end, and of its waves, the finest.
 _NEAR_THE_END = 0.8  # Of the way to where the floats run out.
 _TRIALS = 2_000  # Of independence. A dependence in a smaller share of the mass is harmless.
+_FAR_TRIALS, _FAR_REACH = 32, 5.0  # The second is in u: 74 widths.
+_SPARE_NODES = 25_000  # Compiled code takes a millisecond or two for so many.
+_BESIDE_ZERO = 0.05  # In widths. Over so short a way, even a Laplace's log density falls less.
+_SPIKE_WIDTH = 1e-4  # Of a slab's. A grid so narrow still reaches 400 of the slab's widths.
 _NUMBERS_AT_ONCE = 2**17  # Small enough to stay in the processor's cache.
 
 
@@ -53,14 +57,17 @@ def integrate(
     """
     with np.errstate(all="ignore"):
         base, widths = state.copy(), widths.copy()
-        if _interact(target, base, widths, coordinates) or not _centre(
-            target, base, widths, coordinates
-        ):
+        if not _centre(target, base, widths, coordinates):
             return None
+        if _interact(target, base, widths, coordinates, rng):
+            return None
+        spiked = _spiked_at_zero(target, base, widths, coordinates)
+        base[spiked] = 0.0
+        widths[spiked] *= _SPIKE_WIDTH
         top = _log_targets(target, base[None])[0]
         lines: dict[int, Line] = {}
         rough = coordinates
-        for count in _NODES:
+        for count in _grids(target, len(coordinates)):
             nodes, heights, spacing = _along(target, base, widths, rough, count)
             found = _lines(nodes, heights - top, spacing, target.support.logarithmic[rough])
             lines |= zip(rough, found, strict=True)
@@ -80,15 +87,34 @@ def integrate(
     return Factorised(log_mass, sum(line.error for line in lines.values()), base, [*lines.values()])
 
 
-def _interact(target: Target, base: Floats, widths: Floats, coordinates: Integers) -> bool:
-    """A first look, which spares most dependent densities the quadrature."""
-    steps = np.zeros((len(coordinates), base.size))
-    steps[range(len(steps)), coordinates] = widths[coordinates]
-    top, together, *apart = _log_targets(
-        target, base + np.vstack([0 * base, steps.sum(axis=0), steps])
-    )
-    gap = abs(together - top - np.sum(apart - top))
-    return bool(_WANTED_ERROR * max(1.0, abs(top)) < gap < np.inf)
+def _grids(target: Target, coordinates: int) -> tuple[int, ...]:
+    """A mixture's narrow part can hide between nodes, so begin with the finest that is cheap."""
+    spare = _SPARE_NODES // coordinates if target.code.compiled else 0
+    return _NODES[sum(count <= spare for count in _NODES[1:]) :]
+
+
+def _interact(
+    target: Target, base: Floats, widths: Floats, coordinates: Integers, rng: np.random.Generator
+) -> bool:
+    """Looks far out, where another part of a mixture takes over even if its peak is not hit."""
+    offsets = np.sinh(rng.uniform(-_FAR_REACH, _FAR_REACH, (len(coordinates), _FAR_TRIALS)))
+    nodes = base[coordinates, None] + widths[coordinates, None] * offsets
+    trials = np.tile(base, (_FAR_TRIALS, 1))
+    trials[:, coordinates] = nodes.T
+    top = _log_targets(target, base[None])[0]
+    together = _log_targets(target, trials) - top
+    apart = (_heights(target, base, coordinates, nodes) - top).sum(axis=0)
+    differ = ~np.isclose(together, apart, rtol=_WANTED_ERROR, atol=_WANTED_ERROR)
+    return bool((differ & np.isfinite(together + apart)).any())
+
+
+def _spiked_at_zero(
+    target: Target, base: Floats, widths: Floats, coordinates: Integers
+) -> Integers:
+    """The coordinates of a spike-and-slab prior, whose spike a grid for the slab would miss."""
+    nodes = widths[coordinates, None] * [-_BESIDE_ZERO, 0.0, _BESIDE_ZERO]
+    left, middle, right = _heights(target, base, coordinates, nodes).T
+    return coordinates[middle > np.maximum(left, right) + _BESIDE_ZERO]
 
 
 def _centre(target: Target, base: Floats, widths: Floats, moving: Integers) -> bool:
@@ -116,12 +142,18 @@ def _along(
     """The nodes, the log density there, and their spacing, each as (coordinate, node)."""
     u, step = np.linspace(-_REACH, _REACH, count, retstep=True)
     nodes = base[coordinates, None] + widths[coordinates, None] * np.sinh(u)
-    moved, heights = np.repeat(coordinates, count), np.empty(nodes.size)
+    spacing = step * widths[coordinates, None] * np.cosh(u)
+    return nodes, _heights(target, base, coordinates, nodes), spacing
+
+
+def _heights(target: Target, base: Floats, coordinates: Integers, nodes: Floats) -> Floats:
+    """The log density with one coordinate at a time moved to its row of `nodes`."""
+    moved, heights = np.repeat(coordinates, nodes.shape[1]), np.empty(nodes.size)
     for rows in np.array_split(range(nodes.size), 1 + nodes.size * base.size // _NUMBERS_AT_ONCE):
         states = np.tile(base, (len(rows), 1))
         states[np.arange(len(rows)), moved[rows]] = nodes.flat[rows]
         heights[rows] = _log_targets(target, states)
-    return nodes, heights.reshape(nodes.shape), step * widths[coordinates, None] * np.cosh(u)
+    return heights.reshape(nodes.shape)
 
 
 def _log_targets(target: Target, states: Floats) -> Floats:
