@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from mhlab.analysis.bands import curve_bands
-from mhlab.analysis.evidence import evidence
 from mhlab.analysis.prior import PriorDraws
 from mhlab.arrays import Floats
 from mhlab.errors import InputError, SlowModelWarning
@@ -19,7 +18,7 @@ from mhlab.model.calls import Call
 from mhlab.model.data import arrays_of
 from mhlab.model.derived import Derived
 
-PARTS = ("loo", "sensitivity", "predictive", "curves", "prior", "evidence")
+PARTS = ("loo", "sensitivity", "predictive", "curves", "prior")
 # How many draws each part uses: the most, or fewer on large data, down to the fewest.
 _LOO_DRAWS, _REPLICATES, _CURVE_DRAWS, _PRIOR_DRAWS = (400, 4_000), (100, 500), 1_000, 2_000
 # From 4,000 draws a Pareto k of 0.6 often reads above 0.7. On small data, more cost little.
@@ -49,8 +48,6 @@ class Assessment:
     """Draws from the prior, with a column per quantity."""
     prior_note: str = ""
     """Why there are none, if there are none."""
-    evidence: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """One row: log_evidence, se."""
 
 
 def assess(
@@ -130,13 +127,6 @@ class _Assessor:
         except InputError as error:
             return {"prior_note": str(error)}
         return {"prior": pd.DataFrame(rows, columns=self._names)}
-
-    def evidence(self) -> dict[str, Any]:
-        try:
-            found = evidence(self._model, self._draws, self._seed, self._prior_draws)
-        except InputError:
-            return {}
-        return {"evidence": pd.DataFrame({"log_evidence": [found.log], "se": [found.se]})}
 
 
 def spread(draws: Floats, count: int) -> Floats:
