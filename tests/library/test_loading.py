@@ -1,4 +1,4 @@
-"""Saved runs. The files in saved/ are what `save` wrote in 0.1.0 and 0.2.0, with their draws."""
+"""Saved runs. The files in saved/ are what `save` once wrote, and must never be written anew."""
 
 import json
 import subprocess
@@ -12,7 +12,7 @@ from scipy import stats
 
 import mhlab
 from mhlab.analysis import export
-from mhlab.library import records
+from mhlab.library import records, saving
 
 SAVED = Path(__file__).with_name("saved")
 DATA = {"unit": list("ppqqrr"), "y": [0.3, 0.9, 2.1, 1.6, -0.4, 0.2]}
@@ -26,6 +26,10 @@ FUNCTIONS = {
 }
 MODEL = mhlab.Model(PARAMETERS, **FUNCTIONS)
 OPTIONS = {"seed": 1, "burn_in": 300, "chains": 2}
+EVERY_KIND = mhlab.Model(
+    PARAMETERS | {"sigma": {"value": 2.0}, "R": {"size": 2, "kind": "correlation"}},
+    **FUNCTIONS | {"derived": lambda level, sigma: {"scaled": level * sigma}},
+)
 
 
 class Shuffle(mhlab.Proposal):
@@ -183,6 +187,21 @@ def test_an_older_file_predicts_with_its_own_model_alone():
         run.extend(10)
     with pytest.raises(mhlab.InputError, match="other data"):
         mhlab.load(SAVED / "0.2.0.nc", MODEL, data=DATA | {"y": np.zeros(6)})
+
+
+def test_a_file_of_format_1_opens_whole_in_any_later_version(monkeypatch):
+    monkeypatch.setattr(saving, "__version__", "later")
+    for given in ({}, {"model": EVERY_KIND, "data": DATA}):
+        run = mhlab.load(SAVED / "format_1.nc", **given)
+        assert (run.seed, run.steps, run.compiled) == (7, range(303, 331, 3), True)
+        assert run.verdict.message == (SAVED / "format_1.txt").read_text()
+        assert run.choice == ["hamiltonian"] * 2
+        assert run.names == ("level[p]", "level[q]", "level[r]", "R[0, 1]")
+        np.testing.assert_array_equal(run["R"][..., 1, 0], run.draws[..., 3])
+        np.testing.assert_allclose(run["scaled[q]"], run["level[q]"] * run["sigma"])
+    np.testing.assert_array_equal(run._model.support.constraints, [[1, 0, 0, 0, 9]])
+    with pytest.raises(mhlab.InputError, match="this version"):
+        run.extend(10)
 
 
 def test_a_study_s_draws_load(saved, tmp_path):

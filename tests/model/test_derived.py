@@ -1,5 +1,7 @@
 """Derived quantities that are infinite, NaN, or matrices."""
 
+import math
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -24,11 +26,44 @@ def test_infinity_is_a_value_and_a_nan_spoils_only_its_own_quantity():
     assert run.sensitivity()["prior"].isna().tolist() == [False, False, True]
 
 
-def test_a_derived_function_that_raises_does_not_lose_the_draws():
-    model = mhlab.Model(["a"], lambda a: -(a**2), derived=lambda a, rng: rng.normal(0, a))
-    with pytest.warns(RuntimeWarning, match="no derived quantities.*scale < 0"):
-        run = mhlab.sample(model, start=[1], seed=1, steps=200)
-    assert list(run) == ["a"]
+@pytest.mark.parametrize(
+    "derived", [lambda a: {"b": math.sqrt(a)}, lambda a, rng: {"b": a**0.5 + 0 * rng.normal(0, a)}]
+)
+def test_a_derived_function_that_raises_spoils_only_those_draws(derived):
+    model = mhlab.Model(["a"], lambda a: -(a**2), derived=derived)
+    with pytest.warns(RuntimeWarning, match="nan where derived fails at a = -.*ValueError"):
+        run = mhlab.sample(model, start=[1], seed=1, steps=2_000)
+    np.testing.assert_allclose(run["b"] ** 2, np.where(run["a"] < 0, np.nan, run["a"]))
+
+
+@pytest.mark.parametrize("point", [[0.5, 1.0, 1.5, 2.0], [1.0, 0.3, -1.2, 0.8]])
+@pytest.mark.parametrize(
+    ("function", "is_per_unit"),
+    [
+        (lambda mu, a: mu + 5 / a, True),
+        (lambda a: a - a.mean(), True),
+        (lambda a: a - a[0], True),
+        (lambda a: a / a[-1], True),
+        (lambda a: np.cumsum(a), True),
+        (lambda a: np.exp(a) / np.exp(a).sum(), True),
+        (lambda a: a > 0.9, True),
+        (lambda a: a > 1e9, True),
+        (lambda a: a == a.max(), True),
+        (lambda a, rng: rng.normal(a), True),
+        (lambda a: a.mean() * np.array([10, 20, 30]), False),
+        (lambda a: a.mean() + np.array([10, 20, 30]), False),
+        (lambda a: a[-1] * np.array([10, 20, 30]), False),
+        (lambda mu: mu * np.array([1, 2, 3]) > 4, False),
+        (lambda a: np.sort(a), False),
+        (lambda a: np.quantile(a, [0.1, 0.5, 0.9]), False),
+        (lambda a: a[[1, 0, 2]], False),
+        (lambda a: a[::-1] > 0.9, False),
+    ],
+)
+def test_only_what_has_an_entry_per_unit_takes_their_labels(function, is_per_unit, point):
+    model = mhlab.Model({"mu": {}, "a": {"labels": list("pqr")}}, lambda: 0, derived=function)
+    (result,) = model.bind().derived(np.array(point)).variables
+    assert result.is_labelled == is_per_unit
 
 
 def test_each_axis_of_a_derived_matrix_takes_the_labels_that_it_follows():

@@ -77,8 +77,9 @@ def _difference(one: "Assessment", other: "Assessment") -> str | None:
     if first["simulated"].any() and second["simulated"].any():
         return None
     both = first.merge(second, on="column")
-    for column in both["column"][both["digest_x"] != both["digest_y"]]:
-        return f"their columns {column!r} differ, in values or in order"
+    differing = both["column"][both["digest_x"] != both["digest_y"]]
+    if len(differing):
+        return f"their columns {differing.iloc[0]!r} differ, in values or in order"
     if not first["digest"].isin(second["digest"]).any():
         return f"one reads {', '.join(first['column'])} and the other {', '.join(second['column'])}"
     return None

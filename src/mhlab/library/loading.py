@@ -18,7 +18,7 @@ from mhlab.analysis.verdict import Verdict, judge
 from mhlab.arrays import Floats
 from mhlab.errors import InputError, located
 from mhlab.library.run import Run, same_density, with_derived
-from mhlab.library.saving import Saved
+from mhlab.library.saving import ChainStates, Saved, read_chain_states, read_saved
 from mhlab.model.binding import BoundModel, bind_function
 from mhlab.model.data import arrays_of, as_data
 from mhlab.model.definition import Model
@@ -46,22 +46,23 @@ def load(
         data: The run's data.
         proposal: Only for a proposal of your own making, which a file cannot hold.
 
-    A study's file, or one from another version of mhlab, cannot be extended, and its verdict comes
-    from its draws alone.
+    Only the version of mhlab that saved a run can extend it. A study's file cannot be extended, and
+    its verdict comes from its draws alone.
 
     Raises:
         InputError: If the model or the data are not those of the run, with what differs.
     """
     with located(path):
         tree = export.read(path)
-        saved = Saved.found_in(tree) or _from_draws_alone(tree)
+        saved = read_saved(tree) or _from_draws_alone(tree)
         values = export.read_columns(tree, saved.results["_variables"])
         stats = export.read_stats(tree)
         draws = np.ascontiguousarray(values[..., : len(saved.results["names"])])
         log_density = stats.pop("lp", np.full(values.shape[:2], np.nan))
         run = Run(draws, log_density, **saved.results, _values=values, _stats=stats)
         if model is not None:
-            return _with_model(run, _bind(model, data, saved, run), saved, proposal)
+            bound = _bind(model, data, saved, run)
+            return _with_model(run, bound, read_chain_states(tree), proposal)
         if data is not None:
             raise InputError("data is given without its model.")
         return run
@@ -137,7 +138,9 @@ def _refuse_another_density(model: BoundModel, draws: Floats, log_density: Float
             )
 
 
-def _with_model(old: Run, model: BoundModel, saved: Saved, proposal: Method | None) -> Run:
+def _with_model(
+    old: Run, model: BoundModel, chains: ChainStates | None, proposal: Method | None
+) -> Run:
     """Its derived quantities are then the model's."""
     places = {name: place for place, name in enumerate(old._column_names)}
     draws = np.take(old._values, [places[name] for name in model.names], axis=2)
@@ -152,12 +155,12 @@ def _with_model(old: Run, model: BoundModel, saved: Saved, proposal: Method | No
         _values=draws,
         _model=model,
     )
-    if saved.job and proposal and type(proposal).__name__ != saved.proposal_name:
-        raise InputError(f"the run's proposal was {saved.proposal_name}, not {proposal!r}.")
-    if saved.job and (saved.job.proposal or proposal):
-        here: Any = {"proposal": saved.job.proposal or proposal, "threads": limits.usable_cores()}
-        job = replace(saved.job, model=model, **here)
-        so_far = _recording(run), [*run.reports], saved.bookmarks
+    if chains and proposal and type(proposal).__name__ != chains.proposal_name:
+        raise InputError(f"the run's proposal was {chains.proposal_name}, not {proposal!r}.")
+    if chains and (chains.job.proposal or proposal):
+        here: Any = {"proposal": chains.job.proposal or proposal, "threads": limits.usable_cores()}
+        job = replace(chains.job, model=model, **here)
+        so_far = _recording(run), [*run.reports], chains.bookmarks
         run = replace(run, _progress=Progress(job, job.set_up(), derived, *so_far))
     if derived.is_random and places.keys() >= set(derived.names):
         # Drawn again they might differ, since not every file has its seed.

@@ -74,8 +74,9 @@ def rejection_sample(
             check_start(model.density_call, feasible[0])
             target = Target(log_density, model.data, support, feasible[:4], zero_allowed=True)
         log_targets, _, count = target.probe(points)
-        for point in points[~(log_targets < np.inf)]:
-            raise target.fault(point) or InputError("The log-density is not repeatable.")
+        broken = points[~(log_targets < np.inf)]
+        if len(broken):
+            raise target.fault(broken[0]) or InputError("The log-density is not repeatable.")
         with np.errstate(all="ignore"):
             log_ratios = log_targets - candidate.logpdf(points) - log_bound
         if (log_ratios > _ROUNDING * max(1.0, abs(log_bound))).any():

@@ -93,7 +93,7 @@ class Run(Quantities):
 
     @property
     def divergences(self) -> NDArray[np.int64]:
-        """Per chain, after burn-in: Hamiltonian paths that blew up or met a wall."""
+        """Per chain, after burn-in: trajectories that blew up or met zero density."""
         return np.asarray(self._per_chain("divergences") + self._per_chain("walls"))
 
     @property
@@ -148,8 +148,7 @@ class Run(Quantities):
         size = 8 * self.log_density.size * len(asked.names)
         limits.check_memory(size, "The prediction", "Predict fewer values at a time.")
         values = np.empty((*self.draws.shape[:2], len(asked.names)))
-        asked.fill(values, self.draws, self._generators("predict", seed))
-        _warn_of_nan(values, asked.names, self.draws, model)
+        _fill(values, asked, self.draws, self._generators("predict", seed))
         no_parameters = np.zeros(0, dtype=bool)
         verdict = replace(self.verdict, stuck=no_parameters, runaway=no_parameters)
         return Prediction(values, asked.variables, verdict)
@@ -284,9 +283,7 @@ class Run(Quantities):
         saved = Saved({name: getattr(self, name) for name in kept})
         if self._model:
             saved.note_model(self._model, self.draws[0, -1])
-        if self._progress:
-            saved.note_chains(self._progress)
-        saved.add_to(tree)
+        saved.add_to(tree, self._progress)
         save(tree, path)
 
     def _tree(self, for_file: bool) -> "xr.DataTree":
@@ -387,22 +384,25 @@ def finish(progress: Progress) -> Run:
 def with_derived(run: Run, derived: Derived) -> Run:
     if not derived.names or run._model is None:
         return run
-    try:
-        quantities = derived.append_to(run.draws, run._generators("derived"))
-    except InputError as error:  # The draws may have taken hours, and are sound.
-        message = f"The run has no derived quantities, as {error}"
-        warnings.warn(message, RuntimeWarning, stacklevel=4)
-        return run
     size = len(run.names)
-    _warn_of_nan(quantities[..., size:], derived.names, run.draws, run._model)
-    return replace(run, _variables=(*run._variables, *derived.after(size)), _values=quantities)
+    values = np.empty((*run.draws.shape[:2], size + len(derived.names)))
+    values[..., :size] = run.draws
+    _fill(values[..., size:], derived, run.draws, run._generators("derived"))
+    return replace(run, _variables=(*run._variables, *derived.after(size)), _values=values)
 
 
-def _warn_of_nan(values: Floats, names: Sequence[str], draws: Floats, model: BoundModel) -> None:
-    for column in np.flatnonzero(np.isnan(values.max(axis=(0, 1))))[:1]:
-        gaps = np.isnan(values[..., column])
-        message = (
-            f"{names[column]!r} is nan at {model.support.describe(draws[gaps][0])}, and at "
-            f"{gaps.sum():,} draws in all. A quantity with a nan has no summary."
-        )
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+def _fill(values: Floats, derived: Derived, draws: Floats, rngs: list[np.random.Generator]) -> None:
+    """A failure only warns, since the draws may have taken hours, and are sound."""
+    failure = derived.fill(values, draws, rngs)
+    has_nan = np.isnan(values.max(axis=(0, 1)))
+    if not has_nan.any():
+        return
+    column = int(has_nan.argmax())
+    gaps = np.isnan(values[..., column])
+    where = derived.function.call.support.describe(draws[gaps][0])
+    message = (
+        f"{derived.names[column]!r} is nan at {where}, and at {gaps.sum():,} draws in all. "
+        "A quantity with a nan has no summary."
+    )
+    cause = f" All are nan where {failure}" if failure else ""
+    warnings.warn(message + cause, RuntimeWarning, stacklevel=3)

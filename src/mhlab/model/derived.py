@@ -10,15 +10,15 @@ from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.calls import Call
 from mhlab.model.labelling import labelled
-from mhlab.model.over_draws import OverDraws, Path, as_mapping, path_to
+from mhlab.model.over_draws import OverDraws, Keys, as_mapping, keys_to
 from mhlab.model.variables import Axis, Variable, as_labels, counted, names_of
 
 
-def _read(result: Any, role: str) -> tuple[list[Variable], list[Path]]:
-    """The quantities in one result of the function, and the paths to their values."""
+def _read(result: Any, role: str) -> tuple[list[Variable], list[Keys]]:
+    """The quantities in one result of the function, and the keys that lead to their values."""
     named = as_mapping(result)
     variables: list[Variable] = []
-    paths: list[Path] = []
+    parts: list[Keys] = []
     end = 0
     for key, value in ({"derived": result} if named is None else named).items():
         name, entries = str(key), as_mapping(value)
@@ -34,9 +34,9 @@ def _read(result: Any, role: str) -> tuple[list[Variable], list[Path]]:
         columns = range(end, end := end + array.size)
         axes = (Axis(as_labels(entries)),) if entries else counted(array.shape)
         variables.append(Variable(name, columns, axes))
-        path = () if named is None else path_to(result, key)
-        paths += [path + path_to(value, label) for label in entries or ()] or [path]
-    return variables, paths
+        keys = () if named is None else keys_to(result, key)
+        parts += [keys + keys_to(value, label) for label in entries or ()] or [keys]
+    return variables, parts
 
 
 class Derived:
@@ -46,9 +46,11 @@ class Derived:
         self.is_random = call is not None and call.is_random
         self.variables: tuple[Variable, ...] = ()
         if call is not None:
-            variables, paths = _read(call(point, np.random.default_rng(0)), call.role)
-            self.function = OverDraws(call, len(names_of(variables)), tuple(paths))
-            self.variables = labelled(variables, self.function.plain, parameters, point, call.data)
+            variables, parts = _read(call(point, np.random.default_rng(0)), call.role)
+            self.function = OverDraws(call, len(names_of(variables)), tuple(parts))
+            self.variables = labelled(
+                variables, self.function.plain, parameters, point, call.support, call.data
+            )
             taken = {*names_of(parameters), *(parameter.name for parameter in parameters)}
             for name in (variable.name for variable in variables):
                 if name in taken and call.role == "derived":  # A prediction is kept apart.
@@ -73,20 +75,29 @@ class Derived:
         size = draws.shape[2]
         quantities = np.empty((*draws.shape[:2], size + len(self.names)))
         quantities[..., :size] = draws
-        self.fill(quantities[..., size:], draws, rngs)
+        failure = self.fill(quantities[..., size:], draws, rngs)
+        if failure:
+            raise failure
         return quantities
 
-    def fill(self, out: Floats, draws: Floats, rngs: Sequence[np.random.Generator]) -> None:
-        """If the function takes `rng`, each chain's draws use that chain's generator, in order."""
+    def fill(
+        self, out: Floats, draws: Floats, rngs: Sequence[np.random.Generator]
+    ) -> InputError | None:
+        """A draw at which the function fails gets NaN, and the first such error is returned.
+
+        If the function takes `rng`, each chain's draws use that chain's generator, in order.
+        """
+        failures: list[InputError] = []
         if self.is_random:
             for values, chain, rng in zip(out, draws, rngs, strict=True):
                 for i, point in enumerate(chain):
-                    values[i] = self.function.plain(point, rng)
-            return
+                    values[i] = self.function.or_nan(point, rng, failures)
+            return failures[0] if failures else None
         rows, values = draws.reshape(-1, draws.shape[2]), out.reshape(-1, out.shape[2], copy=False)
         # A rejected step repeats its draw, which need not be worked out again.
         moves = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
         edges = np.append(moves, len(rows))
-        for block in self.function.blocks(rows[moves]):
+        for block in self.function.blocks(rows[moves], failures):
             own, edges = edges[: len(block) + 1], edges[len(block) :]
             values[own[0] : own[-1]] = np.repeat(block, np.diff(own), axis=0)
+        return failures[0] if failures else None

@@ -1,10 +1,10 @@
 """Which axes of a function's results have an entry per unit, and so take the units' labels.
 
-An equal length alone may be chance. So the last unit's parameters are moved a little, and an axis
-takes the labels if its last entry answers most.
+An equal length alone may be chance, and the entries may be sorted or in another order. So the
+units' parameters are moved one unit at a time, and an axis takes the labels if its entries follow.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +12,15 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.data import Data, arrays_of
+from mhlab.model.support import Support
 from mhlab.model.variables import Axis, Variable
 
-_NUDGE = 1e-3  # Relative: far above rounding, and seldom past a bound.
+# A nudge far above rounding; and steps long enough to change a rank, or a yes to a no.
+_FACTORS = np.array([1.001, 30.0, 1 / 30, -30.0])
+_UNITS_MOVED = 8  # Of each axis, since every move costs a plain call.
+_TIE = 1e-6  # Relative.
+
+Moves = dict[int, Floats]  # By unit: the changes in the results, as (factor, column).
 
 
 def labelled(
@@ -22,42 +28,54 @@ def labelled(
     function: Callable[[Floats, np.random.Generator], Floats],
     parameters: Sequence[Variable],
     point: Floats,
+    support: Support,
     data: Data | None,
 ) -> tuple[Variable, ...]:
     """`function` gives the columns of `results` at a point."""
-
-    def change(direction: Floats) -> Floats:
-        moved = point + _NUDGE * direction * np.where(point == 0, 1.0, np.abs(point))
-        before, after = (function(x, np.random.default_rng(0)) for x in (point, moved))
-        with np.errstate(all="ignore"):
-            return np.nan_to_num(np.abs(after - before), posinf=0.0)
-
     lengths = {length for result in results for length in result.shape}
-    try:
-        answers = [
-            (axis, change(direction))
-            for axis, direction in _last_units(parameters, point.size)
-            if len(axis.labels) in lengths and not _could_be_rows(axis, data)
-        ]
-        any_change = change(np.cos(np.arange(point.size))) if answers else point
-    except InputError:
+    candidates = [
+        (parameter, place, axis)
+        for parameter in parameters
+        for place, axis in enumerate(parameter.axes)
+        if parameter.columns and axis.is_labelled and len(axis.labels) in lengths
+        if not _could_be_rows(axis, data)
+    ]
+    if not candidates:
         return tuple(results)
+    before = function(point, np.random.default_rng(0))
+
+    def change(columns: list[int], factor: float) -> Floats:
+        moved = point.copy()
+        moved[columns] = factor * np.where(point == 0, 1.0, point)[columns]
+        moved = np.where((support.lower < moved) & (moved < support.upper), moved, point)
+        try:
+            after = function(moved, np.random.default_rng(0))
+        except InputError:
+            after = before
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(after - before, posinf=0.0, neginf=0.0)
+
+    def changes(columns: list[int]) -> Floats:
+        return np.array([change(columns, factor) for factor in _FACTORS])
+
+    tried: list[tuple[Axis, Moves]] = []
+    for parameter, place, axis in candidates:
+        units = set(np.linspace(0, len(axis.labels) - 1, _UNITS_MOVED, dtype=int).tolist())
+        tried.append((axis, {unit: changes(_columns(parameter, place, unit)) for unit in units}))
+    all_moves = [changes(list(range(point.size)))]
+    all_moves += [move for _, moves in tried for move in moves.values()]
+    responds = np.vstack(all_moves).any(axis=0)
 
     def axis_of(result: Variable, place: int) -> Axis:
-        def along(changes: Floats) -> Floats:
-            return np.moveaxis(result.take(changes), place, 0).reshape(len(own.labels), -1).max(1)
-
-        best = own = result.axes[place]
-        best_share = 0.0
-        for axis, changes in answers:
-            if own.is_labelled or len(axis.labels) != len(own.labels):
-                continue
-            entries = along(changes)
-            if 0 < entries[-1] >= entries.max() and entries[-1] / entries.sum() > best_share:
-                best, best_share = axis, entries[-1] / entries.sum()
-            elif best is own and result.shape == (len(own.labels),) and not along(any_change)[-1]:
-                best = axis  # The length must do for what no small step changes, such as a yes.
-        return best
+        own = result.axes[place]
+        fitting = [(axis, moves) for axis, moves in tried if len(axis.labels) == len(own.labels)]
+        if own.is_labelled or not fitting:
+            return own
+        if len(result.axes) == 1 and not result.take(responds).any():
+            # The length must do for what no move changes, such as a rare yes.
+            return fitting[0][0] if len({axis.labels for axis, _ in fitting}) == 1 else own
+        scores = [_following(result, place, moves, responds) for _, moves in fitting]
+        return fitting[np.argmax(scores)][0] if any(scores) else own
 
     return tuple(
         replace(result, axes=tuple(axis_of(result, i) for i in range(len(result.axes))))
@@ -65,15 +83,37 @@ def labelled(
     )
 
 
-def _last_units(parameters: Sequence[Variable], size: int) -> Iterator[tuple[Axis, Floats]]:
-    """Each labelled axis, and a direction in which only its last entries move."""
-    for parameter in parameters:
-        for place, axis in enumerate(parameter.axes):
-            if axis.is_labelled and parameter.columns:
-                entries, direction = np.zeros(parameter.shape), np.zeros(size)
-                np.moveaxis(entries, place, 0)[-1] = 1.0
-                direction[list(parameter.columns)] = parameter.as_columns(entries)
-                yield axis, direction
+def _columns(parameter: Variable, place: int, unit: int) -> list[int]:
+    entries = np.zeros(parameter.shape)
+    np.moveaxis(entries, place, 0)[unit] = 1.0
+    if parameter.filling:  # It is symmetric.
+        entries = entries + entries.T
+    return [parameter.columns[i] for i in np.flatnonzero(parameter.as_columns(entries))]
+
+
+def _following(result: Variable, place: int, moves: Moves, responds: Floats) -> float:
+    """The mean share of a change that falls on the moved unit's entry; 0 if they do not follow.
+
+    That entry must always change most, or else always be the first to change, as in a running sum.
+    """
+
+    def by_entry(columns: Floats) -> Floats:
+        return np.moveaxis(result.take(columns), place, 0).reshape(result.shape[place], -1)
+
+    is_largest, is_first, shares = [], [], []
+    for unit, changes in moves.items():
+        if not by_entry(responds)[unit].any():  # A baseline, as in effect - effect[0].
+            continue
+        seen = [entries for entries in map(by_entry, changes) if entries.any()]
+        if not seen:
+            return 0.0
+        for entries in seen:
+            sizes = np.abs(entries).max(axis=1)
+            all_alike = len(sizes) > 1 and np.ptp(entries, axis=0).max() < _TIE * sizes.max()
+            is_largest.append(sizes[unit] > (1 - _TIE) * sizes.max() and not all_alike)
+            is_first.append(np.flatnonzero(sizes)[0] == unit)
+            shares.append(sizes[unit] / sizes.sum())
+    return float(np.mean(shares)) if shares and (all(is_largest) or all(is_first)) else 0.0
 
 
 def _could_be_rows(axis: Axis, data: Data | None) -> bool:

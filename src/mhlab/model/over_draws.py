@@ -16,7 +16,7 @@ from mhlab.model.row_function import RowFunction
 _EXTREMES = 8  # Of this many parameters, the extreme draws are where compiled code must agree.
 _BLOCK_VALUES = 2**19  # 4 MB: enough to hide the cost of a call.
 
-Path = tuple[tuple[Any, bool], ...]  # Into a result: each key, and whether it is an attribute.
+Keys = tuple[tuple[Any, bool], ...]  # Into a result: each key, and whether it is an attribute.
 
 
 def as_mapping(result: Any) -> Mapping[Any, Any] | None:
@@ -28,22 +28,22 @@ def as_mapping(result: Any) -> Mapping[Any, Any] | None:
     return dict(result.items()) if hasattr(result, "items") else None
 
 
-def path_to(result: Any, key: Any) -> Path:
+def keys_to(result: Any, key: Any) -> Keys:
     return ((key, not hasattr(result, "items")),)
 
 
-def _joined(result: Any, paths: tuple[Path, ...]) -> Any:
-    parts = []
-    for path in paths:
+def _joined(result: Any, parts: tuple[Keys, ...]) -> Any:
+    arrays = []
+    for keys in parts:
         part = result
-        for key, is_attribute in path:
+        for key, is_attribute in keys:
             part = getattr(part, key) if is_attribute else part[key]
-        parts.append(np.ravel(part))
-    return np.concatenate(parts) * 1.0
+        arrays.append(np.ravel(part))
+    return np.concatenate(arrays) * 1.0
 
 
-def _parts(function: Any, data: Any, paths: tuple[Path, ...], x: Any, _noise: Any) -> Any:
-    return 0.0, _joined(function(x, data, None), paths)
+def _chosen(function: Any, data: Any, parts: tuple[Keys, ...], x: Any, _noise: Any) -> Any:
+    return 0.0, _joined(function(x, data, None), parts)
 
 
 def _whole(function: Any, data: Any, x: Any, _noise: Any) -> Any:
@@ -56,16 +56,27 @@ def _extremes(rows: Floats) -> Floats:
 
 
 class OverDraws:
-    """The numbers that `paths` lead to in the function's result, or else the result itself."""
+    """The numbers that `parts` lead to in the function's result, or else the result itself."""
 
-    def __init__(self, call: Call, width: int, paths: tuple[Path, ...] = ((),)) -> None:
-        self.call, self.width, self._paths = call, width, paths
+    def __init__(self, call: Call, width: int, parts: tuple[Keys, ...] = ((),)) -> None:
+        self.call, self.width, self._parts = call, width, parts
         self._compiled: RowFunction | None = None
+
+    def or_nan(
+        self, point: Floats, rng: np.random.Generator | None, failures: list[InputError]
+    ) -> Floats:
+        """NaN where the function fails. The first such error is added to `failures`."""
+        try:
+            return self.plain(point, rng)
+        except InputError as error:
+            if not failures:
+                failures.append(error)
+            return np.full(self.width, np.nan)
 
     def plain(self, point: Floats, rng: np.random.Generator | None = None) -> Floats:
         result = self.call(point, rng)
         try:
-            return np.asarray(_joined(result, self._paths).reshape(self.width))
+            return np.asarray(_joined(result, self._parts).reshape(self.width))
         except (LookupError, AttributeError, TypeError, ValueError) as error:
             raise InputError(
                 f"{self.call.role} must return numbers with the same names and sizes at every "
@@ -75,15 +86,15 @@ class OverDraws:
     def compile(self, rows: Floats) -> RowFunction:
         """On first use. It is checked against Python at the extremes of `rows`."""
         if self._compiled is None:
-            parts, checks = (self.call.function, self.call.data), _extremes(rows)
-            if self._paths == ((),):
-                self._compiled = RowFunction(_whole, parts, checks, self.width)
+            bound, checks = (self.call.function, self.call.data), _extremes(rows)
+            if self._parts == ((),):
+                self._compiled = RowFunction(_whole, bound, checks, self.width)
             else:
-                self._compiled = RowFunction(_parts, (*parts, self._paths), checks, self.width)
+                self._compiled = RowFunction(_chosen, (*bound, self._parts), checks, self.width)
         return self._compiled
 
     def audit(self, rows: Floats) -> bool:
-        """Whether it agrees with Python at further rows. If not, it takes its next form."""
+        """Whether it agrees with Python at further rows. If not, it goes on in Python."""
         compiled, checks = self.compile(rows), _extremes(rows)
         code = compiled.code
         with np.errstate(all="ignore"):
@@ -92,12 +103,17 @@ class OverDraws:
             compiled.code = code.demoted()
         return compiled.code is code
 
-    def blocks(self, rows: Floats) -> Iterator[Floats]:
+    def blocks(self, rows: Floats, failures: list[InputError] | None = None) -> Iterator[Floats]:
+        """Where the function fails this raises, unless there is a list of `failures`."""
         compiled, step = self.compile(rows), math.ceil(_BLOCK_VALUES / self.width)
         for first in range(0, len(rows), step):
             values = compiled(block := rows[first : first + step])
             for row in np.flatnonzero(~np.isfinite(values).all(axis=1)):
-                values[row] = self.plain(block[row])  # Python has the last word.
+                # Python has the last word.
+                if failures is None:
+                    values[row] = self.plain(block[row])
+                else:
+                    values[row] = self.or_nan(block[row], None, failures)
             yield values
 
     def __call__(self, rows: Floats, columns: Any = slice(None)) -> Floats:

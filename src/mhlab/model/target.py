@@ -84,7 +84,9 @@ class Target:
         self._refuse_randomness(starts[-1:], np.array([values[-1:]]), np.array([[again]]))
 
     def _refuse_randomness(self, points: Any, first: Floats, second: Floats) -> None:
-        for row in np.flatnonzero(~agree(first, second)):
+        same = agree(first, second)
+        if not same.all():
+            row = same.argmin()
             raise InputError(
                 f"The log-density is random: at {self.support.describe(points[row])} it gave "
                 f"{first[row, 0]:.10g}, and then {second[row, 0]:.10g}. It must give one value at "

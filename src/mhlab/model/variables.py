@@ -113,7 +113,9 @@ class Variable:
             raise InputError(f"{what} has the shape {numbers.shape}, but needs one number{wanted}.")
         columns = self.as_columns(numbers)
         filled = self.filled(columns)
-        for entry in np.flatnonzero(~np.isclose(numbers, filled, rtol=TYPING_SLACK, atol=0)):
+        differs = ~np.isclose(numbers, filled, rtol=TYPING_SLACK, atol=0)
+        if differs.any():
+            entry = differs.argmax()
             raise InputError(
                 f"{what} must be symmetric, and a correlation's diagonal must be 1. "
                 f"{self.entry_names[entry]} is {numbers.flat[entry]:g}, not {filled.flat[entry]:g}."
@@ -123,10 +125,12 @@ class Variable:
 
 def _in_order(entries: Mapping[Any, Any], axis: Axis, what: str) -> list[Any]:
     given, labels = {str(key): entry for key, entry in entries.items()}, list(map(str, axis.labels))
-    for label in given.keys() - set(labels):
+    unknown, missing = given.keys() - set(labels), set(labels) - given.keys()
+    if unknown:
+        label = min(unknown)
         raise InputError(f"{what} has the unknown label {label!r}.{suggestion(label, labels)}")
-    for label in set(labels) - given.keys():
-        raise InputError(f"{what} lacks the label {label!r}.")
+    if missing:
+        raise InputError(f"{what} lacks the label {min(missing)!r}.")
     return [given[label] for label in labels]
 
 
