@@ -148,6 +148,15 @@ def test_another_model_or_other_data_is_refused(saved, changes, data, message):
         mhlab.load(saved[1], model, data=data)
 
 
+def test_a_damaged_draw_is_refused(saved, tmp_path):
+    run, path = saved
+    content, draw = path.read_bytes(), run["sigma"][0, 0].tobytes()
+    assert draw in content
+    (tmp_path / "damaged.nc").write_bytes(content.replace(draw, np.float64(1).tobytes()))
+    with pytest.raises(mhlab.InputError, match="damaged"):
+        mhlab.load(tmp_path / "damaged.nc")
+
+
 def test_a_file_that_is_no_run_is_refused(saved, tmp_path):
     (tmp_path / "cut.nc").write_bytes(saved[1].read_bytes()[:5_000])
     for name, message in {"cut.nc": "cannot be read as netCDF", "none.nc": "no such file"}.items():

@@ -48,6 +48,7 @@ def test_a_derived_function_that_raises_spoils_only_those_draws(derived):
         (lambda a: np.exp(a) / np.exp(a).sum(), True),
         (lambda a: a > 0.9, True),
         (lambda a: a > 1e9, True),
+        (lambda mu, a: mu + a > 40, True),
         (lambda a: a == a.max(), True),
         (lambda a, rng: rng.normal(a), True),
         (lambda a: a.mean() * np.array([10, 20, 30]), False),

@@ -72,9 +72,11 @@ def _same_grid(one: Curve, other: Curve) -> bool:
 def _units(model: BoundModel, curves: Curves, name: str, curve: Curve, point: Floats) -> Axis:
     """The axis of a curve's rows."""
     whole = Variable(name, range(curve.y.size), counted(curve.y.shape))
-    (found,) = labelled(
-        [whole], lambda x, rng: curves(x, rng)[name].y.ravel(), model.variables, point, model.data
-    )
+
+    def values(x: Floats, rng: np.random.Generator) -> Floats:
+        return curves(x, rng)[name].y.ravel()
+
+    (found,) = labelled([whole], values, model.variables, point, model.support, model.data)
     return found.axes[0]
 
 

@@ -162,8 +162,13 @@ def _keys(names: Iterable[str], reserved: Iterable[str]) -> dict[str, str]:
 
 
 def save(tree: xr.DataTree, path: str | Path) -> None:
+    # With checksums, since damage would otherwise be read as other draws.
+    encoding = {
+        node.path: {name: {"fletcher32": True} for name, a in node.data_vars.items() if a.size > 1}
+        for node in tree.subtree
+    }
     # Built in memory: HDF5 does not survive a disk that fills while it writes.
-    content = tree.to_netcdf(engine="h5netcdf")
+    content = tree.to_netcdf(engine="h5netcdf", encoding=encoding)
     with replacing(path) as partial:
         partial.write_bytes(content)
 
@@ -174,8 +179,13 @@ def read(path: str | Path) -> xr.DataTree:
     try:
         with xr.open_datatree(path, engine="h5netcdf") as tree:
             tree.load()
-    except (OSError, ValueError) as error:
-        raise InputError(f"it cannot be read as netCDF: {error}") from error
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        RuntimeError,
+    ) as error:  # Each is HDF5's for some damage.
+        raise InputError(f"it is damaged, or cannot be read as netCDF: {error}") from error
     arrays = tree["posterior"].data_vars.values() if "posterior" in tree.children else ()
     if not arrays or any(array.dims[:2] != _DRAWS for array in arrays):
         raise InputError("it holds no posterior draws, by chain and draw.")

@@ -75,7 +75,7 @@ def read_saved(tree: xr.DataTree) -> Saved | None:
     """None for a file that has only draws."""
     if _GROUP not in tree.children:
         return None
-    group = tree[_GROUP]
+    group: Any = tree[_GROUP]
     if group.attrs.get("format") != _FORMAT:
         raise InputError(f"mhlab {group.attrs.get('version')} wrote it, in a later format.")
     try:

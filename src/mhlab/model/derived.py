@@ -10,7 +10,7 @@ from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.calls import Call
 from mhlab.model.labelling import labelled
-from mhlab.model.over_draws import OverDraws, Keys, as_mapping, keys_to
+from mhlab.model.over_draws import Keys, OverDraws, as_mapping, keys_to
 from mhlab.model.variables import Axis, Variable, as_labels, counted, names_of
 
 
@@ -87,17 +87,26 @@ class Derived:
 
         If the function takes `rng`, each chain's draws use that chain's generator, in order.
         """
-        failures: list[InputError] = []
+        failure = None
+
+        def or_nan(point: Floats, rng: np.random.Generator | None = None) -> Floats:
+            nonlocal failure
+            try:
+                return self.function.plain(point, rng)
+            except InputError as error:
+                failure = failure or error
+                return np.full(len(self.names), np.nan)
+
         if self.is_random:
             for values, chain, rng in zip(out, draws, rngs, strict=True):
                 for i, point in enumerate(chain):
-                    values[i] = self.function.or_nan(point, rng, failures)
-            return failures[0] if failures else None
+                    values[i] = or_nan(point, rng)
+            return failure
         rows, values = draws.reshape(-1, draws.shape[2]), out.reshape(-1, out.shape[2], copy=False)
         # A rejected step repeats its draw, which need not be worked out again.
         moves = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
         edges = np.append(moves, len(rows))
-        for block in self.function.blocks(rows[moves], failures):
+        for block in self.function.blocks(rows[moves], or_nan):
             own, edges = edges[: len(block) + 1], edges[len(block) :]
             values[own[0] : own[-1]] = np.repeat(block, np.diff(own), axis=0)
-        return failures[0] if failures else None
+        return failure

@@ -62,16 +62,17 @@ def labelled(
     for parameter, place, axis in candidates:
         units = set(np.linspace(0, len(axis.labels) - 1, _UNITS_MOVED, dtype=int).tolist())
         tried.append((axis, {unit: changes(_columns(parameter, place, unit)) for unit in units}))
-    all_moves = [changes(list(range(point.size)))]
-    all_moves += [move for _, moves in tried for move in moves.values()]
-    responds = np.vstack(all_moves).any(axis=0)
+    nudged, *stepped = changes(list(range(point.size)))
+    unit_moves = [move for _, moves in tried for move in moves.values()]
+    responds = np.abs(np.vstack([nudged, *unit_moves])).max(axis=0)
+    can_change = np.abs([responds, *stepped]).max(axis=0)
 
     def axis_of(result: Variable, place: int) -> Axis:
         own = result.axes[place]
         fitting = [(axis, moves) for axis, moves in tried if len(axis.labels) == len(own.labels)]
         if own.is_labelled or not fitting:
             return own
-        if len(result.axes) == 1 and not result.take(responds).any():
+        if len(result.axes) == 1 and not result.take(can_change).any():
             # The length must do for what no move changes, such as a rare yes.
             return fitting[0][0] if len({axis.labels for axis, _ in fitting}) == 1 else own
         scores = [_following(result, place, moves, responds) for _, moves in fitting]
@@ -88,7 +89,7 @@ def _columns(parameter: Variable, place: int, unit: int) -> list[int]:
     np.moveaxis(entries, place, 0)[unit] = 1.0
     if parameter.filling:  # It is symmetric.
         entries = entries + entries.T
-    return [parameter.columns[i] for i in np.flatnonzero(parameter.as_columns(entries))]
+    return [parameter.columns[i] for i in np.flatnonzero(parameter.as_columns(entries)).tolist()]
 
 
 def _following(result: Variable, place: int, moves: Moves, responds: Floats) -> float:

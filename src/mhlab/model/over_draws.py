@@ -1,7 +1,7 @@
 """A user's vector-valued function, applied to many draws in bounded memory."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -62,17 +62,6 @@ class OverDraws:
         self.call, self.width, self._parts = call, width, parts
         self._compiled: RowFunction | None = None
 
-    def or_nan(
-        self, point: Floats, rng: np.random.Generator | None, failures: list[InputError]
-    ) -> Floats:
-        """NaN where the function fails. The first such error is added to `failures`."""
-        try:
-            return self.plain(point, rng)
-        except InputError as error:
-            if not failures:
-                failures.append(error)
-            return np.full(self.width, np.nan)
-
     def plain(self, point: Floats, rng: np.random.Generator | None = None) -> Floats:
         result = self.call(point, rng)
         try:
@@ -103,17 +92,16 @@ class OverDraws:
             compiled.code = code.demoted()
         return compiled.code is code
 
-    def blocks(self, rows: Floats, failures: list[InputError] | None = None) -> Iterator[Floats]:
-        """Where the function fails this raises, unless there is a list of `failures`."""
+    def blocks(
+        self, rows: Floats, plain: Callable[[Floats], Floats] | None = None
+    ) -> Iterator[Floats]:
+        """Where a value is not finite, Python has the last word, through `plain` if given."""
+        plain = plain or self.plain
         compiled, step = self.compile(rows), math.ceil(_BLOCK_VALUES / self.width)
         for first in range(0, len(rows), step):
             values = compiled(block := rows[first : first + step])
             for row in np.flatnonzero(~np.isfinite(values).all(axis=1)):
-                # Python has the last word.
-                if failures is None:
-                    values[row] = self.plain(block[row])
-                else:
-                    values[row] = self.or_nan(block[row], None, failures)
+                values[row] = plain(block[row])
             yield values
 
     def __call__(self, rows: Floats, columns: Any = slice(None)) -> Floats:
