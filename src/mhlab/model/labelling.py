@@ -4,6 +4,7 @@ An equal length alone may be chance, and the entries may be sorted or in another
 units' parameters are moved one unit at a time, and an axis takes the labels if its entries follow.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -15,12 +16,14 @@ from mhlab.model.data import Data, arrays_of
 from mhlab.model.support import Support
 from mhlab.model.variables import Axis, Variable
 
-# A nudge far above rounding; and steps long enough to change a rank, or a yes to a no.
-_FACTORS = np.array([1.001, 30.0, 1 / 30, -30.0])
+# Steps, on the log scale where there is a bound. The nudge is far above rounding. A unit's step can
+# change a rank, or a no to a yes, and a longer one might stall an ODE's solver. All parameters
+# together move less, so that they seldom change what no unit can.
+_NUDGE, _UNIT_STEP, _JOINT_STEP = 1e-3, 3.0, 0.5
 _UNITS_MOVED = 8  # Of each axis, since every move costs a plain call.
 _TIE = 1e-6  # Relative.
 
-Moves = dict[int, Floats]  # By unit: the changes in the results, as (factor, column).
+Moves = dict[int, Floats]  # By unit: the changes in the results, as (step, column).
 
 
 def labelled(
@@ -44,25 +47,26 @@ def labelled(
         return tuple(results)
     before = function(point, np.random.default_rng(0))
 
-    def change(columns: list[int], factor: float) -> Floats:
+    def change(columns: list[int], step: float) -> Floats:
         moved = point.copy()
-        moved[columns] = factor * np.where(point == 0, 1.0, point)[columns]
-        moved = np.where((support.lower < moved) & (moved < support.upper), moved, point)
+        moved[columns] = _stepped(point, support, step)[columns]
         try:
-            after = function(moved, np.random.default_rng(0))
+            with warnings.catch_warnings(action="error"):  # As when a solver gives up.
+                warnings.simplefilter("ignore", DeprecationWarning)  # It comes at every point.
+                after = function(moved, np.random.default_rng(0))
         except InputError:
             after = before
         with np.errstate(all="ignore"):
             return np.nan_to_num(after - before, posinf=0.0, neginf=0.0)
 
-    def changes(columns: list[int]) -> Floats:
-        return np.array([change(columns, factor) for factor in _FACTORS])
+    def changes(columns: list[int], step: float = _UNIT_STEP) -> Floats:
+        return np.array([change(columns, each) for each in (_NUDGE, step, -step)])
 
     tried: list[tuple[Axis, Moves]] = []
     for parameter, place, axis in candidates:
         units = set(np.linspace(0, len(axis.labels) - 1, _UNITS_MOVED, dtype=int).tolist())
         tried.append((axis, {unit: changes(_columns(parameter, place, unit)) for unit in units}))
-    nudged, *stepped = changes(list(range(point.size)))
+    nudged, *stepped = changes(list(range(point.size)), _JOINT_STEP)
     unit_moves = [move for _, moves in tried for move in moves.values()]
     responds = np.abs(np.vstack([nudged, *unit_moves])).max(axis=0)
     can_change = np.abs([responds, *stepped]).max(axis=0)
@@ -82,6 +86,14 @@ def labelled(
         replace(result, axes=tuple(axis_of(result, i) for i in range(len(result.axes))))
         for result in results
     )
+
+
+def _stepped(point: Floats, support: Support, step: float) -> Floats:
+    """An entry that would leave its bounds stays."""
+    above, below = point - support.lower, point - support.upper
+    from_bound = np.where(above <= -below, above, below)
+    moved = point + np.where(np.isfinite(from_bound), from_bound * np.expm1(step), step)
+    return np.where((support.lower < moved) & (moved < support.upper), moved, point)
 
 
 def _columns(parameter: Variable, place: int, unit: int) -> list[int]:
