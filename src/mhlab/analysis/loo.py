@@ -12,6 +12,7 @@ from mhlab.model.over_draws import OverDraws
 
 _ALWAYS_SMOOTHED = 500  # Rows, those with the most uneven weights. Each takes half a millisecond.
 _UNEVEN = 0.25  # The weights' relative variance. Below it, smoothing changes nothing that matters.
+_WORST_K = 0.7  # Pareto's k, past which no number of draws will do (Vehtari et al. 2024).
 _HELD_VALUES = 2**23  # 64 MB of pointwise log likelihoods at once.
 
 
@@ -47,7 +48,7 @@ def leave_one_out(likelihood: OverDraws, rows: Floats) -> pd.DataFrame:
                 continue
             if np.isfinite(smoothed).all():
                 elpd[row], k[row], p_loo[row] = smoothed
-    limit = min(1 - 1 / math.log10(max(count, 10)), 0.7)  # Vehtari et al. 2024.
+    limit = min(1 - 1 / math.log10(max(count, 10)), _WORST_K)
     unreliable = (k > limit) | ~np.isfinite(elpd)
     table = {"elpd": elpd, "p_loo": p_loo, "pareto_k": k, "unreliable": unreliable}
     return pd.DataFrame(table)

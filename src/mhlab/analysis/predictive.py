@@ -16,8 +16,9 @@ from mhlab.model.replicates import Replicates, is_binary
 
 _GRID = 100
 _CALIBRATED_ROWS = 400  # Enough to see a tenth become a sixth.
-_OUTSIDE = 0.1
-_TAIL = 0.025
+_OUTSIDE = 0.1  # The share that a 90% interval leaves out.
+_REFERENCE_DRAWS = 4_000  # Of that share by chance. They place its 2.5% tail to within 0.25%.
+_TAIL = 0.025  # A statistic fits if it lies in the replicates' middle 95%.
 
 
 class Predictive(NamedTuple):
@@ -102,7 +103,7 @@ def _calibration(
         simulated[:, None], outcome.values[outcome.some], log_weights[:, None], random_state=rng
     )
     outside = np.mean(np.abs(places - 0.5) > (1 - _OUTSIDE) / 2)
-    expected = rng.binomial(places.size, _OUTSIDE, 4_000) / places.size
+    expected = rng.binomial(places.size, _OUTSIDE, _REFERENCE_DRAWS) / places.size
     row = _row(name, "share outside their 90% intervals", outside, expected)
     # Too few outside is no misfit: a series that is simulated step by step has wider intervals.
     return row | {"fits": bool(row["p"] >= _TAIL)}

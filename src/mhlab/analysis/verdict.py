@@ -210,15 +210,16 @@ def _neglected_mode(draws: Floats, names: Sequence[str], modes: Sequence[Mode]) 
         if weight > _WEIGHTY and missing:
             other = modes[1 if index == 0 else 0]
             axis = int(np.argmax(np.abs(np.subtract(mode.point, other.point)) / mode.sd))
-            place = f"{names[axis]} = {_to_within(mode.point[axis], mode.sd[axis])}"
+            place = f"{names[axis]} = {to_within(mode.point[axis], mode.sd[axis])}"
             finding = f"{missing} of {len(draws)} chains hardly visit the mode at {place}"
             return _Fault(MODES, f"{finding}, which holds about {weight:.0%} of the posterior")
     return None
 
 
-def _to_within(value: float, sd: float) -> str:
+def to_within(value: float, sd: float) -> str:
     """In enough digits to show a tenth of the sd: at least 3, and at most a float's 17."""
-    digits = np.ceil(np.log10(np.abs(np.divide(value, sd)))) + 1
+    with np.errstate(all="ignore"):
+        digits = np.ceil(np.log10(np.abs(np.divide(value, sd)))) + 1
     return f"{value:.{int(np.fmin(np.fmax(digits, 3), 17))}g}"
 
 
@@ -228,7 +229,7 @@ def _poor_mixing(draws: Floats, names: Sequence[str], unmixed: Unmixed | None) -
     column, r_hat, ess = unmixed
     if np.isnan(ess):
         return _Fault(FEW_DRAWS, "there are too few draws to judge")
-    shown = _to_within(r_hat, r_hat - MAX_R_HAT)
+    shown = to_within(r_hat, r_hat - MAX_R_HAT)
     high = f"R-hat is about {shown} for {names[column]}, above {MAX_R_HAT}"
     if r_hat > MAX_R_HAT:
         some = _glance(draws)[:: -(-len(draws) // _CHAINS_GLANCED), None, :, column]

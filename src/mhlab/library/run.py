@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mhlab import limits
 from mhlab.analysis.job import Progress
-from mhlab.analysis.verdict import Verdict
+from mhlab.analysis.verdict import Verdict, to_within
 from mhlab.arrays import Floats, as_count, as_seed
 from mhlab.errors import InputError, SlowModelWarning
 from mhlab.library.quantities import Prediction, Quantities
@@ -311,7 +311,7 @@ class Run(Quantities):
             notes.append(f"There are {len(modes)} modes, so a mean may lie between them:")
         for mode in modes[:_MODES_SHOWN]:
             shown = zip(self.names[:_PARAMETERS_SHOWN], mode.point, mode.sd, strict=False)
-            place = ", ".join(f"{name} = {_rounded(value, sd)}" for name, value, sd in shown)
+            place = ", ".join(f"{name} = {to_within(value, sd)}" for name, value, sd in shown)
             notes.append(f"  {mode.weight:.1%} near {place}")
         return notes
 
@@ -323,12 +323,6 @@ class Run(Quantities):
         if self.converged:
             parts.append("converged")
         return "\n".join([f"Run({', '.join(parts)})", *self._notes()])
-
-
-def _rounded(value: float, sd: float) -> str:
-    """To a tenth of its sd or so, which a date in days needs ten digits for."""
-    digits = 2 + np.log10(1 + abs(value) / sd) if sd else np.inf
-    return f"{value:.{int(np.clip(digits, 4, 15))}g}"
 
 
 def _question(model: BoundModel, function: Any, table: Any, point: Floats) -> Derived:

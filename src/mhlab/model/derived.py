@@ -31,9 +31,9 @@ def _read(result: Any, role: str) -> tuple[list[Variable], list[Keys]]:
                 f"{role} must return a dict of numbers or arrays of them, such as "
                 f"{{'ratio': a / b}}; but {name!r} is {value!r}."
             )
-        columns = range(end, end := end + array.size)
+        first, end = end, end + array.size
         axes = (Axis(as_labels(entries)),) if entries else counted(array.shape)
-        variables.append(Variable(name, columns, axes))
+        variables.append(Variable(name, range(first, end), axes))
         keys = () if named is None else keys_to(result, key)
         parts += [keys + keys_to(value, label) for label in entries or ()] or [keys]
     return variables, parts

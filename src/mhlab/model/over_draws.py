@@ -99,7 +99,8 @@ class OverDraws:
         plain = plain or self.plain
         compiled, step = self.compile(rows), math.ceil(_BLOCK_VALUES / self.width)
         for first in range(0, len(rows), step):
-            values = compiled(block := rows[first : first + step])
+            block = rows[first : first + step]
+            values = compiled(block)
             for row in np.flatnonzero(~np.isfinite(values).all(axis=1)):
                 values[row] = plain(block[row])
             yield values
@@ -107,7 +108,8 @@ class OverDraws:
     def __call__(self, rows: Floats, columns: Any = slice(None)) -> Floats:
         out, done = np.empty((len(rows), np.arange(self.width)[columns].size)), 0
         for block in self.blocks(rows):
-            out[done : (done := done + len(block))] = block[:, columns]
+            out[done : done + len(block)] = block[:, columns]
+            done += len(block)
         return out
 
     def totals(self, rows: Floats) -> Floats:
