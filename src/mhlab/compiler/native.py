@@ -28,12 +28,8 @@ OPTIONS = {**_OPTIONS, "pipeline_class": PieceCompiler}  # For what only machine
 @cache
 def _sources_digest() -> str:
     """Numba's cache watches one file, but a function takes in code from others."""
-    folders = ("compiler", "model", "proposals", "sampler")
-    texts = (
-        path.read_bytes() for name in folders for path in sorted(PACKAGE.glob(f"{name}/**/*.py"))
-    )
-    users = [text for text in texts if b"mhlab.compiler.native" in text]
-    return hashlib.sha256(b"".join(users)).hexdigest()[:12]
+    texts = (path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))
+    return hashlib.sha256(b"".join(texts)).hexdigest()[:12]
 
 
 def inlined(function: F, **options: Any) -> F:
