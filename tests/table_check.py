@@ -21,10 +21,9 @@ ADVICE = "advice.csv"  # Every row draws on such chains, and lists the proposals
 # Between two runs. An error from as few as 8 seeds has heavy tails, and hundreds are compared.
 ERRORS = 6
 ROUNDING = 2e-5  # One in the sixth digit, either way.
-REFERENCE_CPU = "znver2"  # With the locked packages and glibc 2.36, it made the committed tables.
-_OVERRIDES = re.compile(
-    r"NUMBA_(CPU_|ENABLE_AVX)|NPY_\w+_CPU_FEATURES|GLIBC_TUNABLES|OPENBLAS_CORE"
-)
+# With the locked packages and glibc 2.36, this CPU and this BLAS kernel made the committed tables.
+REFERENCE_CPU, REFERENCE_KERNEL = "znver5", "Haswell"
+_OVERRIDES = re.compile(r"NUMBA_(CPU_|ENABLE_AVX)|NPY_\w+_CPU_FEATURES|GLIBC_TUNABLES")
 _DIGITS = re.compile(r"\d[\d.,]*")
 
 
@@ -39,16 +38,14 @@ EXACT = Allowance()
 
 def allowance_here(lock: Path) -> Allowance:
     locked = dict(line.split("==") for line in lock.read_text(encoding="utf-8").split())
-    cpu = binding.get_host_cpu_name()
-    same_libraries = (
+    is_the_same = (
         all(version(name) == locked[name] for name in ("numpy", "scipy", "numba", "pandas"))
         and platform.libc_ver() == ("glibc", "2.36")
-        and cpu in ("znver2", "znver3")  # They choose the same routines on both.
+        and binding.get_host_cpu_name() == REFERENCE_CPU
+        and os.environ.get("OPENBLAS_CORETYPE") == REFERENCE_KERNEL
         and not any(map(_OVERRIDES.match, os.environ))
     )
-    if not same_libraries:
-        return Allowance(ROUNDING, other_runs=True)
-    return Allowance(other_runs=cpu != REFERENCE_CPU)
+    return EXACT if is_the_same else Allowance(ROUNDING, other_runs=True)
 
 
 def _number(cell: str | None) -> float:
