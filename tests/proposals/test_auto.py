@@ -322,3 +322,22 @@ def test_the_fitted_move_does_not_serve_alone_beside_the_neck_of_a_funnel():
     assert run.converged
     assert set(run.choice) == {"hamiltonian"}
     assert "a peak that no normal law fits" in run.reason[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_spike_of_rounding_error_is_no_mode(seed):
+    """A Hawkes process. Below a decay of 1e-19, 1 - exp(...) is 0 and the density is huge."""
+    times = np.sort(np.random.default_rng(seed).uniform(0, 500, 600))
+
+    def log_density(base, jump, decay):
+        excitement, total = 0.0, np.log(base)
+        for gap in np.diff(times):
+            excitement = np.exp(-decay * gap) * (1 + excitement)
+            total += np.log(base + jump * excitement)
+        expected = 500 * base + jump / decay * np.sum(1 - np.exp(-decay * (500 - times)))
+        return total - expected - base - jump - decay
+
+    positive = {name: {"lower": 0} for name in ("base", "jump", "decay")}
+    run = mhlab.sample(mhlab.Model(positive, log_density=log_density), seed=1, steps=3_000)
+    assert run.compiled
+    assert run["decay"].min() > 1e-12

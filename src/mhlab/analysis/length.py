@@ -15,6 +15,7 @@ from mhlab.errors import InputError
 from mhlab.model.derived import Derived
 from mhlab.model.target import Target
 from mhlab.proposals.base import Adaptive
+from mhlab.proposals.hamiltonian.hierarchy import hierarchy_of
 from mhlab.sampler.driving import prepare
 from mhlab.sampler.setup import Setup
 
@@ -47,8 +48,8 @@ def run_as_needed(job: Job, setup: Setup, derived: Derived, burn_in_given: bool)
                 break
             progress = progress.extended(min(needed, job.steps) - progress.job.steps)
     else:
-        progress, dear = job.run(setup, derived), False
-    return _while_short_of_draws(progress, _LIMIT_IF_DEAR if dear else _LIMIT)
+        progress = job.run(setup, derived)
+    return _while_short_of_draws(progress)
 
 
 def short_run(job: Job, setup: Setup, derived: Derived) -> Progress | None:
@@ -80,14 +81,12 @@ def _needed(progress: Progress) -> int | None:
     return _grown(progress.job, ess)
 
 
-def _while_short_of_draws(progress: Progress, limit: int) -> Progress:
+def _while_short_of_draws(progress: Progress) -> Progress:
     """Go on, unless even the limit could not give enough."""
-    job = progress.job
-    room = _MAX_NUMBERS // (job.chains * job.model.support.dimension)
-    limit = min(limit, job.burn_in + room * job.thin)
-    while progress.job.steps < limit and progress.verdict().reason in (FEW_DRAWS, DISAGREEMENT):
-        job, ess = progress.job, _least_ess(progress)
-        if ess * (limit - job.burn_in) / (job.steps - job.burn_in) < MIN_ESS:
+    while progress.verdict().reason in (FEW_DRAWS, DISAGREEMENT):
+        job, ess, limit = progress.job, _least_ess(progress), _limit(progress)
+        ess_at_limit = ess * (limit - job.burn_in) / (job.steps - job.burn_in)
+        if job.steps >= limit or ess_at_limit < MIN_ESS:
             break
         longer = replace(job, steps=min(_grown(job, ess), limit))
         try:
@@ -96,6 +95,12 @@ def _while_short_of_draws(progress: Progress, limit: int) -> Progress:
             break
         progress = progress.extended(longer.steps - job.steps)
     return progress
+
+
+def _limit(progress: Progress) -> int:
+    job = progress.job
+    room = _MAX_NUMBERS // (job.chains * job.model.support.dimension)
+    return min(_LIMIT_IF_DEAR if _was_dear(progress) else _LIMIT, job.burn_in + room * job.thin)
 
 
 def _grown(job: Job, ess: float) -> int:
@@ -112,8 +117,12 @@ def _least_ess(progress: Progress) -> float:
 
 
 def _was_dear(progress: Progress) -> bool:
-    cost = np.mean([report.cost for report in progress.reports]) / progress.job.steps
-    return _is_dear(progress.setup.target, float(cost))
+    target, reports = progress.setup.target, progress.reports
+    cost = np.mean([report.cost for report in reports]) / progress.job.steps
+    if any(report.choice == "hamiltonian" for report in reports):
+        hierarchy = hierarchy_of(target)  # Straightening it is work that the cost leaves out.
+        cost *= hierarchy.cost if hierarchy else 1
+    return _is_dear(target, float(cost))
 
 
 def _is_dear(target: Target, cost_of_a_step: float) -> bool:

@@ -17,7 +17,8 @@ import numpy as np
 
 from mhlab.errors import InputError
 
-_HOMES = tuple(f"mhlab.{layer}." for layer in "analysis library model proposals sampler".split())
+_LAYERS = ("library", "running", "analysis", "sampler", "proposals", "model")
+_HOMES = tuple(f"mhlab.{layer}." for layer in _LAYERS)
 _MULTIVARIATE = {"multivariate_normal": ("mean", "cov"), "multivariate_t": ("loc", "shape", "df")}
 
 
