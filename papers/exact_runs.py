@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mhlab.analysis.exact import ExactAnalysis
-from mhlab.analysis.transition import Transition
+from mhlab.analysis.exact.one_parameter import ExactAnalysis
+from mhlab.analysis.exact.transition import Transition
 from mhlab.arrays import Floats
 from mhlab.study.building import build
 from mhlab.study.results import Results

@@ -1,6 +1,6 @@
 """What a paper's study is sure to have, though studies in general may not."""
 
-from mhlab.analysis.posterior import Posterior
+from mhlab.analysis.exact.posterior import Posterior
 from mhlab.study.dataset import Dataset
 from mhlab.study.results import Results
 from mhlab.study.spec import DataSource, Variant

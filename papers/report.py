@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from mdit_py_plugins.anchors.index import slugify
 
-from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
+from mhlab.analysis.convergence.thresholds import MAX_R_HAT, MIN_ESS
 from mhlab.model.evaluation import GRADIENT_COST
 from mhlab.reports.rendering import environment
 from mhlab.reports.tables.published import CENTRAL_SHARE

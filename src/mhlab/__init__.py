@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mhlab.analysis.exact import exact_analysis as exact_analysis
+    from mhlab.analysis.exact.one_parameter import exact_analysis as exact_analysis
     from mhlab.errors import ConvergenceWarning as ConvergenceWarning
     from mhlab.errors import InputError as InputError
     from mhlab.errors import SlowModelWarning as SlowModelWarning
@@ -47,7 +47,7 @@ _HOMES = {
     "UniformBall": "proposals.distributions.round_steps",
     "UniformSphere": "proposals.distributions.round_steps",
     "compare": "library.comparing",
-    "exact_analysis": "analysis.exact",
+    "exact_analysis": "analysis.exact.one_parameter",
     "lkj": "model.lkj",
     "load": "library.loading",
     "rejection_sample": "library.rejection",

@@ -9,9 +9,9 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 import mhlab
-from mhlab.analysis import loo
-from mhlab.analysis.assessment import assess
-from mhlab.analysis.comparison import comparable, compare
+from mhlab.analysis.checks import loo
+from mhlab.analysis.checks.assessment import assess
+from mhlab.analysis.checks.comparison import comparable, compare
 
 Y = np.random.default_rng(0).normal(2, 1, 30)
 GRID = np.linspace(0, 1, 5)

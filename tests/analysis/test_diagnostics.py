@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
+from mhlab.analysis.convergence.mixing import standardised
+from mhlab.analysis.convergence.verdict import judge
 from mhlab.analysis.diagnostics import ess_of_mean, summarise
-from mhlab.analysis.mixing import standardised
 from mhlab.analysis.moments import Moments
-from mhlab.analysis.verdict import judge
 
 # AR(1) with coefficient 0.8, whose IAT is 9.
 DRAWS = signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(4, 5_000, 1)), axis=1)

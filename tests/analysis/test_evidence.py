@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import mhlab
-from mhlab.analysis import prior
+from mhlab.analysis.evidence import prior
 
 RNG = np.random.default_rng(0)
 X = np.column_stack([np.ones(30), RNG.normal(size=(30, 3))])

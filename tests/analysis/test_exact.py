@@ -8,7 +8,7 @@ from helpers import ERRORS, errors_off
 from scipy import stats
 
 import mhlab
-from mhlab.analysis.quadrature import posterior
+from mhlab.analysis.exact.quadrature import posterior
 from mhlab.model.support import make_support
 from mhlab.sampler.setup import set_up
 

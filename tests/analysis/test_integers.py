@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import mhlab
-from mhlab.analysis.integers import may_keep_a_value
+from mhlab.analysis.convergence.integers import may_keep_a_value
 from mhlab.model.support import Block, make_support
 from mhlab.sampler.setup import set_up
 

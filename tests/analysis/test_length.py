@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import mhlab
-from mhlab.analysis import length
+from mhlab.running import length
 
 
 def normal(x):

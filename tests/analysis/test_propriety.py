@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 import mhlab
-from mhlab.analysis.propriety import find_improper
+from mhlab.analysis.convergence.propriety import find_improper
 from mhlab.model.support import Block, make_support
 from mhlab.sampler.setup import set_up
 

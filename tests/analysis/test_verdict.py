@@ -8,10 +8,10 @@ import pytest
 from scipy import signal
 
 import mhlab
-from mhlab.analysis import mixing
+from mhlab.analysis.convergence import mixing
+from mhlab.analysis.convergence.screening import find_unmixed
+from mhlab.analysis.convergence.verdict import Sampling, judge
 from mhlab.analysis.diagnostics import summarise
-from mhlab.analysis.screening import find_unmixed
-from mhlab.analysis.verdict import Sampling, judge
 from mhlab.proposals.auto.mode import Mode
 
 
@@ -138,7 +138,7 @@ def test_even_a_run_near_the_limits_needs_no_full_diagnostics(monkeypatch, iat, 
 
 
 def test_it_imports_no_heavy_library():
-    code = "import sys, mhlab.analysis.verdict; print(*sys.modules)"
+    code = "import sys, mhlab.analysis.convergence.verdict; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "numpy" in loaded
     assert not {"pandas", "arviz_stats", "scipy.special"} & set(loaded)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from mhlab.analysis.assessment import Assessment
+from mhlab.analysis.checks.assessment import Assessment
 from mhlab.reports.figures import fit
 from mhlab.reports.figures.overview import plot
 from mhlab.reports.figures.sheet import compose

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 import mhlab
-from mhlab.analysis.exact import ExactAnalysis
+from mhlab.analysis.exact.one_parameter import ExactAnalysis
 from mhlab.arrays import Floats
 from mhlab.study.results import Results
 from papers.exact_runs import analyse, chain_from, mean_passage

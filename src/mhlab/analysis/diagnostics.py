@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from mhlab import limits
-from mhlab.analysis import mixing
-from mhlab.analysis.verdict import Verdict, judge
+from mhlab.analysis.convergence import mixing
+from mhlab.analysis.convergence.verdict import Verdict, judge
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from mhlab.analysis import comparison
+from mhlab.analysis.checks import comparison
 from mhlab.errors import ConvergenceWarning, InputError
 from mhlab.library.run import Run
 from mhlab.library.table import Table

@@ -3,7 +3,7 @@
 import warnings
 from typing import Any
 
-from mhlab.analysis.prior import Prior, refuse_if_flat, refuse_if_improper
+from mhlab.analysis.evidence.prior import Prior, refuse_if_flat, refuse_if_improper
 from mhlab.errors import ConvergenceWarning, InputError
 from mhlab.library.run import Run
 from mhlab.library.sampling import sample

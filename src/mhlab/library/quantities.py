@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mhlab.analysis.verdict import Verdict
+from mhlab.analysis.convergence.verdict import Verdict
 from mhlab.arrays import Floats
 from mhlab.errors import suggestion
 from mhlab.model.variables import Variable

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mhlab import limits
-from mhlab.analysis.verdict import judge
+from mhlab.analysis.convergence.verdict import judge
 from mhlab.arrays import as_count, as_seed
 from mhlab.errors import InputError
 from mhlab.library.run import Run

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mhlab import limits
-from mhlab.analysis.job import Progress
-from mhlab.analysis.verdict import Verdict, to_within
+from mhlab.analysis.convergence.verdict import Verdict, to_within
 from mhlab.arrays import Floats, as_count, as_seed
 from mhlab.errors import InputError, SlowModelWarning
 from mhlab.library.quantities import Prediction, Quantities
@@ -21,6 +20,7 @@ from mhlab.model.data import as_data
 from mhlab.model.derived import Derived
 from mhlab.model.variables import Variable, variables_of
 from mhlab.proposals.auto.mode import Mode, visited_modes
+from mhlab.running.job import Progress
 from mhlab.sampler.chain import generator
 from mhlab.sampler.report import ChainReport
 
@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
-    from mhlab.analysis.assessment import Assessment
-    from mhlab.analysis.bridge import Estimate
+    from mhlab.analysis.checks.assessment import Assessment
+    from mhlab.analysis.evidence.bridge import Estimate
 
 _MODES_SHOWN, _PARAMETERS_SHOWN = 5, 3
 _PAIRED, _MOST_PAIRED = 6, 15  # By default, and on request: 120 panels take ten seconds.
@@ -167,8 +167,8 @@ class Run(Quantities):
             InputError: If the run has not converged, the prior is improper, or the model has only
                 a `log_density`.
         """
-        from mhlab.analysis.evidence import evidence
-        from mhlab.analysis.prior import PriorDraws
+        from mhlab.analysis.evidence.marginal_likelihood import evidence
+        from mhlab.analysis.evidence.prior import PriorDraws
 
         model = self._unchanged_model("find the evidence of")
         target = self._progress.setup.target if self._progress else None
@@ -203,7 +203,7 @@ class Run(Quantities):
         return Table(table.set_index("parameter") if "parameter" in table else table.copy())
 
     def _assessment(self, *parts: str) -> "Assessment":
-        from mhlab.analysis.assessment import assess
+        from mhlab.analysis.checks.assessment import assess
 
         if parts not in self._assessments:
             model = self._unchanged_model("assess")

@@ -12,10 +12,9 @@ import numpy as np
 import xarray as xr
 
 from mhlab import __version__
-from mhlab.analysis.assessment import digests
-from mhlab.analysis.job import Job, Progress
-from mhlab.analysis.prior import Prior
-from mhlab.analysis.verdict import Verdict
+from mhlab.analysis.checks.assessment import digests
+from mhlab.analysis.convergence.verdict import Verdict
+from mhlab.analysis.evidence.prior import Prior
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.library import records
@@ -24,6 +23,7 @@ from mhlab.model.kinds import Filling
 from mhlab.model.support import Block, Support
 from mhlab.model.variables import Axis, Variable
 from mhlab.proposals.auto.mode import Mode
+from mhlab.running.job import Job, Progress
 from mhlab.sampler.chain import Bookmark
 from mhlab.sampler.report import ChainReport
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mhlab.analysis.assessment import Assessment
-from mhlab.analysis.comparison import comparable, compare
+from mhlab.analysis.checks.assessment import Assessment
+from mhlab.analysis.checks.comparison import comparable, compare
 from mhlab.reports.tables.ranking import stack, summaries_of
 from mhlab.study.outcome import Outcome
 from mhlab.study.results import Results, select

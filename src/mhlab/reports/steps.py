@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
-from mhlab.analysis import assessment
+from mhlab.analysis.checks import assessment
 from mhlab.reports.figures.study import drawings
 from mhlab.reports.findings import Findings
 from mhlab.reports.study import write

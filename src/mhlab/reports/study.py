@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mhlab.analysis import thresholds
+from mhlab.analysis.convergence import thresholds
 from mhlab.model.parameters import Parameter
 from mhlab.model.variables import variables_of
 from mhlab.reports import answer

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mhlab.analysis.posterior import Posterior
+from mhlab.analysis.exact.posterior import Posterior
 from mhlab.arrays import Floats
 from mhlab.sampler.report import ChainReport
 from mhlab.study.spec import KEPT_SEEDS, Variant

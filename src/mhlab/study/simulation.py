@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from mhlab.analysis.integers import may_keep_a_value
-from mhlab.analysis.job import Job
-from mhlab.analysis.length import short_run
+from mhlab.analysis.convergence.integers import may_keep_a_value
+from mhlab.analysis.convergence.propriety import find_improper
+from mhlab.analysis.exact.quadrature import posterior
 from mhlab.analysis.moments import Moments
-from mhlab.analysis.propriety import find_improper
-from mhlab.analysis.quadrature import posterior
 from mhlab.arrays import Floats
 from mhlab.errors import SlowModelWarning
 from mhlab.model.binding import BoundModel
 from mhlab.model.derived import Derived
 from mhlab.proposals.auto.proposal import Auto
 from mhlab.proposals.base import Adaptive
+from mhlab.running.job import Job
+from mhlab.running.length import short_run
 from mhlab.sampler.chain import Chains, generator
 from mhlab.sampler.driving import Allocate, Identity, drive, prepare
 from mhlab.sampler.setup import Preparation, Setup

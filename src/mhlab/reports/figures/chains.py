@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mhlab.analysis import mixing
+from mhlab.analysis.convergence import mixing
 from mhlab.arrays import Floats
 from mhlab.reports.figures.style import colour, log_axis
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from mhlab.analysis import mixing
+from mhlab.analysis.convergence import mixing
 from mhlab.arrays import Floats
 from mhlab.reports.figures import chains, estimates, fit
 from mhlab.reports.figures.sheet import Block, compose
 
 if TYPE_CHECKING:
-    from mhlab.analysis.assessment import Assessment
+    from mhlab.analysis.checks.assessment import Assessment
 
 _TRACES, _FORESTS = 4, 8
 _JUDGED_CHAINS, _JUDGED_DRAWS = 8, 5_000  # Enough to tell which quantities mix worst.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mhlab.analysis.exact import ExactAnalysis
+from mhlab.analysis.exact.one_parameter import ExactAnalysis
 from mhlab.errors import InputError, SlowModelWarning
 from mhlab.study.building import build
 from mhlab.study.spec import Variant

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mhlab.analysis import mixing
+from mhlab.analysis.convergence import mixing
+from mhlab.analysis.convergence.verdict import Sampling, Verdict, judge
 from mhlab.analysis.diagnostics import summarise
-from mhlab.analysis.verdict import Sampling, Verdict, judge
 from mhlab.arrays import Floats
 from mhlab.model.variables import variables_of
 from mhlab.proposals.auto.mode import Mode, visited_modes

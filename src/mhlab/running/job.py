@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from mhlab import limits
-from mhlab.analysis.integers import may_keep_a_value
-from mhlab.analysis.propriety import find_improper
-from mhlab.analysis.verdict import Sampling, Verdict, judge
+from mhlab.analysis.convergence.integers import may_keep_a_value
+from mhlab.analysis.convergence.propriety import find_improper
+from mhlab.analysis.convergence.verdict import Sampling, Verdict, judge
 from mhlab.arrays import Floats
 from mhlab.model.binding import BoundModel
 from mhlab.model.derived import Derived

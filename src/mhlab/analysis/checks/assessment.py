@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mhlab.analysis.bands import curve_bands
-from mhlab.analysis.prior import PriorDraws
+from mhlab.analysis.checks.bands import curve_bands
+from mhlab.analysis.evidence.prior import PriorDraws
 from mhlab.arrays import Floats
 from mhlab.errors import InputError, SlowModelWarning
 from mhlab.model.binding import BoundModel
@@ -81,7 +81,7 @@ class _Assessor:
         likelihood = self._likelihood
         if likelihood is None or likelihood.width == 1:
             return {}
-        from mhlab.analysis.loo import leave_one_out
+        from mhlab.analysis.checks.loo import leave_one_out
 
         points = spread(self._draws, _count(likelihood.width, *_LOO_DRAWS))
         more = min(_SMALL_LOO_VALUES // likelihood.width, _SMALL_LOO_DRAWS)
@@ -98,7 +98,7 @@ class _Assessor:
         likelihood, prior = self._likelihood, self._model.term("log_prior", self._point)
         if likelihood is None or prior is None:
             return {}
-        from mhlab.analysis.sensitivity import sensitivity
+        from mhlab.analysis.checks.sensitivity import sensitivity
 
         count = _count(likelihood.width, *_LOO_DRAWS)
         rows, points = spread(self._quantities, count), spread(self._draws, count)
@@ -110,7 +110,7 @@ class _Assessor:
         replicates = self._replicates
         if replicates is None:
             return {}
-        from mhlab.analysis.predictive import check
+        from mhlab.analysis.checks.predictive import check
 
         count = _count(sum(column.size for column in replicates.observed.values()), *_REPLICATES)
         found = check(replicates, self._likelihood, spread(self._draws, count), self._checks_rng)

@@ -6,8 +6,8 @@ happens on the unconstrained scale, where a pole at a bound is one more tail.
 
 import numpy as np
 
-from mhlab.analysis.mixing import Flags
-from mhlab.analysis.ridges import endless_ridge
+from mhlab.analysis.convergence.mixing import Flags
+from mhlab.analysis.convergence.ridges import endless_ridge
 from mhlab.arrays import Floats
 from mhlab.model.support import Support
 from mhlab.model.target import Target

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mhlab.analysis import mixing
-from mhlab.analysis.mixing import TAILS, Flags, Mixing
-from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
+from mhlab.analysis.convergence import mixing
+from mhlab.analysis.convergence.mixing import TAILS, Flags, Mixing
+from mhlab.analysis.convergence.thresholds import MAX_R_HAT, MIN_ESS
 from mhlab.arrays import Floats, Integers
 from mhlab.compiler.native import inlined, machine_code
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mhlab.analysis.bridge import Estimate, log_integral
-from mhlab.analysis.factorised import integrate
-from mhlab.analysis.prior import Prior, PriorDraws
+from mhlab.analysis.evidence.bridge import Estimate, log_integral
+from mhlab.analysis.evidence.factorised import integrate
+from mhlab.analysis.evidence.prior import Prior, PriorDraws
 from mhlab.arrays import Floats, Integers
 from mhlab.errors import InputError, located
 from mhlab.model.binding import BoundModel

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from mhlab.analysis.landscape import Landscape, log_values
-from mhlab.analysis.quadrature import posterior
-from mhlab.analysis.transition import Candidates, Transition
+from mhlab.analysis.exact.landscape import Landscape, log_values
+from mhlab.analysis.exact.quadrature import posterior
+from mhlab.analysis.exact.transition import Candidates, Transition
 from mhlab.arrays import Floats, as_count, as_floats
 from mhlab.errors import InputError
 from mhlab.model.data import as_data

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mhlab.analysis import mixing
-from mhlab.analysis.mixing import Flags
-from mhlab.analysis.screening import Unmixed, find_unmixed
-from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
+from mhlab.analysis.convergence import mixing
+from mhlab.analysis.convergence.mixing import Flags
+from mhlab.analysis.convergence.screening import Unmixed, find_unmixed
+from mhlab.analysis.convergence.thresholds import MAX_R_HAT, MIN_ESS
 from mhlab.arrays import Floats
 from mhlab.errors import ConvergenceWarning, StuckChainWarning
 from mhlab.proposals.auto.mode import Mode, nearest_mode

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import Legendre
 
-from mhlab.analysis.landscape import Landscape, log_values
-from mhlab.analysis.posterior import Posterior
+from mhlab.analysis.exact.landscape import Landscape, log_values
+from mhlab.analysis.exact.posterior import Posterior
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.target import Target

@@ -9,7 +9,7 @@ import pandas as pd
 from mhlab.errors import InputError
 
 if TYPE_CHECKING:
-    from mhlab.analysis.assessment import Assessment
+    from mhlab.analysis.checks.assessment import Assessment
 
 # Below 4, a difference's standard error is not to be trusted (Sivula et al. 2020).
 _LEAST_DIFFERENCE = 4.0

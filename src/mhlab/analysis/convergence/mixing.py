@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from mhlab.analysis.thresholds import MAX_R_HAT, MIN_ESS
+from mhlab.analysis.convergence.thresholds import MAX_R_HAT, MIN_ESS
 from mhlab.arrays import Floats
 from mhlab.compiler.native import dot, inlined, machine_code
 

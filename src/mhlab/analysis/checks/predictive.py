@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
-from mhlab.analysis.bands import band
+from mhlab.analysis.checks.bands import band
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.over_draws import OverDraws

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mhlab.analysis.mixing import Flags
+from mhlab.analysis.convergence.mixing import Flags
 from mhlab.arrays import Floats
 from mhlab.model.target import Target
 

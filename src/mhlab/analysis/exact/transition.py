@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mhlab.analysis.landscape import Landscape
+from mhlab.analysis.exact.landscape import Landscape
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.proposals.base import Kernel

@@ -1,0 +1,1 @@
+"""Whether chains have converged. Start reading at `verdict`."""

@@ -1,0 +1,1 @@
+"""What a one-parameter chain does, by quadrature and transition matrix."""

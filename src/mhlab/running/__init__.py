@@ -1,0 +1,1 @@
+"""A run's chains from their starts to the verdict, and how long they run."""
