@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import mhlab
-from mhlab.running import length
+from mhlab.analysis.running import length
 
 
 def normal(x):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mhlab.running import length
+from mhlab.analysis.running import length
 from mhlab.study.loading import load_study
 from mhlab.study.outcome import Outcome
 from mhlab.study.simulation import simulate

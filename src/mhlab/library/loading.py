@@ -14,6 +14,7 @@ from mhlab.analysis import export
 from mhlab.analysis.checks.assessment import digest, spread
 from mhlab.analysis.convergence.verdict import Verdict, judge
 from mhlab.analysis.evidence.prior import Prior
+from mhlab.analysis.running.job import Progress
 from mhlab.arrays import Floats
 from mhlab.errors import InputError, located
 from mhlab.library.run import Run, same_density, with_derived
@@ -24,7 +25,6 @@ from mhlab.model.definition import Model
 from mhlab.model.support import Support, make_support
 from mhlab.model.variables import names_of
 from mhlab.proposals.base import Method
-from mhlab.running.job import Progress
 from mhlab.sampler.loop import Recording
 
 _COMPARED_DRAWS = 20  # At which the model must give the saved log density.

@@ -17,7 +17,7 @@ import numpy as np
 
 from mhlab.errors import InputError
 
-_LAYERS = ("library", "running", "analysis", "sampler", "proposals", "model")
+_LAYERS = ("library", "analysis", "sampler", "proposals", "model")
 _HOMES = tuple(f"mhlab.{layer}." for layer in _LAYERS)
 _MULTIVARIATE = {"multivariate_normal": ("mean", "cov"), "multivariate_t": ("loc", "shape", "df")}
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from mhlab import limits
 from mhlab.analysis.convergence.verdict import Verdict, to_within
+from mhlab.analysis.running.job import Progress
 from mhlab.arrays import Floats, as_count, as_seed
 from mhlab.errors import InputError, SlowModelWarning
 from mhlab.library.quantities import Prediction, Quantities
@@ -20,7 +21,6 @@ from mhlab.model.data import as_data
 from mhlab.model.derived import Derived
 from mhlab.model.variables import Variable, variables_of
 from mhlab.proposals.auto.mode import Mode, visited_modes
-from mhlab.running.job import Progress
 from mhlab.sampler.chain import generator
 from mhlab.sampler.report import ChainReport
 

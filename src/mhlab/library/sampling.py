@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from mhlab import limits
+from mhlab.analysis.running.job import Job
+from mhlab.analysis.running.length import USUAL_STEPS, run_as_needed
 from mhlab.arrays import Floats, as_count, as_floats, as_seed
 from mhlab.errors import InputError
 from mhlab.library.run import Run, finish
@@ -16,8 +18,6 @@ from mhlab.model.starts import check_start
 from mhlab.model.support import make_support
 from mhlab.proposals.auto.proposal import Auto
 from mhlab.proposals.base import Method
-from mhlab.running.job import Job
-from mhlab.running.length import USUAL_STEPS, run_as_needed
 from mhlab.sampler.chain import generator
 
 _CHAINS = 4

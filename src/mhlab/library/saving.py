@@ -15,6 +15,7 @@ from mhlab import __version__
 from mhlab.analysis.checks.assessment import digests
 from mhlab.analysis.convergence.verdict import Verdict
 from mhlab.analysis.evidence.prior import Prior
+from mhlab.analysis.running.job import Job, Progress
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.library import records
@@ -23,7 +24,6 @@ from mhlab.model.kinds import Filling
 from mhlab.model.support import Block, Support
 from mhlab.model.variables import Axis, Variable
 from mhlab.proposals.auto.mode import Mode
-from mhlab.running.job import Job, Progress
 from mhlab.sampler.chain import Bookmark
 from mhlab.sampler.report import ChainReport
 

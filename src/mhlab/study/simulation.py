@@ -12,14 +12,14 @@ from mhlab.analysis.convergence.integers import may_keep_a_value
 from mhlab.analysis.convergence.propriety import find_improper
 from mhlab.analysis.exact.quadrature import posterior
 from mhlab.analysis.moments import Moments
+from mhlab.analysis.running.job import Job
+from mhlab.analysis.running.length import short_run
 from mhlab.arrays import Floats
 from mhlab.errors import SlowModelWarning
 from mhlab.model.binding import BoundModel
 from mhlab.model.derived import Derived
 from mhlab.proposals.auto.proposal import Auto
 from mhlab.proposals.base import Adaptive
-from mhlab.running.job import Job
-from mhlab.running.length import short_run
 from mhlab.sampler.chain import Chains, generator
 from mhlab.sampler.driving import Allocate, Identity, drive, prepare
 from mhlab.sampler.setup import Preparation, Setup

@@ -8,13 +8,13 @@ import numpy as np
 
 from mhlab.analysis.convergence.propriety import find_improper
 from mhlab.analysis.convergence.verdict import FEW_DRAWS, IMPROPER, Verdict
+from mhlab.analysis.running.job import Job, Progress
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.binding import BoundModel
 from mhlab.model.derived import Derived
 from mhlab.model.replicates import Replicates
 from mhlab.proposals.auto.proposal import Auto
-from mhlab.running.job import Job, Progress
 
 # A third of a default run is enough for most priors. The others get a whole one more.
 _LENGTHS = {"chains": 4, "steps": 3_000, "burn_in": 600, "thin": 1}

@@ -10,12 +10,12 @@ import numpy as np
 from mhlab.analysis.convergence.screening import find_unmixed
 from mhlab.analysis.convergence.thresholds import MIN_ESS
 from mhlab.analysis.convergence.verdict import DISAGREEMENT, DIVERGENCES, FEW_DRAWS, IMPROPER
+from mhlab.analysis.running.job import Job, Progress
 from mhlab.errors import InputError
 from mhlab.model.derived import Derived
 from mhlab.model.target import Target
 from mhlab.proposals.base import Adaptive
 from mhlab.proposals.hamiltonian.hierarchy import hierarchy_of
-from mhlab.running.job import Job, Progress
 from mhlab.sampler.driving import prepare
 from mhlab.sampler.setup import Setup
 
