@@ -66,6 +66,7 @@ def comparison(results: Results, study: str, labels: Mapping[str, str], symbol: 
     means.set_yticks(range(len(variants)), list(labels.values()))
     means.invert_yaxis()
     means.set(title="(a) One run's estimate", xlabel=f"posterior mean of {symbol}")
+    means.locator_params("x", nbins=4)
     errors.set(title="(b) Its error", xlabel="RMSE")
     wide = table["rmse"].max() / table["rmse"].min() > 20
     log_scale(errors, "x", subs=(1, 3) if wide else (1, 2, 5))

@@ -74,7 +74,7 @@ def test_a_dear_model_that_mixes_slowly_gets_the_usual_burn_in(all_are_dear):
 
 
 def ridge(correlation):
-    """Its integer leaves only sweeps, and its walls leave no fit to cross the correlation."""
+    """Its integer leaves only sweeps, and its bounds leave no fit to cross the correlation."""
 
     def density(count, level):
         along = np.sum((level - level.mean()) ** 2) / (1 - correlation) + level.mean() ** 2

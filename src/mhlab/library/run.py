@@ -94,7 +94,7 @@ class Run(Quantities):
     @property
     def divergences(self) -> NDArray[np.int64]:
         """Per chain, after burn-in: trajectories that blew up or met zero density."""
-        return np.asarray(self._per_chain("divergences") + self._per_chain("walls"))
+        return np.asarray(self._per_chain("divergences") + self._per_chain("boundary_hits"))
 
     @property
     def choice(self) -> list[str]:

@@ -161,7 +161,7 @@ def _run(request: Request, heard: list[Interrupted]) -> int:
     from snakemake.cli import args_to_api, parse_config
     from snakemake.logging import logger
 
-    from mhlab.pipeline.run import Run
+    from mhlab.pipeline.execution import Execution
 
     study = request.study
     if study is not None and study.is_dir():
@@ -171,7 +171,7 @@ def _run(request: Request, heard: list[Interrupted]) -> int:
     config = parse_config(args.config)
     for key in config.keys() & {"study", "out"}:
         raise InputError(f"Give the {key} as `mhlab run STUDY.yaml --out DIR`, not with --config.")
-    run = Run(Settings.of(config | {"study": study}), folder, args.dryrun)
+    run = Execution(Settings.of(config | {"study": study}), folder, args.dryrun)
     args.config = [*(args.config or ()), "out=."]
     if study is not None:  # As a URI, because Snakemake would read a # or a colon in it as YAML.
         args.config.append(f"study={study.resolve().as_uri()}")
@@ -184,8 +184,8 @@ def _run(request: Request, heard: list[Interrupted]) -> int:
             undo.enter_context(run.folder.locked())
             run.folder.claim([SNAKEMAKE_LOG])
             run.terminal = undo.enter_context(_quietly(log))
-        Run.of_the_command = run
-        undo.callback(setattr, Run, "of_the_command", None)
+        Execution.of_the_command = run
+        undo.callback(setattr, Execution, "of_the_command", None)
         succeeded = args_to_api(args, parser)
     if heard:  # Snakemake has swallowed it.
         raise heard[0]

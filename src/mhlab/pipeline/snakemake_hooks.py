@@ -16,9 +16,9 @@ from snakemake.script import PythonScript
 
 from mhlab.errors import InputError
 from mhlab.files import write_text
+from mhlab.pipeline.execution import Execution
 from mhlab.pipeline.forking import FORKS, SERVER, JobKilledError, run_script
 from mhlab.pipeline.plan import Plan
-from mhlab.pipeline.run import Run
 from mhlab.pipeline.settings import Settings
 from mhlab.study.catalogue import Catalogue
 
@@ -38,7 +38,7 @@ def plan_run(workflow: Any, config: Mapping[str, Any]) -> Plan:
         runs, key = vars(workflow).setdefault("mhlab_runs", {}), (results, settings)
         if key not in runs:
             is_dry = workflow.output_settings.dryrun
-            runs[key] = Run.of_the_command or Run(settings, Path(results), is_dry)
+            runs[key] = Execution.of_the_command or Execution(settings, Path(results), is_dry)
             _supervise(workflow, runs[key], results)
     if FORKS:
         PythonScript.execute_script = _execute_script
@@ -59,7 +59,7 @@ def _is_ours(params: Any) -> bool:
     return isinstance(params.get("catalogue"), Catalogue)
 
 
-def _supervise(workflow: Any, run: Run, results: str) -> None:
+def _supervise(workflow: Any, run: Execution, results: str) -> None:
     """`onstart` will not do: it is ignored in a module, and comes before a checkpoint's jobs."""
     execute = workflow.execute
 
@@ -85,7 +85,7 @@ def _supervise(workflow: Any, run: Run, results: str) -> None:
                 with _plain_errors(run.terminal):
                     run.folder.claim(*to_be_written())
 
-            if run is Run.of_the_command:  # Snakemake's own handler would wait for the jobs.
+            if run is Execution.of_the_command:  # Snakemake's own handler would wait for the jobs.
                 signal.signal(signal.SIGTERM, on_sigterm)
             dag.postprocess_after_update = after_checkpoint
             run.begin(*to_be_written())

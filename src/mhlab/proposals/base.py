@@ -41,7 +41,7 @@ class Offer(NamedTuple):
     log_correction: Floats  # log q(current | candidate) - log q(candidate | current)
     # Running totals of the trajectories that were given up: they blew up, or met zero density.
     divergences: Floats
-    walls: Floats
+    boundary_hits: Floats
     energy: Floats  # The Hamiltonian at the start of the last trajectory. NaN for other moves.
 
 

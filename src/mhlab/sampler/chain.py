@@ -69,7 +69,7 @@ class Bookmark:
     # Totals since burn-in.
     accepted: Integers
     divergences: Floats
-    walls: Floats
+    boundary_hits: Floats
     log_densities: Floats
     steps: int = 0
     tuned: Tuned | None = None
@@ -114,7 +114,7 @@ class Chains:
             left_start=np.ones(count, dtype=bool),
             accepted=np.zeros(count, dtype=np.int64),
             divergences=np.zeros(count),
-            walls=np.zeros(count),
+            boundary_hits=np.zeros(count),
             log_densities=np.zeros(count),
         )
 
@@ -135,7 +135,7 @@ class Chains:
         at = self._evaluator.positions()
         candidate = Draw(at, np.full(count, np.nan), np.zeros((count, width)))
         offer = Offer(
-            candidate, np.zeros(count), mark.divergences, mark.walls, np.full(count, np.nan)
+            candidate, np.zeros(count), mark.divergences, mark.boundary_hits, np.full(count, np.nan)
         )
         self._kernel, self._move = kernel, kernel.move(count, self._target)
         self._group = loop.Group(
@@ -168,7 +168,7 @@ class Chains:
         for block in self.blocks(steps - mark.steps):
             watch(block)
         mark.left_start = (mark.accepted > 0) | (steps == 0)
-        mark.accepted[:] = mark.divergences[:] = mark.walls[:] = mark.log_densities[:] = 0
+        mark.accepted[:] = mark.divergences[:] = mark.boundary_hits[:] = mark.log_densities[:] = 0
         mark.steps = 0
 
     def blocks(self, steps: int, thin: int = 1) -> Iterator[Floats]:
@@ -236,7 +236,7 @@ class Chains:
                 evaluations=round(evaluations[chain]),
                 cost=round(cost_of(mark.spent, chain)),
                 divergences=int(mark.divergences[chain]),
-                walls=int(mark.walls[chain]),
+                boundary_hits=int(mark.boundary_hits[chain]),
                 left_start=bool(mark.left_start[chain]),
                 choice=tuned.choice,
                 reason=tuned.reason,

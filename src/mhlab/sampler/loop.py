@@ -74,7 +74,7 @@ def advance(
         if group.stop[0]:
             return STOPPED
         column = np.uint64(record.first + step - random.first)
-        given_up = offer.divergences[0] + offer.walls[0] if kept.energy.size else 0.0
+        given_up = offer.divergences[0] + offer.boundary_hits[0] if kept.energy.size else 0.0
         for update in range(random.noise.shape[2]):
             propose(move, target, current, random.noise[:, step, update], offer)
 
@@ -96,7 +96,7 @@ def advance(
             kept.log_density[chain, column] = current.at.log_density[chain]
         if kept.energy.size:  # A chain that follows trajectories runs alone.
             kept.energy[0, column] = offer.energy[0]
-            kept.diverging[0, column] = offer.divergences[0] + offer.walls[0] - given_up
+            kept.diverging[0, column] = offer.divergences[0] + offer.boundary_hits[0] - given_up
         if record.trace.accepted.size:
             _trace(record.trace, int(column), current, candidate, group.masks[0] != 0)
     return FINISHED

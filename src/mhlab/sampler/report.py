@@ -14,7 +14,7 @@ class ChainReport:
     evaluations: int  # Of the density, alone or with its gradient.
     cost: int  # Every candidate, feasible or not, and GRADIENT_COST for each gradient.
     divergences: int  # Trajectories whose energy blew up or overflowed.
-    walls: int  # Trajectories that met zero density.
+    boundary_hits: int  # Trajectories that met zero density.
     left_start: bool  # By the end of burn-in.
     choice: str  # The move that a self-tuning proposal arrived at.
     reason: str

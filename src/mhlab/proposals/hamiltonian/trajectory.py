@@ -101,7 +101,7 @@ def _propose(
         copy(move.start.state, at.state[0])
         copy(move.start.gradient, offer.candidate.gradient[0])
     elif not returning:
-        (offer.walls if result.outcome == _AT_BOUNDARY else offer.divergences)[0] += 1
+        (offer.boundary_hits if result.outcome == _AT_BOUNDARY else offer.divergences)[0] += 1
     if reversible or result.outcome == _AT_BOUNDARY:  # There too, so that the audit learns of it.
         evaluate(target, at)
     if not reversible:

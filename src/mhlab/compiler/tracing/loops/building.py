@@ -16,7 +16,7 @@ from mhlab.compiler.graph.indices import gap, plus, times
 from mhlab.compiler.graph.loops import Loop, State, loop_index, variable
 from mhlab.compiler.passes.narrow import last_values_by_parts
 from mhlab.compiler.tracing.branches import Tree, any_of, explore, joined, leaves
-from mhlab.compiler.tracing.loops.carrying import Ending, Held, Plan
+from mhlab.compiler.tracing.loops.carrying import Carrying, Ending, Held
 from mhlab.compiler.tracing.loops.lists import growth_of
 from mhlab.compiler.tracing.loops.rewriting import Exit
 from mhlab.compiler.tracing.loops.sequences import Items
@@ -31,7 +31,7 @@ MOST_STEPS = 100_000  # Of a loop whose length is not known. After that Python i
 _MOST_RUNS = 12  # Each shows something new, and two or three are usual.
 
 
-class Run(NamedTuple):
+class StepRun(NamedTuple):
     """Of the step, along each of its paths."""
 
     start: Snapshot  # From before the loop.
@@ -45,7 +45,7 @@ class LoopBuilder:
     """Call `settle`, then `loop`, then `finish`. Until the last, the variables are in disorder."""
 
     def __init__(self, items: Items, step: Step) -> None:
-        self._items, self._step, self._plan = items, step, Plan(items.most)
+        self._items, self._step, self._carrying = items, step, Carrying(items.most)
         self._depth = current_path().depth
         self._index = loop_index(self._depth, items.most)
         self._exit = variable(self._depth, "exit", (), INT)
@@ -53,25 +53,30 @@ class LoopBuilder:
         self._doubt = variable(self._depth, "doubt", (), BOOL)
 
     def _variables(self, slot: Slot) -> list[Node]:
-        position, layout = list(self._plan.carried).index(slot), self._plan.carried[slot].layout
+        position, layout = (
+            list(self._carrying.carried).index(slot),
+            self._carrying.carried[slot].layout,
+        )
         parts = enumerate(leaves_of(layout) if layout else ())
         return [variable(self._depth, (position, i), leaf.shape, leaf.dtype) for i, leaf in parts]
 
     def _unbound(self, slot: Slot) -> Node:
         """For a temporary: the variable that says that no step has assigned it yet."""
-        return variable(self._depth, (list(self._plan.carried).index(slot), "unbound"), (), BOOL)
+        return variable(
+            self._depth, (list(self._carrying.carried).index(slot), "unbound"), (), BOOL
+        )
 
-    def settle(self) -> Run:
+    def settle(self) -> StepRun:
         """The first run that shows nothing new."""
         for _ in range(_MOST_RUNS):
             run = self._run()
-            if not self._plan.learn(run.endings, run.entries):
+            if not self._carrying.learn(run.endings, run.entries):
                 return run
         raise Unsettled("its variables keep changing their types")
 
-    def _run(self) -> Run:
+    def _run(self) -> StepRun:
         firsts, entries = {}, {}
-        for slot, carried in self._plan.carried.items():
+        for slot, carried in self._carrying.carried.items():
             if not carried.is_temporary:
                 first = Held.by(slot)
                 assert first
@@ -83,7 +88,7 @@ class LoopBuilder:
         entry = Snapshot(self._step, self._items.at)
         tree = explore(lambda: self._take_step(start, entry), current_path().inner)
         start.restore()
-        return Run(start, firsts, entries, tree, _endings(tree))
+        return StepRun(start, firsts, entries, tree, _endings(tree))
 
     def _take_step(self, start: Snapshot, entry: Snapshot) -> Ending:
         assert self._items.at
@@ -95,8 +100,8 @@ class LoopBuilder:
         edited = [slot.holder for slot in changed] + [growth.list for growth in growths]
         if not all(start.has(holder) or isinstance(holder, Memory) for holder in edited):
             raise Untraceable("it both edits and replaces a list or an object")
-        slots = [*self._plan.carried, *(slot for slot in changed if start.has(slot.holder))]
-        self._plan.sharing.note_marks(s.memory for s in entry.memories if start.has(s.memory))
+        slots = [*self._carrying.carried, *(slot for slot in changed if start.has(slot.holder))]
+        self._carrying.sharing.note_marks(s.memory for s in entry.memories if start.has(s.memory))
         touched, path = entry.touched_arrays(), current_path()
         held = {slot: Held.by(slot) for slot in slots}
         return Ending(exit, held, list(path.decisions), path.doubts, touched, growths)
@@ -106,20 +111,20 @@ class LoopBuilder:
     ) -> dict[Slot, list[Symbol]]:
         """Give each carried slot a value that is made of these nodes, or else unbind it."""
         made = {}
-        for slot, carried in self._plan.carried.items():
+        for slot, carried in self._carrying.carried.items():
             if slot in nodes and carried.layout:
                 pairs = zip(nodes[slot], leaves_of(carried.layout), strict=True)
                 made[slot] = [Symbol(node, leaf.kind) for node, leaf in pairs]
                 slot.put(put_together(carried.layout, iter(made[slot])))
             elif slot.get() is not UNBOUND:
                 slot.put(UNBOUND)
-        self._plan.sharing.link(made, start, is_entry)
+        self._carrying.sharing.link(made, start, is_entry)
         return made
 
-    def _states(self, run: Run, ending: Ending) -> Iterator[State]:
+    def _states(self, run: StepRun, ending: Ending) -> Iterator[State]:
         """As they would be if the step always ended in this way."""
         doubts = list(ending.doubts)
-        for slot, carried in self._plan.carried.items():
+        for slot, carried in self._carrying.carried.items():
             own, held = self._variables(slot), ending.held.get(slot)
             zeros = [graph.broadcast(constant(0.0), node.shape) for node in own]
             yield from map(State, own, run.firsts.get(slot, zeros), held.nodes if held else own)
@@ -133,7 +138,7 @@ class LoopBuilder:
         yield State(self._running, constant(True), constant(ending.exit is Exit.NEXT))
         yield State(self._doubt, constant(False), any_of(doubts))
 
-    def loop(self, run: Run) -> Loop:
+    def loop(self, run: StepRun) -> Loop:
         def following(ending: Ending) -> list[Node]:
             return [state.following for state in self._states(run, ending)]
 
@@ -153,9 +158,9 @@ class LoopBuilder:
         states.append(State(self._running, starts, _not(any_of(stops))))
         return Loop(self._index, steps, tuple(states), self._running)
 
-    def finish(self, run: Run, loop: Loop, has_else: bool) -> Exit:
+    def finish(self, run: StepRun, loop: Loop, has_else: bool) -> Exit:
         """Give the variables the values that they have after the loop. Returns its Exit."""
-        last, carried = last_values_by_parts(loop), self._plan.carried
+        last, carried = last_values_by_parts(loop), self._carrying.carried
         nodes = {slot: [last[own] for own in self._variables(slot)] for slot in carried}
         for slot, symbols in self._assign(nodes, run.start, is_entry=False).items():
             stride, helds = carried[slot].stride, [ending.held.get(slot) for ending in run.endings]
@@ -165,7 +170,7 @@ class LoopBuilder:
                     symbol.memory.unbound = last[self._unbound(slot)]
             elif stride is not None and not loop.running:
                 slot.put(_counter(plus(run.firsts[slot][0], stride * loop.count), symbols[0].kind))
-        for growth in self._plan.growths.values():
+        for growth in self._carrying.growths.values():
             growth.list.note_growth(growth.items * loop.count)
         current_path().doubts.append(last[self._doubt])
         if math.isinf(self._items.most):

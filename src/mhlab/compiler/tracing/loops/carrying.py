@@ -56,7 +56,7 @@ class Carried(NamedTuple):
 
 
 @dataclass
-class Plan:
+class Carrying:
     """All that the runs so far have shown."""
 
     most_steps: float

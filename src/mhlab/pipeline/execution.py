@@ -21,8 +21,10 @@ from mhlab.study.spec import digest
 _COMPUTED = ("work/", "draws/", "seeds/")
 
 
-class Run:
-    of_the_command: ClassVar["Run | None"] = None  # `mhlab run` makes it before Snakemake starts.
+class Execution:
+    of_the_command: ClassVar["Execution | None"] = (
+        None  # `mhlab run` makes it before Snakemake starts.
+    )
 
     def __init__(self, settings: Settings, results: Path, is_dry: bool) -> None:
         """Loads and checks the studies. After a mistake in one, its old report must not stand."""
