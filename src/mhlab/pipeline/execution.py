@@ -22,9 +22,8 @@ _COMPUTED = ("work/", "draws/", "seeds/")
 
 
 class Execution:
-    of_the_command: ClassVar["Execution | None"] = (
-        None  # `mhlab run` makes it before Snakemake starts.
-    )
+    # `mhlab run` makes it before Snakemake starts.
+    of_the_command: ClassVar["Execution | None"] = None
 
     def __init__(self, settings: Settings, results: Path, is_dry: bool) -> None:
         """Loads and checks the studies. After a mistake in one, its old report must not stand."""

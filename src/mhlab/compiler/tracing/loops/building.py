@@ -53,18 +53,15 @@ class LoopBuilder:
         self._doubt = variable(self._depth, "doubt", (), BOOL)
 
     def _variables(self, slot: Slot) -> list[Node]:
-        position, layout = (
-            list(self._carrying.carried).index(slot),
-            self._carrying.carried[slot].layout,
-        )
+        carried = self._carrying.carried
+        position, layout = list(carried).index(slot), carried[slot].layout
         parts = enumerate(leaves_of(layout) if layout else ())
         return [variable(self._depth, (position, i), leaf.shape, leaf.dtype) for i, leaf in parts]
 
     def _unbound(self, slot: Slot) -> Node:
         """For a temporary: the variable that says that no step has assigned it yet."""
-        return variable(
-            self._depth, (list(self._carrying.carried).index(slot), "unbound"), (), BOOL
-        )
+        position = list(self._carrying.carried).index(slot)
+        return variable(self._depth, (position, "unbound"), (), BOOL)
 
     def settle(self) -> StepRun:
         """The first run that shows nothing new."""
