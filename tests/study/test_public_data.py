@@ -107,7 +107,8 @@ def test_gaas_laser_gives_a_sensible_remaining_life(write, public_data):
     np.testing.assert_allclose(left, straight_line, rtol=0.1)
 
 
-def test_faithful_in_both_labellings_is_flagged(write, public_data):
+def test_faithful_gives_both_labellings_equal_weight(write, public_data):
+    """By symmetry w has the mean 1/2. In one labelling alone it would be 0.35 or 0.65."""
     model = """
         import numpy as np
 
@@ -123,5 +124,6 @@ def test_faithful_in_both_labellings_is_flagged(write, public_data):
         starts: {a: {w: 0.5, mean: [1.5, 5], sd: 1}, b: {w: 0.5, mean: [5, 1.5], sd: 1}}
     """
     tables = run_study(write, public_data, "faithful.csv", model, settings).tables
-    assert not tables["ranking"]["converged"].any()
-    assert tables["posterior"].empty
+    assert tables["ranking"]["converged"].all()
+    weight = tables["posterior"].set_index("parameter").loc["w"]
+    assert abs(weight["mean"] - 0.5) < COMBINED_ERRORS * weight["mcse_mean"] < 0.05
