@@ -176,3 +176,26 @@ def test_a_slow_model_is_asked_little_and_not_far_out():
     assert found(density, NOISE) == ""
     assert np.abs(asked).max() < 20
     assert len(asked) < 200
+
+
+def test_an_integer_between_bounds_is_never_taken_for_a_ridge():
+    counts, times = np.random.default_rng(0).poisson(np.repeat([3.0, 1.5], 25)), np.arange(50)
+
+    def log_density(change, rates):
+        means = np.where(times < change, rates[0], rates[1])
+        return np.sum(counts * np.log(means) - means) - rates.sum()
+
+    change = {"kind": "integer", "lower": 1, "upper": 49}
+    model = mhlab.Model(
+        {"change": change, "rates": {"size": 2, "lower": 0}}, log_density=log_density
+    )
+    assert all(mhlab.sample(model, seed=seed).converged for seed in range(20))
+
+
+def test_a_flat_ridge_is_found_beside_an_integer():
+    def log_density(k, a, b):
+        return -0.5 * (a + b) ** 2 - k
+
+    parameters = {"k": {"kind": "integer", "lower": 0, "upper": 3}, "a": {}, "b": {}}
+    run = mhlab.sample(mhlab.Model(parameters, log_density=log_density), seed=1)
+    assert run.verdict.reason == "improper"

@@ -47,7 +47,8 @@ def find_improper(target: Target, draws: Floats) -> str:
         low, middle, high = np.sort(states, axis=0)[np.array([1, 3, 5]) * len(states) // 6]
         sds = np.where(high > low, (high - low) / 2, 1.0)  # Robust, as the draws may be wild.
         typical = states[np.abs((states - middle) / sds).sum(axis=1).argmin()]
-        axes = _principal_axes(states)
+        # An integer between two bounds has no tail, and its steps would mislead Laplace's method.
+        axes = _principal_axes(states, ~(support.rounded & support.two_sided))
         base = _clear_of_bounds(support, typical) if support.logarithmic.any() else typical
         way = _endless_line(free, base, sds, axes[:_MAX_AXES])
         if way is None and len(axes):
@@ -83,16 +84,19 @@ def _clear_of_bounds(support: Support, state: Floats) -> Floats:
     return state + 1.6 * _ROOM * np.select([below & ~above, above & ~below], [1, -1])
 
 
-def _principal_axes(states: Floats) -> Floats:
+def _principal_axes(whole_states: Floats, moving: Flags) -> Floats:
     """Of the correlations, as rows of one sd, longest first. None if many, or if some are nil."""
+    states = whole_states[:, moving]
     count, size = states.shape
     if 1 < size <= min(_MAX_DIMENSION_FOR_AXES, count) and np.ptp(states, axis=0).all():
         offsets = states - states.mean(axis=0)
         scales = np.abs(offsets).mean(axis=0)  # Their squares might overflow.
         _, lengths, axes = np.linalg.svd(np.nan_to_num(offsets / scales), full_matrices=False)
         if lengths[-1] > 1e-14 * lengths[0]:
-            return np.asarray(axes * scales * lengths[:, None] / np.sqrt(count))
-    return np.empty((0, size))
+            whole_axes = np.zeros((size, moving.size))
+            whole_axes[:, moving] = axes * scales * lengths[:, None] / np.sqrt(count)
+            return whole_axes
+    return np.empty((0, moving.size))
 
 
 def _endless_line(target: Target, base: Floats, sds: Floats, axes: Floats) -> Floats | None:

@@ -80,9 +80,10 @@ def endless_ridge(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
 def _frames(target: Target, base: Floats, top: float, sds: Floats, axes: Floats) -> Floats:
     """Each is a way out, and then the ways across it. A funnel is far from straight, so a log
     scale is always followed, but an axis only if a straight step along it stays high."""
-    logarithmic, size = target.support.logarithmic, len(base)
-    scales = np.flatnonzero(logarithmic)[np.argsort(-sds[logarithmic])][:_MAX_SCALES]
-    frames = [sign * np.roll(np.diag(sds), -i, axis=0) for i in scales for sign in (1, -1)]
+    logarithmic, size, moving = target.support.logarithmic, len(axes), axes.any(axis=0)
+    coordinates, is_scale = np.diag(sds)[moving], logarithmic[moving]
+    scales = np.flatnonzero(is_scale)[np.argsort(-sds[moving][is_scale])][:_MAX_SCALES]
+    frames = [sign * np.roll(coordinates, -i, axis=0) for i in scales for sign in (1, -1)]
     straight = [sign * np.roll(axes, -i, axis=0) for sign in (1, -1) for i in range(_MAX_AXES)]
     steps = _FIRST_STEP * np.array(straight)[:, 0]
     heights = target.probe(base + steps / _shrink(steps, logarithmic)[:, None])[0]
