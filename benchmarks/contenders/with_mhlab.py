@@ -6,7 +6,10 @@ from protocol import CHAINS, Job, cpu_seconds
 
 import mhlab
 
-SLOW_SECONDS, SEEDS_IF_SLOW = 10, 3
+
+def has_enough_seeds(seeds, seconds):
+    """A run of over ten seconds gets three seeds, and one of over a minute gets one."""
+    return seconds > 60 or (seconds > 10 and seeds >= 3)
 
 
 def starts(bounds, seed):
@@ -39,7 +42,7 @@ def main():
             fresh = cpu_seconds()
         results = {"draws": run.draws, "names": run.names, "converged": run.converged}
         job.save("mhlab", seconds=seconds, fresh=fresh, **results)
-        if seconds > SLOW_SECONDS and seed >= SEEDS_IF_SLOW:
+        if has_enough_seeds(seed, seconds):
             break
 
 
