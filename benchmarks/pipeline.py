@@ -80,11 +80,15 @@ def best_in_turns(*runs: Callable[[], Cost]) -> list[Cost]:
     return [Cost(*np.min(costs, axis=0)) for costs in zip(*turns, strict=True)]
 
 
+def rival_name(options: argparse.Namespace) -> str:
+    return "mhlab 0.2.0" if options.before == RELEASE else options.before
+
+
 def example(options: argparse.Namespace, scratch: Path) -> Comparison:
     old, new = Checkout(options.before, scratch), Checkout(ROOT, scratch)
     study = old.folder / "examples/remaining_life/study.yaml"
     costs = best_in_turns(lambda: old.run_study(study), lambda: new.run_study(study))
-    return Comparison("the example study", options.before, *costs)
+    return Comparison("the example study", rival_name(options), *costs)
 
 
 def rerun(_options: argparse.Namespace, scratch: Path) -> Comparison:
@@ -126,7 +130,7 @@ def everything(options: argparse.Namespace, scratch: Path) -> Comparison:
         Checkout(source, scratch).run("snakemake", "--cores", CORES)
         for source in (options.before, ROOT)
     ]
-    return Comparison("the whole pipeline, cold", options.before, *costs)
+    return Comparison("the whole pipeline, cold", rival_name(options), *costs)
 
 
 COMPARISONS = {function.__name__: function for function in (example, rerun, chains, everything)}
