@@ -23,6 +23,7 @@ from small_study import OUT, run, write_project
 from table_check import differences
 
 from mhlab import cli
+from mhlab.pipeline.forking import SERVER, JobKilledError
 
 COMPILING = re.compile(r"mhlab is compiling its sampler.*\n")  # Said until Numba has cached it.
 ONE_LINE_STUDY = "{model: model.py, parameters: {x: }, starts: {a: {x: -9}, b: {x: 9}}, steps: %d}"
@@ -165,7 +166,7 @@ def test_a_slow_derived_is_announced_before_the_chains_run(write):
     words = words_for("mhlab", "run", write("s.yaml", ONE_LINE_STUDY % 20_000))
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
         first = next(line for line in process.stderr if not COMPILING.match(line))
-        process.terminate()
+        process.kill()
     assert re.match(r"Note: in auto, derived runs as plain Python, and may take \d\d+ min", first)
 
 
@@ -258,3 +259,9 @@ def test_deleted_results_come_back_on_the_cores_that_the_process_may_use(project
     done = run(project, "--verbose", preexec_fn=lambda: os.sched_setaffinity(0, one))
     assert "Provided cores: 1 " in done.stderr
     assert all(path.exists() for path in deleted)
+
+
+def test_no_job_starts_after_an_interruption(monkeypatch):
+    monkeypatch.setattr(SERVER, "is_interrupted", True)
+    with pytest.raises(JobKilledError, match="interrupted"):
+        SERVER.call(print)

@@ -44,6 +44,7 @@ class _Server:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
+        self.is_interrupted = False  # Snakemake may swallow the interruption, and go on.
 
     def start(self) -> None:
         if self._process or not FORKS:
@@ -62,6 +63,8 @@ class _Server:
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """In a new process, which has this one's folder, environment and standard error."""
+        if self.is_interrupted:
+            raise JobKilledError("The run was interrupted.")
         if not FORKS:
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                 return pool.submit(function, *arguments).result()

@@ -50,6 +50,7 @@ def _listen(heard: list[Interrupted]) -> None:
 
     def stop(number: int, _frame: Any) -> None:
         heard.append(Interrupted(number))
+        SERVER.is_interrupted = True
         SERVER.stop()
         kill_children()
         raise heard[0]
