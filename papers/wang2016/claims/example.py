@@ -157,7 +157,7 @@ def unchecked_walk(results: Results) -> Finding:
         "point midway between the components can change the parity. Always reject a candidate "
         "outside the support.",
         {"w3_unchecked": table, "w3_fresh_samples": fresh},
-        caveat=f"On {of_any.value:.0%} of fresh samples the chain leaves [0, 1].",
+        caveat=f"On {of_any:.0%} of fresh samples the chain leaves [0, 1].",
     )
 
 
