@@ -376,3 +376,4 @@ FAMILIES = {
         discrete=True,
     ),
 }
+COMMON_FAMILIES = list(FAMILIES)  # Those that are tested against SciPy over their whole range.
