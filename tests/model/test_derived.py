@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, stats
 
 import mhlab
 
@@ -82,3 +82,13 @@ def test_each_axis_of_a_derived_matrix_takes_the_labels_that_it_follows():
         *("turned[low, p]", "turned[low, q]", "turned[high, p]", "turned[high, q]"),
         *("of_q[low]", "of_q[high]", "lows[p, 0]", "lows[p, 1]"),
     )
+
+
+def test_a_quantity_that_solves_an_ode_stays_compiled_within_the_solver_s_tolerance():
+    def derived(rate):
+        return integrate.odeint(lambda n, _: rate * n * (1 - n), 0.05, [0, 5], rtol=1e-5)[1, 0]
+
+    rates = np.array([[0.5], [1.0]])
+    quantity = mhlab.Model(["rate"], lambda: 0, derived=derived).bind().derived(rates[0])
+    assert quantity.audit(rates)
+    assert quantity.function.compile(rates).compiled

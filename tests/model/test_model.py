@@ -84,6 +84,8 @@ def test_a_model_by_name_gives_the_chain_of_the_same_one_on_x(likelihood, compil
         (["x", "y"], lambda x, y: -(x**2) - 2 * y**2),
         (["lambda", "\N{MICRO SIGN}"], lambda lambda_, μ: -(lambda_**2) - 2 * μ**2),
         ({"v": {"size": 2}}, lambda v: -(v[0] ** 2) - 2 * v[1] ** 2),
+        (["a", "b"], lambda *given: -(given[0][0] ** 2) - 2 * given[0][1] ** 2),
+        (["a", "b"], lambda a, weight=2, b=0: -(a**2) - weight * b**2),
         (["a"], lambda a: -math.pow(a, 2) - 8),
         (["a"], lambda a: -(a[0] ** 2) - 8),
     ],
@@ -91,6 +93,23 @@ def test_a_model_by_name_gives_the_chain_of_the_same_one_on_x(likelihood, compil
 def test_arguments_are_found_however_they_are_written(parameters, density):
     bound = mhlab.Model(parameters, log_density=density).bind()
     assert bound.log_density(np.array([1.0, 2.0])[: len(bound.names)]) == -9
+
+
+def test_a_parameter_s_name_is_not_taken_for_the_vector_where_it_can_be_the_parameter():
+    point = np.array([1.0, 2, 3, 4])
+    square = mhlab.Model({"x": {"size": (2, 2)}}, lambda x: np.trace(x))
+    assert square.bind().log_density(point) == 5
+    beside = mhlab.Model(["a", "b"], log_density=lambda x: 0.0, derived=lambda b: {"c": b})
+    assert beside.bind().derived(point[:2]).names == ("c",)
+    unclear = mhlab.Model(["a", "b"], log_density=lambda a: np.sum(a), derived=lambda b: b)
+    with pytest.raises(mhlab.InputError, match="only 'a', which may be that parameter or the"):
+        unclear.bind()
+
+
+def test_a_parameter_called_x_is_the_same_in_the_prior_alone():
+    parameters = {"x": {}, "y": {"lower": 0, "upper": 4}}
+    model = mhlab.Model(parameters, lambda x: -0.5 * x**2, lambda x, y: -((x - y) ** 2))
+    assert_means(mhlab.sample_prior(model, seed=1), [0, 2])
 
 
 def test_the_likelihood_is_not_asked_where_the_prior_is_zero():

@@ -1,5 +1,6 @@
 """A model on its data: the one object that the library and studies both work from."""
 
+import inspect
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,8 +12,8 @@ import numpy as np
 from mhlab import limits
 from mhlab.arrays import Floats
 from mhlab.errors import InputError, located, suggestion
-from mhlab.model.calls import Call, Calls, Function, binds, pinned
-from mhlab.model.curves import Curves
+from mhlab.model.calls import Call, Calls, Function, find_aliases, pinned
+from mhlab.model.curves import read_curves
 from mhlab.model.data import Data, as_data, changed, spelling
 from mhlab.model.derived import Derived
 from mhlab.model.gaps import find_gaps, gap_error
@@ -43,16 +44,22 @@ class BoundModel:
         return self.declared or variables_of(self.names)
 
     @cached_property
+    def aliases(self) -> dict[str, str]:
+        return find_aliases(self.functions, self.variables, self.support, self.data)
+
+    @property
     def _calls(self) -> Calls:
-        return Calls(self.functions, self.variables, self.support, self.data)
+        return Calls(self.variables, self.support, self.data, self.aliases)
 
     @cached_property
     def log_density(self) -> Function:
         """Of `x`, and of `data` if there are any."""
-        return self._calls.density() if self.declared else self.functions["log_density"]
+        return (
+            self._calls.density(self.functions) if self.declared else self.functions["log_density"]
+        )
 
     def call(self, role: str) -> Call | None:
-        return self._calls.call(role) if role in self.functions else None
+        return self._calls.call(role, self.functions[role]) if role in self.functions else None
 
     @cached_property
     def density_call(self) -> Call:
@@ -85,7 +92,7 @@ class BoundModel:
         """Tries each function once, so that a mistake in one does not wait for the chains."""
         self.replicates(point)
         if call := self.call("curves"):
-            Curves(call, point, point)(point, np.random.default_rng(0))
+            read_curves(call(point, np.random.default_rng(0)))
         return self.derived(point)
 
 
@@ -154,12 +161,16 @@ def bind_function(function: Any, table: Any, support: Support) -> BoundModel:
     if not callable(function):
         raise InputError(f"The log-density must be a function or a mhlab.Model, not {function!r}.")
     data = None if table is None else as_data(table)
-    if not binds(function, data):
+    try:
+        inspect.signature(function).bind(*["x"] if data is None else ["x", "data"])
+    except ValueError:  # It is written in C, and does not say.
+        pass
+    except TypeError:
         raise InputError(
             f"The log-density must be a function of ({'x' if data is None else 'x, data'}), since "
             f"{'no ' * (data is None)}data is given. {HOW_TO_PASS_DATA} For parameters by name, "
             "use mhlab.Model."
-        )
+        ) from None
     return BoundModel({"log_density": function}, support, data)
 
 

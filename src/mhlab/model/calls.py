@@ -1,7 +1,7 @@
 """Turns functions of named parameters into functions of the vector `x`.
 
-The adapter is generated source, such as `f(shape=x[0], rate=x[1:22], data=data)`. It is what a user
-would write by hand, so it costs nothing once compiled.
+The adapter is generated source, such as `f(x[0], x[1:22], data)`. It is what a user would write by
+hand, so it costs nothing once compiled.
 """
 
 import inspect
@@ -25,8 +25,7 @@ Function = Callable[..., Any]
 TERMS = ("log_prior", "log_population", "log_likelihood")
 OUTPUTS = ("derived", "simulate", "curves")
 
-_Argument = inspect.Parameter
-_POSITIONAL = (_Argument.POSITIONAL_ONLY, _Argument.POSITIONAL_OR_KEYWORD)
+_UNSTATED = inspect.signature(lambda x, data=None: None).parameters
 
 
 @dataclass(frozen=True)
@@ -65,34 +64,16 @@ class Call:
         return ""
 
 
+@dataclass(frozen=True)
 class Calls:
-    def __init__(
-        self,
-        functions: Mapping[str, Any],
-        variables: Sequence[Variable],
-        support: Support,
-        data: Data | None,
-    ) -> None:
-        self._functions, self._support, self._data = functions, support, data
-        # Python reads an argument's name in this form, which has one letter mu and not two.
-        self._variables = {unicodedata.normalize("NFKC", v.name): v for v in variables}
-        # Those whose entries are not simply their columns, by their names in the adapter.
-        self._filled = {v.name: f"v{i}" for i, v in enumerate(variables) if v.filling}
-        self._vector = {"x"}
-        if "x" in self._variables and any(
-            argument.name in self._variables.keys() - {"x"}
-            for function in filter(callable, functions.values())
-            for argument in _arguments(function)
-        ):
-            self._vector = set()
-        density = functions.get("log_density")
-        self._on_vector = density is not None and self._takes_vector(density, is_density=True)
-        if self._on_vector:
-            self._vector |= {argument.name for argument in _arguments(density)[:1]}
+    """Gives each argument of a model's functions what its name asks for."""
 
-    def call(self, role: str) -> Call | None:
-        if (given := self._functions.get(role)) is None:
-            return None
+    variables: Sequence[Variable]
+    support: Support
+    data: Data | None
+    aliases: Mapping[str, str]  # See `find_aliases`.
+
+    def call(self, role: str, given: Function | Mapping[str, Function]) -> Call:
         if isinstance(given, Mapping):
             scope = {f"f{i}": function for i, function in enumerate(given.values())}
             items = zip(given, scope.items(), strict=True)
@@ -100,33 +81,26 @@ class Calls:
             body = f"{{{', '.join(pairs)}}}"
         else:
             scope, body = {"f": given}, self._source(role, "f", given)
-        is_random = any(a.name == "rng" for f in scope.values() for a in _arguments(f))
+        is_random = any("rng" in _arguments(function) for function in scope.values())
         function = self._define(role, "x, data, rng", body, scope)
-        return Call(role, function, self._data, self._support, is_random)
+        return Call(role, function, self.data, self.support, is_random)
 
-    def density(self) -> Function:
+    def density(self, functions: Mapping[str, Any]) -> Function:
         """Of `x`, and of `data` if there are any."""
-        given = self._functions.get("log_density")
-        if given and self._on_vector and not self._filled and binds(given, self._data):
-            return given
-        scope = {r: self._functions[r] for r in ("log_density", *TERMS) if r in self._functions}
-        terms = {role: self._source(role, role, function) for role, function in scope.items()}
-        if "log_density" in terms:
-            body = terms["log_density"]
-        else:
-            # Half the cost of np.sum, which matters to a model that stays in Python.
-            *first, body = (f"np.asarray({term}).sum()" for term in terms.values())
-            for i, term in reversed(list(enumerate(first))):
-                # What the prior rules out may break the likelihood, so it never gets there.
-                body = f"p{i} if (p{i} := {term}) == -np.inf else p{i} + ({body})"
-        return self._define("log_density", "x" if self._data is None else "x, data", body, scope)
+        scope = {role: functions[role] for role in ("log_density", *TERMS) if role in functions}
+        # Half the cost of np.sum, which matters to a model that stays in Python.
+        total = "{}" if "log_density" in scope else "np.asarray({}).sum()"
+        *first, body = (total.format(self._source(role, role, f)) for role, f in scope.items())
+        for i, term in reversed(list(enumerate(first))):
+            # What the prior rules out may break the likelihood, so it never gets there.
+            body = f"p{i} if (p{i} := {term}) == -np.inf else p{i} + ({body})"
+        return self._define("log_density", "x" if self.data is None else "x, data", body, scope)
 
     def _define(self, role: str, arguments: str, body: str, scope: dict[str, Function]) -> Function:
         """It stands in for the user's last function, so that messages point into their file."""
         scope = {alias: getattr(function, "py_func", function) for alias, function in scope.items()}
         home = getattr(next(reversed(scope.values()), None), "__code__", None)
-        filled = {self._filled[v.name]: v for v in self._variables.values() if v.filling}
-        names = {"__name__": __name__, "np": np, **filled, **scope}
+        names = {"__name__": __name__, "np": np, "variables": self.variables, **scope}
         function = eval(f"lambda {arguments}: {body}", names)
         function.__name__ = role
         if home:
@@ -134,93 +108,97 @@ class Calls:
             function.__code__ = function.__code__.replace(**place)
         return function
 
-    def _takes_vector(self, function: Function, is_density: bool) -> bool:
-        """Whether it is written as `f(x, data)`, whatever it calls the two."""
-        names = [
-            argument.name
-            for argument in _arguments(function)
-            if argument.kind is not argument.VAR_POSITIONAL and argument.default is argument.empty
-        ]
-        if any(argument.kind is argument.VAR_KEYWORD for argument in _arguments(function)):
-            return bool(names) and names[0] in self._vector
-        if not names:
-            return is_density
-        if len(names) > 2 or "rng" in names or names[0] == "data":
-            return False
-        if any(self._find(name) for name in names[1:]):
-            return False
-        if not self._find(names[0]):
-            return is_density or self._on_vector
-        if self._support.dimension > 1 or self._filled or names[0] in self._vector:
-            return is_density or names[0] in self._vector
-        # The only parameter has the argument's name. It is a number, unless it is used as a vector.
-        point = self._support.on_scale(True).to_points(np.zeros((1, 1)))[0]
-        rest = [self._data][: len(names) - 1]
-        return _raises(function, point[0], *rest) and not _raises(function, point, *rest)
-
-    def _find(self, name: str) -> Variable | None:
-        """`lambda_` serves for the parameter `lambda`."""
-        return self._variables.get(name) or self._variables.get(name.removesuffix("_"))
-
     def _source(self, role: str, alias: str, function: Function) -> str:
-        arguments = _arguments(function)
-        by_position = role == "log_density" and self._on_vector
-        if role == "derived" and "log_density" in self._functions:
-            by_position = self._takes_vector(function, is_density=False)
-        if by_position and binds(function, self._data) and "rng" not in [a.name for a in arguments]:
-            return f"{alias}({self._whole()}{'' if self._data is None else ', data'})"
-        passed = {}
-        for position, argument in enumerate(arguments):
+        arguments, places = _arguments(function), _places(self.variables)
+        named = {name: self._entries(places[name]) for name in arguments if name in places}
+        meanings = {"x": self._whole(), "data": None if self.data is None else "data"}
+        aliased = {name: meanings[meaning] for name, meaning in self.aliases.items()}
+        values = {"data": meanings["data"], "rng": "rng" if role in OUTPUTS else None}
+        # Beside another parameter, a parameter's name never stands for the whole vector.
+        values |= aliased | named if len(named) > 1 else named | aliased
+        passed, by_keyword = [], False
+        for name, argument in arguments.items():
+            by_keyword |= not values.get(name) or argument.kind is argument.KEYWORD_ONLY
             if argument.kind is argument.VAR_KEYWORD:
-                rest = [name for name in self._variables if name not in passed]
-                named = (f"{name!r}: {self._value(role, name)}" for name in rest)
-                passed[argument.name] = f"**{{{', '.join(named)}}}"
-            elif argument.kind is not argument.VAR_POSITIONAL:
-                is_vector = by_position and not position
-                value = self._whole() if is_vector else self._value(role, argument.name)
-                if value is not None:
-                    keyword = argument.kind is not argument.POSITIONAL_ONLY
-                    passed[argument.name] = f"{argument.name}=" * keyword + value
-                elif argument.default is argument.empty:
-                    raise InputError(self._unknown(role, argument.name))
-        return f"{alias}({', '.join(passed.values())})"
+                rest = ((i, v.name) for i, v in enumerate(self.variables) if v.name not in named)
+                passed += [f"**{{{key!r}: {self._entries(i)}}}" for i, key in rest]
+            elif values.get(name):
+                passed.append(f"{name}=" * by_keyword + f"{values[name]}")
+            elif argument.default is argument.empty:
+                raise InputError(self._unknown(role, name))
+        return f"{alias}({', '.join(passed)})"
 
-    def _value(self, role: str, name: str) -> str | None:
-        if name in self._vector:
-            return self._whole()
-        if name == "data" and self._data is not None:
-            return "data"
-        if variable := self._find(name):
-            return self._entries(variable)
-        return "rng" if name == "rng" and role in OUTPUTS else None
-
-    def _entries(self, variable: Variable) -> str:
-        if variable.filling:
-            return f"{self._filled[variable.name]}.take(x)[()]"
-        first, last = variable.columns[0], variable.columns[-1]
-        if not variable.shape:
-            return f"x[{first}]"
-        is_scattered = last - first >= len(variable.columns)
-        key = list(variable.columns) if is_scattered else f"{first}:{last + 1}"
-        return f"x[{key}]" if len(variable.shape) == 1 else f"x[{key}].reshape({variable.shape})"
+    def _entries(self, place: int) -> str:
+        variable, columns = self.variables[place], self.variables[place].columns
+        if variable.filling or len(variable.shape) > 1 or not isinstance(columns, range):
+            return f"variables[{place}].take(x)[()]"
+        return f"x[{columns.start}:{columns.stop}]" if variable.shape else f"x[{columns.start}]"
 
     def _whole(self) -> str:
         """The user's `x` holds every entry of every parameter, so fixing one moves no other."""
-        parts = (f"np.ravel({self._entries(v)})" for v in self._variables.values())
-        return f"np.concatenate([{', '.join(parts)}])" if self._filled else "x"
+        if not any(variable.filling for variable in self.variables):
+            return "x"
+        parts = (f"np.ravel({self._entries(place)})" for place in range(len(self.variables)))
+        return f"np.concatenate([{', '.join(parts)}])"
 
     def _unknown(self, role: str, name: str) -> str:
         if name == "data":
             return f"{role} takes data, but no data is given."
         if name == "rng":
             return f"{role} cannot take rng: a density must give the same value each time."
-        advice = suggestion(name, self._variables)
-        if name in (self._data or ()):
+        names = [variable.name for variable in self.variables]
+        advice = suggestion(name, names)
+        if name in (self.data or ()):
             advice = f" For the column, take the argument data and read data.{name}."
         return (
             f"{role} takes {name!r}, which is no parameter.{advice} "
-            f"It may take {', '.join(self._variables)}, x and data."
+            f"It may take {', '.join(names)}, x and data."
         )
+
+
+def find_aliases(
+    functions: Mapping[str, Any], variables: Sequence[Variable], support: Support, data: Data | None
+) -> dict[str, str]:
+    """The arguments that stand for "x", the whole vector, or for "data".
+
+    A `log_density(x, data)` may call the two what it likes, and so may a `derived` beside it.
+    """
+    arguments = {role: _arguments(f) for role, f in functions.items() if callable(f)}
+    parameters = _places(variables).keys()
+    taken = {name for own in arguments.values() for name in own if name in parameters}
+
+    def is_vector(name: str) -> bool:
+        """A parameter's name can be, if no function would otherwise see the other parameters."""
+        if name not in parameters or len(variables) > 1:
+            return name not in parameters or taken == {name}
+        if variables[0].shape or name == "x":
+            return len(variables[0].shape) <= 1
+        (point,) = support.on_scale(True).to_points(np.zeros((1, 1)))
+        density, rest = functions["log_density"], [data] * (len(arguments["log_density"]) > 1)
+        return _raises(density, point[0], *rest) and not _raises(density, point, *rest)
+
+    aliases = {"x": "x"} if is_vector("x") else {}
+    density = _by_position(arguments.get("log_density", {}), taken)
+    first = next(iter(density), None)
+    if first and is_vector(first):
+        derived = _by_position(arguments.get("derived", {}), taken)
+        return aliases | density | ({} if derived.keys() & (taken - {first}) else derived)
+    if first and len(variables) > 1:
+        raise InputError(
+            f"log_density takes only {first!r}, which may be that parameter or the vector of all. "
+            "Give the vector a name that no parameter has, or take each parameter by name."
+        )
+    return aliases
+
+
+def _by_position(
+    arguments: Mapping[str, inspect.Parameter], parameters: set[str]
+) -> dict[str, str]:
+    """What they would mean as (x, data). Nothing, if their names show that they are not those."""
+    names = [name for name, a in arguments.items() if a.kind < a.VAR_POSITIONAL and name != "rng"]
+    if names[:1] == ["data"] or parameters & (arguments.keys() - names[:1]):
+        return {}
+    return dict(zip(names, ("x", "data"), strict=False))
 
 
 def pinned(value: Any, callers: tuple[Any, ...] = ()) -> Any:
@@ -242,20 +220,21 @@ def pinned(value: Any, callers: tuple[Any, ...] = ()) -> Any:
     return copy
 
 
-def binds(function: Function, data: Data | None) -> bool:
-    """Whether it can be called as `function(x)`, or with data as `function(x, data)`."""
-    arguments, given = _arguments(function), 1 if data is None else 2
-    positional = [argument for argument in arguments if argument.kind in _POSITIONAL]
-    if any(argument.kind is argument.VAR_POSITIONAL for argument in arguments):
-        return True
-    return given <= len(positional) and all(a.default is not a.empty for a in positional[given:])
+def _places(variables: Sequence[Variable]) -> dict[str, int]:
+    """By the name of the argument that asks for each. `lambda_` serves for `lambda`."""
+    # Python reads an argument's name in this form, which has one letter mu and not two.
+    places = {unicodedata.normalize("NFKC", v.name): i for i, v in enumerate(variables)}
+    return {f"{name}_": place for name, place in places.items()} | places
 
 
-def _arguments(function: Any) -> list[_Argument]:
+def _arguments(function: Any) -> Mapping[str, inspect.Parameter]:
+    """One that is written in C, or takes only *args, is taken to be of (x, data)."""
     try:
-        return list(inspect.signature(function).parameters.values())
-    except ValueError:  # It is written in C.
-        return [_Argument("args", _Argument.VAR_POSITIONAL)]
+        every = inspect.signature(function).parameters
+    except ValueError:
+        return _UNSTATED
+    stated = {name: a for name, a in every.items() if a.kind is not a.VAR_POSITIONAL}
+    return stated if stated or not every else _UNSTATED
 
 
 def _raises(function: Function, *arguments: Any) -> bool:

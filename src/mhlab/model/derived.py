@@ -10,7 +10,7 @@ from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.calls import Call
 from mhlab.model.labelling import labelled
-from mhlab.model.over_draws import Keys, OverDraws, as_mapping, keys_to
+from mhlab.model.over_draws import Keys, OverDraws, as_mapping
 from mhlab.model.variables import Axis, Variable, as_labels, counted, names_of
 
 
@@ -34,8 +34,8 @@ def _read(result: Any, role: str) -> tuple[list[Variable], list[Keys]]:
         first, end = end, end + array.size
         axes = (Axis(as_labels(entries)),) if entries else counted(array.shape)
         variables.append(Variable(name, range(first, end), axes))
-        keys = () if named is None else keys_to(result, key)
-        parts += [keys + keys_to(value, label) for label in entries or ()] or [keys]
+        keys = () if named is None else (key,)
+        parts += [(*keys, label) for label in entries or ()] or [keys]
     return variables, parts
 
 

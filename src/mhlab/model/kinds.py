@@ -1,17 +1,17 @@
 """The kinds of parameter. A new kind is one more class here, and its name in `KINDS`.
 
 A kind says which of a parameter's entries get a column in the draws, where those may lie, and how
-a chain's state maps to them. A state of zeros is a kind's centre, around which starts are drawn.
+a chain's state `z` maps to them. Each map is written once, in NumPy, and is traced as a model is.
+A state of zeros is a kind's centre, around which starts are drawn.
 """
 
 import math
-from collections.abc import Callable
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.model.transforms import Scale, Transform
 
 Shape = tuple[int, ...]
 
@@ -19,6 +19,14 @@ TYPING_SLACK = 1e-6  # What typing a start with a few decimals may cost an equat
 # A matrix counts as singular if the earlier variables leave a variable less than this share of its
 # variance. SciPy's multivariate densities raise an error from about 2e-10.
 _LEAST_UNEXPLAINED = 1e-8
+
+
+class Scale(IntEnum):
+    """What a coordinate of the state is to the parameters. Its value counts the bounds it has."""
+
+    LINEAR = 0
+    LOG = 1
+    LOGIT = 2
 
 
 class Filling(NamedTuple):
@@ -31,14 +39,12 @@ class Filling(NamedTuple):
 class Kind:
     """Real numbers, each between its own bounds. The other kinds change what they must."""
 
-    whole = False  # Its values are rounded.
+    whole = False  # Its values are whole numbers.
     least_length = 0  # Of its last axis. With 0 it may be a single number.
     square = False  # It is one symmetric matrix, so one size serves both axes.
     equations = 0  # That each row satisfies. Each saves the state a coordinate.
     own_bounds: tuple[float, float] | None = None  # If it takes no others.
-    scale: Scale | None = None  # Of the state, if it defines `forward` and `inverse`.
-    forward: Callable[..., tuple[Any, Any]]
-    inverse: Callable[..., Floats]
+    joint_scale: Scale | None = None  # If each row is transformed as a whole, in either space.
 
     def columns(self, shape: Shape) -> int:
         return math.prod(shape)
@@ -50,10 +56,27 @@ class Kind:
         """Of its columns, given the declared ones."""
         return self.own_bounds or (lower, upper)
 
-    @property
-    def transform(self) -> Transform | None:
-        """Of each row as a whole. None if its entries are transformed one by one."""
-        return Transform(self.forward, self.inverse, self.scale) if self.scale else None
+    @staticmethod
+    def forward(z: Any, lower: Floats, upper: Floats) -> tuple[Any, Any]:
+        """The values, and log |Jacobian| up to a constant. The entries are bounded alike."""
+        if np.isfinite(lower[0]) and np.isfinite(upper[0]):
+            # From the nearer bound, which keeps the digits. `abs` would have no derivative at 0.
+            depth = np.where(z > 0, z, -z)
+            odds = np.exp(-depth)
+            gap = (upper - lower) * odds / (1 + odds)
+            return np.where(z > 0, upper - gap, lower + gap), -np.sum(depth + 2 * np.log(1 + odds))
+        if np.isfinite(lower[0]):
+            return lower + np.exp(z), np.sum(z)
+        return (upper - np.exp(z), np.sum(z)) if np.isfinite(upper[0]) else (z, 0.0)
+
+    @staticmethod
+    def inverse(x: Floats, lower: Floats, upper: Floats) -> Floats:
+        """The states, with a row for each row of `x`."""
+        if np.isfinite(lower[0]) and np.isfinite(upper[0]):
+            return np.log(x - lower) - np.log(upper - x)
+        if np.isfinite(lower[0]):
+            return np.log(x - lower)
+        return np.log(upper - x) if np.isfinite(upper[0]) else x
 
     def objection(self, row: Floats) -> str | None:
         """Why a start cannot have this row, as a clause in which {} stands for the name."""
@@ -61,10 +84,17 @@ class Kind:
 
 
 class Integer(Kind):
+    """A real number, rounded. `Support` widens its bounds by half a unit."""
+
     whole = True
 
     def bounds(self, lower: Floats, upper: Floats) -> tuple[Any, Any]:
         return np.ceil(lower), np.floor(upper)
+
+    @staticmethod
+    def forward(z: Any, lower: Floats, upper: Floats) -> tuple[Any, Any]:
+        x, log_jacobian = Kind.forward(z, lower, upper)
+        return np.floor(x + 0.5), log_jacobian
 
     def objection(self, row: Floats) -> str | None:
         return "is not a whole number in {}" if (row % 1).any() else None
@@ -76,7 +106,7 @@ class Simplex(Kind):
     least_length = 2
     equations = 1
     own_bounds = (0.0, 1.0)
-    scale = Scale.LOGIT
+    joint_scale = Scale.LOGIT
 
     def bounds(self, lower: Floats, upper: Floats) -> tuple[Any, Any]:
         return 0.0, 1.0 + TYPING_SLACK  # One entry may round to 1.
@@ -102,7 +132,7 @@ class Ordered(Kind):
     """By the logarithms of its gaps. Between two bounds, the gaps are a simplex."""
 
     least_length = 1
-    scale = Scale.LOG
+    joint_scale = Scale.LOG
 
     @staticmethod
     def forward(z: Any, lower: Floats, upper: Floats) -> tuple[Any, Any]:
@@ -137,7 +167,7 @@ class SumToZero(Kind):
     least_length = 2
     equations = 1
     own_bounds = (-math.inf, math.inf)
-    scale = Scale.LINEAR
+    joint_scale = Scale.LINEAR
 
     @staticmethod
     def forward(z: Any, *_bounds: Floats) -> tuple[Any, Any]:
@@ -163,7 +193,7 @@ class Correlation(Kind):
     least_length = 2
     square = True
     own_bounds = (-1.0, 1.0)
-    scale = Scale.LOGIT
+    joint_scale = Scale.LOGIT
 
     def columns(self, shape: Shape) -> int:
         return shape[0] * (shape[0] - 1) // 2
@@ -213,7 +243,7 @@ class Covariance(Correlation):
 
     least_length = 1
     own_bounds = (-math.inf, math.inf)
-    scale = Scale.LOG
+    joint_scale = Scale.LOG
 
     def columns(self, shape: Shape) -> int:
         return shape[0] * (shape[0] + 1) // 2

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.compiler.compiling import agree
+from mhlab.compiler.compiling import agree_at, compile_function
+from mhlab.compiler.routine import Code, Sizes
 from mhlab.errors import InputError
 from mhlab.model.calls import Call
-from mhlab.model.row_function import RowFunction
 
 _EXTREMES = 8  # Of this many parameters, the extreme draws are where compiled code must agree.
 _BLOCK_VALUES = 2**19  # 4 MB: enough to hide the cost of a call.
 
-Keys = tuple[tuple[Any, bool], ...]  # Into a result: each key, and whether it is an attribute.
+Keys = tuple[Any, ...]  # They lead into a result, one after another.
 
 
 def as_mapping(result: Any) -> Mapping[Any, Any] | None:
@@ -28,26 +28,18 @@ def as_mapping(result: Any) -> Mapping[Any, Any] | None:
     return dict(result.items()) if hasattr(result, "items") else None
 
 
-def keys_to(result: Any, key: Any) -> Keys:
-    return ((key, not hasattr(result, "items")),)
-
-
 def _joined(result: Any, parts: tuple[Keys, ...]) -> Any:
     arrays = []
     for keys in parts:
         part = result
-        for key, is_attribute in keys:
-            part = getattr(part, key) if is_attribute else part[key]
+        for key in keys:
+            part = part[key] if hasattr(part, "items") else getattr(part, key)
         arrays.append(np.ravel(part))
     return np.concatenate(arrays) * 1.0
 
 
-def _chosen(function: Any, data: Any, parts: tuple[Keys, ...], x: Any, _noise: Any) -> Any:
+def _row(function: Any, data: Any, parts: tuple[Keys, ...], x: Any, _noise: Any) -> Any:
     return 0.0, _joined(function(x, data, None), parts)
-
-
-def _whole(function: Any, data: Any, x: Any, _noise: Any) -> Any:
-    return 0.0, np.ravel(np.asarray(function(x, data, None)))
 
 
 def _extremes(rows: Floats) -> Floats:
@@ -60,7 +52,7 @@ class OverDraws:
 
     def __init__(self, call: Call, width: int, parts: tuple[Keys, ...] = ((),)) -> None:
         self.call, self.width, self._parts = call, width, parts
-        self._compiled: RowFunction | None = None
+        self._code: Code | None = None
 
     def plain(self, point: Floats, rng: np.random.Generator | None = None) -> Floats:
         result = self.call(point, rng)
@@ -72,38 +64,38 @@ class OverDraws:
                 f"draw, and at {self.call.support.describe(point)} it does not."
             ) from error
 
-    def compile(self, rows: Floats) -> RowFunction:
+    def compile(self, rows: Floats) -> Code:
         """On first use. It is checked against Python at the extremes of `rows`."""
-        if self._compiled is None:
-            bound, checks = (self.call.function, self.call.data), _extremes(rows)
-            if self._parts == ((),):
-                self._compiled = RowFunction(_whole, bound, checks, self.width)
-            else:
-                self._compiled = RowFunction(_chosen, (*bound, self._parts), checks, self.width)
-        return self._compiled
+        if self._code is None:
+            bound = (self.call.function, self.call.data, self._parts)
+            sizes = Sizes(rows.shape[1], 0, self.width)
+            self._code = compile_function(_row, bound, sizes, _extremes(rows))
+        return self._code
 
     def audit(self, rows: Floats) -> bool:
         """Whether it agrees with Python at further rows. If not, it goes on in Python."""
-        compiled, checks = self.compile(rows), _extremes(rows)
-        code = compiled.code
+        code, checks = self.compile(rows), _extremes(rows)
         with np.errstate(all="ignore"):
             found, right = (f(checks, vector_size=self.width) for f in (code.fast, code.plain))
-        if code.compiled and not agree(found, right).all():
-            compiled.code = code.demoted()
-        return compiled.code is code
+        if code.compiled and not agree_at(code, checks, found, right).all():
+            self._code = code.demoted()
+        return self._code is code
 
     def blocks(
         self, rows: Floats, plain: Callable[[Floats], Floats] | None = None
     ) -> Iterator[Floats]:
         """Where a value is not finite, Python has the last word, through `plain` if given."""
         plain = plain or self.plain
-        compiled, step = self.compile(rows), math.ceil(_BLOCK_VALUES / self.width)
+        code, step = self.compile(rows), math.ceil(_BLOCK_VALUES / self.width)
         for first in range(0, len(rows), step):
             block = rows[first : first + step]
-            values = compiled(block)
-            for row in np.flatnonzero(~np.isfinite(values).all(axis=1)):
-                values[row] = plain(block[row])
-            yield values
+            if not code.compiled:
+                yield np.array([plain(point) for point in block])
+                continue
+            out = code.fast(block, vector_size=self.width)  # Its last column is NaN in doubt.
+            for row in np.flatnonzero(~np.isfinite(out).all(axis=1)):
+                out[row, :-1] = plain(block[row])
+            yield out[:, :-1]
 
     def __call__(self, rows: Floats, columns: Any = slice(None)) -> Floats:
         out, done = np.empty((len(rows), np.arange(self.width)[columns].size)), 0

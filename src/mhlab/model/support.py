@@ -1,30 +1,19 @@
 """Where the parameters may lie, and the scale on which a chain moves."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mhlab.arrays import Floats, as_floats
+from mhlab.arrays import Floats, Integers, as_floats
 from mhlab.compiler.compiling import compile_function
 from mhlab.compiler.routine import Code, Sizes
 from mhlab.errors import InputError
-from mhlab.model.kinds import KINDS
-from mhlab.model.transforms import (
-    IDENTITY,
-    UNBOUNDING,
-    Piece,
-    Scale,
-    Transform,
-    to_parameters,
-    to_states,
-)
+from mhlab.model.kinds import KINDS, Kind, Scale
 
 SPACES = ("natural", "unconstrained")
 _MAX_RUNS = 16  # Slices make faster code than gathers, but too many make the code long.
@@ -44,19 +33,42 @@ class Block(NamedTuple):
         return slice(self.first, self.first + self.size)
 
 
+class Piece(NamedTuple):
+    """Some columns that one kind transforms in one call."""
+
+    kind: Kind
+    free: Any  # Their places in the state: a slice, or indices.
+    places: Any  # And among the parameters.
+    lower: Floats  # The bounds that the transform keeps to.
+    upper: Floats
+    rows: int  # Of a matrix whose rows are each transformed alone.
+
+
 class Layout(NamedTuple):
     """All that `place` needs to know."""
 
     pieces: tuple[Piece, ...]
-    order: Any
+    order: Any  # Sorts the joined pieces. None if they are in order.
     least: Floats
     greatest: Floats
     constraints: Floats
 
 
+def to_parameters(layout: Layout, z: Any) -> tuple[Any, Any]:
+    """The parameters at a state, feasible or not, and the log Jacobian."""
+    parts, log_jacobian = [], 0.0
+    for piece in layout.pieces:
+        own = z[piece.free] if piece.rows == 1 else z[piece.free].reshape(piece.rows, -1)
+        x, term = piece.kind.forward(own, piece.lower, piece.upper)
+        parts.append(np.ravel(x))
+        log_jacobian = log_jacobian + term
+    x = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    return x if layout.order is None else x[layout.order], log_jacobian
+
+
 def place(layout: Layout, z: Any, _noise: Any = None) -> tuple[Any, Any]:
     """The log Jacobian, which is -inf at an infeasible state, and the parameters."""
-    x, log_jacobian = to_parameters(layout.pieces, layout.order, z)
+    x, log_jacobian = to_parameters(layout, z)
     feasible = np.all((x >= layout.least) & (x <= layout.greatest))
     if len(layout.constraints):
         feasible = feasible & np.all(layout.constraints[:, :-1] @ x <= layout.constraints[:, -1])
@@ -111,28 +123,28 @@ class Support:
         return whole
 
     @cached_property
+    def rounded(self) -> NDArray[np.bool_]:
+        """Per coordinate of the state: it is an integer's."""
+        return self.integers[self.has_coordinate]
+
+    @cached_property
+    def _scales(self) -> Integers:
+        """Per parameter: a `Scale`."""
+        scales = np.isfinite([self.lower, self.upper]).sum(axis=0) * self.unconstrained
+        for block in self.blocks:
+            if KINDS[block.kind].joint_scale is not None:
+                scales[block.places] = KINDS[block.kind].joint_scale
+        return np.asarray(scales)
+
+    @cached_property
     def logarithmic(self) -> NDArray[np.bool_]:
         """Per coordinate of the state: it is on a log or logit scale."""
-        return ~self._coordinates_on(Scale.LINEAR)
+        return np.not_equal(self._scales[self.has_coordinate], Scale.LINEAR)
 
     @cached_property
     def two_sided(self) -> NDArray[np.bool_]:
         """Per coordinate of the state: it is on a logit scale."""
-        return self._coordinates_on(Scale.LOGIT)
-
-    @cached_property
-    def rounded(self) -> NDArray[np.bool_]:
-        """Per coordinate of the state: it is an integer's."""
-        whole = np.zeros(self.free_dimension, dtype=bool)
-        for piece in self.layout.pieces:
-            whole[piece.free] = piece.whole
-        return whole
-
-    def _coordinates_on(self, scale: Scale) -> NDArray[np.bool_]:
-        found = np.zeros(self.free_dimension, dtype=bool)
-        for piece in self.layout.pieces:
-            found[piece.free] = piece.transform.scale is scale
-        return found
+        return np.equal(self._scales[self.has_coordinate], Scale.LOGIT)
 
     @property
     def layout(self) -> Layout:
@@ -150,24 +162,29 @@ class Support:
 
     @cached_property
     def transformed(self) -> bool:
-        return any(p.transform is not IDENTITY or p.whole for p in self.layout.pieces)
+        return bool(self.blocks or self._scales.any())
 
     def on_scale(self, unconstrained: bool) -> "Support":
         return replace(self, unconstrained=unconstrained)
 
+    def _widened(self) -> tuple[Floats, Floats]:
+        """The bounds of the real numbers that give the parameters, of which some are rounded."""
+        return self.lower - 0.5 * self.integers, self.upper + 0.5 * self.integers
+
     def state_bounds(self) -> tuple[Floats, Floats]:
-        lower, upper = np.full((2, self.free_dimension), [[-np.inf], [np.inf]])
-        for piece in self.layout.pieces:
-            if piece.transform is IDENTITY:
-                lower[piece.free], upper[piece.free] = piece.lower, piece.upper
-        return lower, upper
+        lower, upper = (ends[self.has_coordinate] for ends in self._widened())
+        return np.where(self.logarithmic, -np.inf, lower), np.where(self.logarithmic, np.inf, upper)
 
     def to_state(self, points: Floats) -> Floats:
         """Of one point, or of each row."""
         if not self.transformed:
             return points.copy()
-        states = to_states(self.layout.pieces, np.atleast_2d(points), self.free_dimension)
-        return states if points.ndim == 2 else states[0]
+        states = np.empty((*points.shape[:-1], self.free_dimension))
+        for piece in self.layout.pieces if points.size else ():
+            x = points[..., piece.places].reshape(-1, len(piece.lower) // piece.rows)
+            z = piece.kind.inverse(x, piece.lower, piece.upper)
+            states[..., piece.free] = z.reshape(*points.shape[:-1], -1)
+        return states
 
     def to_points(self, states: Floats) -> Floats:
         """Of each row, feasible or not."""
@@ -201,56 +218,32 @@ class Support:
         return None
 
 
-class _Treatment(NamedTuple):
-    """Of one parameter. Neighbours that are treated alike make one piece."""
-
-    transform: Transform
-    whole: bool
-    block: Block | None = None  # If it is transformed together with others.
-
-
 @lru_cache(maxsize=64)
 def _layout(support: Support) -> Layout:
-    margin = 0.5 * support.integers
-    lower, upper = support.lower - margin, support.upper + margin
-    bounded = list(zip(np.isfinite(lower).tolist(), np.isfinite(upper).tolist(), strict=True))
-    treatments = [
-        _Treatment(UNBOUNDING[ends] if support.unconstrained else IDENTITY, whole)
-        for ends, whole in zip(bounded, support.integers.tolist(), strict=True)
-    ]
-    for block in support.blocks:
-        own = KINDS[block.kind].transform
-        if own:
-            treatments[block.places] = [_Treatment(own, False, block)] * block.size
+    is_linear = support._scales == Scale.LINEAR
+    lower, upper = np.where(is_linear, [[-np.inf], [np.inf]], support._widened())
+    # A block makes a piece, and so do real numbers that have bounds on the same sides.
+    keys = -1 - np.isfinite(lower) - 2 * np.isfinite(upper)
+    for index, block in enumerate(support.blocks):
+        keys[block.places] = index
+    is_scattered = np.count_nonzero(np.diff(keys)) >= _MAX_RUNS
+    columns = np.argsort(keys, kind="stable") if is_scattered else np.arange(len(keys))
 
-    groups = [list(run) for _, run in groupby(range(support.dimension), treatments.__getitem__)]
-    order = None
-    if len(groups) > _MAX_RUNS:
-        alike: dict[_Treatment, list[int]] = defaultdict(list)
-        for run in groups:
-            alike[treatments[run[0]]] += run
-        groups = list(alike.values())
-        order = np.argsort(np.concatenate(groups))
-
-    coordinates = np.cumsum(support.has_coordinate) - 1
-    pieces = []
-    for group in map(np.array, groups):
-        transform, whole, joint = treatments[group[0]]
-        free, places = coordinates[group[support.has_coordinate[group]]], _as_slice(group)
-        ends, rows = (lower[group], upper[group]), joint.rows if joint else 1
-        pieces.append(Piece(transform, _as_slice(free), places, *ends, whole, rows))
+    coordinates, pieces = np.cumsum(support.has_coordinate) - 1, []
+    for group in np.split(columns, np.flatnonzero(np.diff(keys[columns])) + 1):
+        block = support.blocks[keys[group[0]]] if keys[group[0]] >= 0 else Block("real", 0, 0)
+        kind, free = KINDS[block.kind], _as_slice(coordinates[group[support.has_coordinate[group]]])
+        rows = 1 if kind.joint_scale is None else block.rows
+        pieces.append(Piece(kind, free, _as_slice(group), lower[group], upper[group], rows))
 
     # A state that rounds onto a bound has no inverse. One within a denormal of it has few digits,
     # and any division by a scale would put it there.
-    is_open = np.array([t.transform is not IDENTITY and not t.whole for t in treatments])
-    above = np.maximum(np.nextafter(support.lower, np.inf), support.lower + sys.float_info.min)
-    below = np.minimum(np.nextafter(support.upper, -np.inf), support.upper - sys.float_info.min)
-    least, greatest = (
-        np.where(is_open, above, support.lower),
-        np.where(is_open, below, support.upper),
-    )
-    limit = sys.float_info.max
-    least, greatest = np.maximum(least, -limit), np.minimum(greatest, limit)
+    is_closed, tiny, huge = is_linear | support.integers, sys.float_info.min, sys.float_info.max
+    above = np.maximum(np.nextafter(support.lower, np.inf), support.lower + tiny)
+    below = np.minimum(np.nextafter(support.upper, -np.inf), support.upper - tiny)
+    least = np.where(is_closed, support.lower, above).clip(min=-huge)
+    greatest = np.where(is_closed, support.upper, below).clip(max=huge)
+    order = np.argsort(columns) if is_scattered else None
     return Layout(tuple(pieces), order, least, greatest, support.constraints)
 
 

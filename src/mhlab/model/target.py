@@ -17,8 +17,7 @@ from mhlab.compiler.tracing.sandbox import is_pure
 from mhlab.errors import InputError, describe
 from mhlab.model.data import Data
 from mhlab.model.evaluation import Evaluator, positions_at
-from mhlab.model.support import Layout, Support, place
-from mhlab.model.transforms import to_parameters
+from mhlab.model.support import Layout, Support, place, to_parameters
 
 # A first look only, since each point costs a plain call. The audit sees where the chains went.
 _STARTS_COMPARED = 2
@@ -34,7 +33,7 @@ def log_target(function: Any, data: Any, layout: Layout, z: Any, _noise: Any) ->
     if len(layout.constraints):
         log_jacobian, x = place(layout, z)
     else:  # The transforms keep to the bounds, so a trajectory need not pay for checking them.
-        x, log_jacobian = to_parameters(layout.pieces, layout.order, z)
+        x, log_jacobian = to_parameters(layout, z)
     return _density(function, data, x, None)[0] + log_jacobian, None
 
 
