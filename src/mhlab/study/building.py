@@ -10,7 +10,7 @@ from mhlab.arrays import Floats
 from mhlab.errors import InputError, located
 from mhlab.model.binding import BoundModel
 from mhlab.model.calls import TERMS
-from mhlab.model.curves import Curves
+from mhlab.model.curves import read_curves
 from mhlab.model.data import as_data
 from mhlab.model.definition import ROLES, Model
 from mhlab.proposals.auto.proposal import Auto
@@ -85,7 +85,7 @@ def quantity_names(model: BoundModel, point: Floats) -> set[str]:
     names = {name.partition("[")[0] for name in model.derived(point).names}
     names |= {variable.name for variable in model.variables} | set(model.data or ())
     if call := model.call("curves"):
-        for name, curve in Curves(call, point, point)(point, np.random.default_rng(0)).items():
+        for name, curve in read_curves(call(point, np.random.default_rng(0))).items():
             names |= {name, *curve.labels}
     return names
 

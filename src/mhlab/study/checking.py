@@ -63,7 +63,7 @@ class CheckedVariant:
 
     def _derived_compiles(self) -> bool:
         derived, points = self.derived, self.target.check_points
-        return not derived.is_random and derived.function.compile(points).code.compiled
+        return not derived.is_random and derived.function.compile(points).compiled
 
     def _note(self, function: str, seconds: float, remedy: str) -> str:
         return (

@@ -85,7 +85,7 @@ class _Assessor:
 
         points = spread(self._draws, _count(likelihood.width, *_LOO_DRAWS))
         more = min(_SMALL_LOO_VALUES // likelihood.width, _SMALL_LOO_DRAWS)
-        if more > len(points) and likelihood.compile(points).code.compiled:
+        if more > len(points) and likelihood.compile(points).compiled:
             points = spread(self._draws, more)
         outcomes = self._replicates.observed if self._replicates else ()
         observations = pd.DataFrame(

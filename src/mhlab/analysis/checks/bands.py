@@ -8,7 +8,8 @@ import pandas as pd
 from mhlab.arrays import Floats, as_floats
 from mhlab.errors import InputError, located
 from mhlab.model.binding import BoundModel
-from mhlab.model.curves import Curve, Curves
+from mhlab.model.calls import Call
+from mhlab.model.curves import Curve, read_curves
 from mhlab.model.data import arrays_of
 from mhlab.model.labelling import labelled
 from mhlab.model.over_draws import as_mapping
@@ -34,8 +35,7 @@ def band(values: Floats) -> dict[str, Any]:
 def curve_bands(model: BoundModel, rows: Floats, rng: np.random.Generator) -> Bands:
     if (call := model.call("curves")) is None:
         return Bands(pd.DataFrame(), pd.DataFrame())
-    curves = Curves(call, rows[0], rows[-1])
-    first = curves(rows[0], rng)
+    first = read_curves(call(rows[0], rng))
     size = sum(curve.y.size for curve in first.values())
     if size * _FEWEST_DRAWS > _HELD_VALUES:
         raise InputError(
@@ -45,7 +45,7 @@ def curve_bands(model: BoundModel, rows: Floats, rng: np.random.Generator) -> Ba
     rows = rows[:: -(-len(rows) * size // _HELD_VALUES) or 1]
     values = {name: np.empty((len(rows), curve.y.size)) for name, curve in first.items()}
     for i, row in enumerate(rows):
-        found = curves(row, rng)
+        found = read_curves(call(row, rng))
         for name, curve in first.items():
             if name not in found or not _same_grid(curve, found[name]):
                 raise InputError(
@@ -55,7 +55,7 @@ def curve_bands(model: BoundModel, rows: Floats, rng: np.random.Generator) -> Ba
             values[name][i] = found[name].y.ravel()
     bands, points = [pd.DataFrame()], [_no_points()]
     for name, curve in first.items():
-        units = _units(model, curves, name, curve, rows[0])
+        units = _units(model, call, name, curve, rows[0])
         groups = np.array(units.labels if len(curve.y) > 1 else [""]).astype(str)
         labels = dict(zip(("x_label", "y_label"), curve.labels, strict=True))
         grid = {"curve": name, "group": np.repeat(groups, curve.x.size), **labels}
@@ -69,12 +69,12 @@ def _same_grid(one: Curve, other: Curve) -> bool:
     return one.y.shape == other.y.shape and np.array_equal(one.x, other.x)
 
 
-def _units(model: BoundModel, curves: Curves, name: str, curve: Curve, point: Floats) -> Axis:
+def _units(model: BoundModel, call: Call, name: str, curve: Curve, point: Floats) -> Axis:
     """The axis of a curve's rows."""
     whole = Variable(name, range(curve.y.size), counted(curve.y.shape))
 
     def values(x: Floats, rng: np.random.Generator) -> Floats:
-        return curves(x, rng)[name].y.ravel()
+        return read_curves(call(x, rng))[name].y.ravel()
 
     (found,) = labelled([whole], values, model.variables, point, model.support, model.data)
     return found.axes[0]

@@ -71,9 +71,7 @@ def _describe(support: Support, base: Floats, way: Floats, states: Floats) -> st
 
 def _blurred(support: Support, states: Floats, points: Floats) -> Flags:
     """Per coordinate: it is too near a bound for its parameter to be told from that."""
-    exact = support.logarithmic.copy()
-    for piece in support.layout.pieces:
-        exact[piece.free] &= not piece.whole  # A whole number is rounded on purpose.
+    exact = support.logarithmic & ~support.rounded  # A whole number is rounded on purpose.
     return exact & ~(np.abs(support.to_state(points) - states) <= _RESOLUTION)
 
 

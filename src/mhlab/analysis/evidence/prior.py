@@ -41,6 +41,10 @@ class Prior(BoundModel):
         functions = {"log_prior": _flat} | kept
         return cls(functions, model.support, model.data, model.declared, whole=model)
 
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        return self.whole.aliases  # The likelihood's arguments help to tell what `x` means.
+
     def replicates(self, point: Floats) -> Replicates | None:
         return self.whole.replicates(point)  # It is the likelihood that tells the outcomes.
 
