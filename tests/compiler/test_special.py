@@ -37,17 +37,13 @@ def test_values_are_scipys_everywhere(name):
     np.testing.assert_allclose(found, function(*points.T), 1e-12, 1e-300)
 
 
-@pytest.mark.parametrize("name", [name for name, entry in TABLE.items() if any(entry.derivatives)])
+@pytest.mark.parametrize("name", TABLE)
 def test_derivatives_match_finite_differences(name):
     entry = TABLE[name]
     points = np.random.default_rng(0).uniform(0.05, 0.95, (6, entry.function.nin))
     points[3:, 0] *= 1 if name in ("logit", "ndtri", "erfinv", "erfcinv") else 20
     points *= -1 if name == "ndtri_exp" else 1
-
-    def model(x, _):
-        return entry.function(*(v if s else 1.5 for v, s in zip(x, entry.derivatives, strict=True)))
-
-    check_gradient(model, points)
+    check_gradient(lambda x, _: entry.function(*x), points)
 
 
 @pytest.mark.parametrize(
@@ -58,13 +54,26 @@ def test_derivatives_match_finite_differences(name):
         (lambda x, _: special.log_ndtr(x[0]), -1e9, 1e9),
         (lambda x, _: special.log_ndtr(x[0]), 30.0, math.exp(-450) / math.sqrt(2 * math.pi)),
         (lambda x, _: special.betaln(x[0], 0.5), 1e14, -0.5e-14),
-        (lambda x, _: special.digamma(x[0]), -2.5, special.polygamma(1, -2.5)),
         (lambda x, _: special.xlogy(0, x[0]), 0.0, 0.0),
     ],
 )
 def test_derivatives_where_differences_fail(model, point, derivative):
     found = traced(model, 1, gradient=True)(np.array([[point]]), vector_size=1)[0, 0]
     assert found == pytest.approx(derivative, rel=1e-10, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("function", "point", "derivative"),
+    [
+        (special.digamma, -2.5, special.polygamma(1, -2.5)),
+        (special.exp1, 1e-30, -1e30),
+        (special.j0, 1e4, -special.j1(1e4)),
+        (lambda power: special.boxcox(3.0, power), 0.0, math.log(3) ** 2 / 2),
+    ],
+)
+def test_a_central_difference_suits_its_step_to_the_operand(function, point, derivative):
+    routine = traced(lambda x, _: function(x[0]), 1, gradient=True)
+    assert routine(np.array([[point]]), vector_size=1)[0, 0] == pytest.approx(derivative, rel=1e-6)
 
 
 def test_math_and_functions_made_of_others():

@@ -9,22 +9,31 @@ from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.graph.primitives import PRIMITIVES
 from mhlab.compiler.lowering import compile_traced
 from mhlab.compiler.routine import Sizes
-from mhlab.compiler.rules.stats.families import FAMILIES
+from mhlab.compiler.rules.stats.families import COMMON_FAMILIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 ROWS = 1_500
 TAILS = ["cdf", "sf", "logcdf", "logsf"]
 SIGNED = {"truncnorm", "genextreme", "genpareto", "skewnorm"}
+WITHOUT_TAILS = {"skewnorm", "vonmises", "betabinom"}
+
+
+def is_discrete(name):
+    return isinstance(getattr(stats, name), stats.rv_discrete)
+
+
+def shapes_of(name):
+    return (getattr(stats, name).shapes or "").replace(",", " ").split()
 
 
 def methods_of(name):
-    family = FAMILIES[name]
-    return (["logpmf", "pmf"] if family.discrete else ["logpdf", "pdf"]) + TAILS * bool(family.tail)
+    densities = ["logpmf", "pmf"] if is_discrete(name) else ["logpdf", "pdf"]
+    return densities + TAILS * (name not in WITHOUT_TAILS)
 
 
 def wild_arguments(name):
     """Columns of value, shapes, loc and scale: far out, on the edges, outside and invalid."""
-    rng, family = np.random.default_rng(0), FAMILIES[name]
+    rng = np.random.default_rng(0)
 
     def column(spread, negative=0.06):
         values = np.exp(rng.normal(0, spread, ROWS)) * np.where(rng.random(ROWS) < negative, -1, 1)
@@ -37,11 +46,11 @@ def wild_arguments(name):
     kinds |= {"low": lambda: whole(column(1, 0.5)), "high": kinds["n"]}
     shapes = [
         kinds.get(shape, lambda: column(2, 0.5 if name in SIGNED else 0.06))()
-        for shape in family.shapes.split()
+        for shape in shapes_of(name)
     ]
     value, loc = column(3, 0.25), rng.choice([0.0, 0.0, 0.0, -2.0, 3.0], ROWS)
     value[:5] = np.nan
-    rest = [whole(value), *shapes, loc] if family.discrete else [value, *shapes, loc, column(1)]
+    rest = [whole(value), *shapes, loc] if is_discrete(name) else [value, *shapes, loc, column(1)]
     return np.column_stack(rest)
 
 
@@ -67,7 +76,7 @@ def compare_with_scipy(name):
         assert (valid & np.isfinite(expected) & ~answered).mean() < 0.02, method
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", COMMON_FAMILIES)
 def test_values_are_scipys_everywhere(name):
     compare_with_scipy(name)
 
@@ -80,19 +89,20 @@ def test_a_wrong_primitive_fails_that_test(monkeypatch):
 
 def tame_law(name, x):
     """With each parameter traced."""
-    family, first = FAMILIES[name], np.exp(x[0] / 2)
+    first = np.exp(x[0] / 2)
     if name in {*SIGNED, "loguniform", "triang"}:
         first = 0.1 * np.exp(0.2 * x[0])
     given = {"p": special.expit(x[0]), "b": 2 + x[1] ** 2, "dfd": 2 + x[1] ** 2}
     given |= {"n": 7, "low": -1, "high": 8} if name != "nbinom" else {}
-    place = {} if family.discrete else {"loc": 0.02 * x[2], "scale": 1.3 + 0.1 * np.sin(x[3])}
-    return getattr(stats, name)(*(given.get(s, first) for s in family.shapes.split()), **place)
+    place = {} if is_discrete(name) else {"loc": 0.02 * x[2], "scale": 1.3 + 0.1 * np.sin(x[3])}
+    return getattr(stats, name)(*(given.get(s, first) for s in shapes_of(name)), **place)
 
 
 def tame_model(name):
     """Every method on an array of data."""
-    family = FAMILIES[name]
-    values = np.array([0, 1, 1, 2, 3, 1, 0, 5, 2] if family.discrete else np.linspace(0.35, 0.9, 9))
+    values = np.array(
+        [0, 1, 1, 2, 3, 1, 0, 5, 2] if is_discrete(name) else np.linspace(0.35, 0.9, 9)
+    )
     values = {"bernoulli": values % 2, "geom": values + 1, "pareto": values + 2}.get(name, values)
 
     def model(x, _):
@@ -105,7 +115,7 @@ def tame_model(name):
     return model
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", COMMON_FAMILIES)
 def test_gradients_match_finite_differences(name):
     assert np.isfinite(in_python(tame_model(name), POINTS[:1])).all()
     check_gradient(tame_model(name), POINTS[:2])
@@ -133,7 +143,7 @@ def summaries(name, x, shares=SHARES):
     return np.array(found)
 
 
-@pytest.mark.parametrize("name", [name for name in FAMILIES if name != "vonmises"])
+@pytest.mark.parametrize("name", [name for name in COMMON_FAMILIES if name != "vonmises"])
 def test_moments_and_quantiles_are_scipys_with_gradients(name):
     points = np.vstack([POINTS[:2], [3, 2, 1, 1]])  # Moments that exist, and some that do not.
     expected = np.array([summaries(name, point) for point in points])

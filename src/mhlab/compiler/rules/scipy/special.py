@@ -6,6 +6,7 @@ Each is SciPy's own compiled function, unless a formula that vectorises is as ac
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy import special as sp
 
 from mhlab.compiler.graph.primitives import PRIMITIVES, CFunction, Formula, primitive
 from mhlab.compiler.rules.scipy.insides import special_address
-from mhlab.compiler.rules.stats.terms import numbers
+from mhlab.compiler.rules.stats.formulas import numbers
 from mhlab.compiler.tracing.arithmetic import like_math
 from mhlab.compiler.tracing.registry import replaces
 from mhlab.compiler.tracing.symbol import defer_if, lift
@@ -24,8 +25,21 @@ _RELATIVE_STEP = 1e-5  # A central difference is best near the cube root of the 
 
 
 def _compiled(function: np.ufunc, *derivatives: Callable[..., Any] | None) -> None:
-    name = function.__name__
-    primitive(function, CFunction(f"scipy_{name}", partial(special_address, name)), *derivatives)
+    """A derivative that is None, or is left out, is a central difference."""
+    name, given = function.__name__, zip_longest(range(function.nin), derivatives)
+    rules = (rule or partial(_difference, function, position) for position, rule in given)
+    primitive(function, CFunction(f"scipy_{name}", partial(special_address, name)), *rules)
+
+
+def _difference(function: np.ufunc, position: int, _out: Any, *operands: Any) -> Any:
+    """Good to about 8 digits. The step never crosses zero, where many domains end."""
+    size = np.abs(operands[position])
+    step = _RELATIVE_STEP * np.where(size == 0, 1.0, np.minimum(size, np.sqrt(size)))
+    above, below = (
+        function(*operands[:position], operands[position] + change, *operands[position + 1 :])
+        for change in (step, -step)
+    )
+    return (above - below) / (2 * step)
 
 
 def _inverse(function: np.ufunc, forward: np.ufunc) -> None:
@@ -38,18 +52,6 @@ def _inverse(function: np.ufunc, forward: np.ufunc) -> None:
         return change / by_value(*at)  # type: ignore[misc]
 
     _compiled(function, *(partial(derivative, position) for position in range(len(rules))))
-
-
-def _exprel_derivative(v: Any) -> Any:
-    return np.where(np.abs(v) < 1e-5, 0.5 + v / 3, (np.exp(v) - sp.exprel(v)) / v)
-
-
-def _box_cox_by_power(log: Any, power: Any) -> Any:
-    return np.where(log > -np.inf, np.square(log) * _exprel_derivative(power * log), power**-2)
-
-
-def _normal_density(z: Any) -> Any:
-    return np.exp(-0.5 * np.square(z)) / _ROOT_2PI
 
 
 def _tail_series(z: Any) -> Any:
@@ -71,37 +73,11 @@ def _log_ndtr_derivative(out: Any, z: Any) -> Any:
     return np.where(z < _FAR_TAIL, 1 / _tail_series(z), near)
 
 
-def _trigamma(v: Any) -> Any:
-    """By reflection, eight steps of the recurrence, and the asymptotic series."""
-    positive = np.where(v > 0, v, 1 - v)
-    t = 1 / (positive + 8)
-    w = np.square(t)
-    value = t + w / 2 + t * w * (1 / 6 + w * (-1 / 30 + w * (1 / 42 + w * (-1 / 30 + w * 5 / 66))))
-    value = value + sum(1 / np.square(positive + step) for step in range(8))
-    return np.where(v > 0, value, np.square(np.pi / np.sin(np.pi * v)) - value)
-
-
 def _digamma_rise(start: Any, step: Any) -> Any:
     """digamma(start + step) - digamma(start), whose terms cancel where `start` is large."""
     end = start + step
     series = np.log1p(step / start) + step / start / (2 * end)
     return np.where(np.minimum(start, end) > 1e4, series, sp.digamma(end) - sp.digamma(start))
-
-
-def _by_differences(function: np.ufunc, position: int, widens: bool = True) -> Callable[..., Any]:
-    """Of a probability by a shape, which has no closed form. It is good to about 8 digits."""
-
-    def derivative(out: Any, *operands: Any) -> Any:
-        shape = operands[position]
-        step = _RELATIVE_STEP * (np.minimum(shape, np.sqrt(shape)) if widens else shape)
-        above, below = (
-            function(*operands[:position], shape + change, *operands[position + 1 :])
-            for change in (step, -step)
-        )
-        # Of the logarithm, which is nearly straight in a tail.
-        return out * np.log(above / below) / (2 * step)
-
-    return derivative
 
 
 def _gamma_density(a: Any, x: Any) -> Any:
@@ -143,86 +119,38 @@ primitive(
 primitive(sp.erf, CFunction("erf"), lambda out, v: 2 / math.sqrt(math.pi) * np.exp(-np.square(v)))
 primitive(sp.erfc, CFunction("erfc"), lambda _, v: -2 / math.sqrt(math.pi) * np.exp(-np.square(v)))
 primitive(
-    sp.ndtr, Formula(lambda z: 0.5 * sp.erfc(z * -math.sqrt(0.5))), lambda _, z: _normal_density(z)
+    sp.ndtr,
+    Formula(lambda z: 0.5 * sp.erfc(z * -math.sqrt(0.5))),
+    lambda out, z: np.exp(-0.5 * np.square(z)) / _ROOT_2PI,
 )
 primitive(sp.log_ndtr, Formula(_log_ndtr), _log_ndtr_derivative)
 
-_compiled(sp.erfcx, lambda out, v: 2 * v * out - 2 / math.sqrt(math.pi))
 _compiled(sp.gammaln, lambda out, v: sp.digamma(v))
 _compiled(sp.loggamma, lambda out, v: sp.digamma(v))
 _compiled(sp.gamma, lambda out, v: out * sp.digamma(v))
-_compiled(sp.digamma, lambda out, v: _trigamma(v))
 _compiled(sp.betaln, lambda _, a, b: -_digamma_rise(a, b), lambda _, a, b: -_digamma_rise(b, a))
-_compiled(
-    sp.beta,
-    lambda out, a, b: -out * _digamma_rise(a, b),
-    lambda out, a, b: -out * _digamma_rise(b, a),
-)
 _compiled(
     sp.poch, lambda out, a, m: out * _digamma_rise(a, m), lambda out, a, m: out * sp.digamma(a + m)
 )
-_compiled(
-    sp.binom,
-    lambda out, n, k: out * _digamma_rise(n - k + 1, k),
-    lambda out, n, k: out * (sp.digamma(n - k + 1) - sp.digamma(k + 1)),
-)
-_compiled(sp.gammainc, _by_differences(sp.gammainc, 0), lambda _, a, x: _gamma_density(a, x))
-_compiled(sp.gammaincc, _by_differences(sp.gammaincc, 0), lambda _, a, x: -_gamma_density(a, x))
-for _function, _sign in ((sp.betainc, 1), (sp.betaincc, -1)):
-    _compiled(
-        _function,
-        _by_differences(_function, 0),
-        _by_differences(_function, 1),
-        lambda _, a, b, x, sign=_sign: sign * _beta_density(a, b, x),
-    )
-_compiled(sp.stdtr, _by_differences(sp.stdtr, 0, False), lambda _, df, z: _student_density(df, z))
-_compiled(sp.i0, lambda out, v: sp.i1(v))
-_compiled(sp.i0e, lambda out, v: sp.i1e(v) - np.sign(v) * out)
-_compiled(sp.i1, lambda out, v: np.where(v == 0, 0.5, sp.i0(v) - out / v))
-_compiled(sp.i1e, lambda out, v: np.where(v == 0, 0.5, sp.i0e(v) - out * (np.sign(v) + 1 / v)))
+_compiled(sp.gammainc, None, lambda _, a, x: _gamma_density(a, x))
+_compiled(sp.gammaincc, None, lambda _, a, x: -_gamma_density(a, x))
+_compiled(sp.betainc, None, None, lambda _, a, b, x: _beta_density(a, b, x))
+_compiled(sp.betaincc, None, None, lambda _, a, b, x: -_beta_density(a, b, x))
+_compiled(sp.stdtr, None, lambda _, df, z: _student_density(df, z))
 _compiled(sp.iv, None, lambda out, order, v: sp.iv(order + 1, v) + order / v * out)
-_compiled(sp.ive, None, lambda out, order, v: sp.ive(order + 1, v) + (order / v - np.sign(v)) * out)
 _compiled(sp.kv, None, lambda out, order, v: order / v * out - sp.kv(order + 1, v))
-_compiled(sp.kve, None, lambda out, order, v: (order / v + 1) * out - sp.kve(order + 1, v))
-_compiled(sp.j0, lambda out, v: -sp.j1(v))
-_compiled(sp.j1, lambda out, v: np.where(v == 0, 0.5, sp.j0(v) - out / v))
-_compiled(sp.exp1, lambda out, v: -np.exp(-v) / v)
-_compiled(sp.expi, lambda out, v: np.exp(v) / v)
-_compiled(sp.entr, lambda out, v: -1 - np.log(v))
-_compiled(sp.exprel, lambda out, v: _exprel_derivative(v))
-_compiled(sp.jv, None, lambda out, order, v: order / v * out - sp.jv(order + 1, v))
-_compiled(sp.k0, lambda out, v: -sp.k1(v))
-_compiled(sp.k1, lambda out, v: -sp.k0(v) - out / v)
-_compiled(sp.rel_entr, lambda _, a, b: np.log(a / b) + 1, lambda _, a, b: -a / b)
 _compiled(sp.huber, lambda _, k, r: np.maximum(np.abs(r) - k, 0), lambda _, k, r: np.clip(r, -k, k))
-_compiled(
-    sp.owens_t,
-    lambda _, h, a: _normal_density(h) * (0.5 - sp.ndtr(a * h)),
-    lambda _, h, a: _normal_density(h) * _normal_density(a * h) / (1 + np.square(a)),
-)
-_compiled(sp.boxcox, lambda _, v, p: v ** (p - 1), lambda _, v, p: _box_cox_by_power(np.log(v), p))
-_compiled(
-    sp.boxcox1p,
-    lambda _, v, p: (1 + v) ** (p - 1),
-    lambda _, v, p: _box_cox_by_power(np.log1p(v), p),
-)
-_compiled(
-    sp.inv_boxcox,
-    lambda out, v, p: out ** (1 - p),
-    lambda out, v, p: -(out ** (1 - p)) * _box_cox_by_power(np.log(out), p),
-)
+for _name in (
+    "digamma rgamma beta binom erfcx erfi dawsn owens_t voigt_profile chdtr chdtrc chdtri fdtr "
+    "fdtrc fdtri pdtr pdtrc pdtrik i0 i0e i1 i1e ive k0 k0e k1 k1e kve j0 j1 jv exp1 expi exprel "
+    "hyp1f1 hyp2f1 entr rel_entr kl_div pseudo_huber boxcox boxcox1p inv_boxcox"
+).split():
+    _compiled(getattr(sp, _name))
 for _pair in (
     "ndtri:ndtr ndtri_exp:log_ndtr erfinv:erf erfcinv:erfc gammaincinv:gammainc "
     "gammainccinv:gammaincc betaincinv:betainc betainccinv:betaincc stdtrit:stdtr"
 ).split():
     _inverse(*(getattr(sp, name) for name in _pair.split(":")))
-
-# These compile, but a model that applies one to its parameters has no gradient.
-for _name in (
-    "erfi dawsn rgamma chdtr chdtrc fdtr fdtrc pdtr pdtrc pdtrik hyp1f1 hyp2f1 k0e k1e "
-    "pseudo_huber kl_div voigt_profile"
-).split():
-    _compiled(getattr(sp, _name), *[None] * getattr(sp, _name).nin)
 
 replaces(sp.expm1)(lambda v: np.expm1(v))
 replaces(sp.log1p)(lambda v: np.log1p(v))

@@ -1,19 +1,17 @@
-"""`scipy.stats` while tracing: a call on the parameters is answered from the table of families."""
+"""Takes a call of `scipy.stats` apart, and has the table of families or SciPy's hooks answer it."""
 
 from collections.abc import Callable
 from functools import partial
-from types import MethodType
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from mhlab.compiler.graph import Untraceable
-from mhlab.compiler.rules.scipy.insides import frozen_class, has_hook, hook, shapes_loc_scale
-from mhlab.compiler.rules.stats import multivariate
-from mhlab.compiler.rules.stats.families import FAMILIES, Family, all_positive, is_scipys_own
-from mhlab.compiler.rules.stats.summaries import MOMENTS, QUANTILES
-from mhlab.compiler.rules.stats.terms import Tail, numbers
+from mhlab.compiler.rules.scipy.insides import frozen_class, has_hook, shapes_loc_scale
+from mhlab.compiler.rules.stats import hooks, multivariate
+from mhlab.compiler.rules.stats.families import FAMILIES, is_scipys_own
+from mhlab.compiler.rules.stats.formulas import Tail, numbers
 from mhlab.compiler.rules.stats.univariate import Univariate
 from mhlab.compiler.tracing.registry import replaces
 from mhlab.compiler.tracing.symbol import call
@@ -29,76 +27,12 @@ _OF_VALUES = (*_TAILS, *_DENSITIES, "ppf", "isf", "interval")
 _SUMMARIES = ("mean", "var", "std", "median", "entropy")
 
 
-def _family(scipys: Any, method: str) -> Family:
-    """From the table, or else from the hooks that SciPy's own class defines, if those trace."""
+def _univariate(method: str, scipys: Any, *args: Any, **options: Any) -> Any:
     if not is_scipys_own(scipys):
         raise Untraceable(f"it applies the custom distribution {scipys.name} to the parameters")
     family = FAMILIES.get(scipys.name)
-    if family and (family.tail or method not in _TAILS):
-        return family
-    discrete = isinstance(scipys, stats.rv_discrete)
-    density = hook(scipys, "logpmf" if discrete else "logpdf")
-    return Family(
-        scipys.shapes or "",
-        lambda v, *shapes: density(v.ratio, *shapes),
-        lambda wanted, v, *shapes: _tail_by_hooks(scipys, method, wanted, v.ratio, shapes),
-        hook(scipys, "get_support"),
-        (lambda *shapes: [hook(scipys, "argcheck")(*shapes)])
-        if has_hook(scipys, "argcheck")
-        else all_positive,
-        open_below=has_hook(scipys, "support_mask"),
-        discrete=discrete,
-    )
-
-
-def _own_hook(scipys: Any, name: str, method: str) -> Callable[..., Any]:
-    if not has_hook(scipys, name):
-        raise Untraceable(
-            f"SciPy finds {scipys.name}.{method} by summing, integrating or searching"
-        )
-    return hook(scipys, name)
-
-
-def _tail_by_hooks(scipys: Any, method: str, wanted: Tail, z: Any, shapes: Any) -> Any:
-    cdf = _own_hook(scipys, "cdf", method)
-    if wanted.logarithm and not has_hook(scipys, method):
-        return wanted.from_both(cdf(z, *shapes), hook(scipys, "sf")(z, *shapes))
-    return hook(scipys, method)(z, *shapes)
-
-
-def _quantile(scipys: Any, law: Univariate, share: Any, upper: bool = False) -> Any:
-    below, above = (1 - share, share) if upper else (share, 1 - share)
-    if scipys.name in QUANTILES:
-        inside = QUANTILES[scipys.name](below, above, *law.shapes)
-    elif upper and has_hook(scipys, "isf"):
-        inside = hook(scipys, "isf")(above, *law.shapes)
-    else:
-        inside = _own_hook(scipys, "ppf", "ppf")(below, *law.shapes)
-    lowest, highest = law.family.support(*law.shapes)
-    lowest = lowest - 1 if law.family.discrete else lowest
-    ends = (highest, lowest) if upper else (lowest, highest)
-    cases = [(share > 0) & (share < 1), share == 0, share == 1]
-    return np.select(cases, [inside, *ends], np.nan) * law.scale + law.loc
-
-
-def _summary(scipys: Any, law: Univariate, method: str) -> Any:
-    if method == "median":
-        return _quantile(scipys, law, np.float64(0.5))
-    if method == "entropy":
-        return _own_hook(scipys, "entropy", method)(*law.shapes) + np.log(law.scale)
-    moments: Callable[..., Any] = MOMENTS.get(scipys.name) or hook(scipys, "stats")
-    mean, variance, *_ = moments(*law.shapes)
-    if mean is None:
-        mean = _own_hook(scipys, "munp", method)(1, *law.shapes)
-    if method == "mean":
-        return mean * law.scale + law.loc
-    if variance is None:
-        square = _own_hook(scipys, "munp", method)(2, *law.shapes)
-        variance = np.where(np.isinf(mean), np.inf, square - np.square(mean))
-    return np.sqrt(variance) * law.scale if method == "std" else variance * np.square(law.scale)
-
-
-def _univariate(method: str, scipys: Any, *args: Any, **options: Any) -> Any:
+    if not family or (method in _TAILS and not family.tail):
+        family = hooks.family_from_hooks(scipys, method)
     value = 0.0
     if method in _OF_VALUES:
         named = [options.pop(key) for key in ("x", "k", "q", "confidence") if key in options]
@@ -108,7 +42,7 @@ def _univariate(method: str, scipys: Any, *args: Any, **options: Any) -> Any:
         return tuple(_univariate("ppf", scipys, share, *args, **options) for share in shares)
     shapes, loc, scale = shapes_loc_scale(scipys, *args, **options)
     value, loc, scale, *shapes = given = [numbers(v) for v in (value, loc, scale, *shapes)]
-    law = Univariate(_family(scipys, method), tuple(shapes), loc, scale)
+    law = Univariate(family, tuple(shapes), loc, scale)
     rounded = method.startswith("log") and not has_hook(scipys, method)
     if method in _TAILS:
         result = law.tail(value, _TAILS[method], rounded)
@@ -116,32 +50,29 @@ def _univariate(method: str, scipys: Any, *args: Any, **options: Any) -> Any:
         result = law.log_density(value, rounded)
         result = result if method.startswith("log") else np.exp(result)
     elif method in _SUMMARIES:
-        result = _summary(scipys, law, method) + law.nan_unless(scale > 0)
+        result = hooks.summary(scipys, law, method) + law.nan_unless(scale > 0)
     else:
-        result = _quantile(scipys, law, value, method == "isf") + law.nan_unless(scale > 0)
+        result = hooks.quantile(scipys, law, value, method == "isf") + law.nan_unless(scale > 0)
     shape = np.broadcast_shapes(*(v.shape for v in given))
     return result if np.shape(result) == shape else result + np.zeros(shape)
 
 
+def _on_frozen(method: str, frozen: Any, *value: Any, **named: Any) -> Any:
+    return call(getattr(frozen.dist, method), *value, *named.values(), *frozen.args, **frozen.kwds)
+
+
 class _Frozen:
-    """A distribution whose parameters are traced."""
+    """A distribution whose parameters are traced. Its attributes are those of SciPy's own."""
 
-    def __init__(self, scipys: Any, *args: Any, **options: Any) -> None:
-        options.pop("seed", None)
-        self._scipys, self._args, self._options = scipys, args, options
+    def __init__(self, dist: Any, *args: Any, seed: Any = None, **kwds: Any) -> None:
+        self.dist, self.args, self.kwds = dist, args, kwds
 
-    def __getattr__(self, method: str) -> Callable[[Any], Any]:
+    def __getattr__(self, method: str) -> Callable[..., Any]:
         if method.startswith("_"):
             raise AttributeError(method)
         if method not in (*_OF_VALUES, *_SUMMARIES):
             raise Untraceable(f"it asks a distribution of the parameters for its {method}")
-        function = getattr(self._scipys, method)
-        return MethodType(
-            lambda _, *v, **named: call(
-                function, *v, *named.values(), *self._args, **self._options
-            ),
-            self,
-        )
+        return lambda *value, **named: _on_frozen(method, self, *value, **named)
 
 
 def _register_univariate(base: Any, frozen: type) -> None:
@@ -150,10 +81,6 @@ def _register_univariate(base: Any, frozen: type) -> None:
         if hasattr(base, method):
             replaces(getattr(base, method))(partial(_univariate, method))
             replaces(getattr(frozen, method))(partial(_on_frozen, method))
-
-
-def _on_frozen(method: str, frozen: Any, *value: Any, **named: Any) -> Any:
-    return call(getattr(frozen.dist, method), *value, *named.values(), *frozen.args, **frozen.kwds)
 
 
 def _on_variable(method: str, variable: Any, value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""SciPy's common univariate families, each written once as plain NumPy that can be traced.
+"""SciPy's common univariate families, where a formula of our own is faster or SciPy's cannot trace.
 
 A formula holds inside the support and for valid parameters; `univariate` sees to the
 rest. Terms of the shapes alone are kept in brackets, so that they stay out of loops over rows.
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import scipy  # Loads `scipy.special` on first use, which a normal or uniform step never makes.
 
-from mhlab.compiler.rules.stats.terms import Standard, Tail, choose, is_constant, log, times
+from mhlab.compiler.rules.stats.formulas import Standard, Tail, choose, is_constant, log, times
 
 _LOG_2, _LOG_PI = math.log(2), math.log(math.pi)
 _LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
@@ -53,16 +53,8 @@ def _finite(shape: Any) -> list[Any]:
     return [np.isfinite(shape)]
 
 
-def _count(n: Any) -> list[Any]:
-    return [n >= 0, np.floor(n) == n]
-
-
 def _gammaln(value: Any) -> Any:
     return scipy.special.gammaln(value)
-
-
-def _betaln(a: Any, b: Any) -> Any:
-    return scipy.special.betaln(a, b)
 
 
 def _log_ndtr(z: Any) -> Any:
@@ -86,10 +78,6 @@ def _cauchy(v: Standard) -> Any:
     return 0 * square - np.log1p(square) - _LOG_PI
 
 
-def _logistic(z: Any) -> Any:
-    return -np.abs(z) - 2 * np.log1p(np.exp(-np.abs(z)))
-
-
 def _beta(v: Standard, a: Any, b: Any) -> Any:
     return v.log_times(a - 1) + times(b - 1, np.log1p(-v.ratio)) - _beta_constant(a, b)
 
@@ -97,12 +85,7 @@ def _beta(v: Standard, a: Any, b: Any) -> Any:
 def _beta_constant(a: Any, b: Any) -> Any:
     if isinstance(a, float) and isinstance(b, float) and 0 < min(a, b) <= max(a, b) < 100:
         return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)  # Spares importing SciPy.
-    return _betaln(a, b)
-
-
-def _fisher(v: Standard, n: Any, m: Any) -> Any:
-    constant = m / 2 * np.log(m) + n / 2 * np.log(n) - _betaln(n / 2, m / 2)
-    return v.log_times(n / 2 - 1) - (n + m) / 2 * np.log(m + n * v.z) + constant
+    return scipy.special.betaln(a, b)
 
 
 def log_normal_mass(low: Any, high: Any) -> Any:
@@ -152,11 +135,6 @@ def _binomial(v: Standard, n: Any, p: Any) -> Any:
     return ways + times(v.z, log(p)) + times(n - v.z, np.log1p(-p))
 
 
-def _beta_binomial(v: Standard, n: Any, a: Any, b: Any) -> Any:
-    ways = -np.log(n + 1) - _betaln(n - v.z + 1, v.z + 1)
-    return ways + _betaln(v.z + a, n - v.z + b) - _betaln(a, b)
-
-
 def _negative_binomial(v: Standard, n: Any, p: Any) -> Any:
     ways = _gammaln(n + v.z) - _gammaln(v.z + 1) - _gammaln(n)
     return ways + n * np.log(p) + times(v.z, np.log1p(-p))
@@ -164,13 +142,6 @@ def _negative_binomial(v: Standard, n: Any, p: Any) -> Any:
 
 FAMILIES = {
     "norm": Family("", lambda v: _normal(v.z), lambda t, v: t.normal(v.z), _line),
-    "halfnorm": Family(
-        "",
-        lambda v: -0.5 * np.square(v.z) + (_LOG_2 - _LOG_ROOT_2PI),
-        lambda t, v: t.from_both(
-            scipy.special.erf(v.z * math.sqrt(0.5)), scipy.special.erfc(v.z * math.sqrt(0.5))
-        ),
-    ),
     "lognorm": Family(
         "s",
         lambda v, s: -0.5 * np.square(v.log * (1 / s)) - v.log - (log(s) + _LOG_ROOT_2PI),
@@ -196,23 +167,11 @@ FAMILIES = {
     "cauchy": Family(
         "", _cauchy, lambda t, v: t.symmetric(v.z, lambda z: np.arctan2(1, -z) / np.pi), _line
     ),
-    "halfcauchy": Family(
-        "",
-        lambda v: (_LOG_2 - _LOG_PI) - np.log1p(np.square(v.z)),
-        lambda t, v: t.from_both(2 / np.pi * np.arctan(v.z), 2 / np.pi * np.arctan2(1, v.z)),
-    ),
     "laplace": Family(
         "",
         lambda v: -np.abs(v.z) - _LOG_2,
         lambda t, v: t.symmetric(v.z, lambda z: 0.5 * np.exp(z)),
         _line,
-    ),
-    "logistic": Family("", lambda v: _logistic(v.z), lambda t, v: t.logistic(v.z), _line),
-    "gumbel_r": Family(
-        "", lambda v: -v.z - np.exp(-v.z), lambda t, v: t.from_log(-np.exp(-v.z), False), _line
-    ),
-    "gumbel_l": Family(
-        "", lambda v: v.z - np.exp(v.z), lambda t, v: t.from_log(-np.exp(v.z), True), _line
     ),
     "genextreme": Family(
         "c",
@@ -235,11 +194,6 @@ FAMILIES = {
     "gamma": Family(
         "a", lambda v, a: v.log_times(a - 1) - v.z - _gammaln(a), lambda t, v, a: t.gamma(a, v.z)
     ),
-    "chi2": Family(
-        "df",
-        lambda v, df: v.log_times(df / 2 - 1) - v.z / 2 - (_gammaln(df / 2) + _LOG_2 * df / 2),
-        lambda t, v, df: t.gamma(df / 2, v.z / 2),
-    ),
     "invgamma": Family(
         "a",
         lambda v, a: -(a + 1) * v.log - v.scale * (1 / v.offset) - _gammaln(a),
@@ -256,12 +210,6 @@ FAMILIES = {
         "c",
         lambda v, c: v.log_times(c - 1) - np.exp(c * v.log) + log(c),
         lambda t, v, c: t.from_log(-np.exp(c * v.log), True),
-    ),
-    "rayleigh": Family(
-        "",
-        lambda v: v.log - 0.5 * np.square(v.z),
-        lambda t, v: t.from_log(-0.5 * np.square(v.z), True),
-        open_below=True,
     ),
     "gompertz": Family(
         "c",
@@ -280,22 +228,12 @@ FAMILIES = {
         lambda t, v, b: t.from_log(-b * np.log(v.ratio), True),
         lambda b: (1, np.inf),
     ),
-    "lomax": Family(
-        "c",
-        lambda v, c: log(c) - (c + 1) * np.log1p(v.z),
-        lambda t, v, c: t.from_log(-c * np.log1p(v.z), True),
-    ),
     "genpareto": Family(
         "c",
         lambda v, c: -times(c + 1, _log1p_over(c, v.ratio)),
         lambda t, v, c: t.from_log(-_log1p_over(c, v.ratio), True),
         lambda c: (0, _end(-c, 1)),
         _finite,
-    ),
-    "f": Family(
-        "dfn dfd",
-        _fisher,
-        lambda t, v, n, m: t.beta(n / 2, m / 2, n * v.z / (m + n * v.z), m / (m + n * v.z)),
     ),
     "beta": Family("a b", _beta, lambda t, v, a, b: t.beta(a, b, v.ratio, 1 - v.ratio), _unit),
     "uniform": Family(
@@ -314,13 +252,6 @@ FAMILIES = {
         _unit,
         lambda c: [c >= 0, c <= 1],
     ),
-    "loguniform": Family(
-        "a b",
-        lambda v, a, b: -v.log - np.log(np.log(b) - np.log(a)),
-        lambda t, v, a, b: t.from_probability((v.log - np.log(a)) / (np.log(b) - np.log(a)), False),
-        lambda a, b: (a, b),
-        lambda a, b: [a > 0, b > a],
-    ),
     "bernoulli": Family(
         "p",
         _bernoulli,
@@ -334,15 +265,7 @@ FAMILIES = {
         _binomial,
         lambda t, v, n, p: t.other.beta(v.z + 1, n - v.z, p, 1 - p),
         lambda n, p: (0, n),
-        lambda n, p: [*_count(n), p >= 0, p <= 1],
-        discrete=True,
-    ),
-    "betabinom": Family(
-        "n a b",
-        _beta_binomial,
-        None,
-        lambda n, a, b: (0, n),
-        lambda n, a, b: [*_count(n), a > 0, b > 0],
+        lambda n, p: [n >= 0, np.floor(n) == n, p >= 0, p <= 1],
         discrete=True,
     ),
     "poisson": Family(
@@ -359,14 +282,6 @@ FAMILIES = {
         valid=lambda n, p: [n > 0, p > 0, p <= 1],
         discrete=True,
     ),
-    "geom": Family(
-        "p",
-        lambda v, p: times(v.z - 1, np.log1p(-p)) + log(p),
-        lambda t, v, p: t.from_log(v.z * np.log1p(-p), True),
-        lambda p: (1, np.inf),
-        lambda p: [p > 0, p <= 1],
-        discrete=True,
-    ),
     "randint": Family(
         "low high",
         lambda v, low, high: 0 * v.z - np.log(high - low),
@@ -376,4 +291,9 @@ FAMILIES = {
         discrete=True,
     ),
 }
-COMMON_FAMILIES = list(FAMILIES)  # Those that are tested against SciPy over their whole range.
+# These are tested against SciPy over their whole range. SciPy's own formulas serve the later ones.
+COMMON_FAMILIES = [
+    *FAMILIES,
+    *"halfnorm halfcauchy logistic gumbel_r gumbel_l chi2 rayleigh lomax f loguniform".split(),
+    *"betabinom geom".split(),
+]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, special
 
-from mhlab.compiler.rules.stats.terms import numbers, times
+from mhlab.compiler.rules.stats.formulas import numbers, times
 from mhlab.compiler.tracing.symbol import call, defer_if, is_traced
 
 _EPSILON = float(np.finfo(float).eps)

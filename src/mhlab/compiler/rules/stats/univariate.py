@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mhlab.compiler.rules.stats.families import Family
-from mhlab.compiler.rules.stats.terms import (
+from mhlab.compiler.rules.stats.formulas import (
     EXP_RANGE,
     Standard,
     Tail,

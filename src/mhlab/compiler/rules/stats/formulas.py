@@ -135,10 +135,6 @@ class Tail:
         function = scipy.special.log_ndtr if self.logarithm else scipy.special.ndtr
         return function(-z if self.upper else z)
 
-    def logistic(self, z: Any) -> Any:
-        function = scipy.special.log_expit if self.logarithm else scipy.special.expit
-        return function(-z if self.upper else z)
-
     def gamma(self, a: Any, x: Any) -> Any:
         if not self.logarithm:
             return (scipy.special.gammaincc if self.upper else scipy.special.gammainc)(a, x)
