@@ -190,6 +190,7 @@ MODELS = {
     "polyval": lambda x, d: np.polyval(x, d.y) @ np.polynomial.polynomial.polyval(d.t, x),
     "sort": lambda x, d: np.sort(x) @ [1, 2, 4, 8] + np.median(d.y * x[0]) + x[np.argmax(x[::-1])],
     "search": lambda x, d: x[np.searchsorted(np.cumsum(np.exp(x[:3])), d.t)].sum(),
+    "differences": lambda x, d: weighed(np.diff(x, prepend=0), np.diff(d.design * x, 2, axis=0)),
     "convolve": lambda x, d: np.convolve(d.y, x, "same") @ d.t + np.convolve(x, x)[2],
     "trapezoid": lambda x, d: np.trapezoid(np.exp(np.linspace(0, x[0], 37)), np.cumsum(d.t)),
     "bincount": lambda x, d: np.bincount(d.group, weights=np.exp(x[0] * d.y)) @ x[1:],
@@ -260,22 +261,14 @@ MODELS = {
         integrate.trapezoid(d.y[:4], np.cumsum(np.exp(x))),
         integrate.simpson(np.sin(x[2] * d.y[:8]), x=np.cumsum(d.t[:8])),
     ),
-    "padding and grids": lambda x, d: weighed(
+    "padding and splitting": lambda x, d: weighed(
         np.pad(x, (1, 2), constant_values=x[0] ** 2),
         np.pad(x, 2, "reflect"),
-        *np.meshgrid(x, d.y[:3]),
         *np.array_split(x, 3),
         np.logspace(x[0] / 3, x[1] / 3, 5),
     ),
-    "small products": lambda x, d: weighed(
-        np.cross(x[:3], d.design[:2, 1:]),
-        np.matvec(d.design, x),
-        np.correlate(x, d.y[:7], "same"),
-        np.correlate(d.y[:7], x),
-    ),
+    "small products": lambda x, d: weighed(np.matvec(d.design, x), np.inner(x, d.design)),
     "sample statistics": lambda x, d: weighed(
-        np.cov(d.design * x, rowvar=False),
-        np.corrcoef(d.y + x[0] * d.t, d.t),
         np.percentile(d.y + x[1] * d.t, [0, 10, 55]),
         np.nanmean(np.log(d.y + 1 + x[2] / 9)),
         x[np.digitize(d.t, np.cumsum(np.exp(x[:3])))],

@@ -256,6 +256,20 @@ def test_where_scipy_raises_scipy_is_asked(model):
     assert np.isnan(traced(model)(POINTS)).all()
 
 
+@pytest.mark.parametrize(
+    ("function", "shape", "values"),
+    [
+        (stats.fatiguelife.logpdf, 2.0, [0.0, 1.0]),  # Open at both ends.
+        (stats.powerlaw.logpdf, 0.7, [0.0, 1.0]),  # Open at one.
+        (stats.yulesimon.cdf, 11.0, [1.0, 1.5]),  # It does not round down.
+        (stats.logser.sf, 0.6, [1.0, 1.5]),
+    ],
+)
+def test_other_families_keep_their_own_ways_at_the_edges(function, shape, values):
+    routine = traced(lambda x, _: function(x[0], shape), 1)
+    np.testing.assert_allclose(routine(np.array(values)[:, None])[:, 0], function(values, shape))
+
+
 def test_a_family_that_only_shares_a_name_is_not_taken_for_scipys():
     impostor = type("Impostor", (stats.rv_continuous,), {"_pdf": lambda _, x: x})(name="norm")
     with pytest.raises(Untraceable, match="custom distribution"):

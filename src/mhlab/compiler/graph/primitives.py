@@ -141,19 +141,11 @@ def _floor_divide(a: Any, b: Any) -> Any:
 
 def _odds(a: Any, b: Any) -> Any:
     """exp(-|a - b|), shared by logaddexp and its derivatives. Equal infinities have no gap."""
-    gap = -np.abs(a - b)
-    return np.exp(
-        gap if a.is_finite_constant or b.is_finite_constant else np.where(a == b, 0.0, gap)
-    )
+    return np.exp(np.where(a == b, 0.0, -np.abs(a - b)))
 
 
 def _share(a: Any, b: Any, odds: Any) -> Any:
     return np.where(a > b, 1.0, odds) / (1.0 + odds)
-
-
-def _derivative_by_a_factor(out: Any, a: Any, b: Any) -> Any:
-    """It is `a`. In a * (1 / scale), going by `out` lets a sum of squares serve twice."""
-    return out * b.divisor if b.divisor is not None and b.size < a.size else a
 
 
 def _mended_power(guess: Any, base: Any, exponent: Any) -> Any:
@@ -185,7 +177,7 @@ primitive(np.positive, _SAME, _one)
 primitive(np.negative, Instructions(lambda code, v: code.negate(v)), lambda out, v: -1.0)
 primitive(np.add, _instruction("fadd"), _one, _one)
 primitive(np.subtract, _instruction("fsub"), _one, lambda out, a, b: -1.0)
-primitive(np.multiply, _instruction("fmul"), lambda out, a, b: b, _derivative_by_a_factor)
+primitive(np.multiply, _instruction("fmul"), lambda out, a, b: b, lambda out, a, b: a)
 primitive(np.divide, _instruction("fdiv", True), lambda out, a, b: 1 / b, lambda o, a, b: -o / b)
 primitive(np.square, Formula(lambda v: v * v), lambda out, v: 2 * v)
 primitive(np.sqrt, _intrinsic("sqrt", True), lambda out, v: 0.5 / out)

@@ -17,26 +17,29 @@ from numba.extending import register_jitable
 
 from mhlab.compiler import graph
 from mhlab.compiler.graph import FLOAT, Node, Shape
-from mhlab.compiler.graph.primitives import (
-    PRIMITIVES,
-    Primitive,
-    Rule,
-    WholeArrays,
-    finite_or_zero,
-    flat,
-)
+from mhlab.compiler.graph.primitives import PRIMITIVES, Primitive, Rule, WholeArrays, flat
 from mhlab.compiler.routine import C_SIGNATURE, address_of
 from mhlab.compiler.tracing.symbol import Symbol, cast
 
 LARGE = 64  # Rows. Beyond this, LAPACK and BLAS repay the cost of a call into Python.
 
 
-def on_whole(function: Rule, shape: Shape, *operands: Any) -> Any:
-    nodes = tuple(cast(operand, FLOAT).node for operand in operands)
-    return Symbol(graph.make(PRIMITIVES[function], nodes, shape, FLOAT))
+def define(function: Rule, code: WholeArrays, *cotangents: Rule | None) -> Rule:
+    """Add a primitive to the table, and return the function that applies it to symbols.
+
+    Its result has the shape of its last operand, unless that function is given a `shape`.
+    """
+    entry = PRIMITIVES[function] = Primitive(function, code, cotangents)
+
+    def apply(*operands: Any, shape: Shape | None = None) -> Symbol:
+        nodes = tuple(cast(operand, FLOAT).node for operand in operands)
+        return Symbol(graph.make(entry, nodes, shape or nodes[-1].shape, FLOAT))
+
+    return apply
 
 
 def address_for(node: Node) -> int:
+    """Of the routine that computes this node."""
     assert isinstance(node.op, Primitive)
     code = node.op.code
     assert isinstance(code, WholeArrays)
@@ -62,20 +65,12 @@ def _by_numpy(function: Rule, shapes: tuple[Shape, ...], shape: Shape) -> Any:
     return C_SIGNATURE(routine)
 
 
-def running_sum(matrix: Any) -> Any:
-    return np.cumsum(matrix, axis=1)
-
-
 def _running_sum(_rows, a, _b, shapes, out, _scratch):
     length = int(shapes[1])
     for row in range(int(shapes[0])):
         total = 0.0
         for i in range(row * length, (row + 1) * length):
             out[i] = total = total + a[i]
-
-
-def count_up_to(table: Any, values: Any) -> Any:
-    return np.searchsorted(table[0], values, "right")
 
 
 def _count_up_to(_rows, table, values, shapes, out, _scratch):
@@ -118,11 +113,11 @@ def _cholesky(_rows, a, _b, shapes, out, _scratch):
             out[j * n + i] = 0.0
 
 
-def cholesky_cotangent(factor: Any, cotangent: Any) -> Any:
+def _large_cholesky_cotangent(factor: Any, cotangent: Any) -> Any:
     """Of the lower triangle, which is all that the factorisation reads."""
     half = np.tri(len(factor)) - np.eye(len(factor)) / 2
     inner = factor.T @ np.tril(cotangent) * half
-    full = solve_transposed(factor, solve_transposed(factor, inner).T)
+    full = _solve_large_lower(factor, _solve_large_lower(factor, inner, "T").T, "T")
     return (full + full.T) * half
 
 
@@ -141,10 +136,10 @@ def _cholesky_cotangent(_rows, factor, cotangent, shapes, out, _scratch):
         out[j * n + j] *= scale / 2
 
 
-def solve_lower(factor: Any, right: Any, transposed: bool = False) -> Any:
+def _solve_large_lower(factor: Any, right: Any, trans: str = "N") -> Any:
     from scipy.linalg import solve_triangular
 
-    return solve_triangular(factor, right, int(transposed), lower=True, check_finite=False)
+    return solve_triangular(factor, right, trans, lower=True, check_finite=False)
 
 
 @register_jitable
@@ -163,23 +158,6 @@ def _solve_lower(_rows, a, b, shapes, out, _scratch):
             for j in range(i):
                 _subtract_row(out, i * width, out, j * width, a[i * n + j], width)
         _divide_row(out, i, a[i * n + i], width)
-
-
-def solve_transposed(factor: Any, right: Any) -> Any:
-    """With the transpose of a lower triangle."""
-    return solve_lower(factor, right, transposed=True)
-
-
-def _solve_transposed(_rows, a, b, shapes, out, _scratch):
-    n, width = int(shapes[0]), int(shapes[3])
-    _copy(b, out, n * width)
-    for i in range(n - 1, -1, -1):
-        _divide_row(out, i, a[i * n + i], width)
-        if width == 1:
-            _subtract_row(out, 0, a, i * n, out[i], i)
-        else:
-            for j in range(i):
-                _subtract_row(out, j * width, out, i * width, a[i * n + j], width)
 
 
 @register_jitable
@@ -214,10 +192,6 @@ def _solve(_rows, a, b, shapes, out, upper):
         _divide_row(out, i, upper[i * n + i], width)
 
 
-def sign_and_log_determinant(matrix: Any) -> Any:
-    return np.array(np.linalg.slogdet(matrix))
-
-
 def _determinant(_rows, a, _b, shapes, out, upper):
     n = int(shapes[0])
     out[0], out[1] = _eliminate(a, upper, n, out, 0), 0.0
@@ -226,63 +200,45 @@ def _determinant(_rows, a, _b, shapes, out, upper):
         out[1] += math.log(abs(upper[i * n + i]))
 
 
-def large_product(a: Any, b: Any) -> Any:
-    return a @ b
+def solve_upper(matrix: Any, right: Any) -> Any:
+    """With its rows and columns reversed, an upper triangle is a lower one."""
+    return solve_lower(matrix[::-1, ::-1], right[::-1])[::-1]
 
 
-def eigenvalues_and_vectors(matrix: Any) -> Any:
-    """The values are the first row. NumPy itself is called, since it chooses the vectors' signs."""
-    return np.vstack(np.linalg.eigh(matrix))
-
-
-def eigen_cotangent(cotangent: Any, out: Any, _matrix: Any) -> Any:
-    """Of the lower triangle, which is all that the decomposition reads."""
-    values, vectors = out[0], out[1:]
-    turns = vectors.T @ cotangent[1:]
-    # Subtracted first, so that they cancel before a tiny gap between eigenvalues magnifies them.
-    inner = (turns - turns.T) * finite_or_zero(0.5 / (values - values[:, None]))
-    full = vectors @ (inner + np.diag(cotangent[0])) @ vectors.T
-    return full * (2 * np.tri(len(values)) - np.eye(len(values)))
-
-
-def define(function: Rule, code: WholeArrays, *rules: Rule | None) -> None:
-    PRIMITIVES[function] = Primitive(function, code, rules)
-
-
-def _solving(function: Rule, matrix: Any, right: Any) -> Any:
-    return on_whole(function, right.shape, matrix, right)
-
-
-define(running_sum, WholeArrays(_running_sum), lambda g, *_: np.cumsum(g[:, ::-1], 1)[:, ::-1])
-define(count_up_to, WholeArrays(_count_up_to), flat, flat)
-define(large_product, WholeArrays(None), lambda g, out, a, b: g @ b.T, lambda g, o, a, b: a.T @ g)
-define(eigenvalues_and_vectors, WholeArrays(None), eigen_cotangent)
-define(cholesky_cotangent, WholeArrays(_cholesky_cotangent, 3 * LARGE), None, None)
-define(
-    np.linalg.cholesky,
-    WholeArrays(_cholesky, 2 * LARGE),
-    lambda g, out, a: on_whole(cholesky_cotangent, a.shape, out, g),
+running_sum = define(
+    lambda a: np.cumsum(a, 1),
+    WholeArrays(_running_sum),
+    lambda g, *_: g[:, ::-1].cumsum(1)[:, ::-1],
 )
-define(
-    solve_lower,
+count_up_to = define(
+    lambda table, values: np.searchsorted(table[0], values, "right"),
+    WholeArrays(_count_up_to),
+    flat,
+    flat,
+)
+product = define(
+    lambda a, b: a @ b, WholeArrays(None), lambda g, _, a, b: g @ b.T, lambda g, _, a, b: a.T @ g
+)
+_backwards = define(
+    _large_cholesky_cotangent, WholeArrays(_cholesky_cotangent, 3 * LARGE), None, None
+)
+cholesky = define(
+    np.linalg.cholesky, WholeArrays(_cholesky, 2 * LARGE), lambda g, out, a: _backwards(out, g)
+)
+solve_lower: Rule = define(
+    _solve_large_lower,
     WholeArrays(_solve_lower, 2 * LARGE),
-    lambda g, out, a, b: -_solving(solve_transposed, a, g) @ out.T * np.tri(len(a)),
-    lambda g, out, a, b: _solving(solve_transposed, a, g),
+    lambda g, out, a, b: -solve_upper(a.T, g) @ out.T * np.tri(len(a)),
+    lambda g, out, a, b: solve_upper(a.T, g),
 )
-define(
-    solve_transposed,
-    WholeArrays(_solve_transposed, 2 * LARGE),
-    lambda g, out, a, b: -out @ _solving(solve_lower, a, g).T * np.tri(len(a)),
-    lambda g, out, a, b: _solving(solve_lower, a, g),
-)
-define(
+solve: Rule = define(
     np.linalg.solve,
     WholeArrays(_solve, LARGE),
-    lambda g, out, a, b: -_solving(np.linalg.solve, a.T, g) @ out.T,
-    lambda g, out, a, b: _solving(np.linalg.solve, a.T, g),
+    lambda g, out, a, b: -solve(a.T, g) @ out.T,
+    lambda g, out, a, b: solve(a.T, g),
 )
-define(
-    sign_and_log_determinant,
+sign_and_log_determinant = define(
+    np.linalg.slogdet,
     WholeArrays(_determinant, LARGE),
-    lambda g, out, a: g[1] * _solving(np.linalg.solve, a.T, np.eye(len(a))),
+    lambda g, out, a: g[1] * solve(a.T, np.eye(len(a))),
 )

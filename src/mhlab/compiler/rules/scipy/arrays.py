@@ -7,16 +7,17 @@ import numpy as np
 from scipy import linalg, special
 
 from mhlab.compiler.graph import Untraceable
-from mhlab.compiler.graph.primitives import WholeArrays
-from mhlab.compiler.rules.numpy import linear_algebra, whole_arrays
-from mhlab.compiler.rules.numpy.linear_algebra import less_peak, solve_triangle, square
-from mhlab.compiler.rules.numpy.operations import array_of, moved
+from mhlab.compiler.rules.numpy import array_of, factorisations
+from mhlab.compiler.rules.numpy.factorisations import solve_triangle, square
+from mhlab.compiler.rules.numpy.reductions import less_peak, log_sum_exp
+from mhlab.compiler.rules.numpy.shapes import moved
 from mhlab.compiler.tracing.functional import scan, while_loop
 from mhlab.compiler.tracing.registry import replaces
 from mhlab.compiler.tracing.symbol import defer_if
 
 _SMALL_NORM, _TAYLOR_TERMS = 0.5, 14  # The first term that is left out is then below rounding.
 _MOST_SQUARINGS = 30  # Each doubles the rounding error, so past this SciPy is asked.
+_eigen = factorisations.rule_for_eigh(linalg.eigh)
 
 
 @replaces(special.softmax)
@@ -38,7 +39,7 @@ def _finite(value: Any, check: bool = True) -> Any:
 
 @replaces(linalg.cholesky)
 def _cholesky(a: Any, lower: bool = False, *, check_finite: bool = True) -> Any:
-    return linear_algebra.cholesky(_finite(a, check_finite), upper=not lower)
+    return factorisations.cholesky(_finite(a, check_finite), upper=not lower)
 
 
 @replaces(linalg.cho_factor)
@@ -69,7 +70,7 @@ def _solve(a: Any, b: Any, *, assume_a: Any = None, check_finite: bool = True) -
         return _cho_solve(_cho_factor(a, check_finite=check_finite), b, check_finite=check_finite)
     if assume_a not in (None, "gen", "general"):
         raise Untraceable(f"it solves with assume_a={assume_a!r}")
-    return linear_algebra.solve(_finite(a, check_finite), _finite(b, check_finite))
+    return factorisations.solve(_finite(a, check_finite), _finite(b, check_finite))
 
 
 @replaces(linalg.expm)
@@ -94,22 +95,16 @@ def _expm(a: Any) -> Any:
     return while_loop(lambda state: state[1] < most, squared, [series, 0.0], _MOST_SQUARINGS)[0]
 
 
-def _eigenvalues_and_vectors(matrix: Any) -> Any:
-    """SciPy may choose other signs than NumPy."""
-    return np.vstack(linalg.eigh(matrix))
-
-
 @replaces(linalg.eigh)
 def _eigh(a: Any, *, lower: bool = True, eigvals_only: bool = False) -> Any:
-    found = linear_algebra.eigen(_eigenvalues_and_vectors, a, lower)
+    found = _eigen(a, "L" if lower else "U")
     return found.eigenvalues if eigvals_only else tuple(found)
 
 
-whole_arrays.define(_eigenvalues_and_vectors, WholeArrays(None), whole_arrays.eigen_cotangent)
 replaces(linalg.eigvalsh)(partial(_eigh, eigvals_only=True))
 for _function in (linalg.toeplitz, linalg.hankel, linalg.circulant, linalg.block_diag):
     replaces(_function)(partial(moved, _function))
 replaces(linalg.norm)(lambda a, *args, **options: np.linalg.norm(_finite(a), *args, **options))
-replaces(special.logsumexp)(linear_algebra.log_sum_exp)
-replaces(linalg.inv)(lambda a: linear_algebra.inverse(_finite(a)))
-replaces(linalg.det)(lambda a: linear_algebra.determinant(_finite(a)))
+replaces(special.logsumexp)(log_sum_exp)
+replaces(linalg.inv)(lambda a: factorisations.inverse(_finite(a)))
+replaces(linalg.det)(lambda a: factorisations.determinant(_finite(a)))

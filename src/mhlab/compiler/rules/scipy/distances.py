@@ -8,7 +8,8 @@ from scipy import spatial
 from scipy.spatial import distance
 
 from mhlab.compiler.graph import Untraceable
-from mhlab.compiler.rules.numpy.operations import array_of, moved
+from mhlab.compiler.rules.numpy import array_of
+from mhlab.compiler.rules.numpy.shapes import moved
 from mhlab.compiler.tracing.registry import replaces
 
 _NORMS = {"euclidean": 2, "cityblock": 1, "chebyshev": np.inf}

@@ -33,8 +33,8 @@ def frozen_class(multivariate: Any) -> Any:
 
 def has_hook(family: Any, name: str) -> bool:
     """Whether a univariate family has its own `_name`, and not the slow, general one."""
-    owner = getattr(type(family), f"_{name}").__qualname__.partition(".")[0]
-    return owner not in ("rv_generic", "rv_continuous", "rv_discrete")
+    defining = next(base for base in type(family).__mro__ if f"_{name}" in vars(base))
+    return defining.__name__ not in ("rv_generic", "rv_continuous", "rv_discrete")
 
 
 def hook(family: Any, name: str) -> Callable[..., Any]:

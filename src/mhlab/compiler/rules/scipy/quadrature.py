@@ -6,7 +6,7 @@ import numpy as np
 from scipy import integrate
 
 from mhlab.compiler.graph import Untraceable
-from mhlab.compiler.rules.numpy.operations import array_of
+from mhlab.compiler.rules.numpy import array_of
 from mhlab.compiler.tracing.registry import replaces
 from mhlab.compiler.tracing.symbol import is_traced
 
@@ -15,8 +15,8 @@ def _trapezoids(y: Any, x: Any, dx: Any, axis: int) -> Any:
     """Their areas, along the last axis."""
     y = np.moveaxis(array_of(y), axis, -1)
     if x is not None:
-        x = array_of(x)
-        dx = np.diff(np.moveaxis(x, axis, -1) if x.ndim > 1 else x)
+        x = np.moveaxis(array_of(x), axis if np.ndim(x) > 1 else 0, -1)
+        dx = x[..., 1:] - x[..., :-1]
     return dx * (y[..., 1:] + y[..., :-1]) / 2.0
 
 

@@ -69,7 +69,7 @@ def _student(v: Standard, df: Any) -> Any:
     if is_constant(df) and np.all(df == np.inf):
         return _normal(v.z + np.zeros_like(df))
     constant = np.log(scipy.special.poch(0.5 * df, 0.5)) - 0.5 * (np.log(df) + _LOG_PI)
-    return constant - (0.5 * (df + 1)) * np.log1p(np.square(v.z) * (1 / df))
+    return constant - (0.5 * (df + 1)) * np.log1p(np.square(v.z) / df)
 
 
 def _cauchy(v: Standard) -> Any:
@@ -79,7 +79,7 @@ def _cauchy(v: Standard) -> Any:
 
 
 def _beta(v: Standard, a: Any, b: Any) -> Any:
-    return v.log_times(a - 1) + times(b - 1, np.log1p(-v.ratio)) - _beta_constant(a, b)
+    return v.log_times(a - 1) + times(b - 1, np.log1p(-v.z)) - _beta_constant(a, b)
 
 
 def _beta_constant(a: Any, b: Any) -> Any:
@@ -99,20 +99,13 @@ def log_normal_mass(low: Any, high: Any) -> Any:
 
 
 def _truncated_tail(wanted: Tail, v: Standard, a: Any, b: Any) -> Any:
-    below, above = log_normal_mass(a, v.ratio), log_normal_mass(v.ratio, b)
+    below, above = log_normal_mass(a, v.z), log_normal_mass(v.z, b)
     return wanted.from_log(np.minimum(below, above) - log_normal_mass(a, b), above < below)
-
-
-def _inverse_gaussian_tail(wanted: Tail, v: Standard, mu: Any) -> Any:
-    root, upper = np.sqrt(v.z), v.z > mu
-    first = _log_ndtr(-np.abs(v.z / mu - 1) / root)
-    second = np.exp(2 / mu + _log_ndtr(-(v.z / mu + 1) / root) - first)
-    return wanted.from_log(first + np.log1p(np.where(upper, -second, second)), upper)
 
 
 def _log1p_over(c: Any, z: Any) -> Any:
     """log(1 + c z) / c. At c = 0 its series gives the limit, and the right derivative in c."""
-    return choose(c == 0, z - c * np.square(z) / 2, np.log1p(c * z) * (1 / choose(c == 0, 1.0, c)))
+    return choose(c == 0, z - c * np.square(z) / 2, np.log1p(c * z) / choose(c == 0, 1.0, c))
 
 
 def _end(c: Any, sign: int) -> Any:
@@ -121,7 +114,7 @@ def _end(c: Any, sign: int) -> Any:
 
 
 def _extreme_value(v: Standard, c: Any) -> Any:
-    reduced = _log1p_over(-c, v.ratio)
+    reduced = _log1p_over(-c, v.z)
     return times(c - 1, reduced) - np.exp(-reduced)
 
 
@@ -144,8 +137,8 @@ FAMILIES = {
     "norm": Family("", lambda v: _normal(v.z), lambda t, v: t.normal(v.z), _line),
     "lognorm": Family(
         "s",
-        lambda v, s: -0.5 * np.square(v.log * (1 / s)) - v.log - (log(s) + _LOG_ROOT_2PI),
-        lambda t, v, s: t.normal(v.log * (1 / s)),
+        lambda v, s: -0.5 * np.square(v.log / s) - v.log - (log(s) + _LOG_ROOT_2PI),
+        lambda t, v, s: t.normal(v.log / s),
         open_below=True,
     ),
     "truncnorm": Family(
@@ -176,7 +169,7 @@ FAMILIES = {
     "genextreme": Family(
         "c",
         _extreme_value,
-        lambda t, v, c: t.from_log(-np.exp(-_log1p_over(-c, v.ratio)), False),
+        lambda t, v, c: t.from_log(-np.exp(-_log1p_over(-c, v.z)), False),
         lambda c: (_end(c, -1), _end(c, 1)),
         _finite,
     ),
@@ -193,18 +186,6 @@ FAMILIES = {
     "expon": Family("", lambda v: -v.z, lambda t, v: t.from_log(-v.z, True)),
     "gamma": Family(
         "a", lambda v, a: v.log_times(a - 1) - v.z - _gammaln(a), lambda t, v, a: t.gamma(a, v.z)
-    ),
-    "invgamma": Family(
-        "a",
-        lambda v, a: -(a + 1) * v.log - v.scale * (1 / v.offset) - _gammaln(a),
-        lambda t, v, a: t.other.gamma(a, v.scale * (1 / v.offset)),
-        open_below=True,
-    ),
-    "invgauss": Family(
-        "mu",
-        lambda v, mu: -1.5 * v.log - np.square(v.z * (1 / mu) - 1) / (2 * v.z) - _LOG_ROOT_2PI,
-        _inverse_gaussian_tail,
-        open_below=True,
     ),
     "weibull_min": Family(
         "c",
@@ -225,32 +206,22 @@ FAMILIES = {
     "pareto": Family(
         "b",
         lambda v, b: log(b) - (b + 1) * v.log,
-        lambda t, v, b: t.from_log(-b * np.log(v.ratio), True),
+        lambda t, v, b: t.from_log(-b * np.log(v.z), True),
         lambda b: (1, np.inf),
     ),
     "genpareto": Family(
         "c",
-        lambda v, c: -times(c + 1, _log1p_over(c, v.ratio)),
-        lambda t, v, c: t.from_log(-_log1p_over(c, v.ratio), True),
+        lambda v, c: -times(c + 1, _log1p_over(c, v.z)),
+        lambda t, v, c: t.from_log(-_log1p_over(c, v.z), True),
         lambda c: (0, _end(-c, 1)),
         _finite,
     ),
-    "beta": Family("a b", _beta, lambda t, v, a, b: t.beta(a, b, v.ratio, 1 - v.ratio), _unit),
+    "beta": Family("a b", _beta, lambda t, v, a, b: t.beta(a, b, v.z, 1 - v.z), _unit),
     "uniform": Family(
         "",
         lambda v: np.where(np.isnan(v.offset), np.nan, 0.0),
-        lambda t, v: t.from_probability(v.ratio, False),
+        lambda t, v: t.from_probability(v.z, False),
         _unit,
-    ),
-    "triang": Family(
-        "c",
-        lambda v, c: np.log(2 * np.where(v.ratio < c, v.ratio / c, (1 - v.ratio) / (1 - c))),
-        lambda t, v, c: t.from_probability(
-            np.where(v.ratio < c, np.square(v.ratio) / c, np.square(1 - v.ratio) / (1 - c)),
-            v.ratio >= c,
-        ),
-        _unit,
-        lambda c: [c >= 0, c <= 1],
     ),
     "bernoulli": Family(
         "p",
@@ -263,7 +234,7 @@ FAMILIES = {
     "binom": Family(
         "n p",
         _binomial,
-        lambda t, v, n, p: t.other.beta(v.z + 1, n - v.z, p, 1 - p),
+        lambda t, v, n, p: t.other.beta(np.floor(v.z) + 1, n - np.floor(v.z), p, 1 - p),
         lambda n, p: (0, n),
         lambda n, p: [n >= 0, np.floor(n) == n, p >= 0, p <= 1],
         discrete=True,
@@ -271,21 +242,21 @@ FAMILIES = {
     "poisson": Family(
         "mu",
         lambda v, mu: times(v.z, log(mu)) - _gammaln(v.z + 1) - mu,
-        lambda t, v, mu: t.other.gamma(v.z + 1, mu),
+        lambda t, v, mu: t.other.gamma(np.floor(v.z) + 1, mu),
         valid=lambda mu: [mu >= 0],
         discrete=True,
     ),
     "nbinom": Family(
         "n p",
         _negative_binomial,
-        lambda t, v, n, p: t.beta(n, v.z + 1, p, 1 - p),
+        lambda t, v, n, p: t.beta(n, np.floor(v.z) + 1, p, 1 - p),
         valid=lambda n, p: [n > 0, p > 0, p <= 1],
         discrete=True,
     ),
     "randint": Family(
         "low high",
         lambda v, low, high: 0 * v.z - np.log(high - low),
-        lambda t, v, low, high: t.from_probability((v.z - low + 1) / (high - low), False),
+        lambda t, v, low, high: t.from_probability(np.floor(v.z - low + 1) / (high - low), False),
         lambda low, high: (low, high - 1),
         lambda low, high: [high > low, np.floor(low) == low, np.floor(high) == high],
         discrete=True,
@@ -295,5 +266,5 @@ FAMILIES = {
 COMMON_FAMILIES = [
     *FAMILIES,
     *"halfnorm halfcauchy logistic gumbel_r gumbel_l chi2 rayleigh lomax f loguniform".split(),
-    *"betabinom geom".split(),
+    *"invgamma invgauss triang betabinom geom".split(),
 ]

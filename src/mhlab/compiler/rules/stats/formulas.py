@@ -60,20 +60,14 @@ def times(factor: Any, logarithm: Any) -> Any:
 
 @dataclass(frozen=True)
 class Standard:
-    """A value less `loc`, to be taken over `scale` in whichever way is cheapest."""
+    """A value less `loc`, and the `scale`. They are kept apart, since that makes a log cheaper."""
 
     offset: Any
     scale: Any
 
     @cached_property
-    def ratio(self) -> Any:
-        """Rounded as SciPy rounds it, which matters beside an end of the support."""
-        return self.offset if _is(self.scale, 1) else self.offset / self.scale
-
-    @cached_property
     def z(self) -> Any:
-        shared = np.size(self.scale) < np.size(self.offset) and not _is(self.scale, 1)
-        return self.offset * (1 / self.scale) if shared else self.ratio
+        return self.offset if _is(self.scale, 1) else self.offset / self.scale
 
     @cached_property
     def log(self) -> Any:
@@ -88,7 +82,7 @@ class Standard:
     def beyond(self, end: Any, compare: np.ufunc) -> Any:
         if _is(end, np.inf) or _is(end, -np.inf):
             return False
-        return compare(self.offset if _is(end, 0) else self.ratio, end)
+        return compare(self.offset if _is(end, 0) else self.z, end)
 
 
 def _is(value: Any, number: float) -> bool:

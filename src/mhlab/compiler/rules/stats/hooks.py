@@ -9,7 +9,7 @@ from scipy import special, stats
 from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.rules.scipy.insides import has_hook, hook
 from mhlab.compiler.rules.stats.families import FAMILIES, Family, all_positive, log_normal_mass
-from mhlab.compiler.rules.stats.formulas import Standard, Tail
+from mhlab.compiler.rules.stats.formulas import Standard, Tail, choose
 from mhlab.compiler.rules.stats.univariate import Univariate
 
 
@@ -24,22 +24,32 @@ def _own_hook(scipys: Any, name: str, method: str) -> Callable[..., Any]:
 def family_from_hooks(scipys: Any, method: str) -> Family:
     """Its tail is the one that `method` names."""
     discrete = isinstance(scipys, stats.rv_discrete)
+    density = "pmf" if discrete else "pdf"
+
+    def at(name: str, v: Standard, shapes: Any) -> Any:
+        value = _own_hook(scipys, name, method)(v.z, *shapes)
+        if name.endswith("pdf") and has_hook(scipys, "support_mask"):  # An end may be open.
+            nothing = 0.0 if name == "pdf" else -np.inf
+            value = np.where(hook(scipys, "support_mask")(v.z, *shapes), value, nothing)
+        return choose(np.isnan(v.offset), np.nan, value)  # SciPy never gives a hook NaN.
 
     def log_density(v: Standard, *shapes: Any) -> Any:
-        return hook(scipys, "logpmf" if discrete else "logpdf")(v.ratio, *shapes)
+        if has_hook(scipys, f"log{density}"):
+            return at(f"log{density}", v, shapes)
+        return np.log(at(density, v, shapes))
 
     def tail(wanted: Tail, v: Standard, *shapes: Any) -> Any:
-        cdf = _own_hook(scipys, "cdf", method)
-        if wanted.logarithm and not has_hook(scipys, method):
-            return wanted.from_both(cdf(v.ratio, *shapes), hook(scipys, "sf")(v.ratio, *shapes))
-        return hook(scipys, method)(v.ratio, *shapes)
+        if has_hook(scipys, method):
+            return at(method, v, shapes)
+        below = at("cdf", v, shapes)
+        return wanted.from_both(below, at("sf", v, shapes) if has_hook(scipys, "sf") else 1 - below)
 
     def valid(*shapes: Any) -> list[Any]:
         is_checked = has_hook(scipys, "argcheck")
         return [hook(scipys, "argcheck")(*shapes)] if is_checked else all_positive(*shapes)
 
-    support, open_below = hook(scipys, "get_support"), has_hook(scipys, "support_mask")
-    return Family(scipys.shapes or "", log_density, tail, support, valid, open_below, discrete)
+    support = hook(scipys, "get_support")
+    return Family(scipys.shapes or "", log_density, tail, support, valid, discrete=discrete)
 
 
 def quantile(scipys: Any, law: Univariate, share: Any, upper: bool = False) -> Any:

@@ -32,7 +32,7 @@ def _ellipse(x: Any, centre: Any, spread: Any) -> _Ellipse:
     gaps = (x.reshape(-1, 1) if size == 1 and x.ndim < 2 else x) - centre
     if spread.ndim < 2:
         pivots = diagonal = spread * np.ones(size)
-        white = gaps * (1 / np.sqrt(pivots))
+        white = gaps / np.sqrt(pivots)
     else:
         factor, rows = np.linalg.cholesky(spread), gaps.reshape(-1, size)
         pivots, diagonal = np.square(np.diag(factor)), np.diag(spread)
@@ -59,7 +59,7 @@ def student(x: Any, loc: Any = None, shape: Any = 1, df: Any = 1) -> Any:
     defer_if(df <= 0)
     height = special.gammaln((df + size) / 2) - special.gammaln(df / 2)
     constant = height - 0.5 * (size * np.log(df * np.pi) + log_determinant)
-    return constant - (df + size) / 2 * np.log1p(squared_distance * (1 / df))
+    return constant - (df + size) / 2 * np.log1p(squared_distance / df)
 
 
 def wishart(x: Any, df: Any, scale: Any, inverse: bool = False) -> Any:

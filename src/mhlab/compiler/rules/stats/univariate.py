@@ -44,8 +44,6 @@ class Univariate:
     def tail(self, value: Any, wanted: Tail, rounded: bool = False) -> Any:
         assert self.family.tail
         v, (lowest, highest) = self._standard(value), self.family.support(*self.shapes)
-        if self.family.discrete:
-            v = Standard(np.floor(v.offset), 1.0)
         result = self.family.tail(wanted, v, *self.shapes)
         result = _underflow(result) if rounded else result
         none, whole = (-np.inf, 0.0) if wanted.logarithm else (0.0, 1.0)
