@@ -7,6 +7,7 @@ from scipy import integrate, stats
 
 import mhlab
 from mhlab.compiler.compiling import agree_at, compile_function
+from mhlab.compiler.lowering import compile_traced
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.rules.scipy import ode
 
@@ -130,16 +131,56 @@ def test_values_agree_with_scipy_and_gradients_with_its_differences(model):
 
 
 def test_the_gradient_stays_right_over_many_steps_of_a_stiff_system():
-    def model(x, d, **options):
-        def change(y, t):
+    def model(x, d, rtol=1e-8, atol=1e-8):
+        def change(t, y):
             slow, fast, fastest = 0.04 * x[0] * y[0], 1e4 * y[1] * y[2], 3e7 * y[1] ** 2
             return [fast - slow, slow - fast - fastest, fastest]
 
-        return integrate.odeint(change, [1, 0, 0], [0, 40], mxstep=9_000, **options)[-1, 0]
+        found = integrate.solve_ivp(change, (0, 40), [1, 0, 0], "LSODA", rtol=rtol, atol=atol)
+        return found.y[0, -1]
 
     found = traced(model, 1, gradient=True)(np.ones((1, 1)), vector_size=1)[0, 0]
     below, above = (model([1 + step], None, rtol=1e-11, atol=1e-13) for step in (-1e-3, 1e-3))
     assert found == pytest.approx((above - below) / 2e-3, rel=1e-5)
+
+
+def enzyme(x, d, **options):
+    """The binding, at the rate x[0], is what makes it stiff."""
+
+    def change(y, t):
+        substrate, free, bound = y
+        binding = x[0] * (substrate * free - 0.5 * bound)
+        return [-binding, x[1] * bound - binding, binding - x[1] * bound]
+
+    return integrate.odeint(change, [10, 1, 0], TIMES, **options)[:, 0] @ WEIGHTS
+
+
+def test_a_moderately_stiff_system_compiles_and_a_very_stiff_one_is_left_to_odeint():
+    points = np.array([[300.0, 1.0], [1e4, 1.0]])
+    assert compile_function(body, (enzyme, DATA), Sizes(2), points[:1]).form == "traced"
+    moderate, very = traced(enzyme, 2, gradient=True)(points, vector_size=2)
+    below, middle, above = (
+        enzyme([300, 1 + step], None, rtol=1e-11, atol=1e-12) for step in (-1e-4, 0, 1e-4)
+    )
+    assert moderate[1:] == pytest.approx([(above - below) / 2e-4, middle], rel=1e-6)
+    assert np.isnan(very[-1])
+    with pytest.warns(mhlab.SlowModelWarning, match="too stiff"):
+        compile_function(body, (enzyme, DATA), Sizes(2), points[1:])
+
+
+@pytest.mark.parametrize("tolerance", [1e-5, 1e-6, None])
+def test_odeint_is_at_least_as_accurate_as_scipys(tolerance):
+    def model(x, d, tolerance=tolerance):
+        options = {"rtol": tolerance, "atol": tolerance, "tfirst": True}
+        return integrate.odeint(predators, x[2:], TIMES, tuple(x[:2]), **options)
+
+    size = 2 * len(TIMES)
+    routine = compile_traced(lambda x, _: (0.0, model(x, None).ravel()), (), Sizes(4, 0, size))
+    scipys, exact = (
+        np.array([model(x, None, each).ravel() for x in POINTS]) for each in (tolerance, 1e-13)
+    )
+    ours = routine(POINTS, vector_size=size)[:, :-1]
+    assert np.abs(ours - exact).max() < np.abs(scipys - exact).max()
 
 
 def test_where_the_solver_gives_up_python_is_asked():

@@ -1,17 +1,18 @@
 """`odeint` and `solve_ivp`: one adaptive Runge-Kutta solver, which is traced with the model.
 
-For the methods RK45 and RK23 it takes the very steps that SciPy takes. For the others it runs RK45
-at a tighter tolerance. The step control is that of Hairer, Norsett and Wanner (1993), section II.4.
+For the methods RK45 and RK23 it takes the very steps that SciPy takes, and for the others it runs
+RK45. The step control is that of Hairer, Norsett and Wanner (1993), section II.4.
 The gradient is that of the steps that were taken, with their sizes held fixed.
 """
 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import integrate
+from scipy import integrate, optimize
 
 from mhlab.compiler.graph import FLOAT, Untraceable
 from mhlab.compiler.graph.primitives import held_fixed
@@ -28,20 +29,33 @@ _SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.9, 0.2, 10.0  # SciPy's, for the change
 _STABLE_STEP = 3.0
 _EPSILON = float(np.finfo(float).eps)
 _ODEINT_TOLERANCE = 1.49012e-8
-_FOLLOWED = {"RK45": integrate.RK45, "RK23": integrate.RK23}
-# By how much RK45's tolerances must be cut to make it as accurate as each of the other methods.
-_TIGHTENING = {"LSODA": 0.1, "BDF": 0.1, "DOP853": 0.01, "Radau": 0.01}
-_HINTS = {
-    "jac",
-    "jac_sparsity",
-    "lband",
-    "uband",
-    "min_step",
-}  # Only the implicit methods use these.
+_PATIENCE = 2_000  # Steps. Stiffness often passes, and so many take less time than a call of SciPy.
+_IMPLICIT_OPTIONS = {"jac", "jac_sparsity", "lband", "uband", "min_step"}
+
+
+class _Method(NamedTuple):
+    """How one of SciPy's methods is matched."""
+
+    tableau: Any = integrate.RK45
+    follows_scipy: bool = False
+    tightening: float = 0.5  # Of the tolerances, which makes RK45 at least as accurate.
+    most_stiff_steps: float = np.inf  # If stability needs more, SciPy is asked instead.
+
+
+_METHODS = {
+    "RK45": _Method(follows_scipy=True, tightening=1.0),
+    "RK23": _Method(integrate.RK23, follows_scipy=True, tightening=1.0),
+    "LSODA": _Method(),
+    "BDF": _Method(),
+    "DOP853": _Method(tightening=0.01),
+    "Radau": _Method(tightening=0.01),
+}
+# `odeint` is compiled code, so it solves a stiff system in about the time of so many steps.
+_ODEINT = _Method(most_stiff_steps=20_000)
 
 
 class _State(NamedTuple):
-    """Time runs forwards here. The last three describe the latest step, for interpolation."""
+    """Time runs forwards here. The last two describe the latest step, for interpolation."""
 
     t: Any
     y: Any
@@ -50,41 +64,33 @@ class _State(NamedTuple):
     most_factor: Any  # After a rejection the next step may not grow.
     attempts: Any
     t_before: Any
-    y_before: Any
-    polynomial: Any
+    polynomial: Any  # In the share of the step, from the constant term up.
 
 
 @dataclass(frozen=True)
 class _Solver:
     derivative: Callable[[Any, Any], Any]
-    tableau: Any
+    method: _Method
     rtol: Any
     atol: Any
     max_step: Any
-    follows_scipy: bool
 
     def solve(self, start: Any, end: Any, y: Any, times: Any, first_step: Any) -> Any:
         """A row for each of the `times`, which rise from `start` to `end`."""
         derivative = self.derivative(start, y)
         if first_step is None:
             first_step = self._first_step(start, end, y, derivative)
-        flat = np.zeros((self.tableau.P.shape[1], len(y)))
-        first = _State(start, y, derivative, first_step, _MOST_FACTOR, 0, start, y, flat)
+        constant = np.vstack([y, np.zeros((self.method.tableau.P.shape[1], len(y)))])
+        first = _State(start, y, derivative, first_step, _MOST_FACTOR, 0, start, constant)
 
         def advance(index: Any, carried: Any) -> Any:
-            time = times[index]
-
-            def is_short(state: _State) -> Any:
-                return (state.t < time) & (state.attempts < MOST_STEPS)
-
             after = while_loop(
-                lambda state: is_short(_State(*state)),
+                lambda state: _State(*state).t < times[index],
                 lambda state: self._attempt(_State(*state), end),
                 carried[1:],
                 MOST_STEPS,
             )
-            defer_if(_State(*after).t < time)  # The system is too stiff for an explicit method.
-            return _interpolated(_State(*after), time), *after
+            return _interpolated(_State(*after), times[index]), *after
 
         return scan(advance, (y, *first), len(times)).histories[0][1:]
 
@@ -95,13 +101,13 @@ class _Solver:
         trial = np.minimum(trial, end - start)
         later = self.derivative(start + trial, y + trial * derivative)
         change = np.maximum(speed, _norm((later - derivative) / scale) / trial)
-        by_order = (0.01 / change) ** (1 / (self.tableau.error_estimator_order + 1))
+        by_order = (0.01 / change) ** (1 / (self.method.tableau.error_estimator_order + 1))
         step = np.where(change <= 1e-15, np.maximum(1e-6, trial * 1e-3), by_order)
         return held_fixed(np.minimum(np.minimum(100 * trial, step), end - start))
 
     def _attempt(self, state: _State, end: Any) -> _State:
         """One step, which is taken if its error is small enough."""
-        tableau, t, y = self.tableau, state.t, state.y
+        tableau, t, y = self.method.tableau, state.t, state.y
         later = np.minimum(t + np.minimum(state.next_size, self.max_step), end)
         size, stages = later - t, [state.derivative]
         for weights, node in zip(tableau.A[1:], tableau.C[1:], strict=True):
@@ -113,18 +119,21 @@ class _Solver:
         error = _norm(_weighted(tableau.E, stages) * size / scale)
         # SciPy gives up when a step is lost in the rounding of the time.
         defer_if(~(state.next_size > 10 * _EPSILON * np.abs(t)))
+        defer_if(state.attempts > MOST_STEPS)
 
         is_taken = error < 1
         factor = _SAFETY * error ** (-1 / (tableau.error_estimator_order + 1))
         factor = np.where(
             is_taken, np.minimum(state.most_factor, factor), np.fmax(_LEAST_FACTOR, factor)
         )
-        if not self.follows_scipy:
+        if not self.method.follows_scipy:
             # RK45's last two stages are at one time, so they show the system's fastest rate.
             rate = _norm(stages[-1] - stages[-2]) / _norm(reached - trial)
             factor = np.fmin(factor, np.maximum(_STABLE_STEP / (size * rate), _LEAST_FACTOR))
+            is_too_stiff = (end - t) * rate / _STABLE_STEP > self.method.most_stiff_steps
+            defer_if(is_too_stiff & (state.attempts > _PATIENCE))
         next_size = held_fixed(size * factor)
-        polynomial = np.stack([size * _weighted(weights, stages) for weights in tableau.P.T])
+        polynomial = np.stack([y, *(size * _weighted(weights, stages) for weights in tableau.P.T)])
         # A rejected step leaves `t` short of any time that is asked for, so no one interpolates it.
         return _State(
             np.where(is_taken, later, t),
@@ -134,7 +143,6 @@ class _Solver:
             np.where(is_taken, _MOST_FACTOR, 1.0),
             state.attempts + 1,
             t,
-            y,
             polynomial,
         )
 
@@ -150,10 +158,8 @@ def _norm(errors: Any) -> Any:
 
 def _interpolated(state: _State, time: Any) -> Any:
     size = state.t - state.t_before
-    share, change = np.where(size > 0, (time - state.t_before) / size, 0.0), 0.0
-    for coefficients in state.polynomial[::-1]:
-        change = (change + coefficients) * share
-    return state.y_before + change
+    share = np.where(size > 0, (time - state.t_before) / size, 0.0)
+    return reduce(lambda higher, terms: higher * share + terms, state.polynomial[::-1])
 
 
 def _solution(
@@ -161,7 +167,7 @@ def _solution(
     span: Any,
     y0: Any,
     times: Any,
-    method: str,
+    method: _Method,
     rtol: Any = 1e-3,
     atol: Any = 1e-6,
     max_step: Any = np.inf,
@@ -176,16 +182,13 @@ def _solution(
     direction = np.where(end < start, -1.0, 1.0)
     start, end, times = (cast(direction * time, FLOAT) for time in (start, end, times))
     defer_if(~np.isfinite(y))
-    defer_if(~(np.diff(times, prepend=start, append=end) >= 0))
+    defer_if(~(np.append(start, times) <= np.append(times, end)))
 
     def derivative(t: Any, y: Any) -> Any:
         return direction * np.broadcast_to(np.ravel(traced(direction * t, y)), y.shape)
 
-    tightening = _TIGHTENING.get(method, 1.0)
-    rtol, atol = (tightening * cast(tolerance, FLOAT) for tolerance in (rtol, atol))
-    tableau = _FOLLOWED.get(method, integrate.RK45)
-    rtol = np.maximum(rtol, 100 * _EPSILON)
-    solver = _Solver(derivative, tableau, rtol, atol, max_step, method in _FOLLOWED)
+    rtol, atol = (method.tightening * cast(tolerance, FLOAT) for tolerance in (rtol, atol))
+    solver = _Solver(derivative, method, np.maximum(rtol, 100 * _EPSILON), atol, max_step)
     return solver.solve(start, end, y, times, first_step)
 
 
@@ -205,7 +208,7 @@ def _odeint(*args: Any, **options: Any) -> Any:
 
     y0, span = np.atleast_1d(cast(as_array(given["y0"]), FLOAT)), (times[0], times[-1])
     tolerances = given["rtol"], given["atol"]
-    return _solution(function, span, y0, times, "LSODA", *tolerances, given["hmax"] or np.inf)
+    return _solution(function, span, y0, times, _ODEINT, *tolerances, given["hmax"] or np.inf)
 
 
 @replaces(integrate.solve_ivp)
@@ -214,10 +217,10 @@ def _solve_ivp(*args: Any, **options: Any) -> Any:
     options = {"rtol": 1e-3, "atol": 1e-6} | given.pop("options")
     if factor := current_path().call.tolerance_factor:
         return integrate.solve_ivp(**given, **_loosened(options, factor))
-    method = getattr(given["method"], "__name__", given["method"])
-    if given["events"] is not None or given["vectorized"] or method not in _FOLLOWED | _TIGHTENING:
+    method = _METHODS.get(getattr(given["method"], "__name__", given["method"]))
+    if given["events"] is not None or given["vectorized"] or not method:
         raise Untraceable("it calls solve_ivp with events, vectorized, or a method of its own")
-    options = {name: value for name, value in options.items() if name not in _HINTS}
+    options = {name: value for name, value in options.items() if name not in _IMPLICIT_OPTIONS}
     extra = () if given["args"] is None else tuple(given["args"])
     start, end = (cast(time, FLOAT) for time in given["t_span"])
     y0 = cast(as_array(given["y0"]), FLOAT)
@@ -229,11 +232,13 @@ def _solve_ivp(*args: Any, **options: Any) -> Any:
         return _solution(function, (start, end), y0, times, method, **options).T
 
     if given["t_eval"] is None:
-        return _Result(_LastOnly(end), _LastOnly(solve(end[None])[:, 0]))
-    times = cast(as_array(given["t_eval"]), FLOAT)
-    defer_if(np.diff(times) == 0)
-    # The solver goes on to the end, since `success` depends on it.
-    return _Result(times, solve(np.append(times, end))[:, :-1])
+        t, y = _LastOnly(end), _LastOnly(solve(end[None])[:, 0])
+    else:
+        t = cast(as_array(given["t_eval"]), FLOAT)
+        defer_if(t[1:] == t[:-1])
+        y = solve(np.append(t, end))[:, :-1]  # To the end, since `success` depends on that.
+    # Where the solver would fail, Python is asked.
+    return optimize.OptimizeResult(t=t, y=y, success=True, status=0)
 
 
 def _arguments(function: Any, args: Any, options: dict[str, Any]) -> dict[str, Any]:
@@ -245,24 +250,6 @@ def _arguments(function: Any, args: Any, options: dict[str, Any]) -> dict[str, A
 
 def _loosened(options: dict[str, Any], factor: float) -> dict[str, Any]:
     return options | {name: np.multiply(options[name], factor) for name in ("rtol", "atol")}
-
-
-@dataclass(frozen=True)
-class _Result:
-    """Of `solve_ivp`. Where it would fail, Python is asked."""
-
-    t: Any
-    y: Any
-    success = True
-    status = 0
-
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self, name)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        raise Untraceable(f"it reads {name} from the result of solve_ivp")
 
 
 @dataclass(frozen=True)
