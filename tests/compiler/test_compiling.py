@@ -72,8 +72,11 @@ def test_agreement(fast, plain, agrees):
     assert agree(np.array([fast], float), np.array([plain], float)).item() is agrees
 
 
-def test_there_is_no_gradient_without_a_derivative():
-    assert compile_gradient(body, (lambda x, d: special.jv(x[0], 2.0), DATA), Sizes(4)) is None
+def test_there_is_no_gradient_without_a_derivative(monkeypatch):
+    monkeypatch.setitem(
+        PRIMITIVES, np.sin, dataclasses.replace(PRIMITIVES[np.sin], derivatives=(None,))
+    )
+    assert compile_gradient(body, (lambda x, d: np.sin(x[0]), DATA), Sizes(4)) is None
 
 
 @pytest.mark.parametrize(

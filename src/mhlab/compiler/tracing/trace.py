@@ -11,9 +11,13 @@ from mhlab.compiler import graph
 from mhlab.compiler.graph import FLOAT, Node, Op, TooLong, Untraceable
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.rules import builtin_operations  # noqa: F401
-from mhlab.compiler.rules.numpy import (
-    linear_algebra,  # noqa: F401
-    operations,  # noqa: F401
+from mhlab.compiler.rules.numpy import (  # noqa: F401
+    elementwise,
+    factorisations,
+    products,
+    reductions,
+    searching,
+    shapes,
 )
 from mhlab.compiler.tracing import arithmetic, indexing  # noqa: F401
 from mhlab.compiler.tracing.branches import any_of, explore, joined
