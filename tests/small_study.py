@@ -2,6 +2,9 @@
 
 from helpers import command
 
+from mhlab.study.checking import CheckedVariant
+from mhlab.study.dataset import load_dataset
+
 STUDY = """
 name: a <b> $x^{$ | 寿命
 model: model.py
@@ -51,3 +54,9 @@ def write_project(folder):
 
 def run(folder, *words, **options):
     return command("mhlab", "run", folder / "study.yaml", "--out", folder / OUT, *words, **options)
+
+
+def check_study(study):
+    """Checks each variant as a run does before its first job, but in this process."""
+    for variant in study.variants.values():
+        CheckedVariant(study, variant, load_dataset(variant.data).columns if variant.data else None)

@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from itertools import pairwise
@@ -112,12 +113,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if args.command == "new":
             return _new(args.folder, args.example)
-        from mhlab.pipeline.launching import Request, launch
+        from mhlab.pipeline.launching import launch
 
-        return launch(Request(args.study, args.out, args.slurm, args.verbose, args.strict, theirs))
+        return launch(args, theirs)
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt as interruption:
         print("Interrupted. Run the same command to go on from here.", file=sys.stderr)
-        return getattr(interruption, "status", 130)
+        return 128 + (interruption.args[0] if interruption.args else signal.SIGINT)

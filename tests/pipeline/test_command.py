@@ -2,15 +2,11 @@
 
 import json
 import os
-import pty
 import re
 import resource
-import shutil
 import signal
 import subprocess
-import termios
 import time
-from contextlib import suppress
 from hashlib import sha256
 
 import pandas as pd
@@ -23,36 +19,10 @@ from small_study import OUT, run, write_project
 from table_check import differences
 
 from mhlab import cli
-from mhlab.pipeline.forking import SERVER, JobKilledError
+from mhlab.pipeline.forking import FORKS, Server
 
 COMPILING = re.compile(r"mhlab is compiling its sampler.*\n")  # Said until Numba has cached it.
 ONE_LINE_STUDY = "{model: model.py, parameters: {x: }, starts: {a: {x: -9}, b: {x: 9}}, steps: %d}"
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    """Run on a terminal that has ASCII alone, and from a folder with a profile of its own."""
-    folder = write_project(tmp_path_factory.mktemp("user") / "my study #1")
-    (folder / "profiles/default").mkdir(parents=True)
-    (folder / "profiles/default/config.yaml").write_text("dry-run: true")
-    screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (24, 80))
-    words = words_for("mhlab", "run", "study.yaml", "--out", OUT, "--strict")
-    options = {"cwd": folder, "env": os.environ | {"PYTHONIOENCODING": "ascii"}}
-    with subprocess.Popen(words, stdout=terminal, stderr=terminal, **options) as process:
-        os.close(terminal)
-        shown = b""
-        with suppress(OSError):  # That is how a terminal ends.
-            while chunk := os.read(screen, 4096):
-                shown += chunk
-    assert process.returncode == 0, shown
-    return folder, shown.decode("ascii")
-
-
-@pytest.fixture
-def project(finished, tmp_path):
-    """A copy of the finished study, with its results."""
-    return shutil.copytree(finished[0], tmp_path / "moved")
 
 
 def test_the_command_shows_one_bar_then_the_verdict_and_the_reports_path(finished):
@@ -65,7 +35,7 @@ def test_the_command_shows_one_bar_then_the_verdict_and_the_reports_path(finishe
 
 
 def test_the_draws_are_stored_once(finished):
-    out = finished[0] / OUT
+    out = finished.folder / OUT
     for path in out.glob("draws/*.nc"):
         with xr.open_datatree(path) as tree:
             assert dict(tree["posterior"].sizes) == {"chain": 16, "draw": 1_800}
@@ -73,26 +43,18 @@ def test_the_draws_are_stored_once(finished):
 
 
 def test_no_table_is_a_header_alone(finished):
-    tables = {path.stem: pd.read_csv(path) for path in (finished[0] / OUT).glob("tables/*.csv")}
+    tables = {path.stem: pd.read_csv(path) for path in (finished.folder / OUT).glob("tables/*.csv")}
     assert "summary" in tables
     assert "published" not in tables
     assert all(map(len, tables.values()))
 
 
 def test_provenance_names_the_files_that_made_the_results(finished):
-    folder = finished[0]
+    folder = finished.folder
     assert json.loads((folder / OUT / "provenance.json").read_bytes())["files"] == {
         name: sha256((folder / name).read_bytes()).hexdigest()
         for name in ("data.py", "model.py", "readings.txt", "study.yaml")
     }
-
-
-def test_files_saved_again_unchanged_rerun_nothing(project):
-    for name in ("study.yaml", "model.py", "readings.txt"):
-        (project / name).touch()
-    done = run(project, "--verbose")
-    assert "Nothing to be done" in done.stderr
-    assert "Report: " in done.stdout
 
 
 def test_an_edit_to_a_file_that_the_model_opens_gives_the_new_posterior(project):
@@ -110,11 +72,18 @@ def test_an_edit_to_a_file_that_the_model_opens_gives_the_new_posterior(project)
 def test_editing_one_variant_reruns_it_alone_and_leaves_nothing_stale(project):
     out = project / OUT
     (out / "figures/mine.png").write_text("mine")
-    before = written_times(out, "work/chains/**/*")
+    chains, shown = (written_times(out, pattern) for pattern in ("work/chains/**/*", "[ft]*/*"))
     edit(project / "study.yaml", "'=own/{x}'", "renamed")
+
+    # Targets are made alone, whether they are named from the results folder or in full.
+    done = run(project, "figures/estimates.png", out / "tables/summary.csv")
+    assert (done.returncode, done.stdout) == (0, "")  # The old verdict is not repeated.
+    made = written_times(out, "[ft]*/*").items() - shown.items()
+    assert {path.stem for path, _ in made} == {"estimates", "summary"}
+
     assert run(project).returncode == 0
-    after = written_times(out, "work/chains/**/*")
-    assert [path.parent.name for path in after if after[path] != before.get(path)] == ["renamed"]
+    sampled = written_times(out, "work/chains/**/*").items() - chains.items()
+    assert [path.parent.name for path, _ in sampled] == ["renamed"]
     assert not list(out.glob("[!.]*/**/*own*"))
     assert not (out / "outdated").exists()
     assert (out / "figures/mine.png").read_text() == "mine"
@@ -149,7 +118,7 @@ def test_an_edit_saved_during_a_run_and_then_undone_leaves_no_trace(project, fin
     assert not (project / OUT / "README.md").exists()
     (project / "data.py").write_text("SPREAD = 1")
     assert run(project).returncode == 0
-    assert differences(finished[0] / OUT / "tables", project / OUT / "tables") == []
+    assert differences(finished.folder / OUT / "tables", project / OUT / "tables") == []
 
 
 def test_a_slow_derived_is_announced_before_the_chains_run(write):
@@ -175,16 +144,26 @@ def test_plain_snakemake_on_other_cores_and_batches_gives_the_same_tables(finish
     settings = (f"study={folder / 'study.yaml'}", "seeds_per_job=5", "threads_per_job=3")
     output = succeed("snakemake", "--cores", 4, "--config", *settings, cwd=ROOT)
     assert "localrule chains:" in output
-    assert differences(finished[0] / OUT / "tables", folder / "study_results/tables") == []
+    assert differences(finished.folder / OUT / "tables", folder / "study_results/tables") == []
     assert written_times(ROOT / "results") == papers
 
 
-def test_strict_fails_if_nothing_converges(write):
-    write("model.py", "def log_density(x): return -(x[0] ** 2)")
+def test_a_run_that_does_not_converge_fails_only_under_strict(write):
+    """The seed comes from a file. Before the second run, each input is saved again unchanged."""
+    large = write("large.txt", "0" * 2 * 10**6)
+    model = write("model.py", "open('large.txt').close()\ndef log_density(x): return -(x[0] ** 2)")
     walk = ", variants: {w: {proposal: random_walk, step: {distribution: norm, scale: 0.001}}}}"
     study = write("s.yaml", (ONE_LINE_STUDY % 200)[:-1] + walk)
-    assert command("mhlab", "run", study, "--strict").returncode == 3
-    assert command("mhlab", "run", study).returncode == 0
+    words = ["run", study, "--configfile", write("config.yaml", "base_seed: 5")]
+    assert command("mhlab", *words, "--strict").returncode == 3
+    provenance = json.loads((study.with_name("s_results") / "provenance.json").read_bytes())
+    assert provenance["studies"]["s"]["w"]["base_seed"] == 5
+
+    model.touch(), study.touch(), large.touch()
+    again = command("mhlab", *words, "--verbose")
+    assert again.returncode == 0
+    assert "Nothing to be done" in again.stderr
+    assert "Report: " in again.stdout
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -213,7 +192,7 @@ def test_kills_and_a_full_disk_leave_the_same_tables(finished, tmp_path):
     assert failed.returncode != 0
     assert "File too large" in failed.output
     run_with_kills(folder / "study.yaml", folder / OUT, delays=[2.0, 3.0, 3.5, 4.0])
-    assert differences(finished[0] / OUT / "tables", folder / OUT / "tables") == []
+    assert differences(finished.folder / OUT / "tables", folder / OUT / "tables") == []
     assert not list(folder.glob("**/.partial-*"))
 
 
@@ -261,7 +240,10 @@ def test_deleted_results_come_back_on_the_cores_that_the_process_may_use(project
     assert all(path.exists() for path in deleted)
 
 
-def test_no_job_starts_after_an_interruption(monkeypatch):
-    monkeypatch.setattr(SERVER, "is_interrupted", True)
-    with pytest.raises(JobKilledError, match="interrupted"):
-        SERVER.call(print)
+@pytest.mark.skipif(not FORKS, reason="there is no server")
+def test_no_job_starts_after_an_interruption():
+    server = Server()
+    server.start()
+    server.stop()
+    with pytest.raises(ChildProcessError):
+        server.call(print)

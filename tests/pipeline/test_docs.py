@@ -46,7 +46,7 @@ def test_the_library_examples(page, tmp_path, monkeypatch):
     assert all(run.compiled for run in runs)
 
 
-@pytest.mark.parametrize("peer", ["emcee", "pymc"])
+@pytest.mark.parametrize("peer", ["emcee", "pymc", "stan"])
 def test_another_sampler_gives_the_same_slope(peer, tmp_path, monkeypatch):
     pytest.importorskip(peer)
     scope = run_page("docs/switching.md", tmp_path, monkeypatch)

@@ -12,9 +12,9 @@ import h5py
 import pytest
 
 from mhlab.errors import InputError
-from mhlab.pipeline.forking import SERVER
 from mhlab.pipeline.plan import Plan
 from mhlab.pipeline.settings import Settings
+from mhlab.study.catalogue import Catalogue
 
 STUDY = "{model: model.py, parameters: {x: }, starts: {a: {x: 0}}}"
 READER = """
@@ -47,13 +47,11 @@ INPUTS = ["model.py", "plugin.py", "prior.txt", "../outside.txt", "../above.py",
 
 
 def planned(study):
-    plan = Plan(Settings(study / "study.yaml"))
-    plan.load_models(SERVER.call)
-    return plan
+    return Plan(Settings(study / "study.yaml"), Catalogue.load(study / "study.yaml"))
 
 
-def digests(study):
-    return planned(study).digests({})
+def digests(study, **wildcards):
+    return planned(study).footprint(wildcards).digests
 
 
 def write_study(study):
@@ -80,7 +78,8 @@ def test_the_inputs_are_what_the_model_reads_wherever_it_lies(tmp_path, place):
     elif not os.access(place, os.W_OK):
         pytest.skip(f"there is no {place}")
     with tempfile.TemporaryDirectory(dir=tmp_path / place) as folder:
-        assert set(planned(write_study(Path(folder, "study"))).footprint({}).hashes) == set(INPUTS)
+        files = planned(write_study(Path(folder, "study"))).footprint({}).files
+    assert {file.name for file in files.values()} == set(INPUTS)
 
 
 @pytest.mark.parametrize("name", [*INPUTS, "optional.txt", "flag", "batches/new"])
@@ -124,10 +123,10 @@ def test_a_module_runs_from_its_source_and_not_from_stale_bytecode(study):
 
 
 def test_a_rival_model_and_its_edits_leave_a_variant_alone(study):
-    before = planned(study).digests({"variant": "auto"})
+    before = digests(study, variant="auto")
     (study / "rival.py").write_text("def log_density(x): return -x[0] ** 2")
     (study / "study.yaml").write_text(STUDY[:-1] + ", variants: {b: {model: rival.py}, auto: }}")
-    assert planned(study).digests({"variant": "auto"}) == before
+    assert digests(study, variant="auto") == before
 
 
 def test_a_labelled_quantity_must_be_in_some_model(study):

@@ -91,8 +91,11 @@ def test_touch_in_a_fresh_clone_removes_no_committed_result(tmp_path):
     assert {path.read_text() for path in before} == {"to be recomputed"}
 
 
-def test_a_second_run_does_nothing(clone):
-    assert "Nothing to be done" in snakemake(clone)
+def test_a_second_run_does_nothing_and_snakemakes_own_report_has_the_captions(clone):
+    assert "Nothing to be done" in snakemake(clone, "--report-after-run", "--report", "report.html")
+    contents = json.loads((clone / "results/work/contents.json").read_bytes())
+    words = re.search(r"[a-z]+( [a-z]+){4}", contents["figures"]["wang2016_figure2"]["caption"])
+    assert words[0] in (clone / "report.html").read_text(encoding="utf-8")
 
 
 def test_editing_the_sampler_reruns_the_chains(clone):
@@ -102,13 +105,6 @@ def test_editing_the_sampler_reruns_the_chains(clone):
 def test_editing_a_plot_reruns_no_chain_and_no_experiment(clone):
     rules = rules_after_editing(clone, "papers/wang2016/figures.py")
     assert rules == {"contents", "write_report", "all"}  # Then come the figures.
-
-
-def test_snakemakes_own_report_has_the_captions(clone):
-    snakemake(clone, "--report", "report.html")
-    contents = json.loads((clone / "results/work/contents.json").read_bytes())
-    words = re.search(r"[a-z]+( [a-z]+){4}", contents["figures"]["wang2016_figure2"]["caption"])
-    assert words[0] in (clone / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.fixture

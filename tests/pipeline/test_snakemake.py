@@ -3,10 +3,12 @@
 import os
 import re
 import shutil
+import tomllib
 
+import pandas as pd
 import pytest
-from helpers import ROOT, command, edit, read_table, succeed, written_times
-from small_study import OUT, run, write_project
+from helpers import ROOT, edit, read_table, succeed, written_times
+from small_study import OUT, run
 
 SHIFTED = "import os\nSHIFT = float(os.getenv('SHIFT', 0))\n"
 SHIFTED += "def log_density(x): return -(x[0] - SHIFT) ** 2"
@@ -33,18 +35,6 @@ rule mine:
 """
 
 
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    folder = write_project(tmp_path_factory.mktemp("user") / "study")
-    assert run(folder).returncode == 0
-    return folder
-
-
-@pytest.fixture
-def project(finished, tmp_path):
-    return shutil.copytree(finished, tmp_path / "moved")
-
-
 def results(project):
     return {
         path: path.read_bytes()
@@ -57,26 +47,24 @@ def add_a_comment(path):
     path.write_text(path.read_text(encoding="utf-8") + "\n# A comment.\n", encoding="utf-8")
 
 
-def test_a_dry_run_names_the_users_files_and_changes_nothing(project):
-    add_a_comment(project / "data.py")
+def test_a_dry_run_names_the_users_files_and_touch_marks_the_results_current(project):
     before = results(project)
+    for name in ("data.py", "study.yaml"):
+        add_a_comment(project / name)
     said = run(project, "--dry-run").output
     inputs = re.search(r"rule chains:\n +input: (.*)", said)[1].split(", ")
     assert {"../study.yaml", "../model.py", "../data.py", "../readings.txt"} < set(inputs)
     assert "Updated input files: ../data.py" in said
     assert results(project) == before
 
-
-def test_touch_marks_the_results_current(project):
     add_a_comment(project / "model.py")
-    add_a_comment(project / "study.yaml")
-    before = results(project)
     assert run(project, "--touch").returncode == 0
+    (project / "readings.txt").touch()
     assert "Nothing to be done" in run(project, "--verbose").stderr
     assert results(project) == before
 
 
-def test_summary_calls_current_files_current(project):
+def test_summary_calls_the_files_of_a_moved_project_current(project):
     rows = [line.split("\t") for line in run(project, "--summary").stdout.splitlines()[1:]]
     assert {"./README.md", "./tables/summary.csv"} < {row[0] for row in rows}
     assert {(row[-2], row[-1]) for row in rows} == {
@@ -94,19 +82,27 @@ def test_forcerun_reruns_that_rule_and_what_follows(project):
     assert results(project) == content
 
 
-def test_a_target_is_made_alone(project):
-    edit(project / "study.yaml", "steps: 2000", "steps: 2100")
-    before = written_times(project / OUT, "[ft]*/*")
-    done = run(project, "figures/estimates.png", project / OUT / "tables/summary.csv")
-    assert (done.returncode, done.stdout) == (0, "")  # The old verdict is not repeated.
-    after = written_times(project / OUT, "[ft]*/*")
-    assert {path.stem for path, _ in after.items() - before.items()} == {"estimates", "summary"}
+def test_the_conda_environment_has_the_locked_version_of_each_dependency():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    names = {re.match(r"[\w.-]+", line)[0].replace(".", "-") for line in declared}
+    locked = (ROOT / "requirements.lock").read_text().split()
+    pinned = re.findall(r"\S+==\S+", (ROOT / "workflow/envs/mhlab.yaml").read_text())
+    assert pinned == [line for line in locked if line.partition("==")[0] in names]
 
 
 @pytest.mark.long
-def test_snakemakes_linter_asks_only_for_conda_which_cannot_install_a_checkout():
-    lints = re.findall(r"(?m)^ +\* (.*)", command("snakemake", "--lint", cwd=ROOT).output)
-    assert set(lints) == {"Specify a conda environment or container for each rule.:"}
+def test_a_job_on_a_cluster_runs_the_study_as_it_was_planned(project):
+    """It starts Snakemake afresh, perhaps hours later, and the user may have edited the files."""
+    out = project / OUT
+    assert run(project).returncode == 0  # It plans the study where it now lies.
+    chains = next(out.glob("work/chains/*/*/*.pkl"))
+    words = ["-s", ROOT / "Snakefile", "--mode", "remote", "-c1", "--nolock", "--force"]
+    words += [f"./{chains.relative_to(out)}", "--target-files-omit-workdir-adjustment"]
+    words += ["--allowed-rules", "chains", "--config", "out=."]
+    before = pd.read_pickle(chains)
+    edit(project / "study.yaml", "steps: 2000", "steps: 2100")
+    succeed("snakemake", *words, cwd=out)
+    assert (pd.read_pickle(chains).mean == before.mean).all()
 
 
 def test_a_module_can_be_imported_twice_and_run_again(write, tmp_path):
@@ -115,7 +111,8 @@ def test_a_module_can_be_imported_twice_and_run_again(write, tmp_path):
     folders = [tmp_path / "study_results", tmp_path / "other/study_results"]
     succeed("snakemake", "--cores", 2, cwd=tmp_path)
     (folders[0] / "README.md").write_text("my notes")
-    succeed("snakemake", "--cores", 2, cwd=tmp_path, env=os.environ | {"SHIFT": "7"})
+    targets = ["study_results/README.md", "other/study_results/tables/summary.csv"]
+    succeed("snakemake", *targets, "--cores", 2, cwd=tmp_path, env=os.environ | {"SHIFT": "7"})
     first, second = (read_table(folder, "summary")["mean"].mean() for folder in folders)
     assert first != second
     assert [first, second] == pytest.approx([7, 7], abs=0.5)

@@ -8,7 +8,9 @@ rule summarise:
     log:
         "<results>/logs/summarise/{study}/{variant}.log",
     priority: 1
-    threads: plan.threads(workflow.resource_settings.cores)
+    conda:
+        "../envs/mhlab.yaml"
+    threads: THREADS
     resources:
         mem_mb=memory_for_inputs,
         runtime=60,
@@ -16,7 +18,7 @@ rule summarise:
         catalogue=plan.catalogue,
         study=study,
         variant=variant,
-        settings=plan.variant_digests,
+        settings=variant_digests,
         code=code_digest("analysis"),
     script:
         "../../scripts/summarise.py"
@@ -31,6 +33,8 @@ rule exact:
         "<results>/work/exact/{study}.pkl",
     log:
         "<results>/logs/exact/{study}.log",
+    conda:
+        "../envs/mhlab.yaml"
     resources:
         mem_mb=memory_for_inputs,
         runtime=60,
@@ -39,8 +43,8 @@ rule exact:
         study=study,
         footprint=plan.footprint,
         name=lambda wildcards: study(wildcards).name,
-        settings=plan.variant_digests,
-        digests=plan.digests,
+        settings=variant_digests,
+        digests=model_digests,
         code=code_digest("analysis"),
     script:
         "../../scripts/exact.py"
@@ -59,6 +63,8 @@ rule assess:
     log:
         "<results>/logs/assess/{study}/{posterior}.log",
     priority: 1
+    conda:
+        "../envs/mhlab.yaml"
     resources:
         mem_mb=memory_for_inputs,
         runtime=120,
@@ -67,7 +73,7 @@ rule assess:
         study=study,
         posterior=lambda wildcards: plan.row(wildcards).posterior,
         footprint=plan.footprint,
-        digests=plan.digests,
+        digests=model_digests,
         code=code_digest("analysis"),
     script:
         "../../scripts/assess.py"
@@ -85,14 +91,16 @@ rule experiment:
     log:
         "<results>/logs/experiment/{paper}/{experiment}.log",
     priority: 1  # They are the longest jobs, so they should not come last.
+    conda:
+        "../envs/mhlab.yaml"
     resources:
         mem_mb=memory_for_inputs,
         runtime=30,
     params:
         catalogue=plan.catalogue,
         footprint=plan.experiment_files,
-        digests=plan.experiment_files.hashes,
-        settings=plan.variant_digests,
+        digests=plan.experiment_files.digests,
+        settings=variant_digests,
         code=code_digest("analysis"),
     script:
         "../../scripts/experiment.py"

@@ -8,6 +8,10 @@ from pathlib import Path
 DRAWS_STEM = "{study}/{variant}" if plan.catalogue.papers else "{variant}"
 DRAWS = f"<results>/draws/{DRAWS_STEM}.nc"
 CHAIN_TABLES = ["summary", "published", "ranking", "posterior"]
+COMPARED_BYTES = 10**6  # The largest file that Snakemake compares by its content.
+# For a job on one variant. Many jobs on one thread each hide one another's start-up.
+CORES_PER_JOB = (workflow.resource_settings.cores or 1) // plan.chain_jobs
+THREADS = plan.settings.threads_per_job or max(1, min(8, CORES_PER_JOB))
 EXPERIMENTS = [
     f"<results>/work/experiments/{paper}/{experiment}.pkl"
     for paper in plan.catalogue.papers
@@ -17,7 +21,8 @@ EXPERIMENTS = [
 
 def every(pattern, side_studies=True, **wildcards):
     """`expand`, over the variants that have these wildcards."""
-    rows = [row for row in plan.matching(wildcards) if side_studies or not row.is_side]
+    studies = plan.catalogue.all_studies if side_studies else plan.catalogue.studies
+    rows = [row for row in plan.matching(wildcards) if row.study.name in studies]
     return list(dict.fromkeys(path for row in rows for path in expand(pattern, **row.wildcards)))
 
 
@@ -27,15 +32,17 @@ def for_each(pattern):
 
 
 def as_inputs(paths):
-    """Relative where possible, so that a project can be moved with its results.
-
-    Snakemake cannot take a file from the future, or a path with brackets. `params` covers those.
-    """
-    here = Path.cwd()
+    """A user's files, as far as Snakemake can take them. `params` has the digests of them all."""
+    here, inputs = Path.cwd(), []
     moves = here.is_relative_to(plan.base) or plan.base.is_relative_to(here)
-    paths = [path for path in paths if not path.exists() or path.stat().st_mtime < time.time()]
-    names = [os.path.relpath(path) if moves else str(path) for path in paths]
-    return local([name for name in names if not set(name) & set("{}<>")])
+    for path in filter(Path.exists, paths):
+        # Relative where possible, so that a project can be moved with its results.
+        name, about = os.path.relpath(path) if moves else str(path), path.stat()
+        # Snakemake stops at a file from the future, and takes brackets for wildcards.
+        if about.st_mtime < time.time() and not set(name) & set("{}<>"):
+            # It would rerun a job whenever a large file is saved, even unchanged.
+            inputs.append(ancient(name) if about.st_size > COMPARED_BYTES else name)
+    return local(inputs)
 
 
 def study_file(wildcards):
@@ -46,6 +53,19 @@ def study_file(wildcards):
 def model_files(wildcards):
     """The model, the data, and whatever the model imports and opens."""
     return as_inputs(plan.footprint(wildcards).files)
+
+
+def model_digests(wildcards):
+    return plan.footprint(wildcards).digests
+
+
+def data_footprint(wildcards):
+    """What the user's code had read by the time that the data were prepared."""
+    return plan.row(wildcards).survey.data
+
+
+def variant_digests(wildcards):
+    return {row.variant.name: row.variant.digest for row in plan.matching(wildcards)}
 
 
 def study(wildcards):

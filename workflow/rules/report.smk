@@ -20,6 +20,8 @@ rule aggregate:
     log:
         "<results>/logs/aggregate.log",
     localrule: True  # Such jobs take less time than a cluster takes to start one.
+    conda:
+        "../envs/mhlab.yaml"
     params:
         catalogue=plan.catalogue,
         settings=[study.digest for study in plan.catalogue.studies.values()],
@@ -40,6 +42,8 @@ checkpoint contents:
     log:
         "<results>/logs/contents.log",
     localrule: True
+    conda:
+        "../envs/mhlab.yaml"
     params:
         catalogue=plan.catalogue,
         footprint=plan.article_files,
@@ -63,6 +67,8 @@ rule table:
     log:
         "<results>/logs/table/{table}.log",
     localrule: True
+    conda:
+        "../envs/mhlab.yaml"
     params:
         catalogue=plan.catalogue,
         code=code_digest("analysis"),
@@ -83,6 +89,8 @@ rule figure:
         pdf="<results>/figures/{figure}.pdf",
     log:
         "<results>/logs/figure/{figure}.log",
+    conda:
+        "../envs/mhlab.yaml"
     resources:
         mem_mb=memory_for_inputs,
         runtime=15,
@@ -110,9 +118,11 @@ rule write_report:
     log:
         "<results>/logs/write_report.log",
     localrule: True
+    conda:
+        "../envs/mhlab.yaml"
     params:
         catalogue=plan.catalogue,
-        footprint=plan.footprint({}) | plan.study_files | plan.article_files,
+        footprint=plan.footprint({}) + plan.study_files + plan.article_files,
         digest=plan.digest,
     script:
         "../../scripts/report.py"

@@ -9,11 +9,13 @@ rule data:
     """Read or generate a table, and let the model file prepare it."""
     input:
         study=study_file,
-        files=model_files,
+        files=lambda wildcards: as_inputs(data_footprint(wildcards).files),
     output:
         "<results>/work/data/{study}/{source}.pkl",
     log:
         "<results>/logs/data/{study}/{source}.log",
+    conda:
+        "../envs/mhlab.yaml"
     resources:
         mem_mb=memory_for_data,
         runtime=30,
@@ -21,9 +23,9 @@ rule data:
         catalogue=plan.catalogue,
         study=study,
         source=lambda wildcards: variant(wildcards).data,
-        footprint=plan.footprint,
+        footprint=data_footprint,
         settings=lambda wildcards: variant(wildcards).data.digest,
-        digests=plan.digests,
+        digests=lambda wildcards: data_footprint(wildcards).digests,
         code=code_digest("sampling"),
     script:
         "../../scripts/data.py"
@@ -40,7 +42,9 @@ rule chains:
         kept=temp("<results>/work/chains/{study}/{variant}/{batch}.npy"),
     log:
         "<results>/logs/chains/{study}/{variant}/{batch}.log",
-    threads: plan.threads(workflow.resource_settings.cores)
+    conda:
+        "../envs/mhlab.yaml"
+    threads: THREADS
     resources:
         mem_mb=memory_for_chains,
         runtime=minutes_for_chains,
@@ -50,8 +54,8 @@ rule chains:
         variant=variant,
         seeds=seeds,
         footprint=plan.footprint,
-        settings=plan.variant_digests,
-        digests=plan.digests,
+        settings=variant_digests,
+        digests=model_digests,
         code=code_digest("sampling"),
     script:
         "../../scripts/chains.py"
@@ -66,14 +70,16 @@ rule draws:
         DRAWS,
     log:
         f"<results>/logs/draws/{DRAWS_STEM}.log",
-    priority: 2  # It frees the temporary files.
+    priority: 2  # It is short, and much waits for it.
+    conda:
+        "../envs/mhlab.yaml"
     resources:
         mem_mb=memory_for_inputs,
         runtime=15,
     params:
         catalogue=plan.catalogue,
         variant=variant,
-        settings=plan.variant_digests,
+        settings=variant_digests,
         code=code_digest("sampling"),
     script:
         "../../scripts/draws.py"

@@ -1,6 +1,7 @@
 """What happens before the first job and after the last. Snakemake decides which jobs those are."""
 
 import json
+import pickle
 import secrets
 import sys
 from collections.abc import Collection, Iterator
@@ -11,14 +12,23 @@ from typing import ClassVar
 from tqdm import tqdm
 
 from mhlab.errors import InputError
-from mhlab.files import write_text
+from mhlab.files import replacing, write_text
 from mhlab.pipeline.folder import CONCLUSIONS, REPORT, SNAKEMAKE_LOG, Folder
-from mhlab.pipeline.forking import SERVER
 from mhlab.pipeline.plan import Plan
 from mhlab.pipeline.settings import Settings
+from mhlab.study.catalogue import Catalogue
 from mhlab.study.spec import digest
 
 _COMPUTED = ("work/", "draws/", "seeds/")
+
+
+def _beside_snakemakes_records(results: str, kind: str) -> Path:
+    return Path(".snakemake/mhlab", f"{digest(results)}.{kind}")
+
+
+def stored_plan(results: str) -> Plan:
+    """For a job on a cluster, which must run the study as it was planned, and not as it is now."""
+    return pickle.loads(_beside_snakemakes_records(results, "plan").read_bytes())
 
 
 class Execution:
@@ -30,9 +40,9 @@ class Execution:
         self.folder, self.terminal = Folder(results, settings.study), sys.stderr
         self.converged: bool | None = None  # Known once a run has ended with a report.
         try:
-            self.plan = Plan(settings)
-            self.folder.belongs_to(list(self.plan.catalogue.studies))
-            self.plan.load_models(SERVER.call)
+            catalogue = Catalogue.load(settings.study, settings.base_seed)
+            self.folder.belongs_to(list(catalogue.studies))
+            self.plan = Plan(settings, catalogue)
         except (InputError, OSError, RuntimeError):
             if self.folder.is_surely_ours and not is_dry:
                 with suppress(InputError, OSError), self.folder.locked():
@@ -44,6 +54,8 @@ class Execution:
     def guarding(self, results: str, is_touch: bool) -> Iterator[None]:
         """Around the whole execution. `results` is the folder as the rules spell it."""
         with self.folder.locked():
+            with replacing(_beside_snakemakes_records(results, "plan")) as partial:
+                partial.write_bytes(pickle.dumps(self.plan))
             self.folder.leave_the_future()
             if not is_touch:
                 self._start_afresh_if_unrecorded(results)
@@ -57,7 +69,7 @@ class Execution:
 
         They are in its working directory, so they are lost with it, or when it is another.
         """
-        manifest, mark = self.folder.manifest, Path(".snakemake/mhlab", digest(results))
+        manifest, mark = self.folder.manifest, _beside_snakemakes_records(results, "mark")
         if manifest.plan == self.plan.digest:
             return
         if not mark.is_file() or mark.read_text(encoding="utf-8") != manifest.records:

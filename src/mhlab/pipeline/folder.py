@@ -24,7 +24,7 @@ _COMMITTED = re.compile(r"README\.md|tables/[^/]+\.csv|figures/[^/]+\.png")
 
 
 class Folder:
-    """Its files go by their paths within it."""
+    """Its files go by their paths within it. A run claims them first, and settles them last."""
 
     def __init__(self, path: Path, study: Path | None) -> None:
         """Writes nothing. Refuses a folder that holds someone else's results."""
@@ -40,7 +40,7 @@ class Folder:
         self._refuse_strangers([*REPORT, "tables/summary.csv"])
 
     def belongs_to(self, names: list[str]) -> None:
-        """Where the manifest's study file is gone or was not recorded, the names must agree."""
+        """Takes the studies' names. They decide if the recorded study file is gone or unknown."""
         if self.manifest.studies not in ([], names) and not self.is_surely_ours:
             raise self._taken_by(" and ".join(self.manifest.studies))
         self._names, self.is_surely_ours = names, (self.path / NAME).is_file()
@@ -61,7 +61,7 @@ class Folder:
             yield
 
     def claim(self, names: Collection[str], rewritten: Iterable[str] = ()) -> None:
-        """List these files as ours, before any is written."""
+        """List these files as ours before any is written, and save edits from being rewritten."""
         self._refuse_strangers(names)
         self.manifest.files = dict.fromkeys(names) | self.manifest.files
         for name in rewritten:
@@ -78,6 +78,7 @@ class Folder:
             (self.path / name).replace(place)
 
     def keep_only(self, names: Collection[str]) -> None:
+        """Delete our other files, and the folders that this leaves empty."""
         for name in set(self._present()).difference(names):
             self._release(name)
             (self.path / name).unlink()

@@ -8,14 +8,16 @@ from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mhlab.errors import InputError
+from mhlab.errors import InputError, located
 from mhlab.files import sha256
 from mhlab.locations import PAPERS, WORKFLOW_ROOT
+from mhlab.pipeline.forking import SERVER
 from mhlab.pipeline.watching import Watch, is_users
-from mhlab.study.spec import Study, digest
+from mhlab.study.loading import member
+from mhlab.study.spec import Study, Variant, digest
 from mhlab.study.user_code import load_module
 
-_DEEPEST = 6  # Of containers in containers, since one may hold itself.
+_DEEPEST = 7  # Of containers in containers, since one may hold itself.
 
 
 class File(NamedTuple):
@@ -27,23 +29,19 @@ class File(NamedTuple):
 @dataclass(frozen=True)
 class Footprint:
     files: dict[Path, File] = field(default_factory=dict)
-    digests: dict[str, str] = field(default_factory=dict)  # Of what no file shows.
+    # Of each file, and of what no file shows. Snakemake prints them as its reason for a rerun.
+    digests: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, paths: Iterable[Path], folder: Path) -> "Footprint":
-        return cls(
-            {
-                path: File(os.path.relpath(path, folder), path.stat().st_mtime_ns, sha256(path))
-                for path in sorted(paths)
-            }
-        )
+        files = {
+            path: File(os.path.relpath(path, folder), path.stat().st_mtime_ns, sha256(path))
+            for path in sorted(paths)
+        }
+        return cls(files, {file.name: digest(file.sha256) for file in files.values()})
 
-    def __or__(self, other: "Footprint") -> "Footprint":
+    def __add__(self, other: "Footprint") -> "Footprint":
         return Footprint(self.files | other.files, self.digests | other.digests)
-
-    @property
-    def hashes(self) -> dict[str, str]:
-        return {file.name: file.sha256 for file in self.files.values()}
 
     def check_unchanged(self) -> None:
         """Else Snakemake would record a job's result under digests that did not make it."""
@@ -52,52 +50,66 @@ class Footprint:
                 raise InputError(f"{path} changed during the run. Run the same command again.")
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
     """What loading one variant showed."""
 
-    data: Footprint = field(default_factory=Footprint)
-    model: Footprint = field(default_factory=Footprint)  # With the data's.
-    kept_bytes: int = 0
-    quantities: set[str] = field(default_factory=set)  # The names that the study may label.
-    notes: list[str] = field(default_factory=list)  # To be said before its chains start.
+    data: Footprint
+    model: Footprint  # With the data's.
+    kept_bytes: int
+    quantities: set[str]  # The names that the study may label.
+    notes: list[str]  # To be said before its chains start.
 
 
-def survey(study: Study, base: Path) -> dict[str, Survey]:
-    """Of variants that share their files. It runs a user's code, so give it its own process."""
-    from mhlab.study.checking import check_study
+def survey_study(study: Study, base: Path) -> dict[str, Survey]:
+    """Variants that name the same files are loaded together, in a process of their own."""
+    groups: dict[Any, list[Variant]] = {}
+    for variant in study.variants.values():
+        files = variant.model, variant.data_digest, variant.proposal.get("file")
+        groups.setdefault(files, []).append(variant)
+    surveys: dict[str, Survey] = {}
+    for variants in groups.values():
+        surveys |= SERVER.call(_survey, study, variants, base)
+    known = sorted({name for survey in surveys.values() for name in survey.quantities})
+    with located(f"{study.path}: quantities"):
+        for name in study.quantities:
+            member(name, known, "quantity")
+    return surveys
+
+
+def _survey(study: Study, variants: list[Variant], base: Path) -> dict[str, Survey]:
+    from mhlab.study.checking import CheckedVariant
     from mhlab.study.dataset import load_dataset
 
-    first, watch = next(iter(study.variants.values())), Watch()
+    first, watch = variants[0], Watch()
     os.chdir(study.folder)
     if base == PAPERS:
         sys.path.insert(0, str(WORKFLOW_ROOT))
 
-    def heard(*named: Path, known: Footprint, label: str) -> Footprint:
+    def so_far(known: Footprint, named: list[Path], digests: dict[str, str]) -> Footprint:
+        """With the files and the environment variables that the user's code has read by now."""
         files = Footprint.of({*named, *watch.files} - known.files.keys(), base)
         variables = {f"${name}": digest(os.getenv(name)) for name in sorted(watch.variables)}
-        return known | files | Footprint(digests=variables | {label: _digest_of(_constants())})
+        return known + files + Footprint(digests=variables | digests)
 
     load_module(first.model)
-    data, prepared, source = Footprint(), {}, first.data
-    if source:
-        data = Footprint.of({source.path, source.model}, base)
-        prepared[source.digest] = columns = load_dataset(source).columns
-        data.digests[f"data in {source.name}"] = _digest_of(columns)
-        data = heard(known=data, label=f"constants for {source.name}")
-    checked = check_study(study, prepared)
-    values = {name: _digest_of(found.values()) for name, found in checked.items()}
-    own = [Path(first.proposal["file"])] if "file" in first.proposal else []
-    model = heard(first.model, *own, known=data, label=f"constants of {first.model.name}")
+    data, columns = Footprint(), None
+    if source := first.data:
+        columns = load_dataset(source).columns
+        prepared = {f"data in {source.name}": _digest_of([columns, _constants()])}
+        data = so_far(data, [source.path, source.model], prepared)
+    checked = [CheckedVariant(study, variant, columns) for variant in variants]
+    values = [{f"values of {study.name}/{c.variant.name}": _digest_of(c.values())} for c in checked]
+    named = [first.model, Path(first.proposal.get("file", first.model))]
+    model = so_far(data, named, {f"constants of {first.model.name}": _digest_of(_constants())})
     return {
-        name: Survey(
+        found.variant.name: Survey(
             data,
-            model | Footprint(digests={f"values of {study.name}/{name}": values[name]}),
+            model + Footprint(digests=own),
             found.kept_bytes,
             found.quantity_names() if study.quantities else set(),
             [] if base == PAPERS else found.slow_functions(),
         )
-        for name, found in checked.items()
+        for found, own in zip(checked, values, strict=True)
     }
 
 

@@ -1,10 +1,10 @@
-"""Forks local jobs from one process that has imported the libraries.
+"""Forks local jobs from a server process that has imported the libraries.
 
-A fresh interpreter would take longer to import them than most jobs take to run.
+A fresh interpreter would take longer to import them than most jobs take to run. Python's own fork
+server must import everything before its first job, whereas this one goes on while it is idle.
 """
 
 import atexit
-import contextlib
 import gc
 import logging
 import os
@@ -13,9 +13,9 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from multiprocessing import get_context
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -28,58 +28,45 @@ from mhlab.pipeline.warming import warm_for_reporting, warm_for_sampling
 
 # Elsewhere, system libraries are not safe to fork.
 FORKS = sys.platform == "linux" and os.environ.get("MHLAB_FORK") != "0"
-STDERR = 2
-RARELY = 200_000  # For the garbage collector: importing makes many objects, and no garbage.
+STDOUT, STDERR = 1, 2
+GC_THRESHOLD = 200_000  # Collect rarely: importing makes many objects, and no garbage.
 # As Snakemake sets them for a job of one thread. Sums then cannot depend on the number of cores.
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")}
 
 
-class JobKilledError(OSError):
-    """A job's process ended before it could answer."""
+class Server:
+    """It ends with this process, and takes its jobs with it. Once stopped, it starts no job."""
 
-
-class _Server:
-    """Starts when it is first needed. It ends with this process, and takes its jobs with it."""
-
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-        self._lock = threading.Lock()
-        self.is_interrupted = False  # Snakemake may swallow the interruption, and go on.
+    _process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
-        if self._process or not FORKS:
-            return
-        self._socket, theirs = socket.socketpair()
-        # The server inherits the blocked signal. On Ctrl-C it stays quiet, and we stop it.
-        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                env=os.environ | _ONE_THREAD,
-            )
-        atexit.register(self.stop)
-        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        if FORKS and not self._process:
+            self._requests, theirs = socket.socketpair()
+            with theirs:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                    pass_fds=[theirs.fileno()],
+                    env=os.environ | _ONE_THREAD,
+                )
+            atexit.register(self.stop)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """In a new process, which has this one's folder, environment and standard error."""
-        if self.is_interrupted:
-            raise JobKilledError("The run was interrupted.")
         if not FORKS:
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                 return pool.submit(function, *arguments).result()
+        self.start()
         ours, theirs = socket.socketpair()
-        with self._lock, theirs:
-            self.start()
-            socket.send_fds(self._socket, [b"."], [theirs.fileno(), STDERR])
-        with Connection(ours.detach()) as connection:
-            try:
-                connection.send((Path.cwd(), os.environ | _ONE_THREAD, function, arguments))
-                answer = connection.recv()
-            except (EOFError, ConnectionError):
-                raise JobKilledError(
-                    "A job ended without a word. It crashed, or was killed for want of memory."
-                ) from None
+        try:
+            with Connection(ours.detach()) as job:
+                with theirs:
+                    socket.send_fds(self._requests, [b"."], [theirs.fileno(), STDERR])
+                job.send((Path.cwd(), os.environ | _ONE_THREAD, function, arguments))
+                answer = job.recv()
+        except (EOFError, ConnectionError):
+            raise ChildProcessError(
+                "A job ended without a word. It crashed, or was killed for want of memory."
+            ) from None
         if isinstance(answer, Exception):
             raise answer
         return answer
@@ -88,10 +75,9 @@ class _Server:
         if self._process:
             self._process.terminate()
             self._process.wait()
-            self._process = None
 
 
-SERVER = _Server()
+SERVER = Server()
 
 
 def run_script(path: str) -> bool:
@@ -105,12 +91,12 @@ def run_script(path: str) -> bool:
 
 def kill_children() -> None:
     for process in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.NoSuchProcess):
+        with suppress(psutil.NoSuchProcess):
             process.kill()
 
 
 def _reap(options: int) -> None:
-    with contextlib.suppress(ChildProcessError):
+    with suppress(ChildProcessError):
         while os.waitpid(-1, options)[0]:
             pass
 
@@ -121,31 +107,29 @@ def _shut_down(*_: Any) -> NoReturn:
     os._exit(0)
 
 
-def _work(connection: Connection, errors: int) -> NoReturn:
+def _work(caller: Connection, errors: int) -> NoReturn:
+    """The whole life of a forked job."""
     try:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
-        os.dup2(errors, sys.stdout.fileno())
-        os.dup2(errors, sys.stderr.fileno())
-        folder, environment, function, arguments = connection.recv()
+        os.dup2(errors, STDOUT)
+        os.dup2(errors, STDERR)
+        folder, environment, function, arguments = caller.recv()
+        os.chdir(folder)
+        os.environ.update(environment)
         try:
-            os.chdir(folder)
-            os.environ.update(environment)
             answer = function(*arguments)
         except (InputError, OSError) as error:
             answer = error
-        except Exception as error:
+        except Exception as error:  # It may not survive pickling, and its traceback would not.
             sys.excepthook(*sys.exc_info())
             answer = RuntimeError(repr(error))
         sys.stdout.flush()
-        connection.send(answer)
+        caller.send(answer)
     finally:
         os._exit(0)
 
 
 def _show_first_warning() -> None:
-    """That the sampler is being compiled. A job's own standard error may go to a log."""
+    """It says that the sampler is being compiled. A job's own standard error may go to a log."""
     terminal = logging.StreamHandler(os.fdopen(os.dup(STDERR), "w"))
     once = get_context("fork").Lock()
     terminal.addFilter(lambda _: once.acquire(block=False))
@@ -153,8 +137,9 @@ def _show_first_warning() -> None:
 
 
 def _serve(requests: socket.socket) -> NoReturn:
+    signal.signal(signal.SIGINT, _shut_down)  # Each job inherits these two.
     signal.signal(signal.SIGTERM, _shut_down)
-    gc.set_threshold(RARELY)
+    gc.set_threshold(GC_THRESHOLD)
     _show_first_warning()
     warm_for_sampling()
     later = warm_for_reporting()
@@ -162,10 +147,10 @@ def _serve(requests: socket.socket) -> NoReturn:
         while not wait([requests], timeout=0) and next(later, False):
             pass
         message, descriptors, *_ = socket.recv_fds(requests, 1, 2)
-        if not message:
+        if not message:  # The caller has ended.
             _shut_down()
         _reap(os.WNOHANG)
-        gc.freeze()
+        gc.freeze()  # Else a job's collector would touch, and so copy, all of our memory.
         if not os.fork():
             requests.close()
             _work(Connection(descriptors[0]), errors=descriptors[1])

@@ -1,5 +1,6 @@
 """Runs the workflow for the `mhlab` command, with the results folder as its working directory."""
 
+import atexit
 import gc
 import io
 import logging
@@ -7,12 +8,12 @@ import os
 import signal
 import sys
 import time
+from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, chdir, contextmanager, redirect_stderr
-from dataclasses import dataclass
+from contextlib import chdir, contextmanager, nullcontext, redirect_stderr
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 import platformdirs
 from tqdm import tqdm
@@ -21,74 +22,37 @@ from mhlab.errors import InputError
 from mhlab.limits import usable_cores
 from mhlab.locations import WORKFLOW_ROOT
 from mhlab.pipeline.folder import SNAKEMAKE_LOG
-from mhlab.pipeline.forking import RARELY, SERVER, STDERR, kill_children
-from mhlab.pipeline.settings import Settings, results_path
+from mhlab.pipeline.forking import GC_THRESHOLD, SERVER, STDERR, kill_children
+
+if TYPE_CHECKING:
+    from mhlab.pipeline.execution import Execution
 
 NOT_CONVERGED = 3  # The exit status under --strict. 1 is a failed job, and 2 a mistake.
 _BAR = "{percentage:3.0f}% |{bar}| {n} of {total} jobs, {elapsed}"
 _SHOWN_ERRORS, _SHOWN_LINES = 3, 12
 _CLOCK_SLACK = 0.05  # A file's time comes from a coarser clock than ours.
+_signals: list[int] = []  # Those that have come. Snakemake swallows a KeyboardInterrupt.
 
 
-@dataclass(frozen=True)
-class Request:
-    study: Path | None
-    out: Path | None
-    slurm: bool
-    verbose: bool
-    strict: bool
-    options: list[str]  # Snakemake's.
+def launch(request: Namespace, options: list[str]) -> int:
+    """Gives the exit status. It takes over the process, signals and all."""
+    gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # Spares the interpreter a slow sweep as it exits.
+    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGTERM, _interrupt)
+    with TemporaryDirectory() as spare_cache:
+        if not _has_cache_folder():  # Snakemake cannot do without one.
+            os.environ["XDG_CACHE_HOME"] = spare_cache
+        SERVER.start()  # It imports its libraries while we import Snakemake.
+        return _run(request, options)
 
 
-class Interrupted(KeyboardInterrupt):
-    def __init__(self, number: int) -> None:
-        self.status = 128 + number
-
-
-def _listen(heard: list[Interrupted]) -> None:
+def _interrupt(number: int, _frame: Any) -> None:
     """Ctrl-C and SIGTERM both end the run at once, with its jobs."""
-
-    def stop(number: int, _frame: Any) -> None:
-        heard.append(Interrupted(number))
-        SERVER.is_interrupted = True
-        SERVER.stop()
-        kill_children()
-        raise heard[0]
-
-    signal.signal(signal.SIGINT, stop)
-    signal.signal(signal.SIGTERM, stop)
-
-
-@contextmanager
-def _quietly(log: Path) -> Iterator[TextIO]:
-    """Sends standard error, ours and the jobs', to a log. Yields the terminal, which gets a bar."""
-    from snakemake.logging import logger
-
-    bar = tqdm(disable=True)  # Until there are jobs.
-
-    def follow(record: logging.LogRecord) -> bool:
-        nonlocal bar
-        if hasattr(record, "done") and hasattr(record, "total"):
-            bar.total = record.total
-            bar.update(record.done - bar.n)
-            if record.done == record.total:
-                bar.close()
-        elif hasattr(record, "stats"):
-            total = record.stats["total"]
-            bar = tqdm(total=total, file=terminal, bar_format=_BAR, disable=None, leave=False)
-        return True
-
-    log.parent.mkdir(exist_ok=True)
-    like_ours: Any = {"encoding": sys.stderr.encoding, "errors": "backslashreplace", "buffering": 1}
-    with log.open("wb") as file, os.fdopen(os.dup(STDERR), "w", **like_ours) as terminal:
-        os.dup2(file.fileno(), STDERR)
-        logger.addFilter(follow)
-        try:
-            yield terminal
-        finally:
-            logger.removeFilter(follow)
-            bar.close()
-            os.dup2(terminal.fileno(), STDERR)
+    _signals.append(number)
+    SERVER.stop()
+    kill_children()
+    raise KeyboardInterrupt(number)
 
 
 def _has_cache_folder() -> bool:
@@ -96,25 +60,53 @@ def _has_cache_folder() -> bool:
     return os.access(next(filter(os.path.exists, [path, *path.parents])), os.W_OK)
 
 
-def _target(name: str, folder: Path) -> str:
-    """A rule's name, or a file as seen from here or from the results folder."""
-    if "." not in name:
-        return name
-    path = Path(name).resolve()
-    return f"./{os.path.relpath(path if path.is_relative_to(folder) else folder / name, folder)}"
+def _run(request: Namespace, options: list[str]) -> int:
+    # These imports wait until the server has started.
+    from snakemake.cli import args_to_api, parse_config
+    from snakemake.logging import logger
+    from snakemake.settings.types import ConfigSettings
+
+    from mhlab.pipeline.execution import Execution
+    from mhlab.pipeline.settings import Settings, results_path
+
+    study = request.study
+    if study is not None and study.is_dir():
+        study = study / "study.yaml"
+    folder = results_path({"study": study, "out": request.out}).expanduser().resolve()
+    parser, args = _parse(options, folder, request.slurm)
+    try:
+        config = ConfigSettings(parse_config(args.config), args.configfile).overwrite_config
+    except Exception as error:
+        raise InputError(str(error)) from error
+    for key in config.keys() & {"study", "out"}:
+        raise InputError(f"Give the {key} as `mhlab run STUDY.yaml --out DIR`, not with --config.")
+    # Before Snakemake starts, so that a mistake in the study leaves no folder behind.
+    run = Execution(Settings.of(config | {"study": study}), folder, args.dryrun)
+    Execution.of_the_command, args.config = run, ["out=."]
+    logger.addFilter(lambda record: "starts with './'" not in str(record.msg))  # Of out=.
+
+    is_quiet, began = not (request.verbose or args.dryrun), time.time() - _CLOCK_SLACK
+    with chdir(Path.cwd()), _quietly(run, logger) if is_quiet else nullcontext():
+        succeeded = args_to_api(args, parser)
+    if _signals:
+        raise KeyboardInterrupt(_signals[0])
+    if not succeeded:
+        _explain(folder, began, is_quiet)
+        return 1
+    return NOT_CONVERGED if request.strict and run.converged is False else 0
 
 
-def _parse(request: Request, folder: Path) -> tuple[Any, Any]:
+def _parse(options: list[str], folder: Path, slurm: bool) -> tuple[Any, Any]:
+    """Snakemake's parser, and what it makes of the user's options beside ours."""
     from snakemake.cli import parse_args
 
     words = ["--snakefile", str(WORKFLOW_ROOT / "Snakefile"), "--directory", str(folder)]
     # By name, since Snakemake would prefer any profiles/default in the current folder.
     words += ["--workflow-profile", str(WORKFLOW_ROOT / "profiles/default")]
-    words += ["--profile", str(WORKFLOW_ROOT / "profiles/slurm")] if request.slurm else []
-    said = io.StringIO()
+    words += ["--profile", str(WORKFLOW_ROOT / "profiles/slurm")] if slurm else []
     try:
-        with redirect_stderr(said):
-            parser, args = parse_args([*words, *request.options])
+        with redirect_stderr(io.StringIO()) as said:
+            parser, args = parse_args([*words, *options])
     except SystemExit as error:
         if not error.code:
             raise
@@ -132,65 +124,51 @@ def _parse(request: Request, folder: Path) -> tuple[Any, Any]:
     return parser, args
 
 
-def _explain(folder: Path, began: float, log: Path | None) -> None:
-    """What the failed jobs said, or else what Snakemake did."""
+def _target(name: str, folder: Path) -> str:
+    """A rule's name, or a file as seen from here or from the results folder."""
+    if "." not in name:
+        return name
+    path = Path(name).resolve()
+    return f"./{os.path.relpath(path if path.is_relative_to(folder) else folder / name, folder)}"
+
+
+@contextmanager
+def _quietly(run: "Execution", logger: logging.Logger) -> Iterator[None]:
+    """Sends standard error, ours and the jobs', to the log. The terminal gets a progress bar."""
+    bar = tqdm(disable=True)  # Until there are jobs.
+
+    def follow(record: logging.LogRecord) -> bool:
+        nonlocal bar
+        if hasattr(record, "stats"):
+            total = record.stats["total"]
+            bar = tqdm(total=total, file=run.terminal, bar_format=_BAR, disable=None, leave=False)
+        elif hasattr(record, "done") and hasattr(record, "total"):
+            bar.total = record.total
+            bar.update(record.done - bar.n)
+            if record.done == record.total:
+                bar.close()
+        return True
+
+    logger.addFilter(follow)
+    run.terminal = os.fdopen(os.dup(STDERR), "w", 1, sys.stderr.encoding, "backslashreplace")
+    with run.folder.locked():
+        run.folder.claim([SNAKEMAKE_LOG])
+        log = run.folder.path / SNAKEMAKE_LOG
+        log.parent.mkdir(exist_ok=True)
+        with log.open("wb") as file:
+            os.dup2(file.fileno(), STDERR)
+        try:
+            yield
+        finally:
+            bar.close()
+            os.dup2(run.terminal.fileno(), STDERR)
+
+
+def _explain(folder: Path, began: float, is_quiet: bool) -> None:
+    """Prints what the failed jobs said, or else the last of what Snakemake did."""
     logs = [path for path in folder.glob("logs/**/*.log") if path.stat().st_mtime >= began]
     texts = {path: path.read_text(encoding="utf-8", errors="replace").strip() for path in logs}
     snakemakes = texts.pop(folder / SNAKEMAKE_LOG, "").splitlines()[-_SHOWN_LINES:]
     messages = sorted(set(texts.values()) - {""})[:_SHOWN_ERRORS] or snakemakes
-    where = f" The log is {log}" if log else ""
+    where = f" The log is {folder / SNAKEMAKE_LOG}" if is_quiet else ""
     print(f"The run stopped. Finished jobs are kept.{where}", *messages, sep="\n", file=sys.stderr)
-
-
-def launch(request: Request) -> int:
-    heard: list[Interrupted] = []
-    with ExitStack() as undo:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            undo.callback(signal.signal, number, signal.getsignal(number))
-        undo.callback(gc.freeze)  # Spares the interpreter a slow sweep as it exits.
-        undo.callback(gc.set_threshold, *gc.get_threshold())
-        gc.set_threshold(RARELY)
-        if not _has_cache_folder():  # Snakemake cannot do without one.
-            os.environ["XDG_CACHE_HOME"] = undo.enter_context(TemporaryDirectory())
-        undo.callback(SERVER.stop)
-        _listen(heard)
-        SERVER.start()  # It imports its libraries while we import Snakemake.
-        return _run(request, heard)
-
-
-def _run(request: Request, heard: list[Interrupted]) -> int:
-    from snakemake.cli import args_to_api, parse_config
-    from snakemake.logging import logger
-
-    from mhlab.pipeline.execution import Execution
-
-    study = request.study
-    if study is not None and study.is_dir():
-        study = study / "study.yaml"
-    folder = results_path({"study": study, "out": request.out}).expanduser().resolve()
-    parser, args = _parse(request, folder)
-    config = parse_config(args.config)
-    for key in config.keys() & {"study", "out"}:
-        raise InputError(f"Give the {key} as `mhlab run STUDY.yaml --out DIR`, not with --config.")
-    run = Execution(Settings.of(config | {"study": study}), folder, args.dryrun)
-    args.config = [*(args.config or ()), "out=."]
-    if study is not None:  # As a URI, because Snakemake would read a # or a colon in it as YAML.
-        args.config.append(f"study={study.resolve().as_uri()}")
-    logger.addFilter(lambda record: "starts with './'" not in str(record.msg))  # Of out=.
-
-    log = None if request.verbose or args.dryrun else folder / SNAKEMAKE_LOG
-    began = time.time() - _CLOCK_SLACK
-    with chdir(Path.cwd()), ExitStack() as undo:
-        if log:
-            undo.enter_context(run.folder.locked())
-            run.folder.claim([SNAKEMAKE_LOG])
-            run.terminal = undo.enter_context(_quietly(log))
-        Execution.of_the_command = run
-        undo.callback(setattr, Execution, "of_the_command", None)
-        succeeded = args_to_api(args, parser)
-    if heard:  # Snakemake has swallowed it.
-        raise heard[0]
-    if not succeeded:
-        _explain(folder, began, log)
-        return 1
-    return NOT_CONVERGED if request.strict and run.converged is False else 0

@@ -16,8 +16,8 @@ from snakemake.script import PythonScript
 
 from mhlab.errors import InputError
 from mhlab.files import write_text
-from mhlab.pipeline.execution import Execution
-from mhlab.pipeline.forking import FORKS, SERVER, JobKilledError, run_script
+from mhlab.pipeline.execution import Execution, stored_plan
+from mhlab.pipeline.forking import FORKS, SERVER, run_script
 from mhlab.pipeline.plan import Plan
 from mhlab.pipeline.settings import Settings
 from mhlab.study.catalogue import Catalogue
@@ -31,9 +31,9 @@ def plan_run(workflow: Any, config: Mapping[str, Any]) -> Plan:
     with _plain_errors(sys.stderr):
         if set("{}") & set(results):
             raise InputError(f"Snakemake takes braces for wildcards in {results}. Use mhlab run.")
-        settings = Settings.of(config, is_shared=not workflow.modifier.is_main_snakefile())
         if not workflow.is_main_process:
-            return Plan(settings)
+            return stored_plan(results)
+        settings = Settings.of(config, is_shared=not workflow.modifier.is_main_snakefile())
         # Each `use rule` statement reads the Snakefile again.
         runs, key = vars(workflow).setdefault("mhlab_runs", {}), (results, settings)
         if key not in runs:
@@ -60,7 +60,10 @@ def _is_ours(params: Any) -> bool:
 
 
 def _supervise(workflow: Any, run: Execution, results: str) -> None:
-    """`onstart` will not do: it is ignored in a module, and comes before a checkpoint's jobs."""
+    """Tells `run` when Snakemake starts and ends, and which files it is about to write.
+
+    `onstart` will not do: it is ignored in a module, and comes before a checkpoint's jobs.
+    """
     execute = workflow.execute
 
     def files(jobs: Iterable[Any], *kinds: str) -> set[str]:
@@ -109,7 +112,7 @@ def _execute_script(script: Any, fname: str, edit: bool = False) -> None:
         return _IN_ITS_OWN_INTERPRETER(script, fname, edit)
     try:
         succeeded = SERVER.call(run_script, fname)
-    except JobKilledError as error:
+    except ChildProcessError as error:
         write_text(script.log[0], f"Error: {script.rulename}: {error}\n")
         raise
     if not succeeded:

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from mhlab.errors import InputError
 from mhlab.locations import PAPERS
@@ -21,13 +20,12 @@ class Catalogue:
     papers: dict[str, Path] = field(default_factory=dict)
 
     @classmethod
-    def of_study(cls, path: Path, **replaced: Any) -> "Catalogue":
-        study = load_study(path, **replaced)
-        return cls({study.name: study})
-
-    @classmethod
-    def of_papers(cls, **replaced: Any) -> "Catalogue":
-        """A paper's study takes its folder's name, and a side study its file's."""
+    def load(cls, study_file: Path | None, base_seed: int | None = None) -> "Catalogue":
+        """Of one study, or with no file, of the papers. `base_seed` replaces each study's own."""
+        replaced = {} if base_seed is None else {"base_seed": base_seed}
+        if study_file:
+            study = load_study(study_file, **replaced)
+            return cls({study.name: study})
         catalogue = cls({})
         for folder in sorted(PAPERS.glob("[!._]*/")):
             main, side = list(folder.glob("study.yaml")), sorted(folder.glob("studies/*.yaml"))

@@ -4,33 +4,33 @@ import time
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mhlab.errors import InputError, SlowModelWarning, located
-from mhlab.model.binding import BoundModel
-from mhlab.model.derived import Derived
-from mhlab.model.target import Target
 from mhlab.study.building import bind, quantity_names, set_up_variant
-from mhlab.study.dataset import load_dataset
 from mhlab.study.loading import member
 from mhlab.study.spec import Study, Variant
 
 _PATIENCE = 60  # In seconds. A longer wait for plain Python is announced before it begins.
 
 
-@dataclass(frozen=True)
 class CheckedVariant:
-    variant: Variant
-    model: BoundModel
-    target: Target
-    derived: Derived
-
-    @property
-    def kept_bytes(self) -> int:
-        return self.variant.bytes_for(len(self.model.names) + len(self.derived.names))
+    def __init__(self, study: Study, variant: Variant, columns: Mapping[str, Any] | None) -> None:
+        """Builds the variant on its prepared data, and calls its functions at the starts."""
+        with located(f"{study.path}: variants.{variant.name}"):
+            model = bind(variant, columns)
+            variant.check_size(len(model.names))
+            setup = set_up_variant(variant, model)
+            derived = model.check(setup.starts[0].point)
+            variant.check_size(len(model.names), len(derived.names))
+        with located(f"{study.path}: published"):
+            for entry in study.published:
+                if entry.variant == variant.name:
+                    member(entry.parameter, model.names, "parameter")
+        self.variant, self.model, self.target, self.derived = variant, model, setup.target, derived
+        self.kept_bytes = variant.bytes_for(len(model.names) + len(derived.names))
 
     def quantity_names(self) -> set[str]:
         return quantity_names(self.model, self.target.check_points[0])
@@ -72,22 +72,8 @@ class CheckedVariant:
         )
 
 
-def check_study(study: Study, loaded: Mapping[str, Any] | None = None) -> dict[str, CheckedVariant]:
-    """`loaded` has any columns that are prepared already, by the digest of their source."""
-    prepared, checked = dict(loaded or {}), {}
-    for name, variant in study.variants.items():
-        if variant.data and variant.data.digest not in prepared:
-            prepared[variant.data.digest] = load_dataset(variant.data).columns
-        columns = prepared[variant.data.digest] if variant.data else None
-        with located(f"{study.path}: variants.{name}"):
-            model = bind(variant, columns)
-            variant.check_size(len(model.names))
-            setup = set_up_variant(variant, model)
-            derived = model.check(setup.starts[0].point)
-            variant.check_size(len(model.names), len(derived.names))
-        with located(f"{study.path}: published"):
-            for entry in study.published:
-                if entry.variant == name:
-                    member(entry.parameter, model.names, "parameter")
-        checked[name] = CheckedVariant(variant, model, setup.target, derived)
-    return checked
+def check_study(study: Study) -> None:
+    from mhlab.study.dataset import load_dataset
+
+    for variant in study.variants.values():
+        CheckedVariant(study, variant, load_dataset(variant.data).columns if variant.data else None)

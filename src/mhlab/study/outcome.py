@@ -10,18 +10,6 @@ from mhlab.arrays import Floats
 from mhlab.sampler.report import ChainReport
 from mhlab.study.spec import KEPT_SEEDS, Variant
 
-_PER_SEED = (
-    "mean",
-    "sd",
-    "last",
-    "acceptance",
-    "evaluations",
-    "cost",
-    "divergences",
-    "stuck",
-    "kept",
-)
-
 
 @dataclass
 class Outcome:
@@ -54,10 +42,8 @@ class Outcome:
         allocate: Callable[[tuple[int, ...]], Floats],
     ) -> "Outcome":
         quantities = (*parameters, *derived)
-        chains, kept = (
-            (len(variant.starts), len(seeds)),
-            sum(s < KEPT_SEEDS for s in seeds[:KEPT_SEEDS]),
-        )
+        chains = len(variant.starts), len(seeds)
+        kept = len(range(seeds.start, min(seeds.stop, KEPT_SEEDS)))
         burn_in = variant.burn_in if seeds.start == 0 else 0
         mean, sd, last = allocate((3, *chains, len(quantities)))
         acceptance, evaluations, cost, divergences, stuck = np.empty((5, *chains))
@@ -79,9 +65,9 @@ class Outcome:
     @classmethod
     def join(cls, parts: Sequence["Outcome"]) -> "Outcome":
         """From consecutive ranges of seeds."""
-        joined = {
-            key: np.concatenate([getattr(p, key) for p in parts], axis=1) for key in _PER_SEED
-        }
+        # Only the first part has a burn-in, so that array too is joined along its second axis.
+        arrays = [key for key, value in vars(parts[0]).items() if isinstance(value, np.ndarray)]
+        joined = {key: np.hstack([getattr(part, key) for part in parts]) for key in arrays}
         starts = len(parts[0].mean)
         by_start = (np.array(part.reports, object).reshape(starts, -1) for part in parts)
         reports = list(np.hstack(list(by_start)).ravel())

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import chdir
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,6 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from mhlab.arrays import Floats
 from mhlab.files import replacing
 from mhlab.study.catalogue import Catalogue
 from mhlab.study.dataset import Dataset
@@ -45,7 +44,6 @@ class Results:
         self.papers = catalogue.papers
         self.studies, self.side_studies = catalogue.studies, catalogue.side_studies
         self._studies, self._inputs = catalogue.all_studies, inputs
-        self._loaded: dict[Path, Any] = {}
 
     def data(self, study: str, variant: str | None = None) -> Dataset | None:
         """Of the study's first variant, unless another is named. A user's file has no `table`."""
@@ -55,53 +53,39 @@ class Results:
             return None
         with chdir(self._studies[study].folder):
             load_module(source.model)  # `prepare` may have returned objects of its classes.
-        return self._load("data", slug(study), source.name)
+        return _read(self._find("data", slug(study), source.name))
 
     def outcome(self, study: str, variant: str) -> Outcome:
-        stem = self._stem(study, variant)
-        named = [path for path in self._inputs["draws"] if path.stem == stem]
-        draws = named[0] if len(named) == 1 else self._find("draws", slug(study), stem)
-        if draws not in self._loaded:
-            place = (slug(study), stem)
-            batches = [path for path in self._inputs["chains"] if path.parts[-3:-1] == place]
-            outcome, chains = Outcome.join(list(map(pd.read_pickle, batches))), _read_draws(draws)
-            kept = chains.reshape(len(outcome.kept), -1, *chains.shape[1:])
-            self._loaded[draws] = replace(outcome, kept=kept)
-        return self._loaded[draws]
+        place = slug(study), slugs(self._studies[study].variants)[variant]
+        batches = [path for path in self._inputs["chains"] if path.parts[-3:-1] == place]
+        draws = self._find("draws", *place) if self.papers else self._find("draws", place[1])
+        return _read_outcome(draws, *batches)
 
     def summary(self, study: str, variant: str) -> Any:
-        return self._load("summaries", slug(study), self._stem(study, variant))
+        stem = slugs(self._studies[study].variants)[variant]
+        return _read(self._find("summaries", slug(study), stem))
 
     def exact(self, study: str) -> Any:
-        return self._load("exact", slug(study))
+        return _read(self._find("exact", slug(study)))
 
     def assessment(self, study: str, posterior: str) -> Any:
         stem = slugs(self._studies[study].posteriors)[posterior]
-        return self._load("assessments", slug(study), stem)
+        return _read(self._find("assessments", slug(study), stem))
 
     def experiment(self, paper: str, name: str) -> Any:
-        return self._load("experiments", paper, name)
+        return _read(self._find("experiments", paper, name))
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         """At full precision."""
-        (path,) = self._inputs["tables"]
-        return pd.read_pickle(path)
-
-    def _stem(self, study: str, variant: str) -> str:
-        return slugs(self._studies[study].variants)[variant]
+        return pd.read_pickle(self._inputs["tables"][0])
 
     def _find(self, kind: str, *names: str) -> Path:
+        """The input of this kind whose path ends in these names."""
         for path in self._inputs.get(kind, ()):
-            if (*path.parent.parts, path.stem)[-len(names) :] == names:
+            if path.with_suffix("").parts[-len(names) :] == names:
                 return path
         raise LookupError(f"{'/'.join(names)} is not among this rule's inputs under {kind!r}.")
-
-    def _load(self, kind: str, *names: str) -> Any:
-        path = self._find(kind, *names)
-        if path not in self._loaded:
-            self._loaded[path] = pd.read_pickle(path)
-        return self._loaded[path]
 
 
 def store(value: Any, path: str | Path) -> None:
@@ -110,12 +94,17 @@ def store(value: Any, path: str | Path) -> None:
         pd.to_pickle(value, partial)
 
 
-def _read_draws(path: Path) -> Floats:
-    """(chain, draw, quantity), from ArviZ's layout. Coordinates have one axis, and draws more."""
-    with h5py.File(path, locking=False) as file:
+_read = cache(pd.read_pickle)
+
+
+@cache
+def _read_outcome(draws: Path, *batches: Path) -> Outcome:
+    """The draws are in ArviZ's layout, where a coordinate has one axis and a variable more."""
+    outcome = Outcome.join([pd.read_pickle(path) for path in batches])
+    with h5py.File(draws, locking=False) as file:
         variables = [found[...] for found in file["posterior"].values() if found.ndim > 1]
-    columns = [values.reshape(*values.shape[:2], -1) for values in variables]
-    return np.concatenate(columns, axis=2, dtype=float)
+    columns = [v.reshape(len(outcome.kept), -1, v.shape[1], v[0, 0].size) for v in variables]
+    return replace(outcome, kept=np.concatenate(columns, axis=3, dtype=float))
 
 
 def select(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:

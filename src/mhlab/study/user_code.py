@@ -39,12 +39,8 @@ def _run(path: Path, source: bytes) -> ModuleType:
     module.__file__ = str(path)
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # Last, so that a stray `random.py` hides nothing.
-    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        with blaming(path):
-            exec(compile(source, path, "exec"), vars(module))
-    finally:
-        sys.dont_write_bytecode = before
+    with blaming(path):
+        exec(compile(source, path, "exec"), vars(module))
     return module
 
 
