@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tracemalloc
 import types
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,9 +15,9 @@ from scipy import special, stats
 
 import mhlab
 from mhlab.compiler.codegen import machine
-from mhlab.compiler.compiling import agree, compile_function, compile_gradient
+from mhlab.compiler.compiling import agree, agree_at, compile_function, compile_gradient
 from mhlab.compiler.graph.primitives import PRIMITIVES
-from mhlab.compiler.routine import Sizes
+from mhlab.compiler.routine import Sizes, interpreted
 from mhlab.model.data import as_data
 from mhlab.sampler import workers
 
@@ -77,6 +78,19 @@ def test_there_is_no_gradient_without_a_derivative(monkeypatch):
         PRIMITIVES, np.sin, dataclasses.replace(PRIMITIVES[np.sin], derivatives=(None,))
     )
     assert compile_gradient(body, (lambda x, d: np.sin(x[0]), DATA), Sizes(4)) is None
+
+
+def test_a_jump_at_the_very_point_excuses_no_mismatch():
+    code, points = compiled(lambda x, d: np.floor(49 / x[0])), np.full((1, 4), 7.0)
+    assert not agree_at(code, points, code.plain(points) - 1, code.plain(points)).any()
+
+
+def test_an_interruption_is_not_taken_for_a_value():
+    def interrupted(x, d):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interpreted(partial(body, interrupted, DATA), Sizes(4))(POINTS)
 
 
 @pytest.mark.parametrize(

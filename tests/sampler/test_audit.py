@@ -6,9 +6,10 @@ import dataclasses
 import numpy as np
 import pytest
 from helpers import ERRORS, errors_off
-from scipy import stats
+from scipy import integrate, stats
 
 import mhlab
+from mhlab.compiler.compiling import agree
 from mhlab.compiler.graph.primitives import PRIMITIVES, Formula
 from mhlab.sampler import driving
 
@@ -84,6 +85,60 @@ def test_a_wrong_gradient_is_reported_and_differences_take_over(monkeypatch):
         run = sample(mhlab.Hamiltonian(), 3)
     assert run.compiled
     assert errors_off(run.draws[..., -1].mean(axis=1), 5) < ERRORS
+
+
+def decay(solve):
+    times = np.linspace(0, 3, 12)
+
+    def density(x):
+        levels = solve(lambda t, y: -np.arcsinh(np.exp(x[0]) * y), times, np.exp(x[1:]))
+        return -50 * np.sum((levels - np.exp(-times)) ** 2) - x @ x
+
+    options = {"bounds": [(-2, 2)] * 2, "steps": 200, "seed": 1}
+    return mhlab.sample(density, mhlab.Hamiltonian(), [0.0, 0.0], **options)
+
+
+SOLVERS = {
+    "odeint": lambda f, t, y: integrate.odeint(f, y, t, tfirst=True)[:, 0],
+    "loose": lambda f, t, y: integrate.solve_ivp(f, (0, 3), y, t_eval=t).y[0],
+    "tight": lambda f, t, y: integrate.solve_ivp(f, (0, 3), y, t_eval=t, rtol=1e-6).y[0],
+}
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_the_right_gradient_of_an_ode_passes(solver):
+    assert decay(SOLVERS[solver]).compiled
+
+
+@pytest.mark.parametrize("solver", ["odeint", "tight"])
+def test_a_wrong_gradient_of_an_ode_is_reported(monkeypatch, solver):
+    wrong = (lambda out, v: 1.2 / np.sqrt(v * v + 1),)
+    primitive = dataclasses.replace(PRIMITIVES[np.arcsinh], derivatives=wrong)
+    monkeypatch.setitem(PRIMITIVES, np.arcsinh, primitive)
+    with pytest.warns(mhlab.SlowModelWarning, match="redone.*gradient.*but differences give"):
+        decay(SOLVERS[solver])
+
+
+def nearly_singular(x):
+    """A Gaussian process with a long length scale. Rounding alone moves it by about 0.001."""
+    places = np.arange(11.0)
+    kernel = np.exp(-((places[:, None] - places) ** 2) / (50 + x[0]))
+    return density(x) - np.log(np.diag(np.linalg.cholesky(kernel + 1e-12 * np.eye(11)))).sum()
+
+
+def test_a_density_that_magnifies_rounding_stays_compiled():
+    run = mhlab.sample(nearly_singular, mhlab.Hamiltonian(), np.zeros(3), steps=400, seed=1)
+    code, points = run._progress.setup.target.code, run.draws[0]
+    assert run.compiled
+    assert not agree(code.fast(points), code.plain(points)).all()
+
+
+def test_a_fault_in_such_a_density_is_still_caught(break_compiler):
+    break_compiler("too high")
+    with pytest.warns(mhlab.SlowModelWarning, match="redone.*but in Python"):
+        mhlab.sample(
+            nearly_singular, mhlab.Componentwise(stats.norm()), [0, 0, 0], steps=200, seed=1
+        )
 
 
 ROWS = np.random.default_rng(0).normal(size=2_000)

@@ -4,6 +4,7 @@ import linecache
 import math
 import traceback
 import warnings
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,12 @@ RELATIVE_TOLERANCE = 1e-9
 # logarithm, so the most that this can do is to change a chance of acceptance by 0.002%.
 NUMBER_TOLERANCE = 1e-5
 VECTOR_TOLERANCE = 1e-8
-# An ODE solver's error shows in how its result moves with its tolerance. One move may be small by
-# chance, so there are three, and a margin on the largest.
-_TOLERANCE_FACTORS, _SOLVER_MARGIN = (10, 3, 0.1), 4
+# Python's own error shows in how its result moves under changes that should make no difference:
+# other tolerances for an ODE's solver, or else nudges to the last digits of the point. One move may
+# be small by chance, so there are several, and a margin on the largest.
+_TOLERANCE_FACTORS = (1, 0.1, 5, 2)
+_NUDGES = 64 * np.finfo(float).eps * np.arange(1, 17)  # To one side, so that a jump does not count.
+_MARGIN = 8
 _OUR_FAULT = "of a fault in mhlab's compiler, and not in the function"
 _already_shown: dict[Any, Any] = {}
 
@@ -39,15 +43,18 @@ def compile_function(
     check_noise: Floats | None = None,
 ) -> Code:
     """Compile `body(*parts, x, noise)`, whose parts are the user's, with their function first."""
+
+    def at_tolerance(factor: float) -> Routine:
+        return interpreted(partial(run_sandboxed, body, parts, tolerance_factor=factor), sizes)
+
     plain = interpreted(partial(body, *parts), sizes)
     try:
         fast = compile_traced(body, parts, sizes)
-        error = partial(_solvers_error, body, parts, sizes) if fast.approximate else None
-        code = Code(fast, plain, "traced", error)
+        code = Code(fast, plain, at_tolerance if fast.approximate else None)
         _check(code, check_points, NOTHING if check_noise is None else check_noise, sizes)
     except (Exception, Untraceable) as obstacle:
         _warn(parts[0], "runs as plain Python, with the same results but more slowly", obstacle)
-        code = Code(plain, plain, "python")
+        code = Code(plain, plain)
     plain.errors.clear()
     return code
 
@@ -73,9 +80,8 @@ def agree(fast: Floats, plain: Floats, allowance: Floats | float = 0.0) -> NDArr
         allowed = VECTOR_TOLERANCE + RELATIVE_TOLERANCE * np.minimum(np.abs(fast), np.abs(plain))
         allowed += allowance
         allowed[:, -1] += NUMBER_TOLERANCE
-        same = (
-            (np.abs(fast - plain) <= allowed) | (fast == plain) | np.isnan(fast) & np.isnan(plain)
-        )
+        same = (np.abs(fast - plain) <= allowed) | (fast == plain)
+        same |= (np.isnan(fast) & np.isnan(plain)) | (allowance == math.inf)
     found, expected = fast[:, -1], plain[:, -1]
     return same.all(axis=1) | ~(found < math.inf) | ~(np.isfinite(found) | np.isfinite(expected))
 
@@ -83,29 +89,36 @@ def agree(fast: Floats, plain: Floats, allowance: Floats | float = 0.0) -> NDArr
 def agree_at(
     code: Code, x: Floats, fast: Floats, plain: Floats, noise: Floats = NOTHING
 ) -> NDArray[np.bool_]:
-    """As `agree`, but code that solves an ODE need be no nearer than SciPy's own solver comes."""
+    """As `agree`, but compiled code need be no nearer than Python is sure of its own result."""
     agreeing = agree(fast, plain)
-    if code.solver_error:
-        for row in np.flatnonzero(~agreeing):
-            allowance = code.solver_error(x[row], noise[row] if noise.size else NOTHING)
-            agreeing[row] = agree(fast[row, None], plain[row, None], allowance).item()
+    for row in np.flatnonzero(~agreeing):
+        own_noise = noise[row] if noise.size else NOTHING
+        allowances = uncertainties(code, x[row], own_noise, fast.shape[1] - 1)
+        agreeing[row] = any(agree(fast[row, None], plain[row, None], a).item() for a in allowances)
+    code.plain.errors.clear()
     return agreeing
 
 
-def _solvers_error(
-    body: Body, parts: tuple[Any, ...], sizes: Sizes, x: Floats, noise: Floats
-) -> Floats:
-    def out(factor: float) -> Floats:
-        function = interpreted(partial(run_sandboxed, body, parts, tolerance_factor=factor), sizes)
-        return function(x[None], noise[None], sizes.vector)[0]
+def uncertainties(
+    code: Code, x: Floats, noise: Floats = NOTHING, vector_size: int = 0
+) -> Iterator[Floats]:
+    """How far Python's own result may be off at one point, in each cell of `out`.
 
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        results = np.array([out(factor) for factor in _TOLERANCE_FACTORS])
-        # If a tolerance decides whether there is a density at all, any value will do.
-        undecided = np.isfinite(results).any(axis=0) & ~np.isfinite(results).all(axis=0)
-        return np.where(
-            undecided, math.inf, _SOLVER_MARGIN * np.nan_to_num(np.ptp(results, axis=0))
-        )
+    That is far for an ODE, and where rounding is magnified, as by a nearly singular matrix. Each
+    estimate costs one more call than the last, and is at least as large.
+    """
+    if code.at_tolerance:
+        trials = [(code.at_tolerance(factor), x) for factor in _TOLERANCE_FACTORS]
+    else:
+        trials = [(code.plain, x + nudge * np.where(x, x, 1.0)) for nudge in _NUDGES]
+    results = []
+    for routine, point in trials:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            results.append(routine(point[None], noise[None], vector_size)[0])
+            spread, finite = np.nan_to_num(np.ptp(results, axis=0)), np.isfinite(results)
+            # If such a change decides whether there is a value at all, any value will do.
+            estimate = np.where(finite.any(axis=0) > finite.all(axis=0), math.inf, _MARGIN * spread)
+        yield estimate
 
 
 def _check(code: Code, x: Floats, noise: Floats, sizes: Sizes) -> None:

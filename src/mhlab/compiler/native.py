@@ -14,7 +14,7 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from mhlab.arrays import Floats
-from mhlab.compiler.numba_internals import PieceCompiler, WholeCompiler
+from mhlab.compiler.numba_internals import PieceCompiler, WholeCompiler, c_address
 from mhlab.compiler.routine import Code, Routine
 from mhlab.locations import PACKAGE
 
@@ -34,30 +34,34 @@ def _sources_digest() -> str:
 
 def inlined(function: F, **options: Any) -> F:
     """A function that only other machine code calls."""
-    dispatcher = njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS, **options)(function)
-    template = dispatcher.get_call_template
-    # Numba would compile it again for each constant that is passed to it.
-    dispatcher.get_call_template = lambda args, kws: template([*map(types.unliteral, args)], kws)
-    return dispatcher
+    return njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS, **options)(function)
 
 
-def machine_code(function: F) -> F:
+def machine_code(function: F, **options: Any) -> F:
     """A function that Python calls. It is compiled on first use, and releases the GIL."""
     function.__qualname__ += f"_{_sources_digest()}"
-    dispatcher = njit(nogil=True, pipeline_class=WholeCompiler, **_OPTIONS)(function)
+    dispatcher = njit(nogil=True, pipeline_class=WholeCompiler, **_OPTIONS | options)(function)
     with suppress(RuntimeError):  # No folder is writable, which costs time and nothing else.
         dispatcher.enable_caching()
-        compile_unlocked = dispatcher.compile
-
-        def compile_locked(signature: Any) -> Any:
-            # Two processes that add to Numba's index at once can mix up their entries.
-            from filelock import FileLock
-
-            with FileLock(Path(dispatcher.stats.cache_path, f"{function.__name__}.lock")):
-                return compile_unlocked(signature)
-
-        dispatcher.compile = compile_locked
+        lock = Path(dispatcher.stats.cache_path, f"{function.__name__}.lock")
+        dispatcher.compile = partial(_compile_alone, dispatcher.compile, lock)
     return dispatcher
+
+
+def _compile_alone(compile_for: Callable[[Any], Any], lock: Path, signature: Any) -> Any:
+    """Two processes that add to Numba's index at once can mix up their entries."""
+    from filelock import FileLock
+
+    with FileLock(lock):
+        return compile_for(signature)
+
+
+@cache
+def address_of(routine: Callable[..., None]) -> int:
+    """Of a routine that is written for Numba, whose arrays are bare pointers."""
+    signature = types.void(types.int64, *[types.CPointer(types.float64)] * 5)
+    dispatcher = machine_code(routine, no_cfunc_wrapper=False, no_cpython_wrapper=True)
+    return c_address(dispatcher, signature)
 
 
 class Callee(NamedTuple):
@@ -96,14 +100,18 @@ def call_fast(code: Callee, rows: int, x: Floats, noise: Floats, out: Floats) ->
 
 
 @inlined
+def ask_python(code: Callee, x: Floats, noise: Floats, out: Floats) -> None:
+    """If the number in this one row of `out` is NaN or +inf, plain NumPy redoes the row."""
+    if not out[out.size - 1] < math.inf and code.plain_address != code.address:
+        _call_address(code.plain_address, 1, (x, noise, code.constants, out, code.scratch))
+
+
+@inlined
 def call(code: Callee, rows: int, x: Floats, noise: Floats, out: Floats) -> None:
-    """Run a routine. Any row whose number comes out as NaN or +inf is redone by plain NumPy."""
+    """Run a routine, and let NumPy have the last word on errors."""
     call_fast(code, rows, x, noise, out)
-    if code.plain_address != code.address:
-        for row in range(rows):
-            if not out[row, out.shape[1] - 1] < math.inf:
-                arrays = (x[row], noise[row], code.constants, out[row], code.scratch)
-                _call_address(code.plain_address, 1, arrays)
+    for row in range(rows):
+        ask_python(code, x[row], noise[row], out[row])
 
 
 @inlined
@@ -118,8 +126,3 @@ def dot(left: Floats, right: Floats) -> float:
     for i in range(left.size):
         total += left[i] * right[i]
     return total
-
-
-@machine_code
-def apply(code: Callee, rows: Floats, out: Floats) -> None:
-    call(code, rows.shape[0], rows, rows, out)

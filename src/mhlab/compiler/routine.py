@@ -8,23 +8,16 @@ empty, and then one number. Taking many rows at once lets one call serve several
 import ctypes
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from numba import cfunc, types
 
 from mhlab.arrays import Floats
-from mhlab.compiler.numba_internals import cache_folder
 
-SIGNATURE = types.void(types.int64, *[types.CPointer(types.float64)] * 5)
 C_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * 5)
 NOTHING = np.empty(0)
 
-Form = Literal["traced", "python"]
-Pointer = Any  # Inside Numba: a bare double*.
 Function = Callable[[Any, Any], tuple[Any, Any]]  # (x, noise) -> (number, vector or None)
 
 
@@ -55,6 +48,8 @@ class Routine:
             scratch,
         )
         C_SIGNATURE(self.address)(len(x), *(array.ctypes.data for array in arrays))
+        if self.errors and not isinstance(self.errors[-1], Exception):  # Such as Ctrl-C.
+            raise self.errors.pop()
         return out
 
 
@@ -64,34 +59,26 @@ class Code:
 
     fast: Routine
     plain: Routine
-    form: Form
-    # If it solves an ODE: by how much SciPy's solver may be off in each cell of `out`, for one row.
-    solver_error: Callable[[Floats, Floats], Floats] | None = None
+    # If it solves an ODE: the plain routine, with the solver's tolerances scaled by a factor.
+    at_tolerance: Callable[[float], Routine] | None = None
 
     @property
     def compiled(self) -> bool:
-        return self.form != "python"
+        return self.fast is not self.plain
+
+    @property
+    def form(self) -> str:
+        return "traced" if self.compiled else "python"
 
     def demoted(self) -> "Code":
         """The same function as plain Python."""
-        return Code(self.plain, self.plain, "python")
-
-
-@cache
-def _compiled_by_numba(function: Callable[..., None]) -> Any:
-    from filelock import FileLock
-
-    # Numba raises if no folder is writable, and two processes that fill its cache can mix it up.
-    with suppress(RuntimeError, OSError):
-        folder = cache_folder(function)
-        with FileLock(folder / f"{function.__name__}.lock"):
-            return cfunc(SIGNATURE, cache=True, error_model="numpy")(function)
-    return cfunc(SIGNATURE, error_model="numpy")(function)
+        return Code(self.plain, self.plain)
 
 
 def address_of(function: Callable[..., None]) -> int:
-    """Of a routine written for Numba. It is compiled on first use, and cached on disk."""
-    return _compiled_by_numba(function).address
+    from mhlab.compiler import native
+
+    return native.address_of(function)
 
 
 def interpreted(function: Function, sizes: Sizes) -> Routine:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.compiler.native import Callee, call, call_fast, callee, copy, inlined, machine_code
+from mhlab.compiler.native import Callee, ask_python, call_fast, callee, copy, inlined, machine_code
 from mhlab.model.support import Support
 
 # What a gradient counts for beside a density. Compiled together they take 1.2 to 3 times as long.
@@ -56,7 +56,6 @@ class Evaluator(NamedTuple):
     spent: Spent
     placed: Floats  # Each row's parameters if they are transformed, then its log Jacobian.
     queue: Floats  # The parameters of the feasible rows, when some are not.
-    values: Floats
     # For the audit: some states at which the density was zero, and how many there have been.
     zeros: Floats
     zero_count: Any
@@ -74,13 +73,12 @@ class Evaluator(NamedTuple):
             Spent.nothing(rows),
             placed=np.zeros((rows, d * transformed + 1)),
             queue=np.zeros((rows, d)),
-            values=np.zeros((rows, 1)),
             zeros=np.full((_SUSPECTS, free), np.nan),
             zero_count=np.zeros(1, dtype=np.int64),
         )
 
-    def positions(self) -> Positions:
-        rows = len(self.queue)
+    def positions(self, copies: int = 1) -> Positions:
+        rows = copies * len(self.queue)
         state = np.zeros((rows, self.free_dimension))
         point = np.zeros((rows, self.dimension)) if self.transformed else state
         return Positions(state, point, np.zeros(rows), np.zeros(rows))
@@ -95,20 +93,20 @@ def evaluate(target: Evaluator, at: Positions) -> None:
     for row in range(rows):
         feasible += target.placed[row, last] > -math.inf
         if target.transformed:
-            for i in range(target.dimension):
-                at.point[row, i] = target.placed[row, i]
+            copy(target.placed[row], at.point[row])
     if feasible == rows:
-        call(target.density, rows, at.point, at.point, target.values)
+        call_fast(target.density, rows, at.point, at.point, at.log_density)
     else:
         _evaluate_feasible(target, at, feasible)
 
     for row in range(rows):
-        value = at.log_density[row] = target.values[row, 0]
-        at.log_target[row] = value + target.placed[row, last]
+        if not abs(at.log_density[row]) < math.inf:
+            ask_python(target.density, at.point[row], at.point[row], at.log_density[row : row + 1])
+            if at.log_density[row] == -math.inf:
+                copy(at.state[row], target.zeros[target.zero_count[0] % _SUSPECTS])
+                target.zero_count[0] += 1
+        at.log_target[row] = at.log_density[row] + target.placed[row, last]
         target.spent.states[row] += 1
-        if value == -math.inf:
-            copy(at.state[row], target.zeros[target.zero_count[0] % _SUSPECTS])
-            target.zero_count[0] += 1
 
 
 @inlined
@@ -116,16 +114,14 @@ def _evaluate_feasible(target: Evaluator, at: Positions, feasible: int) -> None:
     """Without branches, since no processor can predict which candidates leave the bounds."""
     rows, last, queued = at.state.shape[0], target.placed.shape[1] - 1, np.uint64(0)
     for row in range(rows):
-        for i in range(target.dimension):
-            target.queue[queued, i] = at.point[row, i]
+        copy(at.point[row], target.queue[queued])
         queued += np.uint64(target.placed[row, last] > -math.inf)
-    if feasible:
-        call(target.density, feasible, target.queue, target.queue, target.values)
+    call_fast(target.density, feasible, target.queue, target.queue, at.log_density)
     for row in range(rows - 1, -1, -1):
         inside = target.placed[row, last] > -math.inf
         queued -= np.uint64(inside)
-        value = target.values[queued, 0]
-        target.values[row, 0] = value if inside else 0.0
+        value = at.log_density[queued]
+        at.log_density[row] = value if inside else 0.0
         target.spent.infeasible[row] += not inside
 
 
@@ -162,28 +158,20 @@ def evaluate_gradient(target: Evaluator, at: Positions, scales: Floats, out: Flo
 
 
 @machine_code
-def _evaluate_rows(target: Evaluator, at: Positions) -> None:
-    evaluate(target, at)
+def survey(target: Evaluator, at: Positions, states: Floats, heights: Floats, stop: Floats) -> None:
+    """The log target at each state. It takes as many at once as `at` holds, and heeds `stop`."""
+    rows = at.state.shape[0]
+    for batch in range(states.shape[0] // rows):
+        if stop[0]:
+            return
+        for row in range(rows):
+            copy(states[batch * rows + row], at.state[row])
+        evaluate(target, at)
+        copy(at.log_target, heights[batch * rows : (batch + 1) * rows])
 
 
 def positions_at(target: Evaluator, states: Floats) -> Positions:
     at = target.positions()
-    at.state[:] = states
-    _evaluate_rows(target, at)
+    if len(states):
+        survey(target, at, np.array(states, float, order="C"), np.empty(len(states)), np.zeros(1))
     return at
-
-
-@machine_code
-def survey(target: Evaluator, at: Positions, states: Floats, heights: Floats, stop: Floats) -> None:
-    """The log target at each state, one at a time, so that an interruption is soon seen."""
-    for row in range(states.shape[0]):
-        if not stop[0]:
-            copy(states[row], at.state[0])
-            evaluate(target, at)
-            heights[row] = at.log_target[0]
-
-
-@machine_code
-def survey_gradients(target: Evaluator, states: Floats, out: Floats) -> None:
-    call_fast(target.gradient, states.shape[0], states, states, out)
-    target.spent.gradients[0] += states.shape[0]

@@ -4,7 +4,7 @@ import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.compiler.native import callee
-from mhlab.model.evaluation import Evaluator, cost_of, survey, survey_gradients
+from mhlab.model.evaluation import Evaluator, cost_of, survey
 from mhlab.model.target import Target
 
 
@@ -41,6 +41,7 @@ class Surface:
 
     def gradients(self, states: Floats) -> Floats:
         """NaN where the density is not positive."""
-        out = np.empty((len(states), states.shape[1] + 1))
-        survey_gradients(self.evaluator, np.ascontiguousarray(states), out)
+        assert self.target.gradient is not None
+        out = self.target.gradient(states, vector_size=states.shape[1])
+        self.evaluator.spent.gradients[0] += len(states)
         return np.where(np.isfinite(out[:, -1:]), out[:, :-1], np.nan)

@@ -9,6 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -32,6 +33,10 @@ class Draw(NamedTuple):
     # What a move knows about the position, and would not like to work out again. NaN if unknown.
     log_proposal: Floats
     gradient: Floats  # The log target comes last. It has no columns if the move needs none.
+
+    def rows(self, chosen: slice) -> "Draw":
+        at = Positions(*(array[chosen] for array in self.at))
+        return Draw(at, self.log_proposal[chosen], self.gradient[chosen])
 
 
 class Offer(NamedTuple):
@@ -73,8 +78,6 @@ class Start:
 class Kernel:
     """A proposal fitted to a support."""
 
-    code: Code | None = None  # Of a move that the user wrote, for the audit.
-
     def __init__(self, support: Support) -> None:
         self.support = support
 
@@ -83,12 +86,9 @@ class Kernel:
         """Roughly, to tell a brief run from a long one."""
         return 1
 
-    def compile(self) -> bool:
-        """Returns whether the move runs without Python."""
-        return True
-
-    def failure(self) -> BaseException | None:
-        """What the user's own move raised last."""
+    @cached_property
+    def code(self) -> Code | None:
+        """Of a move that the user wrote. It is compiled on first use."""
         return None
 
     def start(self, point: Floats) -> Start:

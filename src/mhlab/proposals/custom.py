@@ -12,7 +12,6 @@ from mhlab.compiler.native import Callee, call, callee, copy
 from mhlab.compiler.routine import Code, Sizes
 from mhlab.errors import InputError
 from mhlab.model.evaluation import Evaluator, evaluate
-from mhlab.model.row_function import RowFunction
 from mhlab.model.support import Support
 from mhlab.model.target import Target, blame
 from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, Start, proposes
@@ -65,8 +64,8 @@ def _move(propose: Any, log_density: Any, x: Any, noise: Any) -> tuple[Any, Any]
     return np.sum(log_density(x, candidate) - log_density(candidate, x)), candidate
 
 
-def _density_of_pair(log_density: Any, pair: Any, _noise: Any) -> tuple[float, Any]:
-    return 0.0, np.sum(log_density(pair[:1], pair[1:]))
+def _density_of_pair(log_density: Any, pair: Any, _noise: Any) -> tuple[Any, None]:
+    return np.sum(log_density(pair[:1], pair[1:])), None
 
 
 class Formula(NamedTuple):
@@ -148,16 +147,10 @@ class _CustomKernel(Fixed):
                 )
 
     @cached_property
-    def code(self) -> Code:  # type: ignore[override]
+    def code(self) -> Code:
         sizes = Sizes(self.support.free_dimension, self.noise_width, self.support.free_dimension)
         states = np.resize(self._start_states[:_TRIAL_MOVES], (_TRIAL_MOVES, sizes.x))
         return compile_function(_move, self._parts, sizes, states, self._trial_noise)
-
-    def compile(self) -> bool:
-        return self.code.compiled
-
-    def failure(self) -> BaseException | None:
-        return next(iter(self.code.plain.errors), None)
 
     def move(self, chains: int, target: Target) -> Formula:
         results = np.empty((chains, self.support.free_dimension + 1))
@@ -169,8 +162,10 @@ class _CustomKernel(Fixed):
             return super().cell_probabilities(states, edges)
         middles = (edges[1:] + edges[:-1]) / 2
         pairs = np.column_stack([np.tile(middles, len(states)), np.repeat(states, len(middles))])
-        density = RowFunction(
-            _density_of_pair, (self._proposal.log_density,), pairs[:: len(pairs) // 7], 1
-        )
-        values = np.nan_to_num(np.exp(density(pairs)), nan=0.0)
+        parts, checks = (self._proposal.log_density,), pairs[:: len(pairs) // 7]
+        code = compile_function(_density_of_pair, parts, Sizes(2), checks)
+        log_densities = code.fast(pairs)
+        doubtful = ~(log_densities[:, 0] < math.inf)
+        log_densities[doubtful] = code.plain(pairs[doubtful])
+        values = np.nan_to_num(np.exp(log_densities), nan=0.0)
         return np.asarray(values.reshape(len(states), -1) * np.diff(edges))

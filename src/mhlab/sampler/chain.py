@@ -11,7 +11,7 @@ import numpy as np
 from mhlab.arrays import Floats, Integers
 from mhlab.compiler.native import callee
 from mhlab.errors import InputError
-from mhlab.model.evaluation import Evaluator, Spent, cost_of, positions_at
+from mhlab.model.evaluation import Spent, cost_of, positions_at
 from mhlab.model.surface import Surface
 from mhlab.proposals.base import Adaptive, Draw, Fixed, Offer, Start, Tuned, WarmUpTrace
 from mhlab.sampler import loop
@@ -93,7 +93,7 @@ class Chains:
         self._evaluator = setup.target.evaluator(len(starts))
         self._mark = mark = self._begin() if bookmark is None else deepcopy(bookmark)
         self._evaluator = self._evaluator._replace(spent=mark.spent)
-        self.witness = Witness(mark.current.at.point[0], self._evaluator.zeros)
+        self.witness = Witness(mark.current.at.point, self._evaluator.zeros)
         kernel = setup.kernel if mark.tuned is None else mark.tuned.kernel
         if isinstance(kernel, Fixed):
             self._use(kernel)
@@ -103,14 +103,16 @@ class Chains:
                 self._draw_noise(self._block_length, used=mark.used)
 
     def _begin(self) -> Bookmark:
-        count = len(self._starts)
-        at = positions_at(self._evaluator, np.array([start.state for start in self._starts]))
-        at.point[:] = [start.point for start in self._starts]  # To the last digit.
-        log_proposals = np.array([start.log_proposal for start in self._starts])
-        current = Draw(at, log_proposals, np.empty((count, 0)))
+        starts, evaluator, prepared = self._starts, self._evaluator, self._setup.prepared
+        at, count = positions_at(evaluator, np.array([s.state for s in starts])), len(starts)
+        at.point[:] = [start.point for start in starts]  # To the last digit.
+        if prepared:  # Its cost is shared, and the audit must see where it found no density.
+            for total, amount in zip(evaluator.spent, prepared.spent, strict=True):
+                total += self._setup.preparation.share * amount
+            evaluator.zeros[:] = prepared.zeros
         return Bookmark(
-            current,
-            self._evaluator.spent,
+            Draw(at, np.array([start.log_proposal for start in starts]), np.empty((count, 0))),
+            evaluator.spent,
             left_start=np.ones(count, dtype=bool),
             accepted=np.zeros(count, dtype=np.int64),
             divergences=np.zeros(count),
@@ -118,29 +120,24 @@ class Chains:
             log_densities=np.zeros(count),
         )
 
-    def take_over(self, other: Evaluator, share: float) -> None:
-        """Book a share of what `other` spent, and let the audit see where it found no density."""
-        for total, amount in zip(self._mark.spent, other.spent, strict=True):
-            total += share * amount
-        self._evaluator.zeros[:] = other.zeros
-
     def _use(self, kernel: Fixed) -> None:
-        mark = self._mark
-        count, free = mark.current.at.state.shape
+        mark, before = self._mark, self._mark.current
+        count, free = before.at.state.shape
         if kernel.needs_gradient and not self._evaluator.gradient.address:
             self._evaluator = self._evaluator._replace(gradient=callee(self._target.gradient))
-        width = (free + 1) * kernel.needs_gradient
-        if mark.current.gradient.shape[1] != width:
-            mark.current = mark.current._replace(gradient=np.full((count, width), np.nan))
-        at = self._evaluator.positions()
-        candidate = Draw(at, np.full(count, np.nan), np.zeros((count, width)))
+        gradients = np.full((2 * count, (free + 1) * kernel.needs_gradient), np.nan)
+        both = Draw(self._evaluator.positions(copies=2), np.full(2 * count, np.nan), gradients)
+        mark.current, candidate = both.rows(slice(count)), both.rows(slice(count, None))
+        for new, old in zip(
+            (*mark.current.at, *mark.current[1:]), (*before.at, *before[1:]), strict=True
+        ):
+            if new.shape == old.shape:  # The last move may have kept no gradient.
+                new[:] = old
         offer = Offer(
             candidate, np.zeros(count), mark.divergences, mark.boundary_hits, np.full(count, np.nan)
         )
         self._kernel, self._move = kernel, kernel.move(count, self._target)
-        self._group = loop.Group(
-            mark.current, offer, np.zeros_like(mark.accepted), mark.accepted, self._control.stop
-        )
+        self._group = loop.Group(mark.current, offer, both, mark.accepted, self._control.stop)
         # The length depends on the proposal alone, so a longer run extends a shorter one.
         numbers = kernel.noise_width * kernel.updates_per_step
         lengths = (_SCALAR_BLOCK, *_BLOCK_LENGTHS)[free > 1 :]
@@ -219,14 +216,14 @@ class Chains:
             self._mark.steps += steps
             self._control.steps[0] += steps * len(points)
         self._mark.log_densities += room.log_density.sum(axis=1)
-        self.witness.see(points, self._group.offer.candidate.at.state)
+        self.witness.see(points, room.log_density, self._group.offer.candidate.at.state)
         return room
 
     def bookmark(self) -> Bookmark:
         return replace(self._mark, used=self._random.last)
 
     def reports(self) -> list[ChainReport]:
-        mark, evaluations = self._mark, self._mark.spent.evaluations()
+        mark, evaluations = self._mark, self._mark.spent.evaluations().tolist()
         steps = max(mark.steps, 1)
         updates = steps * self._kernel.updates_per_step
         tuned = mark.tuned or Tuned(self._kernel, "")
@@ -250,7 +247,7 @@ class Chains:
         candidate = self._group.offer.candidate.at.state[chain]
         if not np.isnan(candidate).any() and (fault := self._target.fault(candidate)):
             return fault
-        raised = self._kernel.failure()
+        raised = next(iter(self._kernel.code.plain.errors), None) if self._kernel.code else None
         if raised is not None and not isinstance(raised, Exception):
             return raised
         cause = f"{type(raised).__name__}: {raised}" if raised else "the proposal gave NaN or +inf."

@@ -28,7 +28,6 @@ class Identity(NamedTuple):
     number: int
     variant: str = ""
     start_name: str = ""
-    share: float = 0.0  # Of the cost of preparing the kernel, which is booked to it.
 
 
 class Recorder(Protocol):
@@ -59,7 +58,7 @@ class _Ended(NamedTuple):
 
 def prepare(setup: Setup) -> Setup:
     """Let a kernel that tunes itself do what it does once for a whole run, unless it has."""
-    kernel, (seed, variant, burn_in) = setup.kernel, setup.preparation
+    kernel, (seed, variant, burn_in, _) = setup.kernel, setup.preparation
     if setup.prepared or not isinstance(kernel, Adaptive):
         return setup
     evaluator, rng = setup.target.evaluator(1), generator(seed, variant, index=_NO_CHAIN)
@@ -100,8 +99,6 @@ def drive(
             starts = [setup.starts[chain.start] for chain in own]
             streams = [generator(c.seed, c.variant, c.start_name, c.number) for c in own]
             chains = Chains(setup, starts, streams, control, (bookmarks or {}).get(indices))
-            if setup.prepared and not bookmarks:
-                chains.take_over(setup.prepared, own[0].share)
             recorder.record(indices, chains)
             return _Ended(chains.reports(), chains.bookmark(), chains.witness)
 

@@ -20,8 +20,7 @@ FINISHED, STOPPED = -1, -2
 class Group(NamedTuple):
     current: Draw
     offer: Offer
-    # Per chain, all ones to accept or all zeros. No processor can predict a branch on that.
-    masks: Integers
+    both: Draw  # The rows of `current`, and then those of the candidate, in the same memory.
     accepted: Integers  # A running total.
     stop: Floats  # One number, which is set when the run is interrupted.
 
@@ -67,9 +66,11 @@ def advance(
         return STOPPED
     current, offer = group.current, group.offer
     candidate, chains, kept = offer.candidate, group.accepted.size, record.kept
-    # A guessed branch lets a lone chain run ahead, but stalls a group when it is wrong.
+    # No processor can predict an acceptance. A guess lets a lone chain run ahead, but a wrong one
+    # stalls a group, so there a chain that stays is "moved" to its own row.
     branchless = target.dimension <= 2 and chains > 1
 
+    accept = False
     for step in range(max(random.first, 0), random.last):
         if group.stop[0]:
             return STOPPED
@@ -83,12 +84,10 @@ def advance(
                 log_ratio = log_target - current.at.log_target[chain] + offer.log_correction[chain]
                 if not log_ratio < math.inf and log_target != -math.inf:
                     return chain
-                group.masks[chain] = -int(log_ratio >= -random.thresholds[chain, step, update])
-
-            for chain in range(chains):
-                if branchless or group.masks[chain]:
-                    group.accepted[chain] -= group.masks[chain]
-                    _take(group.masks[chain], candidate, current, chain, target)
+                accept = log_ratio >= -random.thresholds[chain, step, update]
+                if branchless or accept:
+                    group.accepted[chain] += accept
+                    _take(group.both, np.uint64(chain + chains * accept), chain, target)
 
         for chain in range(chains):
             for i in range(target.dimension):
@@ -98,29 +97,23 @@ def advance(
             kept.energy[0, column] = offer.energy[0]
             kept.diverging[0, column] = offer.divergences[0] + offer.boundary_hits[0] - given_up
         if record.trace.accepted.size:
-            _trace(record.trace, int(column), current, candidate, group.masks[0] != 0)
+            _trace(record.trace, int(column), current, candidate, accept)
     return FINISHED
 
 
 @inlined
-def _take(mask: int, new: Draw, old: Draw, chain: int, target: Evaluator) -> None:
-    """Move a chain to its candidate, if its mask is set."""
-    _take_one(mask, new.at.log_target, old.at.log_target, chain)
-    _take_one(mask, new.at.log_density, old.at.log_density, chain)
-    _take_one(mask, new.log_proposal, old.log_proposal, chain)
+def _take(both: Draw, row: np.uint64, chain: int, target: Evaluator) -> None:
+    """Move a chain to the position in this row."""
+    both.at.log_target[chain] = both.at.log_target[row]
+    both.at.log_density[chain] = both.at.log_density[row]
+    both.log_proposal[chain] = both.log_proposal[row]
     for i in range(target.free_dimension):
-        _take_one(mask, new.at.state[chain], old.at.state[chain], i)
+        both.at.state[chain, i] = both.at.state[row, i]
     if target.transformed:
         for i in range(target.dimension):
-            _take_one(mask, new.at.point[chain], old.at.point[chain], i)
-    for i in range(old.gradient.shape[1]):
-        _take_one(mask, new.gradient[chain], old.gradient[chain], i)
-
-
-@inlined
-def _take_one(mask: int, new: Floats, old: Floats, i: int) -> None:
-    a, b = np.float64(new[i]).view(np.int64), np.float64(old[i]).view(np.int64)
-    old[i] = np.int64((a & mask) | (b & ~mask)).view(np.float64)
+            both.at.point[chain, i] = both.at.point[row, i]
+    for i in range(both.gradient.shape[1]):
+        both.gradient[chain, i] = both.gradient[row, i]
 
 
 @inlined

@@ -14,11 +14,12 @@ from mhlab.proposals.base import Kernel, Method, Start
 
 
 class Preparation(NamedTuple):
-    """Beside the target and the starts, all that `Adaptive.prepare` depends on."""
+    """Beside the target and the starts, all that `Adaptive.prepare` depends on, and who pays."""
 
     seed: int = 0
     variant: str = ""
     burn_in: int = 1_000
+    share: float = 0.0  # Of its cost, which is booked to each chain.
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,6 @@ class Setup:
     starts: list[Start]
     preparation: Preparation = Preparation()  # noqa: RUF009
     prepared: Evaluator | None = None  # Once the kernel is: what it spent on that, and saw.
-
-    def compile(self) -> bool:
-        """Compile the density and the move. Returns whether both run without Python."""
-        self.target.evaluator(1)
-        return all([self.target.code.compiled, self.kernel.compile()])
 
 
 def set_up(

@@ -42,21 +42,17 @@ class Workers:
 
     @classmethod
     def choose(cls, setup: Setup, chains: int, steps: int, cores: int) -> "Workers":
-        compiled, count = setup.compile(), min(cores, chains)
+        target, move, count = setup.target, setup.kernel.code, min(cores, chains)
+        target.evaluator(1)  # This compiles, and no worker should.
+        move_is_compiled = move is None or move.compiled
         evaluations = chains * steps * setup.kernel.evaluations_per_step
-        brief = evaluations * setup.target.seconds_per_evaluation < _BRIEF_SECONDS
-        if compiled and brief and (count == 1 or evaluations < _FEW_EVALUATIONS):
-            return cls("caller")  # Starting a thread would be a good part of the work.
-        if compiled:
-            return cls("threads", count)
+        brief = evaluations * target.seconds_per_evaluation < _BRIEF_SECONDS
+        if target.code.compiled and move_is_compiled:
+            # Starting a thread would be a good part of the work.
+            in_place = brief and (count == 1 or evaluations < _FEW_EVALUATIONS)
+            return cls("caller") if in_place else cls("threads", count)
         may_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
-        if (
-            count > 1
-            and not brief
-            and may_fork
-            and setup.kernel.compile()
-            and setup.target.is_pure()
-        ):
+        if count > 1 and not brief and may_fork and move_is_compiled and target.is_pure():
             return cls("processes", count)
         return cls()
 
@@ -115,36 +111,17 @@ class Workers:
                 else threading.Thread(target=serve, args=[shared], daemon=True)
                 for i in range(self.count)
             ]
-            _supervise(workers, control, _Progress(label, groups[-1].stop * steps), collect)
+            _supervise(workers, control, collect, label, groups[-1].stop * steps)
         collect()
         if len(results) < len(groups):
             raise InputError("A worker process died. To run the model in this one, set threads=1.")
         return [results[group] for group in groups]
 
 
-class _Progress:
-    def __init__(self, label: str | None, total: int) -> None:
-        self._label, self._total, self._due = label, total, time.monotonic() + _PATIENCE
-        self._bar: Any = None
-
-    def show(self, done: int) -> None:
-        if self._bar is not None:
-            self._bar.update(done - self._bar.n)
-        elif self._label is not None and time.monotonic() > self._due:
-            from tqdm import tqdm
-
-            interval = 0.2 if os.isatty(2) else 10.0  # A log file wants few lines.
-            style = {"unit": "step", "unit_scale": True, "mininterval": interval, "leave": False}
-            self._bar = tqdm(desc=self._label, initial=done, total=self._total, **style)
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
-
-
 def _supervise(
-    workers: list[Any], control: Control, progress: _Progress, collect: Callable[[], None]
+    workers: list[Any], control: Control, collect: Callable[[], None], label: str | None, total: int
 ) -> None:
+    bar, due = None, time.monotonic() + _PATIENCE
     try:
         # Python warns of a fork beside any thread, and the BLAS library always has idle ones.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -154,10 +131,22 @@ def _supervise(
             while worker.is_alive():
                 worker.join(_POLL_SECONDS)
                 collect()  # A process cannot end until its results are read.
-                progress.show(int(control.steps[0]))
+                if bar is not None:
+                    bar.update(int(control.steps[0]) - bar.n)
+                elif label is not None and time.monotonic() > due:
+                    bar = _progress_bar(label, int(control.steps[0]), total)
     finally:
         control.stop[0] = 1
-        progress.close()
+        if bar is not None:
+            bar.close()
         for worker in workers:
             if worker.is_alive():
                 worker.join(2 * _POLL_SECONDS)
+
+
+def _progress_bar(label: str, done: int, total: int) -> Any:
+    from tqdm import tqdm
+
+    interval = 0.2 if os.isatty(2) else 10.0  # A log file wants few lines.
+    style = {"unit": "step", "unit_scale": True, "mininterval": interval, "leave": False}
+    return tqdm(desc=label, initial=done, total=total, **style)

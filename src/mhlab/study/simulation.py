@@ -103,13 +103,14 @@ def simulate(
     Each seed is booked the whole cost of the search, so that it does not depend on their number.
     """
     identities = [
-        Identity(start, variant.base_seed, seed, variant.name, start_name, 1 / len(variant.starts))
+        Identity(start, variant.base_seed, seed, variant.name, start_name)
         for start, start_name in enumerate(variant.starts)
         for seed in seeds
     ]
     with warnings.catch_warnings(record=True, action="always", category=SlowModelWarning) as caught:
         model = bind(variant, columns)
-        preparation = Preparation(variant.base_seed, variant.name, variant.burn_in)
+        share = 1 / len(variant.starts)
+        preparation = Preparation(variant.base_seed, variant.name, variant.burn_in, share)
         setup = replace(set_up_variant(variant, model), preparation=preparation)
         derived = model.derived(setup.starts[0].point)
         derived.audit(setup.target.check_points)  # Compiled once, before any worker starts.

@@ -44,17 +44,15 @@ class Job:
     def set_up(self) -> Setup:
         model = self.model
         setup = set_up(model.log_density, model.data, self.proposal, model.support, self.starts)
-        return replace(setup, preparation=Preparation(self.seed, burn_in=self.burn_in))
+        preparation = Preparation(self.seed, burn_in=self.burn_in, share=1 / self.chains)
+        return replace(setup, preparation=preparation)
 
     def run(self, setup: Setup, derived: Derived, earlier: "Progress | None" = None) -> "Progress":
         """From the starts, or on from `earlier`, until the chains have this job's length."""
         self.check_size(len(derived.names))
         finished = drive(
             setup,
-            [
-                Identity(i % len(setup.starts), self.seed, i, share=1 / self.chains)
-                for i in range(self.chains)
-            ],
+            [Identity(i % len(setup.starts), self.seed, i) for i in range(self.chains)],
             self.steps - (earlier.job.steps if earlier else 0),
             partial(_Recorder, self, setup, earlier),
             self.threads,
