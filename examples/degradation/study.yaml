@@ -12,9 +12,9 @@ parameters:
 
 quantities:
   remaining_life: {label: Remaining life, unit: thousand hours}
-  rate: {label: Wear rate}
-  typical_rate: {label: Typical wear rate}
-  spread: {label: Spread of log rates}
+  rate: {label: Wear in the first thousand hours, unit: mm}
+  typical_rate: {label: Typical wear in the first thousand hours, unit: mm}
+  spread: {label: Spread between seals, unit: log scale}
   power: {label: Power of time}
   noise: {label: Error of a reading, unit: mm}
   wear: {label: Wear}

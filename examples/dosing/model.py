@@ -18,9 +18,10 @@ NEW_DOSE, TARGET = 400.0, 4.0  # In mg and mg/L. The level should be above the t
 HOURS = np.linspace(0, 12, 49)
 
 
-def log_prior(typical, spread, correlation, absorption, saturation, noise):
+def log_prior(capacity, volume, spread, correlation, absorption, saturation, noise):
     return (
-        stats.lognorm.logpdf(typical, 1, scale=50).sum()
+        stats.lognorm.logpdf(capacity, 1, scale=50)
+        + stats.lognorm.logpdf(volume, 1, scale=50)
         + stats.halfnorm.logpdf(spread, scale=0.5).sum()
         + mhlab.lkj.logpdf(correlation, 2)
         + stats.lognorm.logpdf(absorption, 0.7)
@@ -35,45 +36,45 @@ def log_population(effects, new_effects, spread, correlation):
     return stats.multivariate_normal.logpdf(everyone, cov=correlation * np.outer(spread, spread))
 
 
-def levels(own, dose, absorption, saturation, hours):
-    """In the blood, as (hour, patient). `own` has a row per patient, and `hours` starts at 0."""
-    capacity, volume = own.T
+def levels(effects, dose, hours, capacity, volume, absorption, saturation):
+    """In the blood, as (hour, patient). `effects` has a row per patient. `hours` starts at 0."""
+    own_capacity, own_volume = capacity * np.exp(effects[:, 0]), volume * np.exp(effects[:, 1])
 
     def change(level, hour):
         absorbed = absorption * dose * np.exp(-absorption * hour)
-        return (absorbed - capacity * level / (saturation + level)) / volume
+        return (absorbed - own_capacity * level / (saturation + level)) / own_volume
 
-    return integrate.odeint(change, np.zeros(len(own)), hours)
+    return integrate.odeint(change, np.zeros(len(effects)), hours)
 
 
-def expected(effects, typical, absorption, saturation, data):
+def expected(effects, data, *kinetics):
     """At each reading."""
-    found = levels(typical * np.exp(effects), data.doses, absorption, saturation, data.times)
-    return found[data.time_index, data.patient_index]
+    return levels(effects, data.doses, data.times, *kinetics)[data.time_index, data.patient_index]
 
 
-def log_likelihood(effects, typical, absorption, saturation, noise, data):
-    level = expected(effects, typical, absorption, saturation, data)
+def log_likelihood(effects, capacity, volume, absorption, saturation, noise, data):
+    level = expected(effects, data, capacity, volume, absorption, saturation)
     return stats.lognorm.logpdf(data.level, noise, scale=level)
 
 
-def derived(new_effects, typical, absorption, saturation):
-    own = typical * np.exp(new_effects[None, :])
-    level = levels(own, NEW_DOSE, absorption, saturation, np.array([0.0, 6.0]))[1, 0]
+def derived(new_effects, capacity, volume, absorption, saturation):
+    kinetics = capacity, volume, absorption, saturation
+    level = levels(new_effects[None, :], NEW_DOSE, np.array([0.0, 6.0]), *kinetics)[1, 0]
     return {"new_level": level, "on_target": level > TARGET}
 
 
-def curves(effects, new_effects, typical, absorption, saturation, data):
-    new = levels(typical * np.exp([new_effects]), NEW_DOSE, absorption, saturation, HOURS)
-    each = levels(typical * np.exp(effects), data.doses, absorption, saturation, HOURS)
+def curves(effects, new_effects, capacity, volume, absorption, saturation, data):
+    kinetics = capacity, volume, absorption, saturation
+    new = levels(new_effects[None, :], NEW_DOSE, HOURS, *kinetics)
+    each = levels(effects, data.doses, HOURS, *kinetics)
     return {
         "new_patient": {"hours": HOURS, "predicted": new[:, 0]},
         "patients": {"hours": HOURS, "level": each.T},
     }
 
 
-def simulate(effects, typical, absorption, saturation, noise, data, rng):
-    level = expected(effects, typical, absorption, saturation, data)
+def simulate(effects, capacity, volume, absorption, saturation, noise, data, rng):
+    level = expected(effects, data, capacity, volume, absorption, saturation)
     return {"level": rng.lognormal(np.log(level), noise)}
 
 

@@ -4,8 +4,9 @@ data: levels.csv
 columns: {patient: text, dose: number, hours: number, level: number}
 
 parameters:
-  typical: {lower: 0, labels: &own [capacity, volume]}
-  spread: {lower: 0, labels: *own}
+  capacity: {lower: 0}
+  volume: {lower: 0}
+  spread: {lower: 0, labels: &own [capacity, volume]}
   correlation: {kind: correlation, labels: *own}
   absorption: {lower: 0}
   saturation: {lower: 0}
@@ -15,23 +16,25 @@ parameters:
 
 quantities:
   new_level: {label: Level in a new patient at 6 hours, unit: mg/L}
-  on_target: {label: A level above 4 mg/L}
-  typical: {label: Typical value, unit: mg/h or L}
-  spread: {label: Spread of the log}
+  on_target: {label: A level above 4 mg/L in that patient}
+  capacity: {label: Typical capacity, unit: mg/h}
+  volume: {label: Typical volume, unit: L}
+  spread: {label: Spread between patients, unit: log scale}
   correlation: {label: Correlation}
   absorption: {label: Rate of absorption, unit: 1/h}
   saturation: {label: Level at half saturation, unit: mg/L}
   noise: {label: Relative error of a reading}
-  effects: {label: Log of a patient's value over the typical}
-  new_effects: {label: Log ratio in a new patient}
+  effects: {label: Difference from the typical, unit: log scale}
+  new_effects: {label: A new patient's difference, unit: log scale}
   new_patient: {label: A new patient after 400 mg}
   patients: {label: Each patient's level}
   predicted: {label: Level, unit: mg/L}
   level: {label: Level, unit: mg/L}
+  hours: {label: Time, unit: hours}
 
 starts: # Plausible and far apart. At an absurd point the equation is stiff.
-  slow: {typical: [30, 20], absorption: 0.5, saturation: 3, effects: 0}
-  fast: {typical: [120, 50], absorption: 2, saturation: 10, effects: 0}
+  slow: {capacity: 30, volume: 20, absorption: 0.5, saturation: 3, effects: 0}
+  fast: {capacity: 120, volume: 50, absorption: 2, saturation: 10, effects: 0}
 
 steps: 2000
 seeds: 2

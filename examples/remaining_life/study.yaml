@@ -15,6 +15,7 @@ quantities: # How the report names things.
   typical_life: {label: Median life, unit: months}
   spread: {label: Spread of log life}
   survival: {label: Survival}
+  months: {label: Age, unit: months}
 
 steps: 10000 # Per chain, with the burn-in.
 seeds: 2 # Chains per variant and start.

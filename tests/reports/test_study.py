@@ -110,7 +110,7 @@ def test_the_report_states_the_models_their_priors_and_what_made_it(bearings):
     markdown = bearings.report.markdown
     weibull, lognormal = markdown.split("\n### ")[1:]
     assert "The data are synthetic" in weibull
-    assert "The parameters are shape ≥ 0 and scale ≥ 0." in weibull
+    assert "- Weibull scale (months): scale, at least 0" in weibull
     assert "stats.lognorm.logpdf(scale, 1, scale=100)" in weibull
     assert "    AGE, HORIZON = 60.0, 12.0" in lognormal  # Which it imports.
     assert "def prepare" not in markdown
@@ -186,15 +186,14 @@ def test_the_dosing_example_recovers_its_truth_and_predicts_a_new_patient():
     drug = Studied(ROOT / "examples/dosing/study.yaml")
     assert not drug.summary("study", "auto").notes  # The ODE was compiled.
     found = drug.tables["posterior"].set_index("parameter")
-    truth = {"typical[capacity]": 60, "typical[volume]": 30, "correlation[capacity, volume]": 0.6}
+    truth = {"capacity": 60, "volume": 30, "correlation[capacity, volume]": 0.6}
     truth |= {"absorption": 1.2, "saturation": 5, "noise": 0.1}
     for name, value in truth.items():
         assert found["q2.5"][name] < value < found["q97.5"][name]
     outcome = drug.outcome("study", "auto")
     draw = dict(zip(outcome.quantities, outcome.kept_chains[0, -1], strict=True))
     capacity, volume = (
-        draw[f"typical[{name}]"] * np.exp(draw[f"new_effects[{name}]"])
-        for name in ("capacity", "volume")
+        draw[name] * np.exp(draw[f"new_effects[{name}]"]) for name in ("capacity", "volume")
     )
 
     def flows(_, amounts):  # In the gut and in the blood.

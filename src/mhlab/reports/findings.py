@@ -10,6 +10,7 @@ import pandas as pd
 
 from mhlab.analysis.checks.assessment import Assessment
 from mhlab.analysis.checks.comparison import comparable, compare
+from mhlab.model.variables import Variable, variables_of
 from mhlab.reports.tables.ranking import stack, summaries_of
 from mhlab.study.outcome import Outcome
 from mhlab.study.results import Results, select
@@ -25,6 +26,11 @@ class Fit:
     variant: str
     estimates: pd.DataFrame
     assessment: Assessment
+
+    def rows(self, kind: str) -> dict[Variable, pd.DataFrame]:
+        """The estimates of each "parameter" or "derived" quantity, by the names of its entries."""
+        table = select(self.estimates, kind=kind).set_index("parameter")
+        return {v: table.iloc[list(v.columns)] for v in variables_of(list(table.index))}
 
 
 class Findings:

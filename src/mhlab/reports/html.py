@@ -56,9 +56,6 @@ def to_html(markdown: str, folder: Path) -> str:
         .use(dollarmath_plugin, renderer=_mathml, allow_labels=False, allow_space=False)
         .use(anchors_plugin, max_level=4)
     )
-    # On a narrow screen a wide table scrolls, and the page does not.
-    parser.add_render_rule("table_open", lambda *_: '<div class="table"><table>\n')
-    parser.add_render_rule("table_close", lambda *_: "</table></div>\n")
     tokens = parser.parse(markdown)
     _embed_images(tokens, folder)
     body = _CAPTIONED.sub(_FIGURE, parser.renderer.render(tokens, parser.options, {}))

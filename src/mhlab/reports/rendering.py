@@ -1,6 +1,6 @@
 """What every report shares: its template environment, and its two forms."""
 
-import textwrap
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +23,12 @@ def _figure(name: str, caption: str) -> str:
     return f"![{markdown_text(name)}](figures/{name}.png)\n\n{' '.join(caption.split())}\n"
 
 
-def _joined(*parts: dict[str, Any]) -> dict[str, Any]:
-    """Jinja has no `|` for dicts."""
-    return {key: value for part in parts for key, value in part.items()}
+def _listing(words: Iterable[Any], most: int = 6) -> str:
+    """Such as "a, b and 3 more", with each word once."""
+    names = list(map(str, dict.fromkeys(words)))
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def environment(*folders: Path) -> Environment:
@@ -39,15 +42,14 @@ def environment(*folders: Path) -> Environment:
     )
     jinja.filters.update(
         text=markdown_text,
-        code=lambda source: textwrap.indent(source, "    "),
+        listing=_listing,
         number=number,
         rounded=rounded,
         plus_minus=plus_minus,
-        percent=lambda share, places=0: f"{share:.{places}%}",
         count="{:,}".format,
         table=to_markdown,
     )
-    jinja.globals.update(figure=_figure, column=Column, joined=_joined)
+    jinja.globals.update(figure=_figure, column=Column)
     return jinja
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mhlab.model.variables import variables_of
 from mhlab.reports.figures import chains, estimates, fit
 from mhlab.reports.figures.sheet import Block, compose
 from mhlab.reports.findings import Findings
@@ -38,9 +37,7 @@ def _estimates(findings: Findings) -> Named:
     vectors: dict[str, pd.DataFrame] = {}  # Their rows of the estimates.
     for kind in ("derived", "parameter"):
         for found in findings.fits.values():
-            table = select(found.estimates, kind=kind)
-            for variable in variables_of(list(table["parameter"])):
-                rows = table.iloc[list(variable.columns)]
+            for variable, rows in found.rows(kind).items():
                 if variable.shape:
                     vectors.setdefault(variable.name, rows)
                 elif rows["sd"].any() and not rows["yes_or_no"].any():  # Else the table says all.

@@ -112,11 +112,12 @@ def _is_numeric(values: pd.Series) -> bool:
     return all(_NUMBERS.fullmatch(str(value)) for value in values.dropna().unique())
 
 
-def to_markdown(table: pd.DataFrame, columns: Mapping[str, str | Column] | None = None) -> str:
-    """`columns` picks the columns, and gives each a heading or a `Column`. By default, all."""
+def to_markdown(table: pd.DataFrame, columns: Mapping[str, Any] | None = None) -> str:
+    """`columns` gives each column to show a heading or a `Column`. One with False is left out."""
     chosen = {
         name: Column(shown) if isinstance(shown, str) else shown
         for name, shown in (columns or {name: markdown_text(name) for name in table}).items()
+        if shown is not False
     }
     rule = ["--:" if _is_numeric(table[n]) and not c.labels else "---" for n, c in chosen.items()]
     rows: list[Iterable[str]] = [
