@@ -2,7 +2,6 @@
 # mhlab itself is not installed here. Snakemake lets each script import it from where it found it.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.13 # It can read the params that Snakemake pickles on any supported Python.
   - pip

@@ -5,14 +5,15 @@ import gc
 import io
 import logging
 import os
+import shutil
 import signal
 import sys
+import tempfile
 import time
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, nullcontext, redirect_stderr
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import platformdirs
@@ -40,11 +41,11 @@ def launch(request: Namespace, options: list[str]) -> int:
     atexit.register(gc.freeze)  # Spares the interpreter a slow sweep as it exits.
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
-    with TemporaryDirectory() as spare_cache:
-        if not _has_cache_folder():  # Snakemake cannot do without one.
-            os.environ["XDG_CACHE_HOME"] = spare_cache
-        SERVER.start()  # It imports its libraries while we import Snakemake.
-        return _run(request, options)
+    if not _has_cache_folder():  # Snakemake cannot do without one.
+        os.environ["XDG_CACHE_HOME"] = spare = tempfile.mkdtemp()
+        atexit.register(shutil.rmtree, spare, ignore_errors=True)
+    SERVER.start()  # It imports its libraries while we import Snakemake.
+    return _run(request, options)
 
 
 def _interrupt(number: int, _frame: Any) -> None:
@@ -63,6 +64,7 @@ def _has_cache_folder() -> bool:
 def _run(request: Namespace, options: list[str]) -> int:
     # These imports wait until the server has started.
     from snakemake.cli import args_to_api, parse_config
+    from snakemake.exceptions import WorkflowError
     from snakemake.logging import logger
     from snakemake.settings.types import ConfigSettings
 
@@ -76,7 +78,7 @@ def _run(request: Namespace, options: list[str]) -> int:
     parser, args = _parse(options, folder, request.slurm)
     try:
         config = ConfigSettings(parse_config(args.config), args.configfile).overwrite_config
-    except Exception as error:
+    except (ValueError, WorkflowError) as error:
         raise InputError(str(error)) from error
     for key in config.keys() & {"study", "out"}:
         raise InputError(f"Give the {key} as `mhlab run STUDY.yaml --out DIR`, not with --config.")
