@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -140,7 +141,7 @@ class Target:
     def gradient(self) -> Routine | None:
         """Of the log target, on the chain's scale. Only a traced, continuous model has one."""
         support = self.support
-        if self.code.form != "traced" or support.integers.any():
+        if not self.code.compiled or support.integers.any():
             return None
         parts = (self.function, self.data, support.layout)
         return compile_gradient(log_target, parts, Sizes(support.free_dimension))
@@ -163,6 +164,15 @@ class Target:
     def demoted(self) -> "Target":
         """The same density in plain Python."""
         return self._with(self.code.demoted(), self.support)
+
+    def for_absurd_points(self) -> "Target":
+        """Where the compiled solver of an ODE gives up, this is NaN, and SciPy's is not asked.
+
+        `odeint` would fail there too, slowly, and return whatever its memory happened to hold.
+        """
+        if not self.code.fast.approximate:
+            return self
+        return self._with(replace(self.code, plain=self.code.fast), self.support)
 
     def _with(self, code: Code, support: Support) -> "Target":
         other = copy.copy(self)

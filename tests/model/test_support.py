@@ -39,7 +39,7 @@ def differences(function, state):
 def test_points_are_feasible_and_give_their_states_back(name):
     support, states = support_and_states(name)
     points = support.to_points(states)
-    assert support.placing.form == "traced"
+    assert support.placing.compiled
     assert [support.objection(point) for point in points] == [None] * len(points)
     np.testing.assert_allclose(support.to_state(points), states, atol=1e-10)
 
