@@ -238,10 +238,55 @@ def test_an_unlabelled_sum_is_a_summary_row(column):
     assert column("y\n3\n1\n4\n1\n5\n14\n", settings="raw_columns: y")[-1] == 14
 
 
+LIVES = "unit,months,status\n" + "".join(
+    f"B{i},{months},{'Failed' if i % 3 else 'Running'}\n"
+    for i, months in enumerate([67.1, 63.7, 13.5, 48.2, 91.0, 35.4, 72.9])
+)
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        ",55.97142857,",
+        ",56.0,",
+        "Keskiarvo,55.97,Failed",
+        "Átlag,55.971,Failed\nSzórás,25.7,Failed",
+        "B7,391.8,Failed",
+        "Ukupno,391.7,Failed",  # The terms were rounded.
+        "Ka,55.9714,Failed\n" + "\n".join(f"C{i},{i * i}.5,Failed" for i in range(200)),
+    ],
+    ids=range(7),
+)
+def test_a_summary_row_is_known_by_its_numbers(column, below):
+    with pytest.raises(InputError, match=r"line 9 is the sum or the mean.*'unit' under `raw_col"):
+        column(LIVES + below, "months")
+    assert len(column(LIVES + below, "months", settings="raw_columns: unit")) > 7
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "y\n" + "5\n" * 30,
+        "y\n1\n2\n3",
+        "y\n2\n4\n3",
+        "y\n1\n2\n4\n8\n16\n32",
+        "y\n" + "0\n" * 50 + "1\n0\n0\n1",
+        "y\n" + "3\n-2\n1\n-3\n2\n" * 2 + "2",
+        "y,note\n4,a\n2,b\n5,c\n1,d\n3,",
+        "heat,time,y\n150,10,3.1\n170,10,4.4\n150,30,3.9\n170,30,6.2\n160,20,4.7",
+        LIVES.replace("months", "y") + "B7,56.0,Failed",
+    ],
+    ids=range(9),
+)
+def test_a_sum_or_a_mean_that_may_be_chance_is_data(column, content):
+    assert len(column(content)) == content.strip().count("\n")
+
+
 def test_a_summary_row_that_prepare_drops_is_vouched_for(column):
     model = "def prepare(table): return table[table.unit != 'Total']"
     content = UNITS + "Total,a,7.5"
     assert column(content, model=model, settings="raw_columns: unit") == [1, 2.5, 4]
+    assert len(column(LIVES + "Total,391.8,Failed", "months", model)) == 7
 
 
 def test_a_label_that_the_model_asks_for_is_no_summary(column):
@@ -350,6 +395,32 @@ def test_a_row_with_the_models_labels_is_no_header(column):
     assert column("A,B\ncontrol,u\ntreated,v\ncontrol,w\n", model=model) == [False, True, False]
 
 
+BY_POSITION = "def prepare(table): return {'y': table.iloc[:, 1]}"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "B01,67.1\nB02,63.7\nB03,13.5",
+        "Anna,7.5\nBen,12\nCleo,3",
+        "P1,8,15\nP2,9,17\nP3,7,12",
+        "control,u\ntreated,v\ncontrol,w",
+        workbook(a=[["Failed", 3], ["Running", 4], ["Failed", 5]]),
+    ],
+    ids=range(5),
+)
+def test_a_first_row_of_data_is_no_header(column, content):
+    with pytest.raises(InputError, match=r"line 1 looks like data.*under `columns`"):
+        column(content, model=BY_POSITION)
+
+
+def test_numbers_may_name_columns(column):
+    assert column("country,2019,2020\nPeru,3,4\nChad,5,6", model=BY_POSITION) == [3, 5]
+    doses = "plate,0.5,0.1\nleft,3,4\nright,5,6"
+    assert column(doses, model=BY_POSITION, settings="columns: {plate: text}") == [3, 5]
+    assert column(doses, model=BY_POSITION + "\nNAME = 'plate'") == [3, 5]
+
+
 def test_a_name_that_the_model_makes_renames_no_column(column):
     model = "def prepare(table): return {'dose_a': table.filter(like='Dose').to_numpy()}"
     assert column("Dose_a,Dose_b\n1,2\n3,4\n", "dose_a", model) == [[1, 2], [3, 4]]
@@ -359,6 +430,40 @@ def test_a_label_that_is_nearly_the_models_is_found_through_a_variable(column):
     model = "def prepare(table):\n  state = table['s']\n  return {'y': state == 'Failed'}"
     with pytest.raises(InputError, match="line 2: 'Failure' may be the model's 'Failed'"):
         column("s\nFailure\nRunning\n", model=model)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return {'failed': table.s.str.contains('Failed')}",
+        "return {'failed': has(table.s, 'Failed')}",
+        "return {'failed': [defaultdict(int, CODES)[cell] for cell in table.s]}",
+        "match table.s[0]:\n    case 'Failed': return {'failed': 1}",
+    ],
+)
+@pytest.mark.parametrize("settings", ["", "columns: {s: text}"])
+def test_a_label_that_is_sought_in_an_unknown_way_has_one_spelling(column, body, settings):
+    head = "CODES = dict(Failed=1)\n" * ("CODES" in body)
+    with pytest.raises(InputError, match=r"line 2: 'FAILED' differs from 'Failed'.*{s: \[Failed"):
+        column("s\nFAILED\nok\n", model=f"{head}def prepare(table):\n  {body}", settings=settings)
+
+
+def test_a_local_dict_has_labels_too(column):
+    model = """
+        def prepare(table):
+            codes = {"Failed": 1}
+            return {"y": [codes.get(cell, 0) for cell in table.s]}
+    """
+    assert column("s\nFailed\nfailed\nRunning\n", model=model) == [1, 1, 0]
+    with pytest.raises(InputError, match="line 2: 'Failure' may be the model's 'Failed'"):
+        column("s\nFailure\nRunning\n", model=model)
+
+
+@pytest.mark.parametrize("pair", [("Zürich", "Zurich"), ("non-smoker", "Non smoker")])
+def test_two_spellings_of_a_word_are_in_doubt(column, pair):
+    with pytest.raises(InputError, match=f"line 3: '{pair[1]}' differs from '{pair[0]}'"):
+        column("y\n{}\n{}\n".format(*pair), model="'y'")
+    assert column("y\nA+\nA-\nA\n", model="'y'") == ["A+", "A-", "A"]
 
 
 def test_listed_labels_are_the_only_ones(column):
@@ -515,6 +620,53 @@ def test_a_day_that_could_be_a_month_needs_a_format(column):
         column("day\n2020-01-05\nMarch", model=DAYS, settings="columns: {day: date}")
 
 
+@pytest.mark.parametrize(
+    "dates",
+    [
+        "table.day.astype('datetime64[ns]')",
+        "pd.DatetimeIndex(table.day)",
+        "table.day.map(pd.Timestamp)",
+        "table.day.apply(pd.to_datetime)",
+        "pd.to_datetime(table.day + ' 12:00')",
+        "pd.to_datetime(table.day.str.strip())",
+        "pd.to_datetime(table.day, format='mixed')",
+        "pd.to_datetime(table.day).dt.strftime('%d/%m/%Y')",
+    ],
+)
+def test_the_model_cannot_swap_day_and_month(column, dates):
+    model = f"import pandas as pd\ndef prepare(table): return {{'y': {dates}}}"
+    with pytest.raises(InputError, match=r"line 2: '05/01/2020'.*{day: date %d/%m/%Y}"):
+        column("day\n05/01/2020\n03/02/2020", model=model)
+    assert len(column("day\n01/05/2020\n02/13/2020", model=model)) == 2
+
+
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [
+        (DAYS, "columns: {day: date}"),
+        (DAYS, "columns: {day: date %d-%b-%y}"),
+        (CONVERTING, ""),
+        (CONVERTING.replace("(table.day);", "(table.day, format='%d-%b-%y');"), ""),
+    ],
+)
+def test_a_year_of_two_digits_is_not_put_in_the_future(column, model, settings):
+    with pytest.raises(InputError, match=r"line 3: '15-Mar-65' may be past or future.* until 2"):
+        column("day\n15-Mar-03\n15-Mar-65", model=model, settings=settings)
+
+
+@pytest.mark.parametrize(
+    ("kind", "years"),
+    [
+        ("date until 2020", [2003, 1965, 1990]),
+        ("date %d-%b-%y until 1999", [1903, 1965, 1990]),
+        ("date until 2095", [2003, 2065, 2090]),
+    ],
+)
+def test_until_gives_the_century(load, kind, years):
+    table = load("d\n15-Mar-03\n15-Mar-65\n15-Mar-90", "", f"columns: {{d: {kind}}}").table
+    assert table["d"].dt.year.tolist() == years
+
+
 def test_a_sheet_that_could_serve_is_never_passed_over(column):
     rows = [["g", "y"], ["A", 1], ["A", 3]]
     model = """
@@ -554,6 +706,8 @@ def test_another_column_does_not_make_thousands_of_a_decimal_comma(column, optio
         "table.s.str[0] == 'F'",
         "table.s.str.lower() == 'failed'",
         "labels_of_the_rig.has_failed(table)",
+        "[{'Failed': True}.get(cell, False) for cell in table.s]",
+        "table.s.map(lambda cell: ['Running', 'Failed'].index(cell) == 1)",
     ],
 )
 def test_labels_meet_the_model_however_it_asks(column, write, test):
@@ -578,6 +732,23 @@ def test_labels_meet_the_model_however_it_asks(column, write, test):
 def test_a_label_in_any_usual_encoding(column, label, encoding):
     content = f"x,y\n1,{label}\n2,b\n".encode(encoding)
     assert column(content) == column(content, settings=f"encoding: {encoding}") == [label, "b"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp850", "mac_roman"])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Défaillant", "En arrêt", "Usé"],
+        ["Köln", "München", "Gießen"],
+        ["Dañado", "Málaga", "León"],
+        ["São Paulo", "Goiás"],
+        ["Malmö", "Umeå", "Växjö"],
+    ],
+    ids=range(5),
+)
+def test_a_few_accented_words_among_many_numbers(column, labels, encoding):
+    rows = "".join(f"B{i},{i * 1.7:.1f},{label}\n" for i, label in enumerate(labels * 15))
+    assert column(f"unit,months,site\n{rows}".encode(encoding), "site") == labels * 15
 
 
 def test_a_long_polish_file(column):
@@ -638,6 +809,14 @@ def test_utf_8_is_never_taken_for_something_else(label):
 )
 def test_values(column, content, settings, values):
     assert column(content, model="def use(data): data.x, data.y", settings=settings) == values
+
+
+def test_lines_are_counted_past_the_top_and_past_line_breaks_in_cells(load):
+    rows = 'x,y\n"a\nb",1\n\n' + "c,2\n" * 500
+    with pytest.raises(InputError, match="line 505 has more cells"):
+        load(rows + "d,1,5,7,9\n")
+    with pytest.raises(InputError, match="line 505 opens a quote"):
+        load(rows + '"d,1\ne,2\n')
 
 
 def test_a_row_of_units_is_named(load):

@@ -19,9 +19,9 @@ properties:
   columns: &columns
     type: [object, "null"]
     additionalProperties:
-      description: date, date FORMAT, boolean, text, number, or a list of labels
+      description: date (then perhaps a FORMAT, and until YEAR), boolean, text, number, or a list of labels
       type: [string, array]
-      pattern: ^(date|date .*%.*|boolean|text|number)$
+      pattern: ^(date( .*%.*)?( until \d{4})?|boolean|text|number)$
       items: {type: string}
       minItems: 1
   raw_columns: &raw {type: [array, string], items: {type: string}}

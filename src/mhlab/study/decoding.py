@@ -9,6 +9,13 @@ import chardet
 
 from mhlab.errors import InputError
 
+# What editors and Excel save: Unicode, the code pages of Windows, and Excel's two other kinds of
+# CSV, for MS-DOS and the Macintosh. Each rarer candidate would spoil some guesses of these.
+_USUAL = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253
+    cp1254 cp1255 cp1256 cp1257 cp1258 cp874 cp932 cp949 gb18030 big5hkscs euc-jis-2004 koi8-r
+    cp850 mac-roman""".split()
+_LETTERS = bytes(byte if byte >= ord("@") else ord(" ") for byte in range(256))
+
 
 class Decoded(NamedTuple):
     text: str  # With Unix line ends, and each accent joined to its letter.
@@ -16,10 +23,9 @@ class Decoded(NamedTuple):
 
 
 def decode(content: bytes, encoding: str | None = None) -> Decoded:
-    era, size = chardet.EncodingEra.MODERN_WEB, len(content) + 1
-    name = encoding or chardet.detect(content, encoding_era=era, max_bytes=size)["encoding"]
+    name = encoding or _guess(content)
     try:
-        name = codecs.lookup(name or "utf-8").name
+        name = codecs.lookup(name).name
         text = content.decode(name)
     except LookupError as error:
         raise InputError(f"`encoding: {name}` is unknown. Try utf-8 or cp1252.") from error
@@ -28,3 +34,11 @@ def decode(content: bytes, encoding: str | None = None) -> Decoded:
         raise InputError(f"line {line} is not text in {name}. Give its `encoding`.") from error
     text = re.sub("\r\n?", "\n", text.replace("\ufeff", ""))
     return Decoded(unicodedata.normalize("NFC", text), name)
+
+
+def _guess(content: bytes) -> str:
+    """chardet expects prose, so it is shown each word once, and no numbers."""
+    if b"\0" not in content:  # UTF-16 has them, and cannot be cut at any byte.
+        content = b" ".join(dict.fromkeys(content.translate(_LETTERS).split()))
+    guess = chardet.detect(content, include_encodings=_USUAL, max_bytes=len(content) + 1)
+    return guess["encoding"] or "utf-8"

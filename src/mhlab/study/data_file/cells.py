@@ -1,6 +1,5 @@
 """A text file or a workbook as a grid of text, indexed by line."""
 
-import csv
 import io
 import re
 import unicodedata
@@ -20,6 +19,7 @@ from mhlab.study.data_file.numerals import StoredNumber, is_number
 from mhlab.study.decoding import decode
 
 _SEPARATORS = "\t;|,"  # The comma is last, since it is also found in numbers and in titles.
+_NO_SEPARATOR = "\x1f"  # For a file of one column: a character that nobody types.
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SAMPLED_LINES = 240  # They show the separator and the width.
 _MEMORY_PER_BYTE = 15  # Measured: each cell becomes a Python string.
@@ -56,30 +56,43 @@ def _text_grid(text: str, encoding: str) -> Grid:
     if "\0" in text:
         line = 1 + text.count("\n", 0, text.index("\0"))
         raise InputError(f"line {line} holds a NUL byte. Mend it, or give the file's `encoding`.")
-    lines = io.StringIO(text).readlines()
-    declared = re.match(r'"?sep=(.)"?\1*\n', text, re.IGNORECASE)
-    if declared:
-        lines[0] = "\n"
-    sample = [line.strip(" \n") for line in lines[:_SAMPLED_LINES] if line.strip()]
+    if declared := re.match(r'"?sep=(.)"?\1*(?=\n)', text, re.IGNORECASE):
+        text = text[declared.end() :]
+    top = text.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES]
+    sample = [line.strip(" ") for line in top if line.strip()]
     separator = declared[1] if declared else _separator(sample)
-    reader = csv.reader(lines, delimiter=separator or "\0", skipinitialspace=True)
-    rows, line = {}, 1
+    cells = _filled(_split(text, separator or _NO_SEPARATOR, sample))
+    if _has_row_names(cells, sample, separator):
+        cells.iloc[0] = ["", *cells.iloc[0, :-1]]
+    return Grid(cells, encoding=encoding, separator=separator)
+
+
+def _split(text: str, separator: str, sample: list[str]) -> pd.DataFrame:
+    """Each row under the line on which it begins."""
+    if separator == " ":  # A comment's mark is no cell, so that NumPy's header has none too many.
+        text = re.sub(r'(?m)^# +([^\s"]+)', r'"# \1"', text)
+    # A first line of ours sets the width. Its spare column shows a later row that is too long.
+    width = 1 + max((len(line.split(separator.strip(" ") or None)) for line in sample), default=0)
     try:
-        for row in reader:
-            if reader.line_num > line:
-                _check_quotes(row, line, separator or "\0", sample)
-            if separator == " " and row[:1] == ["#"]:  # As NumPy writes a header.
-                row[:2] = [" ".join(row[:2])]
-            rows[line], line = tuple(map(str.strip, row)), reader.line_num + 1
-    except csv.Error as error:
+        cells = pd.read_csv(
+            io.StringIO(separator.join(map(str, range(width))) + "\n" + text),
+            sep=r"\s+" if separator == " " else separator,
+            usecols=range(width),
+            index_col=False,
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        ).to_numpy()
+    except pd.errors.ParserError as error:
+        line = 1 + text.count("\n", 0, text.replace('""', "  ").rfind('"'))
         raise InputError(f'line {line} opens a quote (") that is never closed.') from error
-    filled = [row for row in rows.values() if row]
-    if _has_row_names(filled, sample, separator):
-        rows[next(line for line in rows if rows[line])] = ("", *filled[0])
-    width = max(map(len, rows.values()), default=0)
-    padded = [row + ("",) * (width - len(row)) for row in rows.values()]
-    cells = pd.DataFrame(np.array(padded, object), np.fromiter(rows, int), dtype=object)
-    return Grid(_filled(cells), encoding=encoding, separator=separator)
+    lines = np.arange(len(cells)) + 1
+    if len(cells) < text.count("\n", 0, -1) + bool(text):  # Some cells hold line breaks.
+        breaks = np.frompyfunc(str.count, 2, 1)(cells, "\n").astype(int)
+        lines[1:] += breaks.sum(axis=1).cumsum()[:-1]
+        _check_quotes(pd.Series(cells[breaks > 0], lines[breaks.nonzero()[0]]), separator, sample)
+    return pd.DataFrame(np.frompyfunc(str.strip, 1, 1)(cells), lines, dtype=object)
 
 
 def _separator(lines: list[str]) -> str | None:
@@ -107,7 +120,7 @@ def _is_aligned(lines: list[str]) -> bool:
     return has_header and all(len(row) > 1 and any(map(is_number, row)) for row in lower)
 
 
-def _check_quotes(row: list[str], line: int, separator: str, sample: list[str]) -> None:
+def _check_quotes(broken: pd.Series, separator: str, sample: list[str]) -> None:
     """A cell may hold a line break. But between stray quotes it holds whole rows of the table."""
     is_spaced = all(f"{separator} " in text for text in sample if separator in text)
 
@@ -115,21 +128,21 @@ def _check_quotes(row: list[str], line: int, separator: str, sample: list[str]) 
         return text.count(separator) - (0 if is_spaced else text.count(f"{separator} "))
 
     usual = sorted(map(separators, sample))[len(sample) // 2]
-    for cell in row:
-        later = cell.split("\n")[1:]
-        if later and separators(cell) >= usual >= max(map(separators, later)):
+    for line, cell in broken.items():
+        if separators(cell) >= usual >= max(map(separators, cell.split("\n")[1:])):
             raise InputError(
                 f'line {line} opens a quote (") that takes in the rows below it. '
                 "Close or remove the quote, and write out any ditto marks."
             )
 
 
-def _has_row_names(rows: list[tuple[str, ...]], sample: list[str], separator: str | None) -> bool:
+def _has_row_names(cells: pd.DataFrame, sample: list[str], separator: str | None) -> bool:
     """R's `write.table` starts each row with its name, for which the header has no cell."""
-    if len(rows) < 2 or any(len(row) != len(rows[0]) + 1 or not row[-1] for row in rows[1:]):
+    if len(cells) < 2 or cells.iat[0, -1] or not (cells.iat[0, 0] and all(cells.iloc[1:, -1])):
         return False
-    is_counted = separator != "," and all(row[0] == str(i) for i, row in enumerate(rows) if i)
-    return is_counted or (sample[0].startswith('"') and sample[1].startswith('"'))
+    is_counted = cells.iloc[1:, 0].tolist() == list(map(str, range(1, len(cells))))
+    is_quoted = sample[0].startswith('"') and sample[1].startswith('"')
+    return all(cells.iloc[0, :-1]) and (is_quoted or (is_counted and separator != ","))
 
 
 def _sheet_grid(book: Any, about: Any) -> Grid:
@@ -160,5 +173,5 @@ def _as_text(value: Any) -> str:
 
 
 def _filled(cells: pd.DataFrame) -> pd.DataFrame:
-    filled = cells.to_numpy() != ""
+    filled = cells.to_numpy().astype(bool)
     return cells.loc[filled.any(axis=1), filled.any(axis=0)]

@@ -5,39 +5,95 @@ import re
 import pandas as pd
 
 from mhlab.errors import InputError
+from mhlab.study.data_file.column import Column
 
+MONTH = r"(0?[1-9]|1[0-2])\.((?:19|20)\d\d)"
 _NUMERIC = r"(?<![-./:\d])(?P<first>\d\d?)[-./ ]+(?P<second>\d\d?)[-./ ]+(\d\d|\d{4})(?![:\d])"
 _ISO = r"\d{4}-\d\d-\d\d"
-ZONE = r".*:\d\d(?:\.\d+)? ?(?:Z|UTC|[-+]\d)"
+_YEAR_OR_ZONED = r"\d{4}$|.*:\d\d(?:\.\d+)? ?(?:Z|UTC|[-+]\d)"
 _HAS_A_YEAR = r".*(?:\d{4}|\d[-./]\d\d?[-./]\d|\d\W?[A-Za-z]{3,}\W\d)"
 _SERIAL = r"\d{5}(?:[.,]\d*)?"  # A spreadsheet's count of days, from 1927 on.
+_CONVERTER = "[dD]atetime|Timestamp|Period|dateutil"  # In a model's source.
+_FORMAT = r"(?<!strftime\()'([^'\n]*%[Yy][^'\n]*)'"
 _MONTHS = 12
-MONTH = r"(0?[1-9]|1[0-2])\.((?:19|20)\d\d)"
 
 
-def to_dates(cells: pd.Series, form: str = "mixed", day_first: bool = False) -> pd.Series:
+def read_dates(column: Column, kind: str) -> pd.Series:
+    """`kind` is `date`, then perhaps a format, then perhaps `until` and a year."""
+    form, _, until = kind.removeprefix("date").partition(" until ")
+    cells, form = column.cells, form.strip()
+    values = _parse(cells, form)
+    column.doubt(cells[values.isna()], "is not a date.", "date FORMAT")
+    if not form:  # In 20-01-15, even the year may come first.
+        is_open = cells.str.match(r"\d\d[-/]\d\d[-/]\d\d(?!\d)") | (len(_day_places(cells)) != 1)
+        _doubt_order(column, cells[is_open])
+    return _in_their_century(column, values, form, until)
+
+
+def guess_kind(column: Column, cells: pd.Series) -> str | None:
+    """For a model that converts dates itself: pandas may swap, and takes 43835 for nanoseconds."""
+    source, is_handed_over = column.model.source, "to_datetime" in column.calls
+    if not (
+        is_handed_over or (column.is_named and not column.marks and re.search(_CONVERTER, source))
+    ):
+        return None
+    formats = [] if cells.str.match(_ISO).all() else re.findall(_FORMAT, source)
+    form = next((form for form in formats if _parse(cells, form).notna().any()), "")
+    values, places = _parse(cells, form), _day_places(cells)
+    states_order = form or (
+        "dayfirst" in source and cells.str.extract(_NUMERIC).notna().any(axis=None)
+    )
+    are_dates = values.notna().all() and not cells.str.match(_YEAR_OR_ZONED).any()
+    if is_handed_over and are_dates and not (states_order or column.calls & {"unit", "str"}):
+        return "date"
+    if not (states_order or places == {"second"}):
+        _doubt_order(column, cells)
+    _in_their_century(column, values, form, "")
+    return "text" if form else None
+
+
+def _parse(cells: pd.Series, form: str) -> pd.Series:
     """NaT where a cell is no date. A time with a zone is given in UTC."""
-    cells = cells.astype("str")
     if cells.str.match(_ISO).all() and not form.startswith("%Y"):  # As a workbook's dates are.
-        form = "mixed"
-    if form == "mixed":
+        form = ""
+    if not form:
         if cells.str.fullmatch(_SERIAL).all():
             days = pd.to_timedelta(cells.str.replace(",", ".").astype(float), "D")
             return pd.Timestamp("1899-12-30") + days.dt.round("s")
+        if "first" in _day_places(cells):  # pandas's own `dayfirst` would swap 2020-01-05 too.
+            cells = cells.str.replace(_NUMERIC, r"\2/\1/\3", regex=True)
         cells = cells.str.replace(f"^{MONTH}$", r"\2-\1", regex=True)
         cells = cells.where(cells.str.match(_HAS_A_YEAR))  # Else pandas fills in today's.
-        if day_first:  # pandas's own `dayfirst` would swap those in 2020-01-05 too.
-            cells = cells.str.replace(_NUMERIC, r"\2/\1/\3", regex=True)
     try:
-        return pd.to_datetime(cells, errors="coerce", format=form, utc=True).dt.tz_localize(None)
+        values = pd.to_datetime(cells.astype("str"), "coerce", format=form or "mixed", utc=True)
     except (ValueError, re.error) as error:
         raise InputError(f"`date {form}` is no format: {error}.") from error
+    return values.dt.tz_localize(None)
 
 
-def day_and_month(cells: pd.Series) -> tuple[bool, pd.Series]:
-    """Whether the day comes first, and which cells could be read in another order."""
-    parts = cells.astype("str").str.extract(_NUMERIC)[["first", "second"]].astype(float)
-    day_first, month_first = (parts > _MONTHS).any()
-    has_short_year = cells.astype("str").str.match(r"\d\d[-/]\d\d[-/]\d\d(?!\d)")
-    is_open = parts["first"].notna() & (parts["first"] != parts["second"])
-    return bool(day_first), is_open & ((day_first == month_first) | has_short_year)
+def _day_places(cells: pd.Series) -> set[str]:
+    """Those of "first" and "second" where some cell has a number too large for a month."""
+    parts = cells.str.extract(_NUMERIC).astype(float)
+    return {place for place in ("first", "second") if parts[place].max() > _MONTHS}
+
+
+def _doubt_order(column: Column, cells: pd.Series) -> None:
+    parts = cells.str.extract(_NUMERIC).dropna().astype(int)
+    if len(cells := cells[parts.index[parts["first"] != parts["second"]]]):
+        mark = re.findall("[-./] ?| ", cells.iloc[0])[0]
+        year = "%Y" if re.search(r"\d{4}", cells.iloc[0]) else "%y"
+        kinds = [f"date {order}.{year}".replace(".", mark) for order in ("%d.%m", "%m.%d")]
+        column.doubt(cells, "may be read in more than one order.", *kinds)
+
+
+def _in_their_century(column: Column, values: pd.Series, form: str, until: str) -> pd.Series:
+    """A year of two digits is one of the hundred that end with `until`. Else it must be past."""
+    cells, today = column.cells[values.index], pd.Timestamp.now()
+    is_short = ~cells.str.match(_ISO) if "%y" in form else ~cells.str.contains(r"\d{4}")
+    if not until:
+        kinds = [f"date {form} until {today.year + years}".replace("  ", " ") for years in (0, 50)]
+        column.doubt(cells[is_short & (values > today)], "may be past or future.", *kinds)
+        return values
+    for centuries, moved in values[is_short].groupby((int(until) - values.dt.year) // 100):
+        values[moved.index] = moved + pd.DateOffset(years=100 * int(centuries))
+    return values

@@ -1,26 +1,25 @@
 """Finds the table in a file: its sheet, its header, and the names of its columns."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mhlab.errors import InputError
 from mhlab.study.data_file.cells import Grid
-from mhlab.study.data_file.numerals import is_number
+from mhlab.study.data_file.numerals import is_number, to_numbers
 from mhlab.study.data_file.vocabulary import Vocabulary, plain_name
 
 _TOP_ROWS = 60  # Where the header is looked for.
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     grid: Grid
     line: int
-    spellings: dict[str, str]  # The model's, for those of the header's cells that it names.
 
 
-def find_header(grids: list[Grid], sheet: str | None, words: Vocabulary) -> Header:
+def find_header(grids: list[Grid], sheet: str | None, model: Vocabulary) -> Header:
     sheets = ", ".join(repr(grid.sheet) for grid in grids)
     if sheet is not None and grids[0].sheet is not None:
         alike = [grid for grid in grids if plain_name(str(grid.sheet)) == plain_name(sheet)]
@@ -29,11 +28,14 @@ def find_header(grids: list[Grid], sheet: str | None, words: Vocabulary) -> Head
             raise InputError(f"it has no sheet {sheet!r}, only {sheets}.")
     else:
         grids = [grid for grid in grids if not grid.is_hidden]
-    headers = [_header(grid, words) for grid in grids if len(grid.cells) > 1]
+    headers = [Header(grid, _header_line(grid, model)) for grid in grids if len(grid.cells) > 1]
     # Any sheet with a column of the model's could serve, but for notes that name a few of them.
-    most = max((len(header.spellings) for header in headers), default=0)
-    headers = [header for header in headers if header.spellings or not most]
-    headers = [h for h in headers if len(h.spellings) == most > 0 or _has_numbers(h)] or headers
+    counts = [len(model.spellings(grid.cells.loc[line])) for grid, line in headers]
+    headers = [
+        header
+        for header, count in zip(headers, counts, strict=True)
+        if count == max(counts) > 0 or ((count or not any(counts)) and _has_numbers(header.grid))
+    ] or headers
     if not headers:
         raise InputError("it needs a header row and at least one row of data.")
     if len(headers) > 1:
@@ -41,11 +43,11 @@ def find_header(grids: list[Grid], sheet: str | None, words: Vocabulary) -> Head
     return headers[0]
 
 
-def _has_numbers(header: Header) -> bool:
-    return any(map(is_number, header.grid.cells.to_numpy().flat))
+def _has_numbers(grid: Grid) -> bool:
+    return any(map(is_number, grid.cells.to_numpy().flat))
 
 
-def _header(grid: Grid, words: Vocabulary) -> Header:
+def _header_line(grid: Grid, model: Vocabulary) -> int:
     """The row with the most of the model's columns. Short of that, no wide row is skipped."""
     top = grid.cells.iloc[:-1].head(_TOP_ROWS).to_numpy()
     reach = np.array([np.flatnonzero(row != "")[-1] + 1 for row in top])
@@ -56,25 +58,29 @@ def _header(grid: Grid, words: Vocabulary) -> Header:
 
     def merit(i: int) -> tuple[int, ...]:
         is_data = has_numbers[i] and is_wide[:i].any()
-        known = 0 if is_data else len(set(words.spellings(top[i]).values()) - words.labels)
+        known = 0 if is_data else len(set(model.spellings(top[i]).values()))
         return known, is_wide[i], reach[i] if known else 0
 
-    best = max(range(len(top)), key=merit)
-    return Header(grid, int(grid.cells.index[best]), words.spellings(top[best]))
+    return int(grid.cells.index[max(range(len(top)), key=merit)])
 
 
-def from_header(header: Header) -> pd.DataFrame:
+def under_header(
+    grid: Grid, line: int, model: Vocabulary, declared: Collection[str]
+) -> pd.DataFrame:
     """Its own cells and those below it, in columns that are named as the model spells them."""
-    cells, line = header.grid.cells, header.line
-    typed = cells.loc[line]
+    typed = grid.cells.loc[line]
     typed = typed[(typed != "") | (typed.index == typed.index[0])]  # The first may name the rows.
-    if all(map(is_number, filter(None, typed))):
-        raise InputError(f"line {line} holds numbers, but must hold the column names.")
-    body = cells.loc[line:]
+    body, spellings = grid.cells.loc[line:], model.spellings(typed)
+    is_declared = set(map(plain_name, declared)) & set(map(plain_name, typed))
+    if not is_declared and _is_a_row_of_data(body[typed.index].head(_TOP_ROWS), bool(spellings)):
+        raise InputError(
+            f"line {line} looks like data, but must hold the column names. Add a line of names "
+            "above it. If it has the names, declare one of them under `columns`."
+        )
     # A column with no name is a workbook's margin. At the end of a line of text, it is a shift.
-    is_long = (body.loc[:, typed.index[-1] + 1 :] != "").any(axis=1)
+    is_long = body.loc[:, typed.index[-1] + 1 :].to_numpy().astype(bool).any(axis=1)
     for long_line, first in body[is_long].iloc[:, 0].items():
-        if header.grid.sheet is None and not first.startswith("# "):
+        if grid.sheet is None and not first.startswith("# "):
             raise InputError(
                 f"line {long_line} has more cells than the header has names. A cell that holds "
                 "the separator, such as a number with a decimal comma, needs quotes."
@@ -82,10 +88,24 @@ def from_header(header: Header) -> pd.DataFrame:
     names: list[str] = []
     own = set(typed)
     for cell in typed:
-        name = header.spellings.get(cell, cell)
+        name = spellings.get(cell, cell)
         name = cell if name in own else name  # Of `T` and `t`, each keeps its own.
-        if name in names and cell in header.spellings:
+        if name in names and cell in spellings:
             raise InputError(f"line {line}: two columns are named {name!r}. Rename one.")
         names.append(f"{name}.{len(names)}" if name in names else name)
     body = body[typed.index].set_axis(names, axis=1)
-    return body[(body.to_numpy() != "").any(axis=1)]
+    return body[body.to_numpy().astype(bool).any(axis=1)]
+
+
+def _is_a_row_of_data(top: pd.DataFrame, has_models_names: bool) -> bool:
+    """Whether the first row is like the others. Rising numbers, such as years, may be names."""
+    cells = [cell for cell in top.iloc[0] if cell]
+    numbers = [cell for cell in cells if is_number(cell)]
+    shapes = top.drop_duplicates().replace(r"\d+", "1", regex=True)
+    is_alike = (shapes.iloc[1:] == shapes.iloc[0]).any()  # As B01 is like B02.
+    has_a_label = (is_alike & (top.iloc[0] != "") & ~top.iloc[0].map(is_number)).any()
+    if has_models_names:
+        return bool(numbers and has_a_label)
+    are_whole = len(numbers) > 1 and all(map(str.isdigit, numbers))
+    are_rising = are_whole and (np.diff(to_numbers(numbers, ".")) > 0).all()
+    return bool(has_a_label or numbers == cells or (numbers and not are_rising))

@@ -7,9 +7,10 @@ import pandas as pd
 
 from mhlab.errors import InputError, suggestion
 from mhlab.study.data_file.cells import read_grids
-from mhlab.study.data_file.columns import Column, Decimal
-from mhlab.study.data_file.header import find_header, from_header
-from mhlab.study.data_file.rows import find_remarks, refuse_summaries
+from mhlab.study.data_file.column import Column
+from mhlab.study.data_file.header import find_header, under_header
+from mhlab.study.data_file.kinds import find_decimal, read_values
+from mhlab.study.data_file.rows import find_remarks, refuse_named_summaries, refuse_sums_and_means
 from mhlab.study.data_file.vocabulary import Vocabulary, plain_name
 from mhlab.study.spec import DataSource
 
@@ -32,34 +33,42 @@ class Reading:
     doubts: list[str]  # About columns that the model does not name, which stay as typed.
 
 
-def read_table(source: DataSource, words: Vocabulary) -> tuple[pd.DataFrame, Reading]:
-    header = find_header(read_grids(source.path.read_bytes(), source.encoding), source.sheet, words)
-    grid, cells = header.grid, from_header(header)
-    raw = [name for name in cells if plain_name(name) in map(plain_name, source.raw_columns)]
-    declared = {_find(name, cells.columns): kind for name, kind in source.columns.items()}
+def read_table(source: DataSource, model: Vocabulary) -> tuple[pd.DataFrame, Reading]:
+    grids = read_grids(source.path.read_bytes(), source.encoding)
+    grid, line = find_header(grids, source.sheet, model)
+    body = under_header(grid, line, model, source.columns)
+    raw = [name for name in body if plain_name(name) in map(plain_name, source.raw_columns)]
+    declared = {_find(name, body.columns): kind for name, kind in source.columns.items()}
     vouched = raw + [name for name, kind in declared.items() if isinstance(kind, list)]
-    remarks = find_remarks(cells.iloc[1:], cells.iloc[0].tolist(), vouched)
-    cells = cells.drop([header.line, *remarks])
-    if cells.empty:
+    remarks = find_remarks(body, vouched)
+    body = body.drop(remarks)
+    if body.empty:
         raise InputError("it needs a header row and at least one row of data.")
-    if grid.separator == " " and (is_short := cells.iloc[:, -1] == "").any():
+    if grid.separator == " " and (is_short := body.iloc[:, -1] == "").any():
         raise InputError(
             f"line {is_short.idxmax()} has fewer cells than the header has names, and spaces do "
             "not show which is missing. Write NA for a gap, and quote a name that has a space."
         )
-    columns = [
-        Column(name, cells[name], declared.get(name), name in raw, words.usage(name, cells.columns))
-        for name in cells
-    ]
-    decimal = _decimal_marks(columns, source.decimal, grid.separator)
-    table = pd.DataFrame({column.name: column.values(decimal) for column in columns})
-    refuse_summaries(table, vouched, words.labels)  # First, since such a row causes other doubts.
+    columns = [Column(name, body, declared.get(name), name in raw, model) for name in body]
+    decimal = find_decimal(columns, source.decimal, grid.separator)
+    values, doubts = {}, {}
     for column in columns:
-        if column.doubt and (column.usage.is_named or column.declared or column.is_raw):
-            raise InputError(column.doubt)
+        try:
+            values[column.name] = column.by_line(read_values(column, decimal))
+        except InputError as doubt:
+            values[column.name], doubts[column] = column.by_line(column.cells.astype("str")), doubt
+    table = pd.DataFrame(values)
+    for column in columns:  # Summaries come first, since such a row causes other doubts.
+        if column.name not in vouched and table[column.name].dtype == "str":
+            refuse_named_summaries(column.cells, body.index[-1], model.all_labels)
+    if next(filter(None, body.columns)) not in vouched:
+        refuse_sums_and_means(table.select_dtypes("number"), body, model.all_labels)
+    for column, error in doubts.items():
+        if column.is_named or column.declared or column.is_raw:
+            raise error
     for column in columns:
-        if column.usage.is_named and not column.is_raw:
-            column.check_gaps()
+        if column.is_named and not column.is_raw:
+            _refuse_gaps(column)
     table = table.drop(columns="", errors="ignore").reset_index(drop=True)
     return table, Reading(
         file=source.path.name,
@@ -67,12 +76,12 @@ def read_table(source: DataSource, words: Vocabulary) -> tuple[pd.DataFrame, Rea
         encoding=grid.encoding,
         separator=grid.separator,
         decimal=decimal.of_commas or ".",
-        header_line=header.line,
+        header_line=line,
         rows=len(table),
-        left_out=remarks,
+        left_out=remarks[1:],
         columns={name: _KINDS.get(kind.kind, "text") for name, kind in table.dtypes.items()},
         notes=[f"In {c.name!r}, {note}" for c in columns for note in c.notes[:_MOST_NOTES]],
-        doubts=[column.doubt for column in columns if column.doubt],
+        doubts=list(map(str, doubts.values())),
     )
 
 
@@ -86,11 +95,8 @@ def _find(name: str, names: Collection[str]) -> str:
     return name if name in alike else alike[0]
 
 
-def _decimal_marks(columns: list[Column], stated: str | None, separator: str | None) -> Decimal:
-    """Any column can raise doubt, but only the model's measurements can settle it."""
-    shown = {column.marks for column in columns if column.is_measurement} & {".", ","}
-    settled = shown.pop() if len(shown) == 1 else None
-    may_be_european = separator == ";" or any(column.marks == "," for column in columns)
-    of_points = settled if may_be_european else "."
-    of_commas = settled if "," in (settled, separator) else None
-    return Decimal(stated, stated or of_points, stated or of_commas)
+def _refuse_gaps(column: Column) -> None:
+    gaps = column.gaps
+    problem = f"is a gap. If the model deals with gaps, list {column.name!r} under `raw_columns`."
+    column.doubt(gaps[gaps == ""], f"{problem} Otherwise fill it in, or remove the row.")
+    column.doubt(gaps, problem, "text")

@@ -1,0 +1,126 @@
+"""From a column's cells to their values. Where two readings are possible, it is in doubt."""
+
+import re
+from typing import NamedTuple
+
+import pandas as pd
+
+from mhlab.study.data_file import dates
+from mhlab.study.data_file.column import Column
+from mhlab.study.data_file.labels import read_labels
+from mhlab.study.data_file.numerals import is_number, to_numbers
+
+_TRUE_OR_FALSE = dict.fromkeys("true wahr vrai verdadero".split(), True)
+_TRUE_OR_FALSE |= dict.fromkeys("false falsch faux falso".split(), False)
+_YES_OR_NO = dict.fromkeys("yes y t ja oui si sí 是".split(), True)
+_YES_OR_NO |= dict.fromkeys("no n f nein non 否".split(), False)
+_NEARLY_A_NUMBER = re.compile(
+    r"[-+\u2212($€£¥<>]*\s?\d[\d,' ]*(\.\d*)?(e[-+]?\d+)?(\s?[-%)€]|\s[^\W\d]\S{0,5})?", re.I
+)
+_RECODING = {"map", "replace", "apply", "factorize", "unique", "Categorical", "cat"}
+_SAMPLED = 5_000  # Enough cells to tell a column of numbers from one of text.
+_CODE = r"0\d|\d{17}"  # A leading zero, or more digits than a float holds.
+_OPEN_MARK = (
+    "may have a decimal mark or a thousands mark. "
+    "Give `decimal: point` or `decimal: comma`, which then holds for every column."
+)
+
+
+class Decimal(NamedTuple):
+    """The decimal mark, or None where it is open."""
+
+    stated: str | None
+    of_points: str | None  # In a column of cells like 1.234.
+    of_commas: str | None  # In a column of cells like 1,234.
+
+
+def find_decimal(columns: list[Column], stated: str | None, separator: str | None) -> Decimal:
+    """Any column can raise doubt. Only the model's measurements settle it: 1.1 may be a name."""
+    used = [
+        c for c in columns if c.is_named and c.declared in (None, "number") and not c.is_grouped
+    ]
+    shown = {column.marks for column in used} & {".", ","}
+    settled = shown.pop() if len(shown) == 1 else None
+    may_be_european = separator == ";" or any(column.marks == "," for column in columns)
+    of_points = settled if may_be_european else "."
+    of_commas = settled if "," in (settled, separator) else None
+    return Decimal(stated, stated or of_points, stated or of_commas)
+
+
+def read_values(column: Column, decimal: Decimal) -> pd.Series:
+    """One for each of its `cells`. A doubt is raised as an InputError."""
+    if column.cells.empty:
+        return column.cells.astype(float)
+    match column.declared or _guess_kind(column):
+        case "number":
+            return _read_numbers(column, decimal)
+        case "boolean":
+            return _read_booleans(column)
+        case str(kind) if kind.startswith("date"):
+            return dates.read_dates(column, kind)
+    return read_labels(column).astype("str")
+
+
+def _guess_kind(column: Column) -> str:
+    cells = column.cells.head(_SAMPLED)
+    words = set(cells.str.lower())
+    if kind := dates.guess_kind(column, cells):
+        return kind
+    if "str" in column.calls or words & set(map(str.lower, column.compared)):
+        return "text"
+    are_truths, is_recoded = words <= _TRUE_OR_FALSE.keys(), column.calls & _RECODING
+    if column.compared and (are_truths or words <= {"0", "1"}) and not is_recoded:
+        column.doubt(cells, f"can never equal the model's {min(column.compared)!r}.", "text")
+    if column.marks:
+        return "text" if cells.str.fullmatch(dates.MONTH).all() else "number"
+    if words & set(map(str.lower, column.labels)):
+        return "text"
+    if are_truths or column.is_raw:
+        return "boolean" if are_truths else "text"
+    if "bool" in column.calls and not (is_recoded or column.model.lookups & set(cells)):
+        problem = "is text, where the model needs a number or a truth value."
+        column.doubt(cells[~cells.map(is_number)], problem, "boolean", "text")
+    if words <= {*_TRUE_OR_FALSE, *_YES_OR_NO} and not column.is_grouped:
+        column.doubt(cells, "may be a truth value or a label.", "boolean", "text")
+    if column.is_grouped and cells.str.contains(r"\d").all():
+        return "text"  # Specimens 1, 2 and 2b.
+    are_numeric = cells.map(is_number) | cells.str.fullmatch(_NEARLY_A_NUMBER)
+    by_row = column.by_line(are_numeric.astype(float))
+    return "number" if max(are_numeric.mean(), by_row.mean()) >= 1 / 2 else "text"
+
+
+def _read_numbers(column: Column, decimal: Decimal) -> pd.Series:
+    cells = column.cells
+    numbers = pd.Series(to_numbers(cells.tolist(), _decimal_mark(column, decimal)), cells.index)
+    # 1.1 and 1.10 are one measurement, but two specimens. 1 and 1.0 are never two.
+    twins = cells[numbers.duplicated(keep=False)].str.replace(r"[.,]0+$", "", regex=True)
+    twins = twins.drop_duplicates()
+    are_codes = column.is_grouped or twins.str.match(_CODE).any()
+    if are_codes and not (column.declared or column.is_raw):
+        others = cells[twins.index][numbers[twins.index].duplicated()]
+        column.doubt(others, "is a number above it, written another way.", "number", "text")
+    return numbers
+
+
+def _decimal_mark(column: Column, decimal: Decimal) -> str:
+    cells, typed = column.cells, "".join(column.shapes)
+    if not column.marks or (decimal.stated or "") not in column.marks:
+        column.doubt(cells[~cells.map(is_number)], "is not a number.", "text")
+        usual = decimal.stated or max(".,", key=lambda m: cells.map(is_number, marks=m).sum())
+        fits = cells.map(is_number, marks=usual)
+        column.doubt(cells[~fits], f"does not fit the decimal mark {usual!r}.", "text")
+    if len(column.marks) == 1 or not re.search("[.,]", typed):
+        return column.marks[0]
+    mark = decimal.of_points if "." in typed else decimal.of_commas
+    if mark is None:
+        column.doubt(cells[cells.str.contains("[.,]")], _OPEN_MARK)
+    return str(mark)
+
+
+def _read_booleans(column: Column) -> pd.Series:
+    truths = _TRUE_OR_FALSE | _YES_OR_NO | {"1": True, "0": False, "1.0": True, "0.0": False}
+    cells, words = column.cells, column.cells.str.lower()
+    column.doubt(cells[~words.isin(truths)], "is neither true nor false.", "text")
+    is_quoted = words.isin(set(map(str.lower, column.compared)))
+    column.doubt(cells[is_quoted], "is text where the model compares it.", "text")
+    return words.map(truths).astype(bool)
