@@ -51,7 +51,7 @@ def _distribution(given: Any) -> Any:
 
 def _proposal(settings: Mapping[str, Any]) -> Any:
     if settings["proposal"] == "custom":
-        make = load_member(Path(settings["file"]), settings["class"])
+        make = load_member(Path(settings["file"]), settings["class"].rpartition(":")[2])
         with blaming(Path(settings["file"])):
             return make(**settings.get("arguments", {}))
     given = [_distribution(settings[key]) for key in ("step", "candidate") if key in settings]

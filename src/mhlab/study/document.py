@@ -1,6 +1,7 @@
 """Reads a study file and holds it to the schema."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -16,19 +17,15 @@ from mhlab.study.decoding import decode
 
 _TYPES = {"object": "a mapping", "array": "a list", "integer": "a whole number", "string": "text"}
 _TYPES |= {"number": "a number", "boolean": "true or false", "null": "empty"}
-_MAX_BYTES = 10**7
+_MAX_BYTES, _MOST_LISTED = 10**7, 30
 _TAG = "tag:yaml.org,2002:"
 _NUMBERS = "Write a number with no thousands mark or decimal comma."
 _SYNTAX = "Indent with spaces, put a space after each key's colon, and quote text that has a colon."
 
 
-def _yaml() -> YAML:
-    return YAML(typ="safe", pure=True)  # YAML 1.2, in which 1e-2 is a number and `no` is text.
-
-
 @cache
 def _schema() -> Any:
-    return _yaml().load(WORKFLOW_ROOT / "workflow/schemas/study.schema.yaml")
+    return YAML(typ="safe").load(WORKFLOW_ROOT / "workflow/schemas/study.schema.yaml")
 
 
 def read_document(path: Path) -> dict[str, Any]:
@@ -36,10 +33,10 @@ def read_document(path: Path) -> dict[str, Any]:
         raise InputError("there is no such file.")
     if path.stat().st_size > _MAX_BYTES:
         raise InputError("it is too large to be a study file.")
-    yaml, text = _yaml(), decode(path.read_bytes()).text
+    yaml = YAML(typ="safe", pure=True)  # YAML 1.2, in which 1e-2 is a number and `no` is text.
     lines: dict[tuple[Any, ...], int] = {}
     try:
-        root = yaml.compose(text.replace("\xa0", " "))  # As in text copied from a web page.
+        root = yaml.compose(decode(path.read_bytes()).text.replace("\xa0", " "))  # From web pages.
         if root is None:
             raise InputError("it is empty.")
         _as_typed(root, _schema(), (), lines)
@@ -105,25 +102,23 @@ def _syntax_problem(error: Any) -> str:
 
 
 def _schema_problem(error: Any, lines: dict[Any, int]) -> str:
+    """In jsonschema's own words, unless we can give a hint."""
     path, value, rule = tuple(error.absolute_path), error.instance, error.validator_value
-    place = f"{'.'.join(map(str, path))}: " if path else ""
+    place, text = f"{'.'.join(map(str, path))}: " if path else "", f"{error.message}."
     match error.validator:
         case "additionalProperties":
-            allowed = list(error.schema["properties"])
-            key = next(key for key in value if key not in allowed)
-            text = f"unknown key {key!r}.{suggestion(key, allowed)} Allowed: {', '.join(allowed)}."
-            path += (key,)
+            key = next(key for key in value if key not in error.schema["properties"])
+            path, text = (*path, key), unknown(key, error.schema["properties"], "key")
         case "enum":
-            choices = ", ".join(rule)
-            text = f"{value!r} is not allowed.{suggestion(str(value), rule)} Allowed: {choices}."
-        case "type":
-            kinds = " or ".join(_TYPES[kind] for kind in ([rule] if type(rule) is str else rule))
-            text = f"must be {kinds}, but is {'empty' if value is None else repr(value)[:60]}."
+            text = unknown(str(value), rule, "choice")
+        case "type" | "pattern":
+            kinds = " or ".join(_TYPES[kind] for kind in _TYPES if kind in error.schema["type"])
+            given = "empty" if value is None else repr(value)[:60]
+            text = f"must be {error.schema.get('description', kinds)}, but is {given}."
             text += f" {_NUMBERS}" if "number" in kinds else ""
-        case "required":
-            text = f"the key {next(key for key in rule if key not in value)!r} is missing."
-        case "pattern":
-            text = f"{value!r} is not allowed. Allowed: {error.schema['description']}."
-        case _:
-            text = f"{error.message}."
     return f"line {lines.get(path, lines[()])}: {place}{text}"
+
+
+def unknown(name: str, allowed: Collection[str], kind: str) -> str:
+    listed = ", ".join(list(allowed)[:_MOST_LISTED])
+    return f"unknown {kind} {name!r}.{suggestion(name, allowed)} Allowed: {listed}."

@@ -111,7 +111,7 @@ def _coincidence(above: Floats, value: float) -> float:
     width = max(np.sqrt(2 * np.pi) * above.std(), digit)  # One over the normal density's peak.
     rounding = digit * np.sqrt(terms) / 2 if digit < 1 else 0  # Of the terms. Counts are exact.
     if abs(value - above.sum()) <= rounding and abs(value) > np.abs(above).max():
-        return float(min(digit / width, _EACH_TERM ** terms))
+        return float(min(digit / width, _EACH_TERM**terms))
     if (distance := abs(value - above.mean())) <= own / 2:
         has_most_digits = 1 / above.size if own < usual else 1
         return float(min(max(2 * distance, digit) / width, 1) * has_most_digits)
