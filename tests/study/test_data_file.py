@@ -171,6 +171,7 @@ def test_an_ordinary_file_gives_the_clean_result(read, form):
         ("hours,status\n1,5,Failed\n2,5,Running\n", "line 2 has more cells"),
         ("hours;status\n1,234;Failed\n20;Running", "line 2: '1,234' may have.*decimal: comma"),
         ("hours;status\n20;Failed\n1.234;Running", "line 3: '1.234' may have"),
+        (workbook(a=[*ROWS[:2], ["1.234", "Failed"]]), "line 3: '1.234' may have"),
         (CLEAN.replace(",b", ',"worn'), "line 3 opens a quote"),
         (CLEAN.replace(",a", ',"worn').replace(",c", ',5"'), "line 2 opens a quote"),
         (CLEAN.replace(",b", ',"').replace(",c", ',"'), "line 3 opens a quote.*ditto"),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from mhlab.study.data_file import dates
+from mhlab.study.data_file.cells import Grid
 from mhlab.study.data_file.column import Column
 from mhlab.study.data_file.labels import read_labels
 from mhlab.study.data_file.numerals import is_number, to_numbers
@@ -34,16 +35,17 @@ class Decimal(NamedTuple):
     of_commas: str | None  # In a column of cells like 1,234.
 
 
-def find_decimal(columns: list[Column], stated: str | None, separator: str | None) -> Decimal:
+def find_decimal(columns: list[Column], stated: str | None, grid: Grid) -> Decimal:
     """Any column can raise doubt. Only the model's measurements settle it: 1.1 may be a name."""
     used = [
         c for c in columns if c.is_named and c.declared in (None, "number") and not c.is_grouped
     ]
     shown = {column.marks for column in used} & {".", ","}
     settled = shown.pop() if len(shown) == 1 else None
-    may_be_european = separator == ";" or any(column.marks == "," for column in columns)
+    # A workbook holds a number as text when it was typed by the rules of another country.
+    may_be_european = grid.sheet or grid.separator == ";" or any(c.marks == "," for c in columns)
     of_points = settled if may_be_european else "."
-    of_commas = settled if "," in (settled, separator) else None
+    of_commas = settled if "," in (settled, grid.separator) else None
     return Decimal(stated, stated or of_points, stated or of_commas)
 
 

@@ -50,7 +50,7 @@ def read_table(source: DataSource, model: Vocabulary) -> tuple[pd.DataFrame, Rea
             "not show which is missing. Write NA for a gap, and quote a name that has a space."
         )
     columns = [Column(name, body, declared.get(name), name in raw, model) for name in body]
-    decimal = find_decimal(columns, source.decimal, grid.separator)
+    decimal = find_decimal(columns, source.decimal, grid)
     values, doubts = {}, {}
     for column in columns:
         try:
