@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from small_study import check_study
 
 import mhlab
 from mhlab.compiler import compiling
 from mhlab.study.building import bind, set_up_variant
-from mhlab.study.checking import check_study
 from mhlab.study.loading import load_study
 from mhlab.study.simulation import simulate
 

@@ -422,6 +422,11 @@ def test_numbers_may_name_columns(column):
     assert column(doses, model=BY_POSITION + "\nNAME = 'plate'") == [3, 5]
 
 
+def test_a_name_that_the_model_compares_with_is_found_too(column):
+    model = "def prepare(table): return table[[name for name in table if name in ('y', 'z')]]"
+    assert column("X,Y\n1,3\n2,5\n", model=model) == [3, 5]
+
+
 def test_a_name_that_the_model_makes_renames_no_column(column):
     model = "def prepare(table): return {'dose_a': table.filter(like='Dose').to_numpy()}"
     assert column("Dose_a,Dose_b\n1,2\n3,4\n", "dose_a", model) == [[1, 2], [3, 4]]
@@ -447,6 +452,14 @@ def test_a_label_that_is_sought_in_an_unknown_way_has_one_spelling(column, body,
     head = "CODES = dict(Failed=1)\n" * ("CODES" in body)
     with pytest.raises(InputError, match=r"line 2: 'FAILED' differs from 'Failed'.*{s: \[Failed"):
         column("s\nFAILED\nok\n", model=f"{head}def prepare(table):\n  {body}", settings=settings)
+
+
+def test_a_key_of_the_models_results_is_no_label(column):
+    model = """
+        def prepare(table): return {"y": table.s.agg("copy") == "Censored"}
+        def curves(data): return {"survival": {"x": data.y, "observed": (data.y, data.y)}}
+    """
+    assert column("s\nObserved\nCensored\nCopy\n", model=model) == [False, True, False]
 
 
 def test_a_local_dict_has_labels_too(column):

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pytest
 from helpers import edit
+from small_study import check_study
 
 from mhlab.study.building import bind
-from mhlab.study.checking import check_study
 from mhlab.study.dataset import load_dataset
 from mhlab.study.loading import load_study
 from mhlab.study.outcome import Outcome

@@ -1,5 +1,6 @@
 """One column of a file: its cells, and what the study and the model say about it."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,39 +17,33 @@ _GROUPING = {  # What tells a column's cells apart, and does no arithmetic on th
 }
 
 
+@dataclass(eq=False)
 class Column:
     """Each spelling is judged once, under the first line that has it."""
 
-    def __init__(
-        self,
-        name: str,
-        body: pd.DataFrame,
-        declared: str | list[str] | None,
-        is_raw: bool,
-        model: Vocabulary,
-    ) -> None:
-        self.name, self.declared, self.is_raw, self.model = name, declared, is_raw, model
-        self.listed = declared if isinstance(declared, list) else []
-        self.is_named = name in model.taken or name in model.texts
-        self.calls = model.calls.get(plain_name(name or "#"), set())
+    typed: pd.Series  # By line.
+    declared: str | list[str] | None  # Under `columns`.
+    is_raw: bool
+    model: Vocabulary
+    loose_labels: set[str]  # What the model compares with a variable, which may hold this column.
+
+    def __post_init__(self) -> None:
+        self.name, model = str(self.typed.name), self.model
+        self.is_named = self.name in model.taken or self.name in model.texts
+        self.calls = model.calls[plain_name(self.name or "#")]
         self.is_grouped = bool(self.calls & _GROUPING)
-        self.compared = model.labels.get(plain_name(name or "#"), set())
+        self.compared = model.labels[plain_name(self.name or "#")]
+        self.listed = self.declared if isinstance(self.declared, list) else []
+        is_spelt_out = self.calls & {"str", "startswith", "endswith"} and "strip" not in self.calls
+        self.labels = set(self.listed) or self.compared.union(
+            () if is_spelt_out else self.loose_labels
+        )
         self.notes: list[str] = []
-        self._columns, self._lines = body.columns, body.index
-        self._codes = pd.factorize(body[name].to_numpy())[0]
-        self._spellings = body[name].iloc[np.unique(self._codes, return_index=True)[1]]
-        gaps = {""} if declared == "text" else _GAPS - self.labels  # NA may be North America.
+        self._codes = pd.factorize(self.typed.to_numpy())[0]
+        self._spellings = self.typed.iloc[np.unique(self._codes, return_index=True)[1]]
+        gaps = {""} if self.declared == "text" else _GAPS - self.labels  # NA may be North America.
         is_gap = self._spellings.isin(gaps)
         self.cells, self.gaps = self._spellings[~is_gap], self._spellings[is_gap]
-
-    @cached_property
-    def labels(self) -> set[str]:
-        """What the model compares with a variable may be about this column too."""
-        relies_on_letters = self.calls & {"str", "startswith", "endswith"}
-        if self.listed or (relies_on_letters and "strip" not in self.calls):
-            return set(self.listed or self.compared)
-        variables = self.model.labels.keys() - set(map(plain_name, filter(None, self._columns)))
-        return self.compared.union(*(self.model.labels[name] for name in variables))
 
     @cached_property
     def shapes(self) -> set[str]:
@@ -65,7 +60,7 @@ class Column:
         """From a value for each of `cells` to one for each row, with NaN in the gaps."""
         if values.dtype == bool and len(self.gaps):
             values = values.astype("boolean")  # Beside NaN they would be objects, and ~True is -2.
-        return values.reindex(self._spellings.index).iloc[self._codes].set_axis(self._lines)
+        return values.reindex(self._spellings.index).iloc[self._codes].set_axis(self.typed.index)
 
     def doubt(self, cells: pd.Series, problem: str, *kinds: str) -> None:
         """Raises about the first of these cells, if there are any. Each kind would settle it."""

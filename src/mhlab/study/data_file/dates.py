@@ -83,7 +83,7 @@ def _doubt_order(column: Column, cells: pd.Series) -> None:
         mark = re.findall("[-./] ?| ", cells.iloc[0])[0]
         year = "%Y" if re.search(r"\d{4}", cells.iloc[0]) else "%y"
         kinds = [f"date {order}.{year}".replace(".", mark) for order in ("%d.%m", "%m.%d")]
-        column.doubt(cells, "may be read in more than one order.", *kinds)
+        column.doubt(cells, "may be read in more than one order.", *kinds, "text")
 
 
 def _in_their_century(column: Column, values: pd.Series, form: str, until: str) -> pd.Series:

@@ -58,7 +58,7 @@ def _header_line(grid: Grid, model: Vocabulary) -> int:
 
     def merit(i: int) -> tuple[int, ...]:
         is_data = has_numbers[i] and is_wide[:i].any()
-        known = 0 if is_data else len(set(model.spellings(top[i]).values()))
+        known = 0 if is_data else len(set(model.spellings(top[i]).values()) - model.all_labels)
         return known, is_wide[i], reach[i] if known else 0
 
     return int(grid.cells.index[max(range(len(top)), key=merit)])
@@ -72,7 +72,7 @@ def under_header(
     typed = typed[(typed != "") | (typed.index == typed.index[0])]  # The first may name the rows.
     body, spellings = grid.cells.loc[line:], model.spellings(typed)
     is_declared = set(map(plain_name, declared)) & set(map(plain_name, typed))
-    if not is_declared and _is_a_row_of_data(body[typed.index].head(_TOP_ROWS), bool(spellings)):
+    if not is_declared and _is_a_row_of_data(body[typed.index].head(_TOP_ROWS), model):
         raise InputError(
             f"line {line} looks like data, but must hold the column names. Add a line of names "
             "above it. If it has the names, declare one of them under `columns`."
@@ -97,14 +97,14 @@ def under_header(
     return body[body.to_numpy().astype(bool).any(axis=1)]
 
 
-def _is_a_row_of_data(top: pd.DataFrame, has_models_names: bool) -> bool:
+def _is_a_row_of_data(top: pd.DataFrame, model: Vocabulary) -> bool:
     """Whether the first row is like the others. Rising numbers, such as years, may be names."""
     cells = [cell for cell in top.iloc[0] if cell]
     numbers = [cell for cell in cells if is_number(cell)]
     shapes = top.drop_duplicates().replace(r"\d+", "1", regex=True)
-    is_alike = (shapes.iloc[1:] == shapes.iloc[0]).any()  # As B01 is like B02.
-    has_a_label = (is_alike & (top.iloc[0] != "") & ~top.iloc[0].map(is_number)).any()
-    if has_models_names:
+    alike = top.iloc[0][(shapes.iloc[1:] == shapes.iloc[0]).any()]  # As B01 is like B02.
+    has_a_label = set(alike) - {"", *numbers, *model.taken}
+    if set(model.spellings(cells).values()) - model.all_labels:
         return bool(numbers and has_a_label)
     are_whole = len(numbers) > 1 and all(map(str.isdigit, numbers))
     are_rising = are_whole and (np.diff(to_numbers(numbers, ".")) > 0).all()

@@ -18,7 +18,7 @@ _YES_OR_NO |= dict.fromkeys("no n f nein non 否".split(), False)
 _NEARLY_A_NUMBER = re.compile(
     r"[-+\u2212($€£¥<>]*\s?\d[\d,' ]*(\.\d*)?(e[-+]?\d+)?(\s?[-%)€]|\s[^\W\d]\S{0,5})?", re.I
 )
-_RECODING = {"map", "replace", "apply", "factorize", "unique", "Categorical", "cat"}
+_RECODING = {"map", "replace", "apply", "factorize", "Categorical", "cat"}
 _SAMPLED = 5_000  # Enough cells to tell a column of numbers from one of text.
 _CODE = r"0\d|\d{17}"  # A leading zero, or more digits than a float holds.
 _OPEN_MARK = (
@@ -70,8 +70,8 @@ def _guess_kind(column: Column) -> str:
         return kind
     if "str" in column.calls or words & set(map(str.lower, column.compared)):
         return "text"
-    are_truths, is_recoded = words <= _TRUE_OR_FALSE.keys(), column.calls & _RECODING
-    if column.compared and (are_truths or words <= {"0", "1"}) and not is_recoded:
+    are_truths, needs_numbers = words <= _TRUE_OR_FALSE.keys(), "bool" in column.calls
+    if column.compared and (are_truths or words <= {"0", "1"}) and not needs_numbers:
         column.doubt(cells, f"can never equal the model's {min(column.compared)!r}.", "text")
     if column.marks:
         return "text" if cells.str.fullmatch(dates.MONTH).all() else "number"
@@ -79,7 +79,7 @@ def _guess_kind(column: Column) -> str:
         return "text"
     if are_truths or column.is_raw:
         return "boolean" if are_truths else "text"
-    if "bool" in column.calls and not (is_recoded or column.model.lookups & set(cells)):
+    if needs_numbers and not (column.calls & _RECODING or column.model.lookups & set(cells)):
         problem = "is text, where the model needs a number or a truth value."
         column.doubt(cells[~cells.map(is_number)], problem, "boolean", "text")
     if words <= {*_TRUE_OR_FALSE, *_YES_OR_NO} and not column.is_grouped:
@@ -115,7 +115,7 @@ def _decimal_mark(column: Column, decimal: Decimal) -> str:
         return column.marks[0]
     mark = decimal.of_points if "." in typed else decimal.of_commas
     if mark is None:
-        column.doubt(cells[cells.str.contains("[.,]")], _OPEN_MARK)
+        column.doubt(cells[cells.str.contains(r"[.,]\d{3}")], _OPEN_MARK)
     return str(mark)
 
 

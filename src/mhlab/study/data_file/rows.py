@@ -53,7 +53,9 @@ def _footnotes(body: pd.DataFrame, vouched: Collection[str]) -> list[int]:
     last_full = body.index[~is_alone].max()  # NaN, if there is one column.
     is_sparse, footnotes = is_alone[body.index < last_full].any(), []
     for name in body.columns.difference(list(vouched)) if is_alone.any() else ():
-        texts = body[name][is_alone & ~body[name].duplicated(keep=False) & (body[name] != "")]
+        may_be_words = ~np.isin(body[name].to_numpy("U1"), list("-.0123456789"))  # For speed.
+        texts = body[name][may_be_words | (body.index > last_full)].drop_duplicates(keep=False)
+        texts = texts[texts.index.isin(body.index[is_alone]) & (texts != "")]
         is_prose, is_below = texts.str.match(_PROSE).astype(bool), texts.index > last_full
         if is_prose.sum() <= len(body) / 2:  # Else the column's own values are phrases.
             footnotes += list(texts.index[is_prose & is_below])

@@ -49,7 +49,8 @@ def read_table(source: DataSource, model: Vocabulary) -> tuple[pd.DataFrame, Rea
             f"line {is_short.idxmax()} has fewer cells than the header has names, and spaces do "
             "not show which is missing. Write NA for a gap, and quote a name that has a space."
         )
-    columns = [Column(name, body, declared.get(name), name in raw, model) for name in body]
+    loose = model.loose_labels(body.columns)
+    columns = [Column(body[name], declared.get(name), name in raw, model, loose) for name in body]
     decimal = find_decimal(columns, source.decimal, grid)
     values, doubts = {}, {}
     for column in columns:

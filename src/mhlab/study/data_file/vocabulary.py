@@ -40,6 +40,8 @@ class Vocabulary:
         self.calls: dict[str, set[str]] = defaultdict(set)
         for name in label_columns:
             self.calls[plain_name(name)].add("labels")
+        prepare = getattr(model, "prepare", None)
+        self._table = next(iter(inspect.signature(prepare).parameters), "") if prepare else "data"
         for module in _own_modules(model):
             self._scope = {k: v for k, v in vars(module).items() if not k.startswith("__")}
             self.lookups.update(*map(_texts, self._scope.values()))
@@ -49,13 +51,18 @@ class Vocabulary:
     def spellings(self, cells: Iterable[str]) -> dict[str, str]:
         """For those cells of a header that the model names, its spelling of each."""
         alike = defaultdict(list)
-        for name in sorted(self.taken | self.texts - self.all_labels):
+        for name in sorted(self.taken | self.texts):
             alike[plain_name(name)].append(name)
         return {
             cell: max(alike[plain_name(cell)], key=lambda name: (name in self.taken, name == cell))
             for cell in cells
             if cell and alike[plain_name(cell)]
         }
+
+    def loose_labels(self, columns: Iterable[str]) -> set[str]:
+        """Those that it compares with anything but these columns."""
+        others = self.labels.keys() - set(map(plain_name, filter(None, columns)))
+        return set().union(*(self.labels[name] for name in others))
 
     def _read(self, tree: ast.AST) -> None:
         self.source += ast.unparse(tree)
@@ -72,13 +79,15 @@ class Vocabulary:
                         self._scope.setdefault(name, ast.literal_eval(value))
                 case ast.Constant(str(text)) if text and node not in made:
                     self.texts.add(text)
-                    self.lookups.update([] if node in keys else [text])
+                    self.lookups.update([] if node in keys or text in _OF_PANDAS else [text])
                 case ast.Call(ast.Attribute(attr="query" | "eval"), [ast.Constant(str(code)), *_]):
                     self.taken.update(re.findall(r"(?<![\w'\"])[^\W\d]\w*", code))
                     with suppress(SyntaxError):  # It may have pandas's own syntax.
                         self._read(ast.parse(re.sub("[@`]", "", code)))
                 case ast.Subscript(slice=key) | ast.keyword(value=key):
                     keys.update(_parts(key))
+                case ast.Dict(_, values) if not all(isinstance(v, ast.Constant) for v in values):
+                    keys.update(_parts(node))  # Results, and no table of codes.
             if node not in made and (name := self._taken(node)):
                 self.taken.add(name)
         for node in ast.walk(tree):
@@ -116,7 +125,8 @@ class Vocabulary:
         self.lookups -= _texts(values) | setting
         if not (setting or _NOT_THE_CELL.search(ast.unparse(one))):
             self.labels[self._subject(one)] |= _texts(values)
-        if self._taken(one) and any(isinstance(value, int | float) for value in values):
+        is_as_read = self._taken(one) and re.match(rf"{self._table}\b", ast.unparse(one))
+        if is_as_read and any(isinstance(value, int | float) for value in values):
             self.calls[self._subject(one)].add("bool")
 
     def _values(self, node: ast.AST) -> list[Any]:
