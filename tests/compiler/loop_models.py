@@ -11,6 +11,7 @@ from compiler.compiling import COLUMNS
 from scipy import special, stats
 
 FRAME = pd.DataFrame({"y": COLUMNS["y"], "event": COLUMNS["event"]})
+VISITS = FRAME.assign(day=pd.date_range("2020", periods=37), dose=np.float32(0.1), arm=np.int8(1))
 SETTINGS = {"scale": 2.0, "weights": [1, 2, 3]}
 PRIOR = stats.gamma(2, scale=3)
 DOSES = [(0.5 * k, 1.0 + k % 3) for k in range(20)]
@@ -426,6 +427,62 @@ def from_a_frame(x, _):
     return total
 
 
+def rows_of_a_frame(x, d):
+    level = total = 0
+    for row in VISITS.itertuples():
+        level = 0.5 * level + x[0] * row.y + row.Index * row.dose
+        total += level if row.event == "Failed" else x[200 * row.arm - 199]
+    for y, event in FRAME.itertuples(index=False, name=None):
+        total = 0.9 * total + y * x[2] * (event != "Failed")
+    return total
+
+
+def smoother_on_a_list_of_pairs(x, d):
+    move, mean, spread, filtered = np.array([[0.9, x[0] / 9], [0, 0.8]]), np.zeros(2), np.eye(2), []
+    for y in d.y:
+        mean, spread = move @ mean + y, move @ spread @ move.T + np.exp(x[1]) * np.eye(2)
+        filtered.append((mean, spread))
+    total = 0
+    for earlier, spread in reversed(filtered):
+        mean = earlier + 0.01 * spread @ np.tanh(mean - move @ earlier)
+        total += mean[0] ** 2
+    return total
+
+
+def _euler_step(level, speed, x):
+    return [level + 0.1 * speed, speed - 0.1 * np.sin(x[0] * level)]
+
+
+def appends_what_a_helper_gives(x, d):
+    states = [[x[1], 0.0]]
+    for _ in d.y:
+        states.append(_euler_step(*states[-1], x))
+    return np.array(states)[1:, 0] @ d.y
+
+
+def doses_between_steps(x, d):
+    state, total = np.zeros(2), 0
+    for dose in d.t:
+        state[0] += dose
+        for _ in range(25):
+            new = state + 0.01 * np.exp(x[:2]) * np.array([-state[0], state[0] - state[1]])
+            state = new
+        total += state[1]
+    return total
+
+
+def searches(x, d):
+    found, status, level = None, "fine", 0.0
+    for y in d.y:
+        level = 0.5 * level + x[0] * y
+        if level < -2:
+            status = "low"
+        if level > 1:
+            found = level
+            break
+    return (x[1] if found is None else found) + (status == "low")
+
+
 @dataclasses.dataclass
 class Line:
     level: float
@@ -493,9 +550,9 @@ def comprehensions(x, d):
 
 def carried_over(x, d):
     total, centre = 0.0, x[0]
-    for i, (y, t) in enumerate(zip(FRAME.y, d.t, strict=True), start=1):
+    for i, (row, t) in enumerate(zip(FRAME[["y"]].itertuples(), d.t, strict=True), start=1):
         law = stats.norm(centre, 2)
-        centre += y  # The distribution keeps the centre that it was given.
+        centre += row.y  # The distribution keeps the centre that it was given.
         if i > 1:
             total += law.logpdf(previous) * float(t > 1)  # noqa: F821
         previous = np.clip(t * x[1], -1, 1)  # noqa: F841

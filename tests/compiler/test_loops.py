@@ -28,6 +28,7 @@ from mhlab.compiler.tracing.loops import running
 from mhlab.model.data import as_data
 
 SEEN = []
+NOTES = np.array(["late", None, "early"] * 13)
 
 
 @pytest.fixture
@@ -276,11 +277,52 @@ def stops_early(x, d):
     return next(found) * x[0] + sum(found) + any(k > 5 for k in itertools.count())
 
 
+def edits_a_list_with_two_names(x, d):
+    state = [0.0, 1.0]
+    for y in d.y:
+        new = [np.sin(state[1] * x[0] + y), state[0]]
+        state = new
+    state[0] = 5
+    return new[0] + new[1]
+
+
+def keeps_a_list_that_it_edits(x, d):
+    current, kept = [0.0], [0.0]
+    for y in d.y:
+        current[0] += x[0] * y
+        if y > 1:
+            kept = current
+    return kept[0]
+
+
+def edits_the_list_that_it_kept(x, d):
+    start = state = [x[0]]
+    for y in d.y:
+        if y > 9:
+            state = [state[0] + y]
+    start[0] = 5
+    return state[0]
+
+
+def asks_if_a_flag_is_true(x, d):
+    flag, total = False, 0.0
+    for y in d.y:
+        total += x[0] * y * (flag is True)
+        flag = float(y) > 0
+    return total
+
+
+def looks_for_none_in_a_column(x, d):
+    return sum(x[0] * d.y[t] for t in range(d.n) if NOTES[t] is not None)
+
+
 TRICKY = [two_names, swapped_buffers, edits_its_start, appends_one_array, edits_what_it_appended]
 TRICKY += [keeps_a_row, edits_after_the_loop, edits_what_it_loops_over, grows_what_it_loops_over]
 TRICKY += [sliding_window, shares_an_iterator, late_binding, asks_for_types, python_booleans]
 TRICKY += [counts_for_a_size, names_by_step, growing_array, past_the_start]
-TRICKY += [stops_early, edits_lists_in_a_list, appends_one_list]
+TRICKY += [stops_early, edits_lists_in_a_list, appends_one_list, edits_a_list_with_two_names]
+TRICKY += [keeps_a_list_that_it_edits, edits_the_list_that_it_kept, asks_if_a_flag_is_true]
+TRICKY += [looks_for_none_in_a_column]
 
 
 @pytest.mark.parametrize("model", TRICKY, ids=lambda model: model.__name__)
@@ -356,7 +398,7 @@ def test_a_side_effect_in_a_loop_means_plain_python():
             SEEN.append(y)
         return x[0]
 
-    with pytest.raises(Untraceable, match="a list that is outside the function"):
+    with pytest.raises(Untraceable, match="changes an object outside the function"):
         traced(recording)
     assert SEEN == []
 

@@ -26,6 +26,8 @@ def chain(node: Node) -> tuple[Node, list[Node]]:
 
 def update(array: Node, values: Node, place: Place, index: Node) -> Node:
     """`array`, with `values` at `place` plus the scalar `index`."""
+    if not values.size:
+        return array
     if _wrote(array, place, values.shape, index):
         array = array.operands[0]
     return graph.make(Op.UPDATE, (array, values, index), array.shape, array.dtype, place)
@@ -44,7 +46,8 @@ def read(array: Node, place: Place, shape: Shape, index: Node) -> Node:
     """The elements of `array` at `place` plus the scalar `index`."""
     if _wrote(array, place, shape, index):
         return _typed(array.operands[1], array)
-    if array.op is Op.UPDATE and chain(array)[0].op is Op.VARIABLE and 0 not in shape:
+    is_part = 0 < math.prod(shape) < array.size
+    if array.op is Op.UPDATE and chain(array)[0].op is Op.VARIABLE and is_part:
         distance = gap(index, array.operands[2])
         if distance is not None:
             return _read_at_distance(array, place, shape, index, distance)
@@ -53,8 +56,7 @@ def read(array: Node, place: Place, shape: Shape, index: Node) -> Node:
     number = graph.number_in(index)
     if number is None:
         return graph.gather(array, place, shape, index)
-    place = place._replace(offset=place.offset + int(number))
-    return graph.view(array, place, shape) if shape else graph.gather(array, place, ())
+    return graph.view(array, place._replace(offset=place.offset + int(number)), shape)
 
 
 def _typed(values: Node, array: Node) -> Node:
@@ -64,10 +66,8 @@ def _typed(values: Node, array: Node) -> Node:
 def _read_at_distance(array: Node, place: Place, shape: Shape, index: Node, distance: int) -> Node:
     """It is known now which elements the last update wrote."""
     before, values, _ = array.operands
-    written, wanted = (
-        array.detail.positions(values.shape).ravel(),
-        place.positions(shape) + distance,
-    )
+    written = array.detail.positions(values.shape).ravel()
+    wanted = place.positions(shape) + distance
     order = np.argsort(written)
     nearest = np.asarray(order[np.searchsorted(written, wanted, sorter=order) % written.size])
     hits = np.asarray(written[nearest] == wanted)

@@ -48,7 +48,7 @@ def loop_cotangents(
     loop: Loop, of_results: Mapping[Node, Node], varying: Container[Node], cotangents: Cotangents
 ) -> list[tuple[Node, Node]]:
     """Each operand of the loop with a cotangent for it, given those of the loop's RESULT nodes."""
-    states = _varying_states(loop, varying)
+    states = [state for state in loop.states if state.variable.dtype == FLOAT]
     of_last, of_history = {}, {}
     for state in states:
         if loop.last(state.variable) in of_results:
@@ -67,7 +67,7 @@ def loop_cotangents(
         seeds = dict(sums)
         for state in states:
             terms = [_cotangent_of(state)] if state in carrying else []
-            terms += [_row(of_history[state], plus(loop.index, 1))] if state in of_history else []
+            terms += [row(of_history[state], plus(loop.index, 1))] if state in of_history else []
             if terms:
                 terms += [seeds[state.following]] if state.following in seeds else []
                 seeds[state.following] = reduce(lambda a, b: apply(np.add, a, b), terms)
@@ -85,22 +85,8 @@ def loop_cotangents(
     adjoint = _run_backwards(loop, backwards)
     shares = [(node, adjoint.last(total)) for node, total in sums.items()]
     shares += [(state.first, adjoint.last(_cotangent_of(state))) for state in carrying]
-    shares += [(state.first, _row(rows, constant(0))) for state, rows in of_history.items()]
+    shares += [(state.first, row(rows, constant(0))) for state, rows in of_history.items()]
     return [(node, share) for node, share in shares if node in varying]
-
-
-def _varying_states(loop: Loop, varying: Container[Node]) -> list[State]:
-    """Those that depend on the parameters."""
-    floats = [state for state in loop.states if state.variable.dtype == FLOAT]
-    found = {node for node in loop.node.operands if node in varying}
-    while True:
-        size = len(found)
-        found.update(s.variable for s in floats if s.first in found or s.following in found)
-        for node in graph.in_order((state.following for state in floats), loop.invariants):
-            if node.dtype == FLOAT and not found.isdisjoint(node.operands):
-                found.add(node)
-        if len(found) == size:
-            return [state for state in floats if state.variable in found]
 
 
 def _run_backwards(loop: Loop, states: list[State]) -> Loop:
@@ -110,12 +96,12 @@ def _run_backwards(loop: Loop, states: list[State]) -> Loop:
     before = plus(after, -1)
     read = {operand for node in loop.step for operand in node.operands if operand.size <= SMALL}
     recorded = {
-        state.following: _row(loop.history(state.variable), after)
+        state.following: row(loop.history(state.variable), after)
         for state in loop.states
         if state.following in loop.step
         and (state.variable in read or _is_worth_taping(state.following))
     }
-    recorded |= {s.variable: _row(loop.history(s.variable), before) for s in loop.states}
+    recorded |= {s.variable: row(loop.history(s.variable), before) for s in loop.states}
     replay = substitution(recorded | {loop.index: before}, loop.invariants)
     states = [state._replace(following=replay(state.following)) for state in states]
     if loop.running:
@@ -136,7 +122,7 @@ def _zeros(like: Node) -> Node:
     return graph.broadcast(constant(0.0), like.shape)
 
 
-def _row(rows: Node, position: Node) -> Node:
+def row(rows: Node, position: Node) -> Node:
     shape = rows.shape[1:]
     start = times(position, rows.size // rows.shape[0])
     return graph.gather(rows, Place.contiguous(shape), shape, start)

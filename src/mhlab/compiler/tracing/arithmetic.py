@@ -22,7 +22,6 @@ from mhlab.compiler.tracing.symbol import (
     doubt_large,
     kind_of,
     lift,
-    on_floats,
     settled,
     without_negative_zero,
 )
@@ -92,7 +91,7 @@ def elementwise(function: Any, *inputs: Any) -> Symbol:
         function = _ON_BOOLEANS.get(function, function)
     if function not in PRIMITIVES or len(inputs) != len(PRIMITIVES[function].derivatives):
         raise Untraceable(f"it applies {function.__name__} to {dtype} values of the parameters")
-    nodes = [symbol.memory.read(symbol.window) for symbol in symbols]
+    nodes = [symbol.all_rows().node for symbol in symbols]
     node = graph.apply(function, *nodes, dtype=dtype)
     if dtype is INT and function in _UNLIKE_FLOATS:
         node = without_negative_zero(node)
@@ -104,8 +103,9 @@ def elementwise(function: Any, *inputs: Any) -> Symbol:
 @replaces(operator)
 def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
     """An operator such as `+`. Between Python's own numbers it is not quite NumPy's ufunc."""
-    if (result := on_floats(ufunc, operands)) is not None:
-        return result
+    if any(isinstance(operand, Symbol) and operand.dtype is FLOAT for operand in operands):
+        # Beside a float a Python integer is one too, even if it is too large for NumPy's integers.
+        operands = tuple(float(v) if type(v) is int else v for v in operands)
     kinds = set(map(kind_of, operands))
     repeats = kinds & MAY_BE_PYTHONS or (Kind.NUMPY_SCALAR in kinds and ufunc is np.multiply)
     if repeats and any(isinstance(operand, list | tuple) for operand in operands):

@@ -34,8 +34,6 @@ def while_loop(
 ) -> list[Any]:
     """`state = step(state)` while `test(state)`. If `most` steps are too few, Python is asked."""
     loop, own = _loop(lambda _, state: step(state), first, most, test)
-    assert loop.running
-    current_path().doubts.append(loop.last(loop.running))
     return [Symbol(loop.last(v)) for v in own]
 
 
@@ -46,25 +44,44 @@ def _loop(
     test: Callable[[Values], Any] | None,
 ) -> tuple[Loop, list[Node]]:
     outer, firsts = current_path(), [cast(value, FLOAT) for value in first]
-    index, doubt = loop_index(outer.depth, count), variable(outer.depth, "doubt", (), BOOL)
+    index = loop_index(outer.depth, count)
     own = [variable(outer.depth, i, value.shape) for i, value in enumerate(firsts)]
     with following(outer.inner([])) as path, in_library():
         after = [cast(value, FLOAT) for value in step(Symbol(index), list(map(Symbol, own)))]
-        goes_on = test(after) if test else True
+        goes_on = test and cast(test(after), BOOL).node
     assert not path.decisions
     states = [
         State(v, before.node, graph.broadcast(value.node, v.shape))
         for v, before, value in zip(own, firsts, after, strict=True)
     ]
-    states.append(State(doubt, constant(False), any_of([doubt, *path.doubts])))
-    running = None
-    if test:
-        running = variable(outer.depth, "running", (), BOOL)
-        goes_on = np.logical_and(goes_on, ~Symbol(any_of(path.doubts)))
-        states.append(State(running, cast(test(firsts), BOOL).node, cast(goes_on, BOOL).node))
-    loop = with_tape(Loop(index, count, tuple(states), running))
-    outer.doubts.append(loop.last(doubt))
+    running = (cast(test(firsts), BOOL).node, goes_on) if test and goes_on else None
+    loop = with_tape(guarded_loop(index, count, states, any_of(path.doubts), running))
+    outer.doubts.append(doubt_after(loop, loop.last, may_be_cut_short=bool(test)))
     return loop, own
+
+
+def guarded_loop(
+    index: Node,
+    count: int,
+    states: list[State],
+    doubt: Node,
+    running: tuple[Node, Node] | None = None,
+) -> Loop:
+    """A loop that gathers its steps' `doubt`. `running` is whether it starts, and if it goes on."""
+    gathered = variable(index.detail.depth, "doubt", (), BOOL)
+    states = [State(gathered, constant(False), any_of([gathered, doubt])), *states]
+    if not running:
+        return Loop(index, count, tuple(states))
+    (starts, goes_on), flag = running, variable(index.detail.depth, "running", (), BOOL)
+    is_sure = graph.apply(np.logical_not, doubt, dtype=BOOL)
+    states.append(State(flag, starts, graph.apply(np.logical_and, goes_on, is_sure, dtype=BOOL)))
+    return Loop(index, count, tuple(states), flag)
+
+
+def doubt_after(loop: Loop, last: Callable[[Node], Node], may_be_cut_short: bool) -> Node:
+    """Whether a step of a guarded loop had a doubt, or the loop needed more steps than it has."""
+    unfinished = [last(loop.running)] if loop.running and may_be_cut_short else []
+    return any_of([last(loop.states[0].variable), *unfinished])
 
 
 def traced_once(function: Any, examples: Sequence[Symbol], levels: int) -> Callable[..., Symbol]:
@@ -80,7 +97,7 @@ def traced_once(function: Any, examples: Sequence[Symbol], levels: int) -> Calla
         for argument in arguments:
             argument.memory.locked = Untraceable("it edits the state that a solver gives it")
         result = cast(as_array(unwrap(function(*arguments))), FLOAT).node
-        if before.has_changed():
+        if [*before.changed_slots(), *before.growths(), *before.touched_arrays()]:
             raise Untraceable(
                 "the function that it gives a solver changes something outside itself"
             )

@@ -1,13 +1,14 @@
 """Reading and assigning by index, where the array or the index depends on the parameters."""
 
 import operator
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Op, Place, Untraceable
-from mhlab.compiler.graph.indices import bounds, gap, is_from_data, times
+from mhlab.compiler.graph.indices import bounds, gap, is_from_data, plus, times
 from mhlab.compiler.tracing.memory import Memory, as_view, is_basic
 from mhlab.compiler.tracing.registry import replaces
 from mhlab.compiler.tracing.symbol import (
@@ -22,6 +23,7 @@ from mhlab.compiler.tracing.symbol import (
     is_traced,
     kind_of,
     lift,
+    shared,
 )
 
 
@@ -54,32 +56,28 @@ def _from_series(series: Symbol, key: Any) -> Symbol:
 def _by_constants(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol:
     if all(map(is_basic, entries)):
         return symbol.viewed(operator.getitem, as_view(entries))
-    if symbol.rows is None and symbol.memory.table is not None:
+    if symbol.rows is None and not symbol.shift and symbol.memory.table is not None:
         symbol.memory.note_use()
         table = np.array(symbol.memory.positions(symbol.window)[entries], order="C")
-        return Symbol(Memory(list(symbol.memory.parts), table))
+        return Symbol(Memory(symbol.memory.parts, table))
     if symbol.ndim == 1:
         return Symbol(graph.take(symbol.node, np.asarray(np.arange(symbol.node.size)[entries])))
     return _gather(symbol, entries)
 
 
 def _by_parameters(array: Any, entries: tuple[Any, ...]) -> Symbol:
-    symbol = lift(array)
-    picked, rows = _moving_view(symbol, entries), None
-    if picked is None:
-        rows = _rows_chosen(symbol, entries[0])
-        picked = _gather(symbol, entries) if rows is None else symbol[(slice(None), *entries[1:])]
-    is_view = picked.ndim and all(type(e) is slice or not np.ndim(e) for e in entries)
-    if is_view and not isinstance(array, Symbol) and array.flags.writeable:
-        return _by_parameters(editable(array), entries)
-    if is_view and not isinstance(array, Symbol):
-        picked.memory.locked = Untraceable("it changes an object outside the function")
-    if rows is None:
-        return picked
-    mask = graph.reshape(rows.node, rows.shape + (1,) * (picked.ndim - 1))
-    if is_view:
-        return Symbol(picked.memory, window=picked.window, rows=mask)
-    return Symbol(picked.node, rows=mask)
+    positions = [entry for entry in entries if is_basic(entry) or not np.ndim(entry)]
+    dropped = sum(type(entry) in (int, np.int64, Symbol) for entry in positions)
+    is_view = len(positions) == len(entries) and dropped < np.ndim(array)
+    symbol = shared(array) if is_view else lift(array)
+    if (moving := _moving_view(symbol, entries)) is not None:
+        return moving
+    if (rows := _rows_chosen(symbol, entries[0])) is None:
+        return _gather(symbol, entries)
+    picked = symbol[(slice(None), *entries[1:])]
+    picked = picked if is_view else Symbol(picked.node)
+    picked.rows = graph.reshape(rows.node, rows.shape + (1,) * (picked.ndim - 1))
+    return picked
 
 
 def _moving_view(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol | None:
@@ -105,11 +103,12 @@ def _moving_view(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol | None:
             axis = whole.ndim - sum(later is not None for later in entries[position + 1 :])
         else:
             axis += entry is not None
-    window, memory = whole[as_view(tuple(at_start))], symbol.memory
+    shifts = [symbol.shift] if symbol.shift else []
     for axis, start in starts.items():
         stride = whole.strides[axis] // whole.itemsize
-        memory = memory.shifted(times(_within(start, whole.shape[axis]).node, stride))
-    return Symbol(memory, Kind.ARRAY, window)
+        shifts.append(times(_within(start, whole.shape[axis]).node, stride))
+    window = whole[as_view(tuple(at_start))]
+    return Symbol(symbol.memory, Kind.ARRAY, window, shift=reduce(plus, shifts))
 
 
 def _fixed_width(entry: slice, length: int) -> int | None:
@@ -214,11 +213,11 @@ def _set(array: Any, key: Any, value: Any) -> None:
         raise Untraceable("it assigns into a number, a Series or a slice of varying length")
     values = cast(as_array(value), target.dtype)
     if not is_traced(*entries):
-        target.memory.write(target.window, ... if key is Ellipsis else entries, values.node)
+        target.memory.write(target.window, target.shift, entries, values.node)
         return
     view = _moving_view(target, entries)
     if view is not None:
-        view.memory.write(view.window, ..., values.node)
+        view.memory.write(view.window, view.shift, (), values.node)
         return
     first, *rest = entries
     if rest:

@@ -1,5 +1,7 @@
 """What an array holds as it is edited in place. Its views share this, just as in NumPy."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,6 @@ from numpy.typing import NDArray
 
 from mhlab.compiler import graph
 from mhlab.compiler.graph import SHORT, Node, Op, Place, Shape, Untraceable, updates
-from mhlab.compiler.graph.indices import plus
 from mhlab.compiler.graph.loops import SMALL
 from mhlab.compiler.tracing.path import current_path
 
@@ -29,7 +30,10 @@ class Memory:
     """The contents are one node, or else a `table` of positions in `parts` laid end to end.
 
     A window is a real NumPy view of `cells`, or None for all of them. NumPy itself thus decides
-    what slicing, transposing and reshaping mean, and which arrays overlap.
+    what slicing, transposing and reshaping mean, and which arrays overlap. A window may lie further
+    on by a traced `shift`, as the row `v[t]` does.
+
+    An edit replaces the attributes and never changes them, so a shallow copy saves a memory.
     """
 
     locked: BaseException | None = None  # What an edit raises.
@@ -38,20 +42,18 @@ class Memory:
     is_stale = False
     unbound: Node | None = None  # Where this is true, a loop never gave the variable a value.
 
-    def __init__(self, parts: list[Node], table: Array | None = None, cells: Array | None = None):
-        self.parts, self.table, self._cells = parts, table, cells
+    def __init__(
+        self, parts: Sequence[Node], table: Array | None = None, cells: Array | None = None
+    ) -> None:
+        self.parts, self.table = tuple(parts), table
         self.shape: Shape = parts[0].shape if table is None else table.shape
         self.dtype = parts[0].dtype
+        if cells is not None:
+            self.cells = cells
 
-    @property
-    def root(self) -> "Memory":
-        return self
-
-    @property
+    @cached_property
     def cells(self) -> Array:
-        if self._cells is None:
-            self._cells = np.empty(self.shape, np.int8)
-        return self._cells
+        return np.empty(self.shape, np.int8)
 
     def _place(self, window: Array) -> Place:
         start, origin = window.ctypes.data, self.cells.ctypes.data
@@ -62,9 +64,8 @@ class Memory:
         return Place((start - origin) // unit, tuple(step // unit * (n > 1) for step, n in steps))
 
     def positions(self, window: Array | None) -> Array:
-        """The part of the table that a window covers. Writing to it changes the table."""
-        if self.table is None:
-            self.table = np.arange(self.parts[0].size).reshape(self.shape)
+        """The part of the table that a window covers, as a view of it."""
+        assert self.table is not None
         if window is None:
             return self.table
         if not window.size:
@@ -74,23 +75,20 @@ class Memory:
         return np.ndarray(window.shape, np.intp, self.table.data, offset * unit, steps)
 
     def note_use(self) -> None:
-        if self.root.is_stale:
+        if self.is_stale:
             raise Untraceable("it edits an array that a loop has given another name too")
-        if self.root.unbound:
-            current_path().doubts.append(self.root.unbound)
+        if self.unbound:
+            current_path().doubts.append(self.unbound)
 
-    def read(self, window: Array | None) -> Node:
-        self.note_use()
-        return self.contents(window)
+    def read(self, window: Array | None = None, shift: Node | None = None) -> Node:
+        if self.table is not None and not shift:
+            return self._from_table(window)
+        whole = self.read() if shift else self.parts[0]
+        if window is None:
+            return whole
+        return updates.read(whole, self._place(window), window.shape, shift or graph.constant(0))
 
-    def contents(self, window: Array | None = None) -> Node:
-        if self.table is None:
-            (whole,) = self.parts
-            if window is None:
-                return whole
-            if whole.op is Op.UPDATE and window.size < whole.size:
-                return updates.read(whole, self._place(window), window.shape, graph.constant(0))
-            return graph.view(whole, self._place(window), window.shape)
+    def _from_table(self, window: Array | None) -> Node:
         positions = self.positions(window)
         if not positions.size:
             return graph.take(self.parts[0], positions)
@@ -101,8 +99,8 @@ class Memory:
             return graph.take(self.parts[used[0]], np.asarray(positions - starts[used[0]]))
         if len(used) > SHORT and window is not None and not current_path().depth:
             # An unrolled loop that reads all that it has filled would take quadratic time.
-            self.parts, self.table = [self.contents()], None
-            return self.contents(window)
+            self.hold(self.read())
+            return self.read(window)
         scatters = []
         for owner in used:
             targets = np.flatnonzero(owners == owner)
@@ -111,28 +109,43 @@ class Memory:
             scatters.append(graph.scatter(values, place, positions.shape, *index))
         return graph.assemble(scatters, self.dtype, tiled=True)
 
-    def write(self, window: Array | None, key: Any, values: Node) -> None:
+    def hold(self, whole: Node) -> None:
+        self.parts, self.table = (whole,), None
+
+    def write(
+        self, window: Array | None, shift: Node | None, key: tuple[Any, ...], values: Node
+    ) -> None:
         """`array[key] = values`, for a constant key."""
+        window = self.cells if window is None else window
         self._note_edit(window)
-        whole = window is None or window.__array_interface__ == self.cells.__array_interface__
-        if whole and key is Ellipsis and len(values.shape) <= len(self.shape):
-            self.parts, self.table = [graph.broadcast(values, self.shape)], None
-        elif self._is_updated() and all(map(is_basic, _entries(key))):
-            target = (self.cells if window is None else window)[as_view(_entries(key))]
-            self._update(target, values, graph.constant(0))
+        is_view = all(map(is_basic, key))
+        target = window[as_view(key)] if is_view else window
+        is_whole = target.__array_interface__ == self.cells.__array_interface__
+        if is_view and is_whole and not shift:
+            self.hold(_spread(values, self.shape))
+        elif is_view and (shift or self._is_updated()):
+            values, place = _spread(values, target.shape), self._place(target)
+            self.hold(updates.update(self.read(), values, place, shift or graph.constant(0)))
+        elif shift:
+            row = Memory([self.read(window, shift)])
+            row.write(None, None, key, values)
+            self.write(window, shift, (), row.read())
         else:
             end = sum(part.size for part in self.parts)
+            self.table = (
+                np.arange(end).reshape(self.shape) if self.table is None else self.table.copy()
+            )
             self.positions(window)[key] = np.arange(end, end + values.size).reshape(values.shape)
-            self.parts.append(values)
+            self.parts += (values,)
 
-    def _note_edit(self, window: Array | None) -> None:
+    def _note_edit(self, window: Array) -> None:
         self.note_use()
         if self.locked:
             raise self.locked
-        if window is not None and not window.flags.writeable:
+        if not window.flags.writeable:
             raise ValueError("assignment destination is read-only")
-        for copy in self.root.copies:
-            copy.is_stale |= copy is not self.root
+        for copy in self.copies:
+            copy.is_stale |= copy is not self
 
     def _is_updated(self) -> bool:
         """Whether an edit is better recorded as an UPDATE node than in the table."""
@@ -141,58 +154,12 @@ class Memory:
         base, changes = updates.chain(self.parts[0])
         return base.op is Op.VARIABLE or (base.size > _LARGEST_TABLE and len(changes) < SHORT)
 
-    def _update(self, window: Array, values: Node, index: Node) -> None:
-        while len(values.shape) > window.ndim and values.shape[0] == 1 and window.ndim:
-            values = graph.reshape(values, values.shape[1:])
-        values = graph.broadcast(values, window.shape)
-        if values.size:
-            whole = updates.update(self.contents(), values, self._place(window), index)
-            self.parts, self.table = [whole], None
 
-    def shifted(self, index: Node) -> "Memory":
-        return _Shifted(self, index)
-
-
-class _Shifted(Memory):
-    """The same memory, but each window lies further on by a traced `index`: the row in `v[t]`."""
-
-    def __init__(self, root: Memory, index: Node) -> None:
-        self._root, self._index = root, index
-        self._cells, self.shape, self.dtype, self.table = root.cells, root.shape, root.dtype, None
-
-    @property
-    def root(self) -> Memory:
-        return self._root
-
-    @property
-    def locked(self) -> BaseException | None:
-        return self._root.locked
-
-    @locked.setter
-    def locked(self, error: BaseException | None) -> None:
-        self._root.locked = error
-
-    def shifted(self, index: Node) -> Memory:
-        return _Shifted(self._root, plus(self._index, index))
-
-    def contents(self, window: Array | None = None) -> Node:
-        assert window is not None
-        return updates.read(self._root.contents(), self._place(window), window.shape, self._index)
-
-    def write(self, window: Array | None, key: Any, values: Node) -> None:
-        assert window is not None
-        self._note_edit(window)
-        if all(map(is_basic, _entries(key))):
-            window = window[as_view(_entries(key))]
-        else:
-            row = Memory([self.contents(window)])
-            row.write(None, key, values)
-            values = row.contents()
-        self._root._update(window, values, self._index)
-
-
-def _entries(key: Any) -> tuple[Any, ...]:
-    return key if isinstance(key, tuple) else (key,)
+def _spread(values: Node, shape: Shape) -> Node:
+    """As an assignment broadcasts, which also drops leading axes of length 1."""
+    while len(values.shape) > len(shape) > 0 and values.shape[0] == 1:
+        values = graph.reshape(values, values.shape[1:])
+    return graph.broadcast(values, shape)
 
 
 def owner_of(array: Array) -> Array:

@@ -56,6 +56,7 @@ class ExecutionPath:
     # A doubt is a condition under which Python may do something else, such as raise an error.
     # Where one is true, the routine gives NaN, so that Python is asked.
     doubts: list[Node] = field(default_factory=list)
+    seals: list[Any] = field(default_factory=list)  # Each a `loops.values.Seal`.
     in_library: int = 0
 
     def decide(self, condition: Node) -> bool:
@@ -105,6 +106,8 @@ def following(path: ExecutionPath) -> Iterator[ExecutionPath]:
         _path.reset(token)
     if path.call.refusal:
         raise path.call.refusal
+    for seal in path.seals:
+        seal.check()
 
 
 @contextmanager

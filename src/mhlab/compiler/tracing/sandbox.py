@@ -30,10 +30,9 @@ from mhlab.compiler.tracing.inspection import (
     package_of,
     rebuild,
 )
-from mhlab.compiler.tracing.loops.lists import FrozenDict, FrozenList, GrowingList, refuse_change
+from mhlab.compiler.tracing.loops.lists import FrozenDict, FrozenList, LocalList, refuse_change
 from mhlab.compiler.tracing.loops.rewriting import with_loops_as_calls
 from mhlab.compiler.tracing.loops.running import HELPERS, Generator
-from mhlab.compiler.tracing.loops.sequences import TracedRange
 from mhlab.compiler.tracing.loops.tables import looked_up
 from mhlab.compiler.tracing.memory import owner_of
 from mhlab.compiler.tracing.path import PROXY_ERRORS, Call, current_path, in_library, tracing
@@ -161,16 +160,17 @@ class _Held(Proxy):
         call(operator.setitem, self._proxy_changeable(), key, value)
 
     def __getitem__(self, key: Any) -> Any:
-        value = self._proxy_value()
+        value, key = self._proxy_value(), unwrap(key)
+        if value is np.r_ or value is np.c_:
+            joining = np.hstack if value is np.r_ else np.column_stack
+            return call(joining, key) if is_traced(key) else _adopt(value[key])
         if current_path().depth and is_traced(key) and (entry := looked_up(value, key)) is not None:
             return entry
         if isinstance(value, np.ndarray | Symbol):
             return _adopt(call(operator.getitem, value, key))
-        if is_traced(key := unwrap(key)) and (value is np.r_ or value is np.c_):
-            return call(np.hstack if value is np.r_ else np.column_stack, key)
         if is_traced(key) and not isinstance(value, tuple):
             raise Untraceable(f"it indexes a {type(value).__name__} by the parameters")
-        return (_adopt if value is np.r_ or value is np.c_ else freeze)(value[key])
+        return freeze(value[key])
 
     def __getattr__(self, name: str) -> Any:
         value = self._proxy_target
@@ -271,9 +271,7 @@ def _silence(*action: Any, **handling: Any) -> Any:
 
 
 def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
-    if function is range and is_traced(*args):
-        return TracedRange(*unwrap(args))
-    if function is len and isinstance(args[0], GrowingList):
+    if function is len and isinstance(args[0], LocalList):
         return args[0].length
     if function is sum and isinstance(args[0], Generator):
         return args[0].total(*args[1:], **options)
@@ -283,11 +281,8 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
         if getattr(function, "__name__", "") in _ODE_SOLVERS and (rule := rule_for(function)):
             with in_library():
                 return _adopt(rule(*args, **options))
-        if (
-            (source := _python_source(function))
-            and is_traced(unwrap(args))
-            and not rule_for(function)
-        ):
+        source = _python_source(function)
+        if source and is_traced(unwrap(args), unwrap(options)) and not rule_for(function):
             return _traced_through(source, args, options)
         return _adopt(call(function, *args, **options))
     except (Exception, Untraceable) as error:
@@ -341,8 +336,6 @@ def _real(value: Any) -> Any:
         return value._proxy_target
     if type(value) is tuple:
         return tuple(map(_real, value))
-    if value is FrozenList or value is FrozenDict:
-        return value.__base__
     if isinstance(value, type):
         return vars(value).get("_twin_of", value)
     if isinstance(value, Proxy) or (is_compilers(value) and not isinstance(value, list | dict)):

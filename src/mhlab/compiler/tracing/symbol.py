@@ -4,19 +4,19 @@ import math
 import operator
 from collections.abc import Iterator
 from enum import IntEnum, auto
-from functools import cache, partial
+from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import BOOL, FLOAT, INT, Node, Shape, Untraceable, updates
-from mhlab.compiler.graph.primitives import PRIMITIVES, Rule
+from mhlab.compiler.graph import BOOL, FLOAT, INT, Node, Shape, Untraceable
+from mhlab.compiler.graph.primitives import Rule
 from mhlab.compiler.tracing.memory import Array, Memory, owner_of
 from mhlab.compiler.tracing.path import current_path, in_library, is_our_fault
 from mhlab.compiler.tracing.proxy import Proxy, unwrap
-from mhlab.compiler.tracing.registry import REPLACEMENTS, rule_for
+from mhlab.compiler.tracing.registry import rule_for
 
 _GIVE_ARRAYS_WITHOUT_AXES = "where array asarray asanyarray squeeze reshape getitem".split()
 _SEQUENCES = (list, tuple)
@@ -36,20 +36,25 @@ MAY_BE_PYTHONS = {Kind.PYTHON_SCALAR, Kind.ANY_SCALAR}
 
 
 class Symbol(Proxy):
-    """`rows` marks two things that are not quite arrays, and so allow few operations.
+    """It shows the part of a `memory` that its `window` and `shift` say.
 
-    A node says which rows are there, as in `y[:k]`, whose length depends on the parameters.
-    A pandas index says that this is a Series.
+    `rows` marks two things that are not quite arrays, and so allow few operations. A node says
+    which rows are there, as in `y[:k]`, whose length depends on the parameters. A pandas index says
+    that this is a Series.
     """
 
-    __slots__ = ("kind", "memory", "rows", "window")
+    __slots__ = ("kind", "memory", "rows", "shift", "window")
 
     def __init__(
-        self, source: Node | Memory, kind: Kind | None = None, window: Any = None, rows: Any = None
+        self,
+        source: Node | Memory,
+        kind: Kind | None = None,
+        window: Array | None = None,
+        rows: Any = None,
+        shift: Node | None = None,
     ) -> None:
         self.memory = source if isinstance(source, Memory) else Memory([source])
-        self.window: Array | None = window
-        self.rows = rows
+        self.window, self.rows, self.shift = window, rows, shift
         self.kind = kind or (Kind.ARRAY if self.full_shape else Kind.NUMPY_SCALAR)
 
     @property
@@ -57,7 +62,8 @@ class Symbol(Proxy):
         if self.rows is not None:
             what = "a slice of varying length" if isinstance(self.rows, Node) else "a pandas Series"
             raise Untraceable(f"it does more than arithmetic and sums with {what}")
-        return self.memory.read(self.window)
+        self.memory.note_use()
+        return self.memory.read(self.window, self.shift)
 
     @property
     def full_shape(self) -> Shape:
@@ -85,27 +91,15 @@ class Symbol(Proxy):
     def T(self) -> "Symbol":  # noqa: N802
         return self.viewed(np.transpose)
 
-    @property
-    def is_finite_constant(self) -> bool:
-        node = self.node.operands[0] if self.node.function is np.positive else self.node
-        return node.op is graph.Op.CONSTANT and bool(np.isfinite(node.value).all())
-
-    @property
-    def divisor(self) -> "Symbol | None":
-        """If this is 1 / something."""
-        if self.node.function is np.divide and graph.number_in(self.node.operands[0]) == 1:
-            return Symbol(self.node.operands[1])
-        return None
-
     def all_rows(self) -> "Symbol":
-        return Symbol(self.memory, self.kind, self.window)
+        return Symbol(self.memory, self.kind, self.window, shift=self.shift)
 
     def viewed(self, function: Rule, *args: Any, **options: Any) -> "Symbol":
         """What a NumPy function that returns a view gives. It shares this symbol's memory."""
         if self.rows is not None or self.kind is not Kind.ARRAY:
             self = Symbol(self.node)
         cells = self.memory.cells if self.window is None else self.window
-        return Symbol(self.memory, Kind.ARRAY, function(cells, *args, **options))
+        return Symbol(self.memory, Kind.ARRAY, function(cells, *args, **options), shift=self.shift)
 
     def example(self) -> Any:
         """A real value of the same type, for `isinstance` and its like."""
@@ -121,12 +115,6 @@ class Symbol(Proxy):
         return _store(self, result) if self.kind is Kind.ARRAY else result
 
     def __getitem__(self, key: Any) -> Any:
-        is_whole = self.window is None and self.rows is None and self.memory.table is None
-        if is_whole and type(key) is int and self.ndim == 1 and 0 <= key < self.full_shape[0]:
-            # The common x[0], without the cost of a window.
-            return settled(
-                Symbol(updates.read(self.node, graph.Place(key, ()), (), graph.constant(0)))
-            )
         return call(operator.getitem, self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -233,9 +221,6 @@ def call(function: Any, /, *args: Any, **options: Any) -> Any:
     args, options = unwrap(args), options and unwrap(options)
     if not is_traced(*args, *options.values()):
         return function(*args, **options)
-    plain_ufunc = type(function) is np.ufunc and len(args) == function.nin and not options
-    if plain_ufunc and (result := on_floats(function, args)) is not None:
-        return result
     name = getattr(function, "__name__", type(function).__name__)
     if (rule := rule_for(function)) is None:
         raise Untraceable(f"it applies {name} to the parameters")
@@ -335,6 +320,17 @@ def editable(target: Any) -> Symbol:
     return Symbol(overwritten[id(owner)], Kind.ARRAY, target)
 
 
+def shared(value: Any) -> Symbol:
+    """As `lift`, but it is the same array and no copy. If that is read-only, so is the symbol."""
+    if type(value) is not np.ndarray:
+        return lift(value)
+    if value.flags.writeable:
+        return editable(value)
+    symbol = lift(value)
+    symbol.memory.locked = Untraceable("it changes an object outside the function")
+    return symbol
+
+
 def _store(target: Any, result: Any, mask: Any = True) -> Any:
     symbol, result = editable(target), lift(result)
     if not np.can_cast(result.dtype, symbol.dtype, "same_kind") or result.ndim > symbol.ndim:
@@ -350,7 +346,7 @@ def cast(value: Any, dtype: Any, kind: Kind | None = None) -> Symbol:
     symbol, dtype = lift(value), np.dtype(dtype)
     if dtype not in (FLOAT, INT, BOOL):
         raise Untraceable(f"it converts the parameters to {dtype}")
-    node = symbol.memory.read(symbol.window)
+    node = symbol.all_rows().node
     if node.dtype != dtype == BOOL:
         node = graph.apply(np.not_equal, node, graph.constant(0.0), dtype=BOOL)
     elif node.dtype != dtype:
@@ -381,32 +377,3 @@ def common_rows(symbols: list[Symbol]) -> Any:
         if not fits or symbol.ndim > first.ndim:
             raise Untraceable("it combines selections or Series whose rows may differ")
     return marked[0].rows if marked else None
-
-
-def on_floats(function: Any, inputs: tuple[Any, ...]) -> Symbol | None:
-    """A short cut for most of tracing: NumPy's floats, to which no rule about types applies."""
-    if function is np.power and type(inputs[1]) is int and inputs[1] == 2:
-        function, inputs = np.square, inputs[:1]
-    if not _keeps_floats(function):
-        return None
-    nodes = []
-    for value in inputs:
-        if type(value) is Symbol:
-            if value.memory.dtype is not FLOAT or value.kind in MAY_BE_PYTHONS:
-                return None
-            if value.rows is not None:
-                return None
-            nodes.append(value.memory.read(value.window))
-        elif type(value) in (float, int, np.float64):
-            nodes.append(graph.constant(float(value)))
-        elif type(value) is np.ndarray and value.dtype is FLOAT:
-            nodes.append(graph.constant(value))
-        else:
-            return None
-    return Symbol(graph.apply(function, *nodes))
-
-
-@cache
-def _keeps_floats(function: np.ufunc) -> bool:
-    is_primitive = function in PRIMITIVES and function not in REPLACEMENTS
-    return is_primitive and "d" * function.nin + "->d" in function.types

@@ -3,12 +3,12 @@
 rewriting   turns the body of each loop into a function, its step
 running     is called in the loop's place, and chooses between a loop node and unrolling
 building    runs the step for a traced index, and makes the node
-carrying    learns from those runs which variables go from step to step, and of what types
+carrying    says how a variable that the step changes becomes states of that node
 
 They rest on these:
 
-sequences   what a loop runs over: ranges, arrays, lists, `zip` and `enumerate`
-tables      data, read at a traced index
+sequences   what a loop runs over: ranges, arrays, lists, `zip`, `enumerate` and `itertuples`
+tables      pandas and text, read at a traced index
 lists       lists that a loop fills
 snapshot    all that a step could change, so that a run can be undone
 values      Python's values, taken apart into numbers and arrays

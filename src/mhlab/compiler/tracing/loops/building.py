@@ -5,182 +5,216 @@ is run again on those variables, until a run shows nothing new. Each run follows
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, INT, Node, Op, Untraceable, apply, constant
-from mhlab.compiler.graph.indices import gap, plus, times
+from mhlab.compiler.graph.indices import plus
 from mhlab.compiler.graph.loops import Loop, State, loop_index, variable
 from mhlab.compiler.passes.narrow import last_values_by_parts
 from mhlab.compiler.tracing.branches import Tree, any_of, explore, joined, leaves
-from mhlab.compiler.tracing.loops.carrying import Carrying, Ending, Held
-from mhlab.compiler.tracing.loops.lists import growth_of
+from mhlab.compiler.tracing.functional import doubt_after, guarded_loop
+from mhlab.compiler.tracing.loops.carrying import Carried, Held, carrying, counting, held_by
 from mhlab.compiler.tracing.loops.rewriting import Exit
-from mhlab.compiler.tracing.loops.sequences import Items
-from mhlab.compiler.tracing.loops.snapshot import UNBOUND, Slot, Snapshot, Unsettled
-from mhlab.compiler.tracing.loops.values import leaves_of, put_together
-from mhlab.compiler.tracing.memory import Memory
-from mhlab.compiler.tracing.path import current_path
-from mhlab.compiler.tracing.symbol import Kind, Symbol
+from mhlab.compiler.tracing.loops.sequences import Items, whole_number
+from mhlab.compiler.tracing.loops.sharing import Sharing
+from mhlab.compiler.tracing.loops.snapshot import UNBOUND, Growth, Slot, Snapshot, Unsettled
+from mhlab.compiler.tracing.loops.values import put_together, seal, taken_apart
+from mhlab.compiler.tracing.memory import Array, Memory
+from mhlab.compiler.tracing.path import ExecutionPath, current_path
+from mhlab.compiler.tracing.symbol import Symbol, editable
 
 Step = Callable[[Any], int]
 MOST_STEPS = 100_000  # Of a loop whose length is not known. After that Python is asked.
 _MOST_RUNS = 12  # Each shows something new, and two or three are usual.
 
 
-class StepRun(NamedTuple):
-    """Of the step, along each of its paths."""
+class Ending(NamedTuple):
+    """How one way through the step ends."""
 
-    start: Snapshot  # From before the loop.
-    firsts: dict[Slot, list[Node]]  # What the carried slots held then.
-    entries: dict[Slot, list[Node]]  # What the step found in them.
-    tree: Tree[Ending]
-    endings: list[Ending]
+    exit: Exit
+    path: ExecutionPath
+    held: dict[Slot, Held | None]  # Of the slots that it changed, or that are carried.
+    growths: list[Growth]
+    touched_arrays: list[Array]
 
 
 class LoopBuilder:
-    """Call `settle`, then `loop`, then `finish`. Until the last, the variables are in disorder."""
+    """It runs the step, which leaves all as it was. Only `finish` makes the loop take effect."""
 
     def __init__(self, items: Items, step: Step) -> None:
-        self._items, self._step, self._carrying = items, step, Carrying(items.most)
-        self._depth = current_path().depth
-        self._index = loop_index(self._depth, items.most)
-        self._exit = variable(self._depth, "exit", (), INT)
-        self._running = variable(self._depth, "running", (), BOOL)
-        self._doubt = variable(self._depth, "doubt", (), BOOL)
-
-    def _variables(self, slot: Slot) -> list[Node]:
-        carried = self._carrying.carried
-        position, layout = list(carried).index(slot), carried[slot].layout
-        parts = enumerate(leaves_of(layout) if layout else ())
-        return [variable(self._depth, (position, i), leaf.shape, leaf.dtype) for i, leaf in parts]
-
-    def _unbound(self, slot: Slot) -> Node:
-        """For a temporary: the variable that says that no step has assigned it yet."""
-        position = list(self._carrying.carried).index(slot)
-        return variable(self._depth, (position, "unbound"), (), BOOL)
-
-    def settle(self) -> StepRun:
-        """The first run that shows nothing new."""
+        self._items, self._step, depth = items, step, current_path().depth
+        self._index, self._exit = loop_index(depth, items.most), variable(depth, "exit", (), INT)
+        self._carried: dict[Slot, Carried] = {}
+        self._sharing = Sharing()
         for _ in range(_MOST_RUNS):
-            run = self._run()
-            if not self._carrying.learn(run.endings, run.entries):
-                return run
+            assumed = self._assumptions()
+            self._start = Snapshot(step, items.at)
+            tree = self._run()
+            self.endings = _endings(tree)
+            if not self._learn() and self._assumptions() == assumed:
+                self.loop = self._loop(tree)
+                return
         raise Unsettled("its variables keep changing their types")
 
-    def _run(self) -> StepRun:
-        firsts, entries = {}, {}
-        for slot, carried in self._carrying.carried.items():
-            if not carried.is_temporary:
-                first = Held.by(slot)
-                assert first
-                firsts[slot], entries[slot] = first.nodes, self._variables(slot)
-                if carried.stride is not None:
-                    entries[slot] = [plus(first.nodes[0], times(self._index, carried.stride))]
-        start = Snapshot(self._step, self._items.at)
-        self._assign(entries, start, is_entry=True)
-        entry = Snapshot(self._step, self._items.at)
-        tree = explore(lambda: self._take_step(start, entry), current_path().inner)
-        start.restore()
-        return StepRun(start, firsts, entries, tree, _endings(tree))
+    def _assumptions(self) -> object:
+        """What a step finds. It makes no difference to unbind a variable that is unbound."""
+        entries = {
+            slot: UNBOUND if carried.unbound else (carried.layout, carried.entries(self._index))
+            for slot, carried in self._carried.items()
+            if slot.get() is not UNBOUND
+        }
+        return entries, self._sharing.summary()
 
-    def _take_step(self, start: Snapshot, entry: Snapshot) -> Ending:
+    def _run(self) -> Tree[Ending]:
+        entries = {slot: carried.entries(self._index) for slot, carried in self._carried.items()}
+        replaced = self._containers() + self._assign(entries, is_entry=True)
+        entry = Snapshot(self._step, self._items.at)
+        tree = explore(lambda: self._take_step(entry, replaced), current_path().inner)
+        self._start.restore()
+        return tree
+
+    def _containers(self) -> list[Any]:
+        """The lists and objects that the loop starts from, and replaces."""
+        slots = (slot for slot, carried in self._carried.items() if not carried.unbound)
+        return [container for slot in slots for container in taken_apart(slot.get()).containers]
+
+    def _take_step(self, entry: Snapshot, replaced: list[Any]) -> Ending:
         assert self._items.at
         entry.restore()
+        seal(replaced)
         exit = Exit(self._step(self._items.at(self._index)))
-        changed = list(entry.changed_slots())
-        growths = [growth for saved in entry.lists if (growth := growth_of(*saved))]
-        # What is not in `start` was made by `_assign`. Of those, only an array may be edited.
-        edited = [slot.holder for slot in changed] + [growth.list for growth in growths]
-        if not all(start.has(holder) or isinstance(holder, Memory) for holder in edited):
-            raise Untraceable("it both edits and replaces a list or an object")
-        slots = [*self._carrying.carried, *(slot for slot in changed if start.has(slot.holder))]
-        self._carrying.sharing.note_marks(s.memory for s in entry.memories if start.has(s.memory))
-        touched, path = entry.touched_arrays(), current_path()
-        held = {slot: Held.by(slot) for slot in slots}
-        return Ending(exit, held, list(path.decisions), path.doubts, touched, growths)
+        growths, touched = list(entry.growths()), list(entry.touched_arrays())
+        slots = [*self._carried, *entry.changed_slots()]
+        held = {slot: held_by(slot, self._start) for slot in slots if self._start.has(slot.holder)}
+        for memory in self._start.all(Memory):
+            self._sharing.note(memory, memory)
+        for slot, last in held.items():
+            for position, memory in last.arrays.items() if last else ():
+                self._sharing.note((slot, position), memory)
+        return Ending(exit, current_path(), held, growths, touched)
 
-    def _assign(
-        self, nodes: dict[Slot, list[Node]], start: Snapshot, is_entry: bool
-    ) -> dict[Slot, list[Symbol]]:
-        """Give each carried slot a value that is made of these nodes, or else unbind it."""
-        made = {}
-        for slot, carried in self._carrying.carried.items():
-            if slot in nodes and carried.layout:
-                pairs = zip(nodes[slot], leaves_of(carried.layout), strict=True)
-                made[slot] = [Symbol(node, leaf.kind) for node, leaf in pairs]
-                slot.put(put_together(carried.layout, iter(made[slot])))
-            elif slot.get() is not UNBOUND:
+    def _learn(self) -> bool:
+        """Decide anew what is carried. Returns whether an array or a list changed its form."""
+        has_changed = False
+        for ending in self.endings:
+            for array in ending.touched_arrays:
+                editable(array)  # The next run sees its edits in a memory.
+                has_changed = True
+            for growth in ending.growths:
+                has_changed |= growth.list.pack(growth.layout, self._most_items(growth))
+        known, self._carried = self._carried, {}
+        for slot in dict.fromkeys(slot for ending in self.endings for slot in ending.held):
+            # A packed list has no items of its own, and nothing may read a stale array.
+            is_stale = isinstance(slot.holder, Memory) and slot.holder in self._sharing.stale
+            if not is_stale and not getattr(slot.holder, "packed", None):
+                self._carried[slot] = self._learn_slot(slot, known.get(slot))
+        return has_changed
+
+    def _most_items(self, growth: Growth) -> int:
+        if growth.added and math.isinf(self._items.most):
+            raise Untraceable("it appends to a list for a number of steps that is not known")
+        return growth.before + int(growth.added and growth.added * self._items.most)
+
+    def _learn_slot(self, slot: Slot, known: Carried | None) -> Carried:
+        first = held_by(slot)
+        lasts = [ending.held.get(slot, first) for ending in self.endings]
+        carried = carrying(slot, len(self._carried), self._index, lasts, known)
+        for position, memory in first.arrays.items() if first and not carried.unbound else ():
+            self._sharing.note(memory, memory)
+            self._sharing.join((slot, position), memory)
+        going_on = [e.held.get(slot, first) for e in self.endings if e.exit is Exit.NEXT]
+        return counting(carried, self._index, going_on, known)
+
+    def _assign(self, nodes: Mapping[Slot, list[Node] | None], is_entry: bool) -> list[Any]:
+        """Give each slot a value of these nodes, or else unbind it. Returns the new containers."""
+        memories: dict[Hashable, Memory] = {}
+        for slot, own in nodes.items():
+            layout, stride = self._carried[slot].layout, self._carried[slot].stride
+            if own is None or layout is None:
                 slot.put(UNBOUND)
-        self._carrying.sharing.link(made, start, is_entry)
-        return made
+            elif stride is not None:
+                slot.put(whole_number(own[0], layout.leaves[0].kind))
+            else:
+                symbols = [Symbol(n, leaf.kind) for n, leaf in zip(own, layout.leaves, strict=True)]
+                memories |= {(slot, i): symbol.memory for i, symbol in enumerate(symbols)}
+                slot.put(put_together(layout.form, iter(symbols)))
+        containers = [c for slot in nodes for c in taken_apart(slot.get()).containers]
+        self._sharing.link(memories, is_entry)
+        return containers
 
-    def _states(self, run: StepRun, ending: Ending) -> Iterator[State]:
+    def _states(self, ending: Ending) -> Iterator[State]:
         """As they would be if the step always ended in this way."""
-        doubts = list(ending.doubts)
-        for slot, carried in self._carrying.carried.items():
-            own, held = self._variables(slot), ending.held.get(slot)
-            zeros = [graph.broadcast(constant(0.0), node.shape) for node in own]
-            yield from map(State, own, run.firsts.get(slot, zeros), held.nodes if held else own)
-            if carried.is_temporary:
-                unbound = self._unbound(slot)
-                yield State(unbound, constant(True), any_of(held.unbound) if held else unbound)
-            elif held:
-                doubts += held.unbound
-        exit = Exit.FINISHED if ending.exit is Exit.NEXT else ending.exit
-        yield State(self._exit, constant(int(Exit.FINISHED)), constant(int(exit)))
-        yield State(self._running, constant(True), constant(ending.exit is Exit.NEXT))
-        yield State(self._doubt, constant(False), any_of(doubts))
+        for slot, carried in self._carried.items():
+            yield from carried.states(ending.held.get(slot))
+        yield State(self._exit, constant(int(Exit.NEXT)), constant(int(ending.exit)))
 
-    def loop(self, run: StepRun) -> Loop:
-        def following(ending: Ending) -> list[Node]:
-            return [state.following for state in self._states(run, ending)]
+    def _following(self, ending: Ending) -> list[Node]:
+        """Of each state, and last the step's doubt. To pass on what is unbound is to read it."""
+        lasting = (ending.held.get(slot) for slot, c in self._carried.items() if not c.unbound)
+        doubts = ending.path.doubts + [node for held in lasting if held for node in held.unbound]
+        return [*(state.following for state in self._states(ending)), any_of(doubts)]
 
-        nodes = joined(run.tree, following, on_error=constant(True))
-        pairs = zip(self._states(run, run.endings[0]), nodes, strict=True)
-        *states, running, doubt = (state._replace(following=node) for state, node in pairs)
-        states.append(doubt._replace(following=any_of([self._doubt, doubt.following])))
+    def _loop(self, tree: Tree[Ending]) -> Loop:
+        *nodes, doubt = joined(tree, self._following, on_error=constant(True))
+        pairs = zip(self._states(self.endings[0]), nodes, strict=True)
+        states = [state._replace(following=node) for state, node in pairs]
         count, most = self._items.count, self._items.most
         steps = MOST_STEPS if math.isinf(most) else int(most)
         is_fixed = count is not None and count.op is Op.CONSTANT
-        if is_fixed and all(ending.exit is Exit.NEXT for ending in run.endings):
-            return Loop(self._index, steps, tuple(states))
-        starts, stops = running.first, [_not(running.following), doubt.following]
+        if is_fixed and all(ending.exit is Exit.NEXT for ending in self.endings):
+            return guarded_loop(self._index, steps, states, doubt)
+        starts, goes_on = constant(True), apply(np.logical_not, nodes[-1], dtype=BOOL)
         if count and not is_fixed:
-            starts = apply(np.less, constant(0), count, dtype=BOOL)
-            stops.append(apply(np.greater_equal, plus(self._index, 1), count, dtype=BOOL))
-        states.append(State(self._running, starts, _not(any_of(stops))))
-        return Loop(self._index, steps, tuple(states), self._running)
+            starts, has_more = (
+                apply(np.less, taken, count, dtype=BOOL)
+                for taken in (constant(0), plus(self._index, 1))
+            )
+            goes_on = apply(np.logical_and, goes_on, has_more, dtype=BOOL)
+        return guarded_loop(self._index, steps, states, doubt, (starts, goes_on))
 
-    def finish(self, run: StepRun, loop: Loop, has_else: bool) -> Exit:
+    def finish(self, has_else: bool) -> Exit:
         """Give the variables the values that they have after the loop. Returns its Exit."""
-        last, carried = last_values_by_parts(loop), self._carrying.carried
-        nodes = {slot: [last[own] for own in self._variables(slot)] for slot in carried}
-        for slot, symbols in self._assign(nodes, run.start, is_entry=False).items():
-            stride, helds = carried[slot].stride, [ending.held.get(slot) for ending in run.endings]
-            is_assigned = not loop.running and all(held and not held.unbound for held in helds)
-            if carried[slot].is_temporary and not is_assigned:
-                for symbol in symbols:
-                    symbol.memory.unbound = last[self._unbound(slot)]
-            elif stride is not None and not loop.running:
-                slot.put(_counter(plus(run.firsts[slot][0], stride * loop.count), symbols[0].kind))
-        for growth in self._carrying.growths.values():
-            growth.list.note_growth(growth.items * loop.count)
-        current_path().doubts.append(last[self._doubt])
-        if math.isinf(self._items.most):
-            current_path().doubts.append(last[self._running])
-        exits = {ending.exit for ending in run.endings} - {Exit.NEXT}
-        if self._items.count:
-            exits.add(Exit.FINISHED)
-        # Only what the code after the loop asks about is worth a branch.
-        for asked in (Exit.RETURN, Exit.FINISHED) if has_else else (Exit.RETURN,):
-            if exits == {asked} or (asked in exits and Symbol(last[self._exit]) == int(asked)):
+        loop, last = self.loop, last_values_by_parts(self.loop)
+        may_be_cut_short = math.isinf(self._items.most)
+        current_path().doubts.append(doubt_after(loop, last.__getitem__, may_be_cut_short))
+        for ending in self.endings:
+            seal(s.container for s in ending.path.seals if self._start.has(s.container))
+            for growth in ending.growths:
+                growth.list.may_reach(self._most_items(growth))
+        nodes: dict[Slot, list[Node] | None] = {}
+        lacking = {}
+        for slot, carried in self._carried.items():
+            if carried.unbound and not self._always_assigns(slot):
+                lacking[slot], first = last[carried.unbound], held_by(slot)
+                # It may keep a value of another kind, such as None. That takes a branch.
+                if first and not first.unbound and carried.layout and Symbol(lacking[slot]):
+                    continue
+            nodes[slot] = [last[own] for own in carried.variables]
+            if carried.stride is not None and not loop.running:
+                nodes[slot] = carried.entries(constant(loop.count))
+        seal(self._assign(nodes, is_entry=False))
+        for slot in lacking.keys() & nodes.keys():
+            for symbol in taken_apart(slot.get()).leaves:
+                symbol.memory.unbound = lacking[slot]
+        return self._exit_taken(Symbol(last[self._exit]), has_else)
+
+    def _always_assigns(self, slot: Slot) -> bool:
+        lasts = (ending.held.get(slot) for ending in self.endings)
+        return not self.loop.running and all(last and not last.unbound for last in lasts)
+
+    def _exit_taken(self, exit: Symbol, has_else: bool) -> Exit:
+        """Only what the code after the loop asks about is worth a branch."""
+        possible = {ending.exit for ending in self.endings} - {Exit.NEXT}
+        possible |= {Exit.FINISHED} if self._items.count else set()
+        for asked in (Exit.RETURN, Exit.BREAK) if has_else else (Exit.RETURN,):
+            if possible == {asked} or (asked in possible and exit == int(asked)):
                 return asked
-            exits.discard(asked)
-        return Exit.BREAK
+            possible.discard(asked)
+        return Exit.FINISHED
 
 
 def _endings(tree: Tree[Ending]) -> list[Ending]:
@@ -193,18 +227,6 @@ def _endings(tree: Tree[Ending]) -> list[Ending]:
             raise Unsettled(message).with_traceback(error.__traceback__)
     if not endings:
         raise Untraceable(f"a step raises {errors[0]!r}").with_traceback(errors[0].__traceback__)
-    if any(graph.number_in(doubt) for ending in endings for doubt in ending.doubts):
+    if any(graph.number_in(doubt) for ending in endings for doubt in ending.path.doubts):
         raise Untraceable("a step always needs Python, as it does to turn a number into text")
     return endings
-
-
-def _not(condition: Node) -> Node:
-    return apply(np.logical_not, condition, dtype=BOOL)
-
-
-def _counter(node: Node, kind: Kind) -> Any:
-    """A real number if it is known, so that it can serve as a size."""
-    number = gap(node, constant(0))
-    if number is None:
-        return Symbol(node, kind)
-    return np.int64(number) if kind is Kind.NUMPY_SCALAR else number

@@ -28,7 +28,8 @@ from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.tracing.inspection import code_objects
 
 PREFIX = "_mhlab_"  # Of the names that the new code uses.
-_Function = ast.FunctionDef | ast.Lambda
+_ITEM = f"{PREFIX}item"
+_LOOPED_OVER = ("range", "zip", "enumerate", "reversed", "itertuples")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _TIED_TO_ITS_FUNCTION = (ast.Yield, ast.YieldFrom, ast.Await, ast.Global, ast.Nonlocal)
 
@@ -49,45 +50,36 @@ def with_loops_as_calls(function: FunctionType) -> CodeType:
     if not source:
         raise Untraceable(f"the source of {code.co_name} is in no file or notebook cell")
     rewritten = _rewritten(code, code.co_filename, source)
-    if rewritten is None:
+    if rewritten is None or rewritten.co_freevars != code.co_freevars:
         raise Untraceable(f"the source of {code.co_name} is not what Python loaded")
     return rewritten
 
 
 @lru_cache(maxsize=256)
 def _rewritten(code: CodeType, filename: str, source: str) -> CodeType | None:
+    """The function is compiled where it stands, so its outer and private names mean the same."""
+    line, flags = code.co_firstlineno, code.co_flags & __future__.annotations.compiler_flag
+
+    def namesakes(module: ast.Module) -> list[CodeType]:
+        """Several lambdas may start on one line."""
+        found = (c for c in _compiled(module, filename, flags) if c.co_firstlineno == line)
+        return [c for c in found if c.co_name == code.co_name and _ITEM not in c.co_varnames]
+
     with warnings.catch_warnings(action="ignore"):  # Python gave them when it loaded the file.
         try:
-            definition = _definition(code, source)
-            if definition is None:
-                return None
-            module = _alone(_Loops().visit(definition), code.co_freevars)
-            compiled = code_objects(compile(module, filename, "exec", dont_inherit=True))
+            whole = _parsed(source)
+            around = [s for s in whole.body if _first_line(s) <= line <= (s.end_lineno or 0)]
+            # The file may have changed since it was loaded, so it must still compile to this very
+            # code. A notebook compiles each statement alone, which gives slightly different code.
+            versions = map(namesakes, [ast.Module(around, []), whole])
+            old = next((version for version in versions if code in version), [])
+            module = copy.deepcopy(ast.Module(around, []))
+            for function in _functions_at(line, module):
+                _Loops().visit(function)
+            new = namesakes(ast.fix_missing_locations(module))
         except SyntaxError:
             return None
-    new = next(found for found in compiled if found.co_name == f"{PREFIX}function")
-    return new.replace(co_name=code.co_name) if new.co_freevars == code.co_freevars else None
-
-
-def _definition(code: CodeType, source: str) -> ast.FunctionDef | None:
-    """The file may have changed since it was loaded, so it must still compile to this very code."""
-    module, line = _parsed(source), code.co_firstlineno
-    around = [s for s in module.body if _first_line(s) <= line <= (s.end_lineno or 0)]
-    flags = code.co_flags & __future__.annotations.compiler_flag
-    if code not in _compiled(source, flags):
-        # A notebook compiles each statement alone, which gives slightly different code.
-        alone = compile(ast.Module(around, []), "", "exec", flags, dont_inherit=True)
-        if code not in code_objects(alone):
-            return None
-    found = [n for s in around for n in ast.walk(s) if isinstance(n, _Function) and _is(n, code)]
-    if len(found) != 1 or any(map(_is_mangled, ast.walk(found[0]))):
-        return None
-    function = copy.deepcopy(found[0])
-    definition = _statements(f"def {PREFIX}function(): pass", function)[0]
-    definition.args, definition.body = function.args, function.body
-    if isinstance(function, ast.Lambda):
-        definition.body = [ast.Return(function.body)]
-    return definition
+    return new[old.index(code)] if old and len(new) == len(old) else None
 
 
 @lru_cache(maxsize=16)
@@ -95,42 +87,19 @@ def _parsed(source: str) -> ast.Module:
     return ast.parse(source)
 
 
-@lru_cache(maxsize=16)
-def _compiled(source: str, flags: int) -> list[CodeType]:
-    return list(code_objects(compile(source, "", "exec", flags, dont_inherit=True)))
+@lru_cache(maxsize=64)
+def _compiled(module: ast.Module, filename: str, flags: int) -> list[CodeType]:
+    return list(code_objects(compile(module, filename, "exec", flags, dont_inherit=True)))
 
 
 def _first_line(node: Any) -> int:
     return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
 
 
-def _is(node: _Function, code: CodeType) -> bool:
-    if (
-        _first_line(node) != code.co_firstlineno
-        or getattr(node, "name", "<lambda>") != code.co_name
-    ):
-        return False
-    # Several lambdas may start on one line.
-    parts: Iterable[Any] = _in_scope([node.body]) if isinstance(node, ast.Lambda) else ()
-    spans = {_span(part) for part in parts if isinstance(part, ast.expr)}
-    return isinstance(node, ast.FunctionDef) or not spans.isdisjoint(code.co_positions())
-
-
-def _span(node: ast.expr) -> tuple[int | None, ...]:
-    return node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
-
-
-def _is_mangled(node: ast.AST) -> bool:
-    """Such a name means something else outside its class."""
-    name = getattr(node, "attr", None) or getattr(node, "id", "")
-    return name.startswith("__") and not name.endswith("__")
-
-
-def _alone(definition: ast.FunctionDef, outer_names: tuple[str, ...]) -> ast.Module:
-    """A module in which the function has the same outer variables as it had."""
-    outer = _statements(f"def outer({', '.join(outer_names)}): pass", definition)[0]
-    outer.body = [definition]
-    return ast.fix_missing_locations(ast.Module([outer], []))
+def _functions_at(line: int, node: ast.AST) -> list[ast.AST]:
+    if isinstance(node, ast.FunctionDef | ast.Lambda) and _first_line(node) == line:
+        return [node]
+    return [found for child in ast.iter_child_nodes(node) for found in _functions_at(line, child)]
 
 
 def _statements(source: str, place: ast.AST) -> list[Any]:
@@ -225,7 +194,7 @@ class _Loops(ast.NodeTransformer):
         (step,) = _statements("def $step($item): pass", node)
         (call,) = _statements(f"$exit = $loop($forever(), $step, {bool(node.orelse)})", node)
         if isinstance(node, ast.For):
-            call.value.args[0] = _combined(node.iter)
+            call.value.args[0] = _looped_over(node.iter)
         else:
             opening.test.operand = node.test
         exits = _Exits()
@@ -252,11 +221,11 @@ class _Loops(ast.NodeTransformer):
             return node
         function = _statements("lambda $item: [0 for _ in ($item,)]", node)[0].value
         first = node.generators[0]
-        items, first.iter = _combined(first.iter), function.body.generators[0].iter
+        items, first.iter = _looped_over(first.iter), function.body.generators[0].iter
         function.body.elt, function.body.generators = node.elt, node.generators
-        return _helper(
-            "list_of" if isinstance(node, ast.ListComp) else "generator", node, items, function
-        )
+        as_list = _statements("generator.as_list()", node)[0].value
+        as_list.func.value = generator = _helper("generator", node, items, function)
+        return as_list if isinstance(node, ast.ListComp) else generator
 
     visit_ListComp = visit_GeneratorExp  # noqa: N815
 
@@ -266,19 +235,19 @@ class _Loops(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        makes_list = (getattr(node.func, "id", None) or getattr(node.func, "attr", "")) in (
-            "list",
-            "tolist",
-        )
-        return _helper("new_list", node, node) if makes_list else node
+        return _helper("new_list", node, node) if _called(node) in ("list", "tolist") else node
 
 
-def _combined(items: ast.expr) -> ast.expr:
+def _called(node: ast.expr) -> str:
+    """The name of the function or method, if this is a call."""
+    function = getattr(node, "func", None)
+    return getattr(function, "id", None) or getattr(function, "attr", "")
+
+
+def _looped_over(items: Any) -> ast.expr:
     """What `zip` and its like return does not show what they were given."""
-    if not isinstance(items, ast.Call):
+    if _called(items) not in _LOOPED_OVER:
         return items
-    if getattr(items.func, "id", "") not in ("zip", "enumerate", "reversed"):
-        return items
-    call = _helper("combined", items, items.func, *map(_combined, items.args))
+    call = _helper("looped_over", items, items.func, *map(_looped_over, items.args))
     call.keywords = items.keywords
     return call

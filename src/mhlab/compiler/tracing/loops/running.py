@@ -11,9 +11,9 @@ from mhlab.compiler.graph import EXACT_INTEGERS, INT, SHORT, Node, Op, Untraceab
 from mhlab.compiler.graph.indices import bounds, is_from_data
 from mhlab.compiler.graph.loops import SMALL, Loop
 from mhlab.compiler.tracing.loops.building import LoopBuilder, Step
-from mhlab.compiler.tracing.loops.lists import GrowingList, new_list
+from mhlab.compiler.tracing.loops.lists import LocalList, new_list
 from mhlab.compiler.tracing.loops.rewriting import PREFIX, Exit
-from mhlab.compiler.tracing.loops.sequences import Items, combined, forever, items_of
+from mhlab.compiler.tracing.loops.sequences import Items, forever, items_of, looped_over
 from mhlab.compiler.tracing.loops.snapshot import Snapshot, Unsettled
 from mhlab.compiler.tracing.path import current_path, is_our_fault
 
@@ -63,24 +63,26 @@ def _may_be_a_node(items: Items) -> bool:
 
 def _as_node(items: Items, step: Step, has_else: bool) -> int | None:
     """The loop's Exit, or None if it is better unrolled. If it fails, nothing has changed."""
-    call = current_path().call
-    before, refusal = Snapshot(step, items.at), call.refusal
+    path = current_path()
+    before, refusal, seals = Snapshot(step, items.at), path.call.refusal, list(path.seals)
     try:
         builder = LoopBuilder(items, step)
-        run = builder.settle()
-        loop = builder.loop(run)
-        conditions = [condition for ending in run.endings for condition in ending.conditions]
-        if not _is_better_unrolled(loop, conditions, items):
-            call.findings.has_loop_node = True
-            return builder.finish(run, loop, has_else)
-    except (Exception, Untraceable) as error:
-        before.restore()
-        call.refusal = refusal
-        if isinstance(error, Untraceable) or is_our_fault(error):
+        conditions = [node for ending in builder.endings for node in ending.path.decisions]
+        if not _is_better_unrolled(builder.loop, conditions, items):
+            path.call.findings.has_loop_node = True
+            return builder.finish(has_else)
+        obstacle = None
+    except Untraceable as error:
+        obstacle = error
+    except Exception as error:
+        if is_our_fault(error):
             raise
         obstacle = Untraceable(f"a step fails on a traced index, with {error!r}")
-        raise obstacle.with_traceback(error.__traceback__) from error
+        obstacle.__traceback__ = error.__traceback__
     before.restore()
+    path.call.refusal, path.seals = refusal, seals
+    if obstacle:
+        raise obstacle
     return None
 
 
@@ -103,18 +105,6 @@ def _is_better_unrolled(loop: Loop, conditions: list[Node], items: Items) -> boo
     return loop.count <= SHORT or on_columns or may_outgrow
 
 
-def _list_of(iterable: Any, make: Callable[[Any], list[Any]]) -> GrowingList:
-    """A comprehension. `make` gives its elements for one item."""
-    elements = GrowingList()
-
-    def step(item: Any) -> Exit:
-        elements.extend(make(item))
-        return Exit.NEXT
-
-    run_loop(iterable, step)
-    return elements
-
-
 class Generator(Iterator[Any]):
     """A generator expression. A library's function, such as `max`, takes all its items at once."""
 
@@ -128,7 +118,6 @@ class Generator(Iterator[Any]):
 
     def total(self, start: Any = 0) -> Any:
         """`sum`, which needs no list."""
-
         if self._rest:
             return sum(self._rest, start)
         sums, make, self._rest = {"total": start}, self._make, iter(())
@@ -141,18 +130,25 @@ class Generator(Iterator[Any]):
         run_loop(self._items, step)
         return sums["total"]
 
+    def as_list(self) -> LocalList:
+        elements, make, self._rest = LocalList(), self._make, iter(())
+
+        def step(item: Any) -> Exit:
+            elements.extend(make(item))
+            return Exit.NEXT
+
+        run_loop(self._items, step)
+        return elements
+
     def _proxy_unwrapped(self) -> Any:
-        if self._rest or not self._items.at:  # It may have no end.
-            return self
-        self._rest = iter(())
-        return _list_of(self._items, self._make)._proxy_unwrapped()
+        may_be_endless = self._rest or not self._items.at
+        return self if may_be_endless else self.as_list()._proxy_unwrapped()
 
 
 HELPERS = {
     f"{PREFIX}loop": run_loop,
     f"{PREFIX}forever": forever,
-    f"{PREFIX}combined": combined,
-    f"{PREFIX}list_of": _list_of,
+    f"{PREFIX}looped_over": looped_over,
     f"{PREFIX}generator": Generator,
     f"{PREFIX}new_list": new_list,
 }

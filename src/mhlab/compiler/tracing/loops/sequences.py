@@ -3,19 +3,19 @@
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import INT, Node, Untraceable
+from mhlab.compiler.graph import INT, Node, Untraceable, constant
 from mhlab.compiler.graph.indices import affine, bounds, gap, plus, times
-from mhlab.compiler.tracing.loops.lists import GrowingList, item_at
+from mhlab.compiler.tracing.loops.lists import LocalList, item_at
 from mhlab.compiler.tracing.loops.tables import row_of
 from mhlab.compiler.tracing.proxy import Proxy, unwrap
-from mhlab.compiler.tracing.symbol import Kind, Symbol, is_pandas, lift
+from mhlab.compiler.tracing.symbol import Kind, Symbol, is_pandas, is_traced, lift
 
 
 @dataclass(frozen=True)
@@ -35,51 +35,16 @@ class Items:
 
     def after_first(self) -> "Items":
         """What is left once the iterator has given one item."""
-        at = self.at
-        count = self.count and _integer(plus(self.count, -1)).node
-        return replace(self, count=count, at=at and (lambda position: at(plus(position, 1))))
+        at, count = self.at, self.count and affine(plus(self.count, -1)).node
+        return Items(self.iterator, count, at and (lambda position: at(plus(position, 1))))
 
 
-def _integer(node: Node) -> Symbol:
-    return Symbol(affine(node).node, Kind.PYTHON_SCALAR)
-
-
-class TracedRange:
-    """A `range` with a traced end."""
-
-    def __init__(self, *ends: Any) -> None:
-        start, stop, step = (0, *ends, 1) if len(ends) == 1 else (*ends, 1)[:3]
-        if isinstance(step, Symbol) or not step or any(lift(e).dtype.kind == "f" for e in ends):
-            raise Untraceable("it makes a range whose step varies, or not of integers")
-        self._start, self._step = lift(start).node, operator.index(step)
-        distance = times(plus(lift(stop).node, times(self._start, -1)), 1 if step > 0 else -1)
-        known = gap(distance, graph.constant(0))
-        if known is not None:
-            self.count = graph.constant(len(range(0, known, abs(step))))
-        elif abs(step) == 1:
-            self.count = affine(distance).node
-        else:
-            rounded_up, size = plus(distance, abs(step) - 1), graph.constant(abs(step))
-            self.count = graph.apply(np.floor_divide, rounded_up, size, dtype=INT)
-
-    def at(self, position: Node) -> Symbol:
-        return _integer(plus(self._start, times(position, self._step)))
-
-    def reversed(self) -> "TracedRange":
-        last, before_first = self.at(plus(self.count, -1)), self.at(graph.constant(-1))
-        return TracedRange(last, before_first, -self._step)
-
-    def __iter__(self) -> Iterator[Symbol]:
-        for position in itertools.count():
-            known = graph.number_in(self.count)
-            if not position < (Symbol(self.count) if known is None else known):
-                return
-            yield self.at(graph.constant(position))
-
-    def _refuse(self, *_: Any, **__: Any) -> Any:
-        raise Untraceable("it uses a range of varying length other than in a `for`")
-
-    __len__ = __getitem__ = __array__ = __eq__ = _refuse
+def whole_number(node: Node, kind: Kind = Kind.PYTHON_SCALAR) -> Any:
+    """A real number if it is known, so that it can serve as a size."""
+    form = affine(node)
+    if form.factors:
+        return Symbol(form.node, kind)
+    return np.int64(form.shift) if kind is Kind.NUMPY_SCALAR else form.shift
 
 
 def forever() -> Items:
@@ -89,37 +54,44 @@ def forever() -> Items:
 def items_of(value: Any) -> Items:
     if isinstance(value, Items):
         return value
-    if isinstance(value, TracedRange):
-        return Items(iter(value), value.count, value.at)
     if isinstance(value, range):
-        first, step = graph.constant(value.start), value.step
-        return _of_length(value, lambda position: _integer(plus(first, times(position, step))))
-    if isinstance(value, GrowingList):
+        return Items(iter(value), constant(len(value)), _progression(value.start, value.step))
+    if isinstance(value, LocalList):
         length = lift(value.length).node
         return Items(iter(value), length, lambda position: _from_list(value, length, position))
     if isinstance(value, list | tuple):
-        return _of_length(value, lambda position: item_at(value, _integer(position)))
+        return _of_length(value, lambda position: item_at(value, position))
     real = unwrap(value) if isinstance(value, Proxy) else None
     if isinstance(real, Symbol) and isinstance(real.rows, Node):
         return _selected_rows(real)
     if isinstance(real, Symbol) and real.rows is not None:  # A Series gives Python's numbers.
         values = real.all_rows()
-        return _of_length(values, lambda position: values[_integer(position)].item())
+        return _of_length(values, lambda position: values[position].item())
     if isinstance(real, Symbol | np.ndarray) and real.ndim:
-        return _of_length(value, lambda position: value[_integer(position)])
+        return _of_length(value, lambda position: value[position])
     if is_pandas(real) and getattr(real, "ndim", 0) == 1:
-        return _of_length(value, lambda position: row_of(real, _integer(position)))
+        return _of_length(value, lambda position: row_of(real, position))
     return Items(iter(value))
 
 
-def _of_length(value: Any, at: Callable[[Node], Any]) -> Items:
-    return Items(iter(value), graph.constant(len(value)), at)
+def _of_length(value: Any, at: Callable[[Any], Any]) -> Items:
+    return Items(iter(value), constant(len(value)), lambda position: at(whole_number(position)))
 
 
-def _from_list(items: GrowingList, length: Node, position: Node) -> Any:
+def _counted(count: Node, at: Callable[[Node], Any]) -> Items:
+    """For what Python cannot run over, since the count or the start is traced."""
+    positions = itertools.takewhile(lambda p: p < whole_number(count), itertools.count())
+    return Items((at(constant(position)) for position in positions), count, at)
+
+
+def _progression(start: Any, step: int) -> Callable[[Node], Any]:
+    return lambda position: whole_number(plus(lift(start).node, times(position, step)))
+
+
+def _from_list(items: LocalList, length: Node, position: Node) -> Any:
     if lift(items.length).node is not length:
         raise Untraceable("it adds to the list that it loops over")
-    return items[_integer(position)]
+    return items[whole_number(position)]
 
 
 def _selected_rows(selection: Symbol) -> Items:
@@ -128,31 +100,43 @@ def _selected_rows(selection: Symbol) -> Items:
     ranks = np.cumsum(chosen)
 
     def at(position: Node) -> Any:
-        found = np.searchsorted(ranks, _integer(position), "right")
+        found = np.searchsorted(ranks, whole_number(position), "right")
         return selection.all_rows()[np.minimum(found, len(chosen) - 1)]
 
-    steps = TracedRange(np.minimum(np.sum(chosen), len(chosen)))
-    return Items((at(position.node) for position in steps), steps.count, at)
+    return _counted(lift(np.minimum(np.sum(chosen), len(chosen))).node, at)
 
 
-def combined(function: Any, /, *args: Any, **options: Any) -> Any:
-    """`function(*args, **options)`, which is most likely `zip`, `enumerate` or `reversed`."""
-    if function is zip and args:
+def looped_over(function: Any, /, *args: Any, **options: Any) -> Any:
+    """`function(*args, **options)` in the head of a loop, which alone takes its items."""
+    real = unwrap(function)
+    if real is range and is_traced(*unwrap(args)):
+        return _traced_range(*unwrap(args))
+    if real is zip and args:
         return _zipped([items_of(value) for value in args], **options)
-    if function is enumerate and args:
+    if real is enumerate and args:
         items, start = items_of(args[0]), (*args[1:], options.get("start", 0))[0]
-        at, first = items.at, lift(start).node
+        at, number = items.at, _progression(start, 1)
         iterator = ((start + position, item) for position, item in enumerate(items))
-        return Items(iterator, items.count, at and (lambda p: (_integer(plus(first, p)), at(p))))
-    if function is reversed and isinstance(args[0], TracedRange):
-        return items_of(args[0].reversed())
-    if function is reversed and isinstance(args[0], Sequence | Proxy):
-        items = items_of(args[0])
-        forwards, count = items.at, items.count
-        if forwards and count:
-            last = plus(count, -1)
-            return Items(reversed(args[0]), count, lambda p: forwards(plus(last, times(p, -1))))
+        return Items(iterator, items.count, at and (lambda p: (number(p), at(p))))
+    if real is reversed:
+        return _reversed(*args)
+    if is_pandas(frame := getattr(real, "__self__", None)) and real.__name__ == "itertuples":
+        return _frames_rows(frame, function(*args, **options), *args, **options)
     return function(*args, **options)
+
+
+def _traced_range(*ends: Any) -> Items:
+    start, stop, step = (0, *ends, 1) if len(ends) == 1 else (*ends, 1)[:3]
+    if isinstance(step, Symbol) or not step or any(lift(end).dtype.kind == "f" for end in ends):
+        raise Untraceable("it makes a range whose step varies, or not of integers")
+    size = abs(operator.index(step))
+    distance = plus(lift(stop).node, times(lift(start).node, -1))
+    count = whole_number(plus(times(distance, 1 if step > 0 else -1), size - 1))
+    if size > 1 and isinstance(count, Symbol):
+        steps = graph.apply(np.floor_divide, count.node, constant(size), dtype=INT)
+    else:
+        steps = count.node if isinstance(count, Symbol) else constant(max(count // size, 0))
+    return _counted(steps, _progression(start, int(step)))
 
 
 def _zipped(parts: list[Items], strict: bool = False) -> Items:
@@ -168,3 +152,27 @@ def _zipped(parts: list[Items], strict: bool = False) -> Items:
         elif excess > 0:
             count = other
     return Items(iterator, count, lambda position: tuple(at(position) for at in getters))
+
+
+def _reversed(value: Any) -> Any:
+    items = items_of(value)
+    at, count = items.at, items.count
+    if not (at and count):
+        return reversed(value)
+
+    def backwards(position: Node) -> Any:
+        return at(plus(plus(count, -1), times(position, -1)))
+
+    is_real = value is not items and graph.number_in(count) is not None
+    return Items(reversed(value), count, backwards) if is_real else _counted(count, backwards)
+
+
+def _frames_rows(frame: Any, rows: Any, index: bool = True, name: str | None = "Pandas") -> Items:
+    """As `itertuples` gives them."""
+    columns = [frame.index] * bool(index) + [column for _, column in frame.items()]
+    make = getattr(next(frame.itertuples(index, name), ()), "_make", tuple)
+
+    def at(position: Node) -> Any:
+        return make(row_of(column, whole_number(position)) for column in columns)
+
+    return Items(rows, constant(len(frame)), at)

@@ -1,23 +1,26 @@
-"""Reads data at the step of a loop: from arrays, from pandas, and from columns of text."""
+"""Reads data at the step of a loop: from pandas, and from columns of text."""
 
 import operator
 from typing import Any
 
 import numpy as np
 
-from mhlab.compiler.graph import Untraceable
+from mhlab.compiler.graph import FLOAT, INT, Untraceable
 from mhlab.compiler.graph.primitives import Rule
-from mhlab.compiler.tracing.path import current_path, in_library
-from mhlab.compiler.tracing.proxy import Proxy, unwrap
-from mhlab.compiler.tracing.symbol import Kind, Symbol, defer_if, is_pandas, is_traced, lift
+from mhlab.compiler.tracing.proxy import Proxy
+from mhlab.compiler.tracing.symbol import Symbol, defer_if, is_pandas, is_traced, lift
+
+_PYTHONS_TYPES = {"f": FLOAT, "i": INT, "u": INT}  # By the kind of a column's numbers.
 
 
 class _Text(Proxy):
-    """An entry of a column of text. All that can be done with it is to compare it."""
+    """An entry of a column that holds no numbers. It can only be compared with a word."""
 
     _proxy_target = None
 
     def __init__(self, column: Any, index: Symbol) -> None:
+        if column.dtype.kind == "O" and any(entry is None for entry in column):
+            raise Untraceable("it reads a column with None in it")  # `is None` would be wrong.
         self._proxy_column, self._proxy_index = column, index
 
     def _proxy_operate(self, python_operator: Rule, ufunc: np.ufunc, *operands: Any) -> Any:
@@ -32,40 +35,30 @@ class _Text(Proxy):
     __bool__ = __hash__ = __repr__ = __format__ = __getattr__ = _refuse
 
 
-def _column(array: Any, index: Any) -> Any:
-    if array.dtype.kind in "UO" and array.ndim == 1 and isinstance(index, Symbol):
-        return _Text(array, index)
-    # To make a node of a long array takes milliseconds, and a step is traced several times.
-    frozen, key = current_path().call.frozen, -id(array)
-    if key not in frozen or not np.array_equal(frozen[key][1].node.value, array):
-        frozen[key] = array, lift(np.ascontiguousarray(array))
-        frozen[key][1].memory.locked = Untraceable("it changes an object outside the function")
-    return frozen[key][1][index]
+def _entry(column: Any, index: Symbol) -> Any:
+    return lift(column)[index] if column.dtype.kind in "biuf" else _Text(column, index)
 
 
 def row_of(series: Any, position: Symbol) -> Any:
-    """As iterating over a Series gives it."""
-    entry = _column(series.to_numpy(), position)
-    return Symbol(entry.node, Kind.PYTHON_SCALAR) if isinstance(entry, Symbol) else entry
+    """As iterating over a Series gives it, which is one of Python's own numbers."""
+    column = series.to_numpy()
+    entry = _entry(np.asarray(column, _PYTHONS_TYPES.get(column.dtype.kind)), position)
+    return entry if isinstance(entry, _Text) else entry.item()
 
 
-@in_library()
 def looked_up(data: Any, key: Any) -> Any:
-    """`data[key]` for a traced key, or None if `data` is no read-only array or column."""
-    key = unwrap(key)
-    if type(data) is np.ndarray:
-        return None if data.flags.writeable else _column(data, key)
-    if not is_pandas(data):
+    """`data[key]` for a traced key, or None if `data` is neither text nor a column of pandas."""
+    if is_pandas(data):
+        is_indexer = not hasattr(data, "index")  # Such as `frame.loc` or `series.iloc`.
+        data, way = (data.obj, data.name) if is_indexer else (data, "loc")
+        if is_indexer and data.ndim == 2 and isinstance(key, tuple) and not is_traced(key[1]):
+            key, column = key
+            data = data.iloc[:, column] if way in ("iloc", "iat") else data[column]
+        if way in ("loc", "at") and isinstance(key, Symbol):
+            if not np.array_equal(data.index, np.arange(len(data))):
+                raise Untraceable("it looks up rows by their labels")
+            defer_if(np.less(key, 0))
+    elif type(data) is not np.ndarray or data.dtype.kind not in "UO" or data.flags.writeable:
         return None
-    is_indexer = not hasattr(data, "index")  # Such as `frame.loc` or `series.iloc`.
-    table, by_position = (data.obj, data.name in ("iloc", "iat")) if is_indexer else (data, False)
-    if is_indexer and table.ndim == 2 and isinstance(key, tuple) and not is_traced(key[1]):
-        key, column = key
-        table = table.iloc[:, column] if by_position else table[column]
-    if table.ndim != 1 or not isinstance(key, Symbol) or key.ndim:
-        return None
-    if not by_position:
-        if not np.array_equal(table.index, np.arange(len(table))):
-            raise Untraceable("it looks up rows by their labels")
-        defer_if(key < 0)
-    return _column(table.to_numpy(), key)
+    is_entry = data.ndim == 1 and isinstance(key, Symbol) and not key.ndim
+    return _entry(np.asarray(data), key) if is_entry else None
