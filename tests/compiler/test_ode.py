@@ -1,5 +1,7 @@
 """`odeint` and `solve_ivp` are traced as they are written, and agree with SciPy's own."""
 
+import re
+
 import numpy as np
 import pytest
 from compiler.compiling import DATA, body, in_python, traced
@@ -9,7 +11,7 @@ import mhlab
 from mhlab.compiler.compiling import agree_at, compile_function
 from mhlab.compiler.lowering import compile_traced
 from mhlab.compiler.routine import Sizes
-from mhlab.compiler.rules.scipy import ode
+from mhlab.compiler.rules.scipy import ode_solver
 
 TIMES = np.linspace(0, 12, 25)
 WEIGHTS = np.cos(TIMES)
@@ -114,7 +116,7 @@ def test_the_other_methods_are_matched_to_their_tolerance(method):
     model = by_solve_ivp(method=method, rtol=1e-5, atol=1e-8)
     exact = in_python(by_solve_ivp(method="DOP853", rtol=1e-11, atol=1e-12), POINTS)
     assert np.abs(traced(model)(POINTS)[:, 0] - exact).max() < 1e-5 * np.abs(WEIGHTS).sum()
-    assert compile_function(body, (model, DATA), Sizes(4), POINTS[:1]).form == "traced"
+    assert compile_function(body, (model, DATA), Sizes(4), POINTS[:1]).compiled
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.__name__)
@@ -122,7 +124,7 @@ def test_values_agree_with_scipy_and_gradients_with_its_differences(model):
     def tight(x, d):
         return model(x, d, rtol=1e-9, atol=1e-12)
 
-    assert compile_function(body, (model, DATA), Sizes(4), POINTS[:1]).form == "traced"
+    assert compile_function(body, (model, DATA), Sizes(4), POINTS[:1]).compiled
     point, direction = POINTS[:1], np.array([0.3, -0.5, 0.7, 0.4])
     (found,) = traced(tight, gradient=True)(point, vector_size=4)
     below, middle, above = in_python(tight, point + np.outer([-1e-3, 0, 1e-3], direction))
@@ -131,41 +133,69 @@ def test_values_agree_with_scipy_and_gradients_with_its_differences(model):
 
 
 def test_the_gradient_stays_right_over_many_steps_of_a_stiff_system():
-    def model(x, d, rtol=1e-8, atol=1e-8):
-        def change(t, y):
+    def model(x, d, **options):
+        def change(y, t):
             slow, fast, fastest = 0.04 * x[0] * y[0], 1e4 * y[1] * y[2], 3e7 * y[1] ** 2
             return [fast - slow, slow - fast - fastest, fastest]
 
-        found = integrate.solve_ivp(change, (0, 40), [1, 0, 0], "LSODA", rtol=rtol, atol=atol)
-        return found.y[0, -1]
+        return integrate.odeint(change, [1, 0, 0], [0, 40], mxstep=9_000, **options)[-1, 0]
 
     found = traced(model, 1, gradient=True)(np.ones((1, 1)), vector_size=1)[0, 0]
     below, above = (model([1 + step], None, rtol=1e-11, atol=1e-13) for step in (-1e-3, 1e-3))
     assert found == pytest.approx((above - below) / 2e-3, rel=1e-5)
 
 
-def enzyme(x, d, **options):
-    """The binding, at the rate x[0], is what makes it stiff."""
-
-    def change(y, t):
-        substrate, free, bound = y
-        binding = x[0] * (substrate * free - 0.5 * bound)
-        return [-binding, x[1] * bound - binding, binding - x[1] * bound]
-
-    return integrate.odeint(change, [10, 1, 0], TIMES, **options)[:, 0] @ WEIGHTS
+def enzyme(y, t, k):
+    substrate, free, bound = y
+    binding = 1e5 * (substrate * free - 0.5 * bound)
+    return [-binding, k * bound - binding, binding - k * bound]
 
 
-def test_a_moderately_stiff_system_compiles_and_a_very_stiff_one_is_left_to_odeint():
-    points = np.array([[300.0, 1.0], [1e4, 1.0]])
-    assert compile_function(body, (enzyme, DATA), Sizes(2), points[:1]).form == "traced"
-    moderate, very = traced(enzyme, 2, gradient=True)(points, vector_size=2)
-    below, middle, above = (
-        enzyme([300, 1 + step], None, rtol=1e-11, atol=1e-12) for step in (-1e-4, 0, 1e-4)
-    )
-    assert moderate[1:] == pytest.approx([(above - below) / 2e-4, middle], rel=1e-6)
-    assert np.isnan(very[-1])
+def infused_and_bound(y, t, k):
+    """The infusion stops and starts between the times."""
+    drug, target = y
+    infused, binding = 20 * k * ((t < 2.2) | (t > 10.3)), 1e3 * drug * target
+    return [infused - 0.3 * drug - binding, 1 - 0.2 * target - binding]
+
+
+def forced(y, t, k):
+    return [1e5 * (np.sin(k * t) - y[0]), y[0] - y[1]]
+
+
+def diffusion(y, t, k):
+    padded = np.concatenate([[1.0], y, [0.0]])
+    return 1e4 * k * (padded[2:] - 2 * y + padded[:-2]) - y**2
+
+
+def stiff_model(change, start):
+    def model(x, d, **options):
+        times = TIMES * x[1]
+        return integrate.odeint(change, start, times, (x[0],), **options)[:, 0] @ WEIGHTS
+
+    return model
+
+
+@pytest.mark.parametrize(
+    ("change", "start"), [(enzyme, [10, 1, 0]), (infused_and_bound, [0, 5]), (forced, [0, 0])]
+)
+def test_stiff_systems_are_solved_in_a_few_implicit_steps(change, start, monkeypatch):
+    """RK45 alone would need 100,000 steps or more. NaN would show that it gave up."""
+    monkeypatch.setattr(ode_solver, "MOST_STEPS", 20_000)
+    model, points = stiff_model(change, start), np.array([[0.9, 1.01], [1.1, 0.98]])
+    found = traced(model, 2, gradient=True)(points, vector_size=2)
+
+    def tight(x, d):
+        return model(x, d, rtol=1e-11, atol=1e-11, mxstep=50_000)
+
+    np.testing.assert_allclose(found[:, -1], in_python(tight, points), 1e-7, 1e-7)
+    above, below = (in_python(tight, points[0] + h * np.eye(2)) for h in (1e-4, -1e-4))
+    np.testing.assert_allclose(found[0, :-1], (above - below) / 2e-4, 1e-4)
+
+
+def test_a_large_stiff_system_is_left_to_scipy():
+    model = stiff_model(diffusion, np.zeros(40))
     with pytest.warns(mhlab.SlowModelWarning, match="too stiff"):
-        compile_function(body, (enzyme, DATA), Sizes(2), points[1:])
+        compile_function(body, (model, DATA), Sizes(4), POINTS[:1])
 
 
 @pytest.mark.parametrize("tolerance", [1e-5, 1e-6, None])
@@ -198,7 +228,7 @@ def test_the_allowance_for_a_solver_does_not_hide_a_wrong_solution(monkeypatch):
     fast, plain = code.fast(POINTS), code.plain(POINTS)
     assert agree_at(code, POINTS, fast, plain).all()
     assert not agree_at(code, POINTS, fast + 1e-4, plain).any()
-    monkeypatch.setattr(ode, "_interpolated", lambda state, time: state.y)
+    monkeypatch.setattr(ode_solver, "_interpolated", lambda state, time: state.y)
     with pytest.warns(mhlab.SlowModelWarning, match="other values"):
         compile_function(body, (epidemic, DATA), Sizes(4), POINTS[:1])
 
@@ -211,7 +241,7 @@ def test_a_function_that_asks_for_identity_can_solve_and_fill_a_list():
         return levels[-1] + levels[3]
 
     routine = traced(model)
-    assert routine.owner[1].source.count(".body:") == 3
+    assert len(re.findall(r"^while\d+:", routine.owner[1].source, re.M)) == 3
     np.testing.assert_allclose(routine(POINTS)[:, 0], in_python(model, POINTS), 1e-9)
 
 

@@ -10,15 +10,7 @@ from mhlab.compiler.graph import FLOAT, Untraceable
 from mhlab.compiler.rules.numpy import array_of, named
 from mhlab.compiler.tracing.arithmetic import elementwise
 from mhlab.compiler.tracing.registry import replaces
-from mhlab.compiler.tracing.symbol import (
-    Kind,
-    Symbol,
-    as_array,
-    cast,
-    is_traced,
-    kind_of,
-    lift,
-)
+from mhlab.compiler.tracing.symbol import Kind, Symbol, as_array, cast, is_traced, kind_of, lift
 
 _LARGEST_MULTIPLIED_POWER = 16  # Each multiplication rounds, so higher powers are left to pow.
 

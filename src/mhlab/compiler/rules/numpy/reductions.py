@@ -13,13 +13,7 @@ from mhlab.compiler.graph.primitives import IDENTITIES, held_fixed
 from mhlab.compiler.rules.numpy import array_of, named, symbol_of, whole_arrays
 from mhlab.compiler.tracing.functional import scan
 from mhlab.compiler.tracing.registry import replaces
-from mhlab.compiler.tracing.symbol import (
-    Symbol,
-    cast,
-    defer_if,
-    is_series,
-    lift,
-)
+from mhlab.compiler.tracing.symbol import Symbol, cast, defer_if, is_series, lift
 
 
 def reduced(
@@ -68,9 +62,8 @@ def _count(value: Symbol, axis: Any) -> Any:
 
 @named("mean")
 def _mean(value: Any, axis: Any = None, dtype: Any = FLOAT, *, keepdims: bool = False) -> Any:
-    return reduced(np.add, value, axis, dtype or FLOAT, keepdims=keepdims) / _count(
-        lift(value), axis
-    )
+    total = reduced(np.add, value, axis, dtype or FLOAT, keepdims=keepdims)
+    return total / _count(lift(value), axis)
 
 
 @named("var")
@@ -144,9 +137,7 @@ def _running(function: np.ufunc, value: Any, axis: Any = None, dtype: Any = None
     if length <= SHORT and function in IDENTITIES:
         terms = np.where(np.tri(length, dtype=bool), symbol[..., None, :], IDENTITIES[function])
         totals = reduced(function, terms, -1)
-    elif (
-        function is np.add
-    ):  # A routine of its own makes a random walk's gradient 1.4 times as fast.
+    elif function is np.add:  # As a loop, its gradient would take 1.4 times as long.
         totals = whole_arrays.running_sum(symbol.reshape(-1, length)).reshape(symbol.shape)
     else:
         rows = np.moveaxis(symbol, -1, 0)

@@ -37,20 +37,17 @@ def _view(function: Rule, value: Any, *args: Any, **options: Any) -> Symbol:
 
 def _reshape(function: Rule, value: Any, *args: Any, **options: Any) -> Symbol:
     symbol = lift(value)
-    if is_traced(*args, options) or {"A", "K"} & {
-        v for v in (*args, *options.values()) if type(v) is str
-    }:
+    orders = {given for given in (*args, *options.values()) if type(given) is str}
+    if is_traced(*args, options) or orders & {"A", "K"}:
         raise Untraceable("it reshapes by the parameters, or by the order in memory")
     if sum(n > 1 for n in symbol.full_shape) > 1:
         # Whether this is a view or a copy depends on an order in memory that is not modelled.
         symbol.memory.locked = Untraceable("it edits a matrix that has been reshaped")
         locked, symbol = symbol.memory.locked, Symbol(symbol.node)
         symbol.memory.locked = locked
-    if not np.shares_memory(
-        (result := symbol.viewed(function, *args, **options)).window, result.memory.cells
-    ):
-        return _rearranged(function, symbol, *args, **options)
-    return result
+    result = symbol.viewed(function, *args, **options)
+    is_view = np.shares_memory(result.window, result.memory.cells)
+    return result if is_view else _rearranged(function, symbol, *args, **options)
 
 
 def moved(function: Rule, *values: Any) -> Symbol:

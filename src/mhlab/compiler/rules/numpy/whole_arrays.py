@@ -18,7 +18,8 @@ from numba.extending import register_jitable
 from mhlab.compiler import graph
 from mhlab.compiler.graph import FLOAT, Node, Shape
 from mhlab.compiler.graph.primitives import PRIMITIVES, Primitive, Rule, WholeArrays, flat
-from mhlab.compiler.routine import C_SIGNATURE, address_of
+from mhlab.compiler.native import address_of
+from mhlab.compiler.routine import C_SIGNATURE
 from mhlab.compiler.tracing.symbol import Symbol, cast
 
 LARGE = 64  # Rows. Beyond this, LAPACK and BLAS repay the cost of a call into Python.
