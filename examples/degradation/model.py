@@ -1,7 +1,8 @@
 """Each seal wears at its own rate, and the rates come from one population.
 
-A young seal with two readings thus borrows from the older ones. The data are synthetic, with a
-typical rate of 0.12, a spread of 0.25, a power of 1.2 and noise of 0.06 mm.
+A young seal with two readings thus borrows from the older ones. Wear grows as a power of age, and a
+seal's life ends at 2.5 mm. The data are synthetic, with a typical rate of 0.12, a spread of 0.25, a
+power of 1.2 and noise of 0.06 mm.
 """
 
 import numpy as np

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 import mhlab
 
@@ -316,6 +316,15 @@ def test_a_start_is_found_past_a_penalty_that_stands_for_zero_density():
     bound = mhlab.Model(parameters, lambda share: -1e100 if share.sum() > 1 else -share).bind()
     for seed in range(3):
         assert bound.start({}, np.random.default_rng(seed)).sum() < 1
+
+
+def test_no_start_is_taken_where_an_ode_s_solver_fails():
+    def log_prior(a):  # Where a > 0 the solver fails, and the density is the highest.
+        integrate.odeint(lambda _, t: np.cos(1e4 * (a > 0) * t), 0.0, [0, 10])
+        return a
+
+    bound = mhlab.Model(["a"], log_prior).bind()
+    assert all(bound.start({}, np.random.default_rng(seed)) < 0 for seed in range(3))
 
 
 def test_with_no_density_anywhere_a_start_is_asked_for():

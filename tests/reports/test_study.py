@@ -248,6 +248,30 @@ def test_models_of_other_data_or_with_no_likelihood_are_not_compared(write):
     assert studied.report.markdown.startswith("**There is no answer under d")
 
 
+def test_a_misfit_a_heavy_observation_and_a_single_start_are_told_of(write):
+    write("y.csv", "y\n0\n1\n-1\n0.5\n-0.5\n30")
+    model = """
+        def log_prior(mu): return -mu**2 / 2e4
+        def log_likelihood(mu, noise, data): return -0.5 * ((data.y - mu) / noise) ** 2
+        def simulate(mu, noise, rng): return {"y": rng.normal(mu, noise, 6)}
+    """
+    write("m.py", model)
+    study = """
+        model: m.py
+        data: y.csv
+        parameters: {mu: {upper: 50}, noise: {value: 1}}
+        quantities: {y: {label: Height}}
+        starts: {only: {mu: 5}}
+        variants: {walk: {proposal: random_walk, step: {distribution: norm}}}
+    """
+    report = Studied(write("s.yaml", study), **QUICK).report
+    assert "differ from the real data in Height (sd), Height (smallest)" in report.verdict
+    assert "All chains began at one point" in report.verdict
+    assert "| Height | largest | 30 |" in report.markdown
+    assert re.search(r"of the 6 observations weighs? heavily on the fit: .*6, c", report.markdown)
+    assert "- mu, at most 50\n- noise, fixed at 1.0\n" in report.markdown
+
+
 def test_cost_counts_the_candidates_that_a_bound_refuses(write):
     write("model.py", "def log_density(x): return 0.0")
     walk = "{proposal: random_walk, step: {distribution: norm, scale: %s}}"

@@ -1,6 +1,7 @@
 """Starts by name, and a random search for those that are left out."""
 
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -21,6 +22,8 @@ _COMPARED = 4  # Taking the best of a few avoids absurd starts, and leaves them 
 _MILDEST_PENALTY = -100.0  # A flat density above this is taken to be meant.
 _MOST_TRIES = 4_000
 _MOST_CELLS = 2e8  # Of data, over all the tries: a few seconds' work.
+# Where `odeint` fails it only warns, in these words, and returns whatever its memory held.
+_ODEINT_FAILS = ".*Run with full_output"
 
 
 def find_start(
@@ -37,7 +40,9 @@ def find_start(
     for tried, drawn in zip(range(tries), _candidates(density, variables, rng), strict=False):
         point = np.where(np.isnan(fixed), drawn, fixed)
         if not (objection := density.support.objection(point)):
-            value = _value(density, point, look_for_gaps=tried < _BATCH and not found)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("error", _ODEINT_FAILS)
+                value = _value(density, point, look_for_gaps=tried < _BATCH and not found)
             if isinstance(value, InputError):
                 errors.append(value)
             elif math.isfinite(value) and not _is_penalty(value, point, found):
