@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from compiler.compiling import COLUMNS, check_gradient, check_values, in_python, interpreted
 from scipy import integrate, linalg, signal, sparse, special, stats
-from scipy.spatial import distance, distance_matrix
+from scipy.spatial import distance
 
 TABLE = pd.DataFrame({name: COLUMNS[name] for name in ("y", "t", "group", "event")})
 DUMMIES = pd.get_dummies(TABLE["group"])
@@ -252,7 +252,7 @@ MODELS = {
         distance.cdist(points, d.design[:3], "sqeuclidean"),
         distance.squareform(distance.pdist(points, "cityblock")),
         distance.pdist(points, "minkowski", p=3),
-        distance_matrix(points, points[:2], np.inf),
+        distance.cdist(points, points[:2], "chebyshev"),
         linalg.norm(points, "fro"),
     ),
     "quadrature": lambda x, d: weighed(

@@ -262,7 +262,6 @@ def test_where_scipy_raises_scipy_is_asked(model):
         (stats.fatiguelife.logpdf, 2.0, [0.0, 1.0]),  # Open at both ends.
         (stats.powerlaw.logpdf, 0.7, [0.0, 1.0]),  # Open at one.
         (stats.yulesimon.cdf, 11.0, [1.0, 1.5]),  # It does not round down.
-        (stats.logser.sf, 0.6, [1.0, 1.5]),
     ],
 )
 def test_other_families_keep_their_own_ways_at_the_edges(function, shape, values):

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import spatial
 from scipy.spatial import distance
 
 from mhlab.compiler.graph import Untraceable
@@ -43,5 +42,4 @@ def _pdist(points: Any, metric: str = "euclidean", *, p: float = 2) -> Any:
     return _lengths(points[first] - points[second], metric, p)
 
 
-replaces(spatial.distance_matrix)(lambda x, y, p=2: _cdist(x, y, "minkowski", p=p))
 replaces(distance.squareform)(partial(moved, distance.squareform))
