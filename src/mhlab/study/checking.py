@@ -70,10 +70,3 @@ class CheckedVariant:
             f"in {self.variant.name}, {function} runs as plain Python, and may take "
             f"{seconds / 60:,.0f} min of CPU time. To wait less, use {remedy}."
         )
-
-
-def check_study(study: Study) -> None:
-    from mhlab.study.dataset import load_dataset
-
-    for variant in study.variants.values():
-        CheckedVariant(study, variant, load_dataset(variant.data).columns if variant.data else None)
