@@ -207,6 +207,8 @@ UNITS = "unit,group,y\nA,a,1\nB,a,2.5\nC,b,4\n"
         "SD,a,1.5",
         "Std. Dev.,a,1.5\nD,c,3",
         "Summe,,7.5",
+        "Total hours,,99",
+        "Min,,1\nn,,3",
         "合计,,7.5",
         "Yhteensä,,7.5",
         ",,7.5",
@@ -281,6 +283,12 @@ def test_a_summary_row_is_known_by_its_numbers(column, below):
 )
 def test_a_sum_or_a_mean_that_may_be_chance_is_data(column, content):
     assert len(column(content)) == content.strip().count("\n")
+
+
+def test_a_long_sum_is_a_summary_whatever_stands_beside_it(column):
+    rows = "".join(f"u{i},{i * i},{i % 4}.5\n" for i in range(1, 13))
+    with pytest.raises(InputError, match="line 14 is the sum"):
+        column(f"unit,y,rate\n{rows}u13,650,0.7")
 
 
 def test_a_summary_row_that_prepare_drops_is_vouched_for(column):

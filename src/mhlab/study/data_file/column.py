@@ -35,9 +35,8 @@ class Column:
         self.compared = model.labels[plain_name(self.name or "#")]
         self.listed = self.declared if isinstance(self.declared, list) else []
         is_spelt_out = self.calls & {"str", "startswith", "endswith"} and "strip" not in self.calls
-        self.labels = set(self.listed) or self.compared.union(
-            () if is_spelt_out else self.loose_labels
-        )
+        loose = set() if is_spelt_out else self.loose_labels
+        self.labels = set(self.listed) or self.compared | loose
         self.notes: list[str] = []
         self._codes = pd.factorize(self.typed.to_numpy())[0]
         self._spellings = self.typed.iloc[np.unique(self._codes, return_index=True)[1]]

@@ -33,16 +33,13 @@ def read_dates(column: Column, kind: str) -> pd.Series:
 def guess_kind(column: Column, cells: pd.Series) -> str | None:
     """For a model that converts dates itself: pandas may swap, and takes 43835 for nanoseconds."""
     source, is_handed_over = column.model.source, "to_datetime" in column.calls
-    if not (
-        is_handed_over or (column.is_named and not column.marks and re.search(_CONVERTER, source))
-    ):
+    may_be_converted = column.is_named and not column.marks and re.search(_CONVERTER, source)
+    if not (is_handed_over or may_be_converted):
         return None
     formats = [] if cells.str.match(_ISO).all() else re.findall(_FORMAT, source)
     form = next((form for form in formats if _parse(cells, form).notna().any()), "")
     values, places = _parse(cells, form), _day_places(cells)
-    states_order = form or (
-        "dayfirst" in source and cells.str.extract(_NUMERIC).notna().any(axis=None)
-    )
+    states_order = form or ("dayfirst" in source and re.search(_NUMERIC, cells.iloc[0]))
     are_dates = values.notna().all() and not cells.str.match(_YEAR_OR_ZONED).any()
     if is_handed_over and are_dates and not (states_order or column.calls & {"unit", "str"}):
         return "date"

@@ -10,7 +10,8 @@ from mhlab.study.data_file.cells import read_grids
 from mhlab.study.data_file.column import Column
 from mhlab.study.data_file.header import find_header, under_header
 from mhlab.study.data_file.kinds import find_decimal, read_values
-from mhlab.study.data_file.rows import find_remarks, refuse_named_summaries, refuse_sums_and_means
+from mhlab.study.data_file.rows import find_remarks
+from mhlab.study.data_file.summaries import refuse_by_label, refuse_by_numbers
 from mhlab.study.data_file.vocabulary import Vocabulary, plain_name
 from mhlab.study.spec import DataSource
 
@@ -59,11 +60,13 @@ def read_table(source: DataSource, model: Vocabulary) -> tuple[pd.DataFrame, Rea
         except InputError as doubt:
             values[column.name], doubts[column] = column.by_line(column.cells.astype("str")), doubt
     table = pd.DataFrame(values)
+    gaps = table.isna()
+    has_odd_gap = gaps.loc[:, gaps.mean() < 1 / 2].any(axis=1)
     for column in columns:  # Summaries come first, since such a row causes other doubts.
         if column.name not in vouched and table[column.name].dtype == "str":
-            refuse_named_summaries(column.cells, body.index[-1], model.all_labels)
+            refuse_by_label(column.cells, has_odd_gap, model.all_labels)
     if next(filter(None, body.columns)) not in vouched:
-        refuse_sums_and_means(table.select_dtypes("number"), body, model.all_labels)
+        refuse_by_numbers(table.select_dtypes("number"), body, model.all_labels)
     for column, error in doubts.items():
         if column.is_named or column.declared or column.is_raw:
             raise error

@@ -109,9 +109,9 @@ class Vocabulary:
                 | ast.Call(args=[one, *_], keywords=[ast.keyword("categories", other), *_])
             ):
                 self._compare(one, other)
-            case ast.Call(ast.Attribute(ast.Name("np" | "numpy"), "where"), [one, *_]) | ast.Call(
-                ast.Attribute(one, "astype"), [ast.Name("bool")]
-            ):
+            case ast.Call(ast.Attribute(ast.Name("np" | "numpy"), "where"), [one, *_]):
+                self._compare(one, ast.Constant(True))
+            case ast.Call(ast.Attribute(one, "astype"), [ast.Name("bool")]):
                 self._compare(one, ast.Constant(True))
             case ast.Attribute(owner, method):
                 self.calls[self._subject(owner)].add(method)
