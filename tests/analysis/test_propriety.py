@@ -151,6 +151,22 @@ def test_a_centred_hierarchy_whose_spread_may_vanish(power, improper):
     assert finding.endswith("x[1] goes to 0") == improper
 
 
+def test_a_long_curved_ridge_of_little_mass_is_not_condemned():
+    """Pumps' failure rates under a gamma law, whose shape and rate may both go towards zero."""
+    failures = np.array([5, 1, 5, 14, 3, 19, 1, 1, 4, 22])
+    hours = np.array([94.3, 15.7, 62.9, 126, 5.24, 31.4, 1.05, 1.05, 2.1, 10.5])
+
+    def density(x):
+        a, b, rates = x[0], x[1], x[2:]
+        units = stats.gamma.logpdf(rates, a, scale=1 / b) + failures * np.log(rates) - rates * hours
+        return units.sum() - a - 0.9 * np.log(b) - b
+
+    support = make_support(12, [POSITIVE] * 12)
+    target = set_up(density, None, mhlab.Auto(), support, np.ones((1, 12))).target
+    draws = mhlab.sample(density, bounds=[POSITIVE] * 12, seed=0).draws
+    assert not any(find_improper(target, draws[:, first:]) for first in range(0, 1_400, 7))
+
+
 @pytest.mark.parametrize(("prior", "improper"), [(0.0, True), (0.25, False)])
 def test_a_simplex_with_an_empty_category(prior, improper):
     powers = np.array([9.0, 4, 0]) + prior - 1

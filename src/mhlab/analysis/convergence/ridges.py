@@ -22,7 +22,9 @@ _DEPTH_IF_STRAIGHT = 45.0  # A straight step misses the ridge's top a little.
 _LEVEL = 0.02  # A fall per step that Laplace's method cannot tell from none.
 _STEADY = 0.3  # The share by which two falls may differ, and be one trend.
 _GENTLE, _EASING = 0.5, 0.8  # A smaller fall, or ratio to the one before, may yet level off.
-_NEWTON_STEPS = 3  # At most, after each step. The first are short, and need fewer.
+# Newton's method goes on until it promises less than `_LEVEL`: a place short of the top would make
+# the next step's fall seem gentler than it is.
+_NEWTON_STEPS = 8
 _FLAT = 1e-6  # A curvature that may be rounding.
 _MAX_AXES, _MAX_SCALES = 2, 2
 _MAX_EVALUATIONS = 1_500  # In the first step, which is a few hundredths of a default run's.
@@ -57,7 +59,7 @@ def endless_ridge(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
     places, zeros = np.tile(base, (len(frames), 1)), np.zeros((len(frames), 1))
     ridges = _Ridges(places, _FIRST_STEP * frames[:, 0], frames[:, 1:], zeros[:, 0], zeros)
     for taken in range(1, _STEPS + 1):
-        ridges, promised = _step(target, ridges, top, min(taken, _NEWTON_STEPS))
+        ridges, promised = _step(target, ridges, top, _NEWTON_STEPS if taken > 1 else 1)
         last, blurred = ridges.log_masses[:, -1], _blurred(ridges)
         # The chains themselves may have gone that far. It is enough that the mass still grows.
         endless, go_on = blurred & (last > 0), ~blurred & (last + promised > -_DEPTH)
@@ -99,6 +101,8 @@ def _step(target: Target, ridges: _Ridges, top: float, newtons: int) -> tuple[_R
     for _ in range(newtons):
         newton = _newton(target, places, across)
         places, across, log_widths = newton.places, newton.across, log_widths + newton.log_growth
+        if (newton.promised < _LEVEL).all() and (abs(newton.log_growth) < _LEVEL).all():
+            break
     log_masses = np.column_stack([ridges.log_masses, newton.began_at - top + log_widths])
     steps = _GROWTH * (places - ridges.places)
     return _Ridges(places, steps, across, log_widths + np.log(_GROWTH), log_masses), newton.promised
