@@ -35,6 +35,14 @@ def test_the_figures_are_those_of_arviz(shape):
         assert ess_of_mean(chains) == pytest.approx(expected["ess_mean"])
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_whole_numbers_tie_on_both_sides_of_their_median(seed):
+    counts = np.random.default_rng(seed).poisson([[6.0], [6], [6], [7]], (4, 500)).astype(float)
+    counts[3] = np.round(6 + 1.5 * (counts[3] - 7))
+    r_hat = summarise(counts[..., None], ["n"])["r_hat"].item()
+    assert r_hat == pytest.approx(array_stats.rhat(counts), rel=1e-12)
+
+
 def test_a_printed_summary_shows_r_hat_and_ess():
     table = summarise(DRAWS * 1234.5678, ["a_parameter_with_a_long_name"])
     with pd.option_context("display.max_columns", 6, "display.width", 80):

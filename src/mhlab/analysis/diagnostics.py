@@ -109,7 +109,7 @@ def summarise(
     measured = mixing.Mixing(columns["r_hat"], columns["ess_bulk"], columns["ess_tail"])
     columns["stuck"] = np.pad(verdict.stuck, derived)
     columns["runaway"] = np.pad(verdict.runaway, derived)
-    columns["converged"] = verdict.by_quantity(measured.enough)
+    columns["converged"] = verdict.by_quantity(measured.passes())
     table = Summary(columns, index=pd.Index(names, name="parameter"))
     table.attrs["interval"] = [_quantile_name(end) for end in ends]
     return table

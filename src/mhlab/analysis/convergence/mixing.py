@@ -35,9 +35,8 @@ class Mixing:
     def ess(self) -> Floats:
         return np.minimum(self.ess_bulk, self.ess_tail)
 
-    @property
-    def enough(self) -> Flags:
-        return (self.r_hat <= MAX_R_HAT) & (self.ess >= MIN_ESS)
+    def passes(self, min_ess: float = MIN_ESS) -> Flags:
+        return (self.r_hat <= MAX_R_HAT) & (self.ess >= min_ess)
 
 
 def in_blocks(draws: Floats) -> Iterator[Floats]:
@@ -48,11 +47,12 @@ def in_blocks(draws: Floats) -> Iterator[Floats]:
 
 
 def standardised(chains: Floats) -> tuple[Floats, Floats]:
-    """Within -1 to 1, where squares neither overflow nor vanish; and the scale that it took."""
+    """Within -2 to 2, where squares neither overflow nor vanish; and the scale that it took."""
     ends, count = np.sort(chains[..., -1]), chains.shape[1]
     offsets = chains - ((ends[:, (count - 1) // 2] + ends[:, count // 2]) / 2)[:, None, None]
-    scale = np.abs(offsets).max(axis=(1, 2))
-    return np.ascontiguousarray(offsets / np.where(scale, scale, 1.0)[:, None, None]), scale
+    # A power of two rounds nothing, so equal distances from the median stay equal.
+    scale = np.ldexp(0.5, np.frexp(np.abs(offsets).max(axis=(1, 2)))[1])
+    return np.ascontiguousarray(offsets / scale[:, None, None]), scale
 
 
 def quantiles(chains: Floats, shares: tuple[float, ...]) -> Floats:
@@ -73,7 +73,8 @@ def autocovariance(chains: Floats) -> Floats:
     return np.ascontiguousarray(np.fft.irfft(power, size)[:, :length] / length)
 
 
-def _halves(chains: Floats) -> Floats:
+def split(chains: Floats) -> Floats:
+    """Each chain in halves."""
     half = chains.shape[2] // 2
     if chains.shape[2] % 2:
         chains = np.delete(chains, half, axis=2)
@@ -116,11 +117,8 @@ def _geyer(centred: Floats, between: Floats, known: Floats, iats: Floats) -> Non
 
 def ess_of_halves(halves: Floats) -> Floats:
     means, size = halves.mean(axis=2), halves[0].size
-    centred, between, iats = (
-        halves - means[..., None],
-        means.var(axis=1, ddof=1),
-        np.empty(len(means)),
-    )
+    centred, between = halves - means[..., None], means.var(axis=1, ddof=1)
+    iats = np.empty(len(means))
     _geyer(centred, between, np.empty((len(means), 0)), iats)
     if (slow := np.isnan(iats)).any():
         _geyer(centred[slow], between[slow], autocovariance(centred[slow]), rest := iats[slow])
@@ -130,7 +128,7 @@ def ess_of_halves(halves: Floats) -> Floats:
 
 def _r_hat(halves: Floats) -> Floats:
     if halves.shape[1] == 2:  # A lone chain is compared with itself, in quarters.
-        halves = _halves(halves)
+        halves = split(halves)
     length, means = halves.shape[2], halves.mean(axis=2)
     within = (np.vecdot(halves, halves) - length * means**2).mean(axis=1) / (length - 1)
     return np.sqrt(means.var(axis=1, ddof=1) / np.maximum(within, 0) + 1 - 1 / length)
@@ -180,7 +178,7 @@ def ess_of_means(values: Floats) -> Floats:
     """Of standardised values."""
     known, ess = _measurable(values), np.full(len(values), np.nan)
     if known.any():
-        ess[known] = ess_of_halves(_halves(values[known]))
+        ess[known] = ess_of_halves(split(values[known]))
     return ess
 
 
@@ -190,7 +188,7 @@ def measure(values: Floats) -> Mixing:
     r_hat, ess_bulk, ess_tail = np.full((3, len(values)), np.nan)
     if known.any():
         values = values[known]
-        halves = _halves(values)
+        halves = split(values)
         scores, folded = _normal_scores(halves)
         # Two values at one distance from the median have no folded R-hat.
         r_hat[known] = np.fmax(_r_hat(scores), _r_hat(folded))
