@@ -148,9 +148,50 @@ def prior_with_a_far_mode():
     return Case(model, np.log(stats.norm.pdf(5, 6, np.hypot(1, 0.5)) ** 2 / 2), needs_chains=True)
 
 
-MIXTURES = [spike_and_slab, prior_with_a_far_mode]
+def narrow_far_part(centre=50.0, sd=1e-6, size=1, needs_chains=False):
+    """Half of the prior lies where the other half has no mass, and the likelihood none either."""
+
+    def log_prior(mu):
+        return np.logaddexp(stats.norm.logpdf(mu).sum(), stats.norm.logpdf(mu, centre, sd).sum())
+
+    model = mhlab.Model({"mu": {"size": size}}, log_prior, lambda mu: stats.norm.logpdf(1, mu))
+    return Case(model, size * stats.norm.logpdf(1, 0, 2**0.5) - np.log(2), needs_chains)
+
+
+def far_part_at_no_round_number():
+    return narrow_far_part(-100 * np.pi, 0.02)
+
+
+def far_part_of_a_whole_vector():
+    return narrow_far_part(700.0, 0.01, 3, needs_chains=True)
+
+
+def narrow_part_of_a_positive_parameter():
+    def log_prior(rate):
+        return np.logaddexp(-rate, stats.norm.logpdf(rate, 250, 1e-3))
+
+    model = mhlab.Model({"rate": POSITIVE}, log_prior, lambda rate: stats.poisson.logpmf(2, rate))
+    return Case(model, np.log(1 / 8 / 2))
+
+
+def vague_centre_of_a_tight_population():
+    """At most of the centres, the log density of the posterior's units is about -1e12."""
+    y = np.array([0.3, -0.2, 0.6])
+    model = mhlab.Model(
+        {"mu": {}, "level": {"size": 3}},
+        lambda mu: stats.norm.logpdf(mu, 0, 1e6),
+        lambda level: stats.norm.logpdf(y, level),
+        log_population=lambda mu, level: stats.norm.logpdf(level, mu),
+    )
+    spread = stats.norm.logpdf(y, y.mean(), 2**0.5).sum() + np.log(2 * np.pi * 2 / 3) / 2
+    return Case(model, spread + stats.norm.logpdf(0, 0, 1e6))
+
+
+MIXTURES = [spike_and_slab, prior_with_a_far_mode, narrow_far_part, far_part_at_no_round_number]
+MIXTURES += [far_part_of_a_whole_vector, narrow_part_of_a_positive_parameter]
 MAIN = [regression, two_modes, hierarchy, cut_by_a_bound]
 OTHERS = [pumps, cut_by_an_order, cut_by_a_constraint, cut_population, counts_and_shares]
+OTHERS += [vague_centre_of_a_tight_population]
 
 
 def estimate(case, seed):
@@ -159,8 +200,8 @@ def estimate(case, seed):
 
 @pytest.mark.parametrize("make", MAIN + OTHERS + MIXTURES)
 def test_the_evidence_is_the_exact_one(make, monkeypatch):
-    calls, draws = [], prior.PriorDraws.__call__
-    monkeypatch.setattr(prior.PriorDraws, "__call__", lambda self: calls.append(1) or draws(self))
+    calls, run = [], prior.PriorSampler.run
+    monkeypatch.setattr(prior.PriorSampler, "run", lambda self: calls.append(1) or run(self))
     found = estimate(case := make(), seed=1)
     assert abs(found.log - case.exact) < 4.5 * found.se
     assert found.se < 0.05  # So a forgotten half of a prior would fail.

@@ -1,11 +1,15 @@
 """The search for infinite mass, from draws that stay on the peak as a chain's may."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import special, stats
+from scipy.integrate import solve_ivp
 
 import mhlab
 from mhlab.analysis.convergence.propriety import find_improper
+from mhlab.compiler.routine import Sizes, interpreted
 from mhlab.model.support import Block, make_support
 from mhlab.sampler.setup import set_up
 
@@ -192,6 +196,26 @@ def test_a_slow_model_is_asked_little_and_not_far_out():
     assert found(density, NOISE) == ""
     assert np.abs(asked).max() < 20
     assert len(asked) < 200
+
+
+def test_scipy_s_solver_is_not_sent_far_out_where_it_might_never_return():
+    times = np.linspace(0, 3, 12)
+
+    def density(x):
+        def slope(t, y):
+            return -np.arcsinh(np.exp(x[0]) * y)
+
+        path = solve_ivp(slope, (0, 3), np.exp(x[1:]), t_eval=times).y[0]
+        return -50 * np.sum((path - np.exp(-times)) ** 2) - np.log1p(x**2).sum()
+
+    draws = 0.1 * NOISE[..., :2]
+    target = set_up(density, None, mhlab.Auto(), make_support(2), draws[0, :1]).target
+    assert target.code.compiled
+    asked = []
+    plain = interpreted(lambda x, _noise: (asked.append(x) or 0.0, None), Sizes(2))
+    target.code = replace(target.code, plain=plain)
+    assert find_improper(target, draws) == ""
+    assert not asked
 
 
 def test_an_integer_between_bounds_is_never_taken_for_a_ridge():

@@ -3,8 +3,14 @@
 import warnings
 from typing import Any
 
-from mhlab.analysis.evidence.prior import Prior, refuse_if_flat, refuse_if_improper
-from mhlab.errors import ConvergenceWarning, InputError
+from mhlab.analysis.convergence.propriety import find_improper
+from mhlab.analysis.evidence.prior import (
+    Prior,
+    refuse_if_improper,
+    unconstrained_target,
+    why_improper,
+)
+from mhlab.errors import ConvergenceWarning, InputError, SlowModelWarning
 from mhlab.library.run import Run
 from mhlab.library.sampling import sample
 from mhlab.model.definition import Model
@@ -34,11 +40,13 @@ def sample_prior(
     if not isinstance(model, Model):
         raise InputError(f"sample_prior needs a mhlab.Model with a log_prior, not {model!r}.")
     prior = Prior.of(model.bind(data, constraints, space))
-    if start is None:
-        refuse_if_flat(prior, prior.start({}, generator(0)))
+    if start is None:  # Chains would take long to find a parameter that the prior leaves out.
+        point = prior.start({}, generator(0))
+        with warnings.catch_warnings(action="ignore", category=SlowModelWarning):  # Said below.
+            refuse_if_improper(find_improper(unconstrained_target(prior, point), point[None, None]))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         run = sample(prior, proposal, start, **options)
-    refuse_if_improper(run.verdict)
+    refuse_if_improper(why_improper(run.verdict))
     if not run.converged:
         warnings.warn(run.verdict.message, run.verdict.warning, stacklevel=2)
     return run

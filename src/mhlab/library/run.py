@@ -168,15 +168,13 @@ class Run(Quantities):
                 a `log_density`.
         """
         from mhlab.analysis.evidence.marginal_likelihood import evidence
-        from mhlab.analysis.evidence.prior import PriorDraws
 
         model = self._unchanged_model("find the evidence of")
         target = self._progress.setup.target if self._progress else None
         if not self.converged:
             raise InputError(f"There is no evidence from this run. {self.verdict.message}")
-        prior = PriorDraws(model, self.draws, self.seed)
         with warnings.catch_warnings(action="ignore", category=SlowModelWarning):  # Said before.
-            return evidence(model, self.draws, self.seed, prior, self.modes, target)
+            return evidence(model, self.draws, self.seed, self.modes, target)
 
     def loo(self) -> "pd.DataFrame":
         """Per observation: elpd, p_loo and Pareto k. `mhlab.compare` gives the totals."""

@@ -4,13 +4,14 @@ import hashlib
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mhlab.analysis.checks.bands import curve_bands
-from mhlab.analysis.evidence.prior import PriorDraws
+from mhlab.analysis.evidence.prior import PriorSampler
 from mhlab.arrays import Floats
 from mhlab.errors import InputError, SlowModelWarning
 from mhlab.model.binding import BoundModel
@@ -74,7 +75,6 @@ class _Assessor:
             model.derived(self._point) if has_derived else Derived(None, (), self._point)
         )
         self._names = (*model.names, *self._derived.names)
-        self._prior_draws = PriorDraws(model, self._draws, seed)
         self._checks_rng, self._curves_rng, self._prior_rng = np.random.default_rng(seed).spawn(3)
 
     def loo(self) -> dict[str, Any]:
@@ -121,8 +121,13 @@ class _Assessor:
         return {"curves": bands.curves, "curve_data": bands.points}
 
     def prior(self) -> dict[str, Any]:
+        return self._prior
+
+    @cached_property
+    def _prior(self) -> dict[str, Any]:
         try:
-            points = spread(self._prior_draws(), _PRIOR_DRAWS)
+            chain = PriorSampler(self._model, self._draws, self._seed).run()
+            points = spread(chain.recording.draws, _PRIOR_DRAWS)
             (rows,) = self._derived.append_to(points[None], [self._prior_rng])
         except InputError as error:
             return {"prior_note": str(error)}

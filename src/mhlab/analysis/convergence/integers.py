@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mhlab.analysis.convergence.propriety import surface_of
 from mhlab.arrays import Floats
 from mhlab.model.surface import Surface
 from mhlab.model.target import Target
@@ -31,9 +32,8 @@ def may_keep_a_value(target: Target, draws: Floats) -> tuple[str, ...]:
     unmoved = allowed & (draws[:, -1] == point).all(axis=0)
     unmoved[unmoved] = (draws[..., unmoved] == point[unmoved]).all(axis=(0, 1))
     if unmoved.any():
-        free = target.on_scale(unconstrained=True)
         with np.errstate(all="ignore"):
-            for other in _weighty_values(Surface(free, free.evaluator(1), np.zeros(1)), point):
+            for other in _weighty_values(surface_of(target), point):
                 allowed &= ~unmoved | (other == point)
     return tuple(support.names[index] for index in np.flatnonzero(allowed))
 

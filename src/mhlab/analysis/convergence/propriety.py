@@ -10,6 +10,7 @@ from mhlab.analysis.convergence.mixing import Flags
 from mhlab.analysis.convergence.ridges import endless_ridge
 from mhlab.arrays import Floats
 from mhlab.model.support import Support
+from mhlab.model.surface import Surface
 from mhlab.model.target import Target
 
 # How far out a line is tried, as the log of a factor: on the distance in sds, or on the distance to
@@ -33,10 +34,17 @@ _MAX_DIMENSION_FOR_AXES = 50
 _SAMPLE = 256  # Draws, which give an sd within a tenth.
 
 
+def surface_of(target: Target, unconstrained: bool = True) -> Surface:
+    """Far out a failure means zero, so Python is not asked again. An ODE's solver might not end."""
+    if target.support.unconstrained != unconstrained:
+        target = target.on_scale(unconstrained)
+    return Surface(target, target.evaluator(1), np.zeros(1))
+
+
 def find_improper(target: Target, draws: Floats) -> str:
     """Why the posterior is improper, as a clause, or nothing. From (chain, draw, parameter)."""
-    free = target if target.support.unconstrained else target.on_scale(unconstrained=True)
-    support = free.support
+    surface = surface_of(target)
+    support = surface.target.support
     chosen = np.arange(_SAMPLE) * draws[..., 0].size // _SAMPLE
     with np.errstate(all="ignore"):
         states = support.to_state(draws[np.divmod(chosen, draws.shape[1])])
@@ -50,9 +58,9 @@ def find_improper(target: Target, draws: Floats) -> str:
         # An integer between two bounds has no tail, and its steps would mislead Laplace's method.
         axes = _principal_axes(states, ~(support.rounded & support.two_sided))
         base = _clear_of_bounds(support, typical) if support.logarithmic.any() else typical
-        way = _endless_line(free, base, sds, axes[:_MAX_AXES])
+        way = _endless_line(surface, base, sds, axes[:_MAX_AXES])
         if way is None and len(axes):
-            way = endless_ridge(free, typical, sds, axes)
+            way = endless_ridge(surface, typical, sds, axes)
         return (
             "" if way is None else _describe(support, base, way / np.abs(way / sds).max(), states)
         )
@@ -69,16 +77,16 @@ def _describe(support: Support, base: Floats, way: Floats, states: Floats) -> st
     return f"its density falls too slowly as {goals}"
 
 
-def _blurred(support: Support, states: Floats, points: Floats) -> Flags:
+def _blurred(support: Support, states: Floats) -> Flags:
     """Per coordinate: it is too near a bound for its parameter to be told from that."""
     exact = support.logarithmic & ~support.rounded  # A whole number is rounded on purpose.
-    return exact & ~(np.abs(support.to_state(points) - states) <= _RESOLUTION)
+    return exact & ~(np.abs(support.to_state(support.to_points(states)) - states) <= _RESOLUTION)
 
 
 def _clear_of_bounds(support: Support, state: Floats) -> Floats:
     """Draws pile up at a pole, where they leave no room to see the density's trend."""
     ends = state + np.outer([-1, 1], _ROOM * support.logarithmic)
-    below, above = _blurred(support, ends, support.to_points(ends))
+    below, above = _blurred(support, ends)
     return state + 1.6 * _ROOM * np.select([below & ~above, above & ~below], [1, -1])
 
 
@@ -97,9 +105,9 @@ def _principal_axes(whole_states: Floats, moving: Flags) -> Floats:
     return np.empty((0, moving.size))
 
 
-def _endless_line(target: Target, base: Floats, sds: Floats, axes: Floats) -> Floats | None:
+def _endless_line(surface: Surface, base: Floats, sds: Floats, axes: Floats) -> Floats | None:
     """If the mass along one line through a typical draw is infinite, so is the whole."""
-    logarithmic = target.support.logarithmic
+    logarithmic, compiled = surface.target.support.logarithmic, surface.target.code.compiled
     tried = np.lexsort((-sds, ~logarithmic))[: min(_MAX_LINES, _MAX_NUMBERS // len(base))]
     lines = np.zeros((len(tried), len(base)))
     lines[np.arange(len(tried)), tried] = np.where(logarithmic, 1.0, 2 * sds)[tried]
@@ -108,15 +116,15 @@ def _endless_line(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
     lines = np.concatenate([lines, -lines])
     logs = (lines @ logarithmic != 0)[:, None]
     distances = np.where(logs, _RUNGS, np.exp(_RUNGS))
-    depth = _DEPTH if target.code.compiled else _DEPTH_IF_COSTLY
-    top = target.probe(base[None])[0][0]
+    depth = _DEPTH if compiled else _DEPTH_IF_COSTLY
+    top = surface.at_one(base)
 
     # The log of the mass per unit of `_RUNGS`, or NaN where it is not known.
     heights = np.full(distances.shape, np.nan)
     alive = np.arange(len(lines))
-    for rungs in _ROUNDS[target.code.compiled]:
+    for rungs in _ROUNDS[compiled]:
         states = base + distances[alive, rungs, None] * lines[alive, None]
-        heights[alive, rungs] = _log_targets(target, states) - top + ~logs[alive] * _RUNGS[rungs]
+        heights[alive, rungs] = _log_targets(surface, states) - top + ~logs[alive] * _RUNGS[rungs]
         alive = alive[np.fmin.reduce(heights[alive], axis=1, initial=0) > -depth]
         if not alive.size:
             break
@@ -126,7 +134,7 @@ def _endless_line(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
     falls = (heights <= -depth).argmax(axis=1)
     bounded = np.flatnonzero(heights[np.arange(len(lines)), falls] == -np.inf)
     for line in sorted(bounded, key=lambda line: -falls[line])[:_MAX_BOUNDARIES]:
-        if _ends_in_overflow(target, base, base + distances[line, falls[line]] * lines[line], top):
+        if _ends_in_overflow(surface, base, base + distances[line, falls[line]] * lines[line], top):
             return np.asarray(lines[line])
     return None
 
@@ -145,19 +153,19 @@ def _too_slow(heights: Floats) -> Flags:
     return steady & thin & (last[:, 0] >= _CLOSE_RUNGS)
 
 
-def _log_targets(target: Target, states: Floats) -> Floats:
-    """A failure means zero. NaN where floats cannot hold a state, or tell it from a bound."""
-    rows = states.reshape(-1, states.shape[-1])
-    values, points, _ = target.probe(rows)
-    values[~(values < np.inf)] = -np.inf
+def _log_targets(surface: Surface, states: Floats) -> Floats:
+    """NaN where floats cannot hold a state, or tell it from a bound."""
+    rows, support = states.reshape(-1, states.shape[-1]), surface.target.support
+    values = surface(rows)
     values[~np.isfinite(rows).all(axis=1)] = np.nan
-    if target.support.logarithmic.any():
-        values[_blurred(target.support, rows, points).any(axis=1)] = np.nan
+    if support.logarithmic.any():
+        values[_blurred(support, rows).any(axis=1)] = np.nan
     return values.reshape(states.shape[:-1])
 
 
-def _ends_in_overflow(target: Target, base: Floats, outside: Floats, top: float) -> bool:
+def _ends_in_overflow(surface: Surface, base: Floats, outside: Floats, top: float) -> bool:
     """Whether a high, flat tail is cut short only by an overflow, as in log(1 + exp(710))."""
+    target = surface.target
 
     def overflows(state: Floats) -> bool:
         point, plain = target.support.to_points(state[None]), target.code.plain
@@ -167,14 +175,14 @@ def _ends_in_overflow(target: Target, base: Floats, outside: Floats, top: float)
                 plain(point)
         return bool(plain.errors) and isinstance(plain.errors.pop(), FloatingPointError)
 
-    if not overflows(outside):
+    if target.code.fast.approximate or not overflows(outside):
         return False
     inside = base
     for _ in range(50):
         middle = (inside + outside) / 2
-        height = target.probe(middle[None])[0][0]
+        height = surface.at_one(middle)
         if -np.inf < height <= top + _MATTERS:
             return False
         inside, outside = (middle, outside) if np.isfinite(height) else (inside, middle)
-    early, late = target.probe(np.array([(3 * base + inside) / 4, inside]))[0]
+    early, late = surface(np.array([(3 * base + inside) / 4, inside]))
     return late > early - 0.5 and overflows(outside) and not overflows(inside)

@@ -11,7 +11,7 @@ import numpy as np
 
 from mhlab.analysis.convergence.mixing import Flags
 from mhlab.arrays import Floats
-from mhlab.model.target import Target
+from mhlab.model.surface import Surface
 
 _FIRST_STEP = 12  # In sds: enough to be done with a normal posterior at once.
 # Steps grow fourfold, but by no more than 3.5 on a log scale. A ridge is left where floats cannot
@@ -50,16 +50,16 @@ class _Ridges(NamedTuple):
     log_masses: Floats  # A column for each step so far.
 
 
-def endless_ridge(target: Target, base: Floats, sds: Floats, axes: Floats) -> Floats | None:
+def endless_ridge(surface: Surface, base: Floats, sds: Floats, axes: Floats) -> Floats | None:
     """The way of one that holds infinite mass. `axes` are the draws' principal ones, as rows."""
-    logarithmic, top = target.support.logarithmic, target.probe(base[None])[0][0]
-    frames = _frames(target, base, top, sds, axes)
-    if not len(frames):
+    logarithmic, top = surface.target.support.logarithmic, surface.at_one(base)
+    frames = _frames(surface, base, top, sds, axes)
+    if top == -np.inf or not len(frames):
         return None
     places, zeros = np.tile(base, (len(frames), 1)), np.zeros((len(frames), 1))
     ridges = _Ridges(places, _FIRST_STEP * frames[:, 0], frames[:, 1:], zeros[:, 0], zeros)
     for taken in range(1, _STEPS + 1):
-        ridges, promised = _step(target, ridges, top, _NEWTON_STEPS if taken > 1 else 1)
+        ridges, promised = _step(surface, ridges, top, _NEWTON_STEPS if taken > 1 else 1)
         last, blurred = ridges.log_masses[:, -1], _blurred(ridges)
         # The chains themselves may have gone that far. It is enough that the mass still grows.
         endless, go_on = blurred & (last > 0), ~blurred & (last + promised > -_DEPTH)
@@ -79,27 +79,27 @@ def endless_ridge(target: Target, base: Floats, sds: Floats, axes: Floats) -> Fl
     return None
 
 
-def _frames(target: Target, base: Floats, top: float, sds: Floats, axes: Floats) -> Floats:
+def _frames(surface: Surface, base: Floats, top: float, sds: Floats, axes: Floats) -> Floats:
     """Each is a way out, and then the ways across it. A funnel is far from straight, so a log
     scale is always followed, but an axis only if a straight step along it stays high."""
-    logarithmic, size, moving = target.support.logarithmic, len(axes), axes.any(axis=0)
+    logarithmic, size, moving = surface.target.support.logarithmic, len(axes), axes.any(axis=0)
     coordinates, is_scale = np.diag(sds)[moving], logarithmic[moving]
     scales = np.flatnonzero(is_scale)[np.argsort(-sds[moving][is_scale])][:_MAX_SCALES]
     frames = [sign * np.roll(coordinates, -i, axis=0) for i in scales for sign in (1, -1)]
     straight = [sign * np.roll(axes, -i, axis=0) for sign in (1, -1) for i in range(_MAX_AXES)]
     steps = _FIRST_STEP * np.array(straight)[:, 0]
-    heights = target.probe(base + steps / _shrink(steps, logarithmic)[:, None])[0]
+    heights = surface(base + steps / _shrink(steps, logarithmic)[:, None])
     frames = [*compress(straight, heights > top - _DEPTH_IF_STRAIGHT), *frames]
     return np.array(frames[: 2 * _MAX_EVALUATIONS // (size * (size + 1))])
 
 
-def _step(target: Target, ridges: _Ridges, top: float, newtons: int) -> tuple[_Ridges, Floats]:
+def _step(surface: Surface, ridges: _Ridges, top: float, newtons: int) -> tuple[_Ridges, Floats]:
     """Along each ridge, and back to its top. Also gives the rise that is still promised."""
-    shrink = _shrink(ridges.steps, target.support.logarithmic)
+    shrink = _shrink(ridges.steps, surface.target.support.logarithmic)
     places, across = ridges.places + ridges.steps / shrink[:, None], ridges.across
     log_widths = ridges.log_widths - np.log(shrink)
     for _ in range(newtons):
-        newton = _newton(target, places, across)
+        newton = _newton(surface, places, across)
         places, across, log_widths = newton.places, newton.across, log_widths + newton.log_growth
         if (newton.promised < _LEVEL).all() and (abs(newton.log_growth) < _LEVEL).all():
             break
@@ -119,12 +119,12 @@ def _shrink(steps: Floats, logarithmic: Flags) -> Floats:
     return np.asarray((np.abs(steps) * logarithmic).max(axis=1, initial=_LOG_STEP) / _LOG_STEP)
 
 
-def _newton(target: Target, places: Floats, across: Floats) -> _Newton:
+def _newton(surface: Surface, places: Floats, across: Floats) -> _Newton:
     count, ways, size = across.shape
     first, second = np.triu_indices(ways, 1)
     offsets = [0 * across[:, :1], across, -across, across[:, first] + across[:, second]]
     states = places[:, None] + np.concatenate(offsets, axis=1)
-    values = target.probe(states.reshape(-1, size))[0].reshape(count, -1)
+    values = surface(states.reshape(-1, size)).reshape(count, -1)
     here, known = values[:, 0], np.isfinite(values.sum(axis=1, keepdims=True))
     rises = np.where(known, values - here[:, None], 0.0)
     _, ahead, behind, diagonal = np.split(rises, [1, 1 + ways, 1 + 2 * ways], axis=1)
@@ -138,7 +138,7 @@ def _newton(target: Target, places: Floats, across: Floats) -> _Newton:
     across = turns.transpose(0, 2, 1) @ across
     tops = places + np.einsum("ij,ijk->ik", shifts, across)
     return _Newton(
-        np.where(here < np.inf, here, -np.inf),
+        here,
         (gradients * shifts).sum(axis=1) / 2,
         tops,
         across * widths[..., None],

@@ -1,25 +1,28 @@
 """A model without its likelihood, and draws from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from mhlab.analysis.convergence.propriety import find_improper
-from mhlab.analysis.convergence.verdict import FEW_DRAWS, IMPROPER, Verdict
+from mhlab.analysis.convergence.propriety import find_improper, surface_of
+from mhlab.analysis.convergence.verdict import DISAGREEMENT, FEW_DRAWS, IMPROPER, Verdict
+from mhlab.analysis.evidence.peaks import find_peaks
 from mhlab.analysis.running.job import Job, Progress
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.model.binding import BoundModel
 from mhlab.model.derived import Derived
 from mhlab.model.replicates import Replicates
+from mhlab.model.target import Target
 from mhlab.proposals.auto.proposal import Auto
 
-# A third of a default run is enough for most priors. The others get a whole one more.
-_LENGTHS = {"chains": 4, "steps": 3_000, "burn_in": 600, "thin": 1}
-_MORE_STEPS = 10_000
-_FAR = 1e100  # No proper prior is as high there as at a typical point.
+# One short chain is enough for most priors, since the search for modes is not the chain's own.
+# The bridge fits a covariance, so it needs more draws as the parameters grow in number.
+_BURN_IN, _DRAWS_PER_PARAMETER, _DRAWS = 300, 200, (2_400, 10_000)
+_MORE_STEPS = (8_000, 32_000)  # While it is short of draws.
+_GLANCE = 50  # Draws of the posterior, which give the prior's integrals their first scales.
 
 
 def _flat() -> float:
@@ -49,61 +52,57 @@ class Prior(BoundModel):
         return self.whole.replicates(point)  # It is the likelihood that tells the outcomes.
 
 
-def refuse_if_flat(prior: Prior, point: Floats) -> None:
-    """A parameter that was left out of the prior. Chains would take long to find that out."""
-
-    def is_level(column: int, far: float) -> bool:
-        moved = point.copy()
-        moved[column] = far
-        try:
-            return not prior.support.objection(moved) and prior.density_call(moved) == here
-        except InputError:
-            return False
-
-    here = prior.density_call(point)
-    for variable in prior.variables:
-        columns = variable.columns
-        if columns and (is_level(columns[0], -_FAR) or is_level(columns[-1], _FAR)):
-            raise _improper(f"it is flat in {variable.name} out to infinity")
+def unconstrained_target(model: BoundModel, point: Floats) -> Target:
+    return Target(model.log_density, model.data, model.support.on_scale(True), [point])
 
 
-def refuse_if_improper(verdict: Verdict) -> None:
-    """For a verdict on a prior's chains."""
-    if verdict.reason == IMPROPER:
-        raise _improper(verdict.finding.partition(": ")[2])
+def refuse_if_improper(why: str) -> None:
+    """`why` is as `find_improper` gives it."""
+    if why:
+        raise InputError(
+            f"The prior is improper, or too nearly so for floats: {why}. Give each parameter a "
+            "proper prior."
+        )
 
 
-def _improper(why: str) -> InputError:
-    return InputError(
-        f"The prior is improper, or too nearly so for floats: {why}. Give each parameter a proper "
-        "prior."
-    )
+def why_improper(verdict: Verdict) -> str:
+    """The same, from a verdict on a prior's chains."""
+    return verdict.finding.partition(": ")[2] if verdict.reason == IMPROPER else ""
 
 
-class PriorDraws:
-    """They are made on first use, since several checks may need them and often none does."""
+class PriorSampler:
+    """A model's prior, explored from where its posterior lies."""
 
     def __init__(self, model: BoundModel, posterior: Floats, seed: int) -> None:
-        self._model, self._posterior, self._seed = model, posterior, seed
-
-    def __call__(self) -> Floats:
-        """(chain, draw, parameter). Raises InputError if they cannot be trusted."""
-        verdict = self._chains.verdict()
-        refuse_if_improper(verdict)
-        if not verdict.converged:
-            raise InputError(f"The prior's chains have not converged, because {verdict.finding}.")
-        return self._chains.recording.draws
+        self.prior = Prior.of(model)
+        self.points = posterior[0, :: 1 + posterior.shape[1] // _GLANCE]
+        steps = _BURN_IN + int(np.clip(_DRAWS_PER_PARAMETER * posterior.shape[2], *_DRAWS))
+        length = {"steps": steps, "burn_in": _BURN_IN, "thin": 1, "chains": 1}
+        # With another seed, it shares no random numbers with the posterior's chains.
+        self._job = Job(
+            self.prior, Auto(), self.points[-1:], **length, seed=seed + 1, threads=1, progress=False
+        )
+        self._setup, self._posterior = self._job.set_up(), posterior
+        self.target = self._setup.target  # On the unconstrained scale.
 
     @cached_property
-    def _chains(self) -> Progress:
-        prior = Prior.of(self._model)
-        starts = self._posterior[np.arange(_LENGTHS["chains"]) % len(self._posterior), -1]
-        refuse_if_flat(prior, starts[0])
-        seed = self._seed + 1  # So that they share no random numbers with the posterior's.
-        job = Job(prior, Auto(), starts, seed=seed, threads=1, progress=False, **_LENGTHS)
-        setup = job.set_up()
-        why = find_improper(setup.target, self._posterior)
-        if why:
-            raise _improper(why)
-        chains = job.run(setup, Derived(None, (), starts[0]))
-        return chains.extended(_MORE_STEPS) if chains.verdict().reason == FEW_DRAWS else chains
+    def peaks(self) -> Floats:
+        """Points at which the prior is high, in each part of a mixture."""
+        points = find_peaks(self.prior, surface_of(self.target, unconstrained=False), self.points)
+        with np.errstate(all="ignore"):
+            return points[surface_of(self.target)(self.target.support.to_state(points)) > -np.inf]
+
+    def run(self) -> Progress:
+        """Raises InputError if its draws cannot be trusted."""
+        refuse_if_improper(find_improper(self.target, self._posterior))
+        starts = [*self._setup.starts, *map(self._setup.kernel.start, self.peaks)]
+        setup = replace(self._setup, starts=starts)  # The search for modes begins at each.
+        chain = self._job.run(setup, Derived(None, (), self.points[-1]))
+        for steps in _MORE_STEPS:
+            if chain.verdict().reason in (FEW_DRAWS, DISAGREEMENT):
+                chain = chain.extended(steps)
+        verdict = chain.verdict()
+        refuse_if_improper(why_improper(verdict))
+        if not verdict.converged:
+            raise InputError(f"The prior's chain has not converged, because {verdict.finding}.")
+        return chain

@@ -17,7 +17,7 @@ _MAX_PEAKS, _ZOOMS = 200, 20
 
 def log_values(target: Target, states: Floats) -> tuple[Floats, Floats]:
     """The log target and the parameter. The search goes far out, where any failure means zero."""
-    log_targets, points, _ = target.probe(states.reshape(-1, 1))
+    log_targets, points, _ = target.for_absurd_points().probe(states.reshape(-1, 1))
     usable = np.abs(log_targets) < np.inf
     values = np.where(usable, log_targets, -np.inf), np.where(usable, points[:, 0], 0.0)
     return values[0].reshape(states.shape), values[1].reshape(states.shape)
