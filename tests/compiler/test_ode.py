@@ -249,3 +249,11 @@ def test_what_stays_in_python_is_named():
     model = by_solve_ivp(events=lambda t, z, *_: z[0] - 9)
     with pytest.warns(mhlab.SlowModelWarning, match="solve_ivp with events.*integrate.solve_ivp"):
         compile_function(body, (model, DATA), Sizes(4), POINTS[:1])
+
+
+def test_dense_output_is_named():
+    def model(x, d):
+        return integrate.solve_ivp(lambda t, y: -y, (0, 1), x, dense_output=True).sol(0.5)[0]
+
+    with pytest.warns(mhlab.SlowModelWarning, match="dense output of solve_ivp"):
+        compile_function(body, (model, DATA), Sizes(4), POINTS[:1])

@@ -1,4 +1,4 @@
-"""`odeint` and `solve_ivp`, whose arguments go to our own solver and whose results come from it."""
+"""Takes a call of `odeint` or `solve_ivp` apart, and has `ode_solver` answer it."""
 
 import inspect
 from collections.abc import Callable
@@ -26,8 +26,8 @@ def _solution(
     y0: Any,
     times: Any,
     method: str,
-    rtol: Any = 1e-3,
-    atol: Any = 1e-6,
+    rtol: Any,
+    atol: Any,
     max_step: Any = np.inf,
     first_step: Any = None,
 ) -> Any:
@@ -96,7 +96,11 @@ def _solve_ivp(*args: Any, **options: Any) -> Any:
         defer_if(t[1:] == t[:-1])
         y = solve(np.append(t, end))[:, :-1]  # To the end, since `success` depends on that.
     # Where the solver would fail, Python is asked.
-    return optimize.OptimizeResult(t=t, y=y, success=True, status=0)
+    return optimize.OptimizeResult(t=t, y=y, sol=_dense_output, success=True, status=0)
+
+
+def _dense_output(_times: Any) -> Any:
+    raise Untraceable("it calls the dense output of solve_ivp")
 
 
 def _arguments(function: Any, args: Any, options: dict[str, Any]) -> dict[str, Any]:
