@@ -106,6 +106,17 @@ def test_a_parameter_s_name_is_not_taken_for_the_vector_where_it_can_be_the_para
         unclear.bind()
 
 
+def test_beside_a_density_on_x_other_functions_keep_their_names_and_their_defaults():
+    model = mhlab.Model(
+        ["x", "y"],
+        log_density=lambda x, table: -x @ x - table.y[0],
+        derived=lambda x, factor=3: {"c": factor * x[1]},
+    )
+    run = short(model)
+    np.testing.assert_allclose(run["c"], 3 * run["y"])
+    np.testing.assert_allclose(run.predict(lambda x, y: {"d": x - y})["d"], run["x"] - run["y"])
+
+
 def test_a_parameter_called_x_is_the_same_in_the_prior_alone():
     parameters = {"x": {}, "y": {"lower": 0, "upper": 4}}
     model = mhlab.Model(parameters, lambda x: -0.5 * x**2, lambda x, y: -((x - y) ** 2))

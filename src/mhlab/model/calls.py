@@ -180,7 +180,7 @@ def find_aliases(
     aliases = {"x": "x"} if is_vector("x") else {}
     density = _by_position(arguments.get("log_density", {}), taken)
     first = next(iter(density), None)
-    if first and is_vector(first):
+    if first and (is_vector(first) or (first == "x" and len(variables) > 1)):
         derived = _by_position(arguments.get("derived", {}), taken)
         return aliases | density | ({} if derived.keys() & (taken - {first}) else derived)
     if first and len(variables) > 1:
@@ -195,7 +195,12 @@ def _by_position(
     arguments: Mapping[str, inspect.Parameter], parameters: set[str]
 ) -> dict[str, str]:
     """What they would mean as (x, data). Nothing, if their names show that they are not those."""
-    names = [name for name, a in arguments.items() if a.kind < a.VAR_POSITIONAL and name != "rng"]
+    names = [
+        name
+        for name, a in arguments.items()
+        if a.kind < a.VAR_POSITIONAL and name != "rng"
+        if a.default is a.empty or a.default is None  # A setting such as `limit=2.5` is not data.
+    ]
     if names[:1] == ["data"] or parameters & (arguments.keys() - names[:1]):
         return {}
     return dict(zip(names, ("x", "data"), strict=False))

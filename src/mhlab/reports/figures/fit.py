@@ -67,7 +67,7 @@ def curve(name: str, bands: Mapping[str, pd.DataFrame], points: pd.DataFrame) ->
             if len(rows):
                 # Inner bands of several models would blur into one another.
                 tint, inner = colour(list(bands).index(model)), len(own) == 1
-                _band(panel, rows, tint, model if len(bands) > 1 else "median", inner)
+                _band(panel, rows, tint, model if len(bands) > 1 else "model", inner)
         seen = points[points["group"] == units[index]]
         if len(seen):
             many = len(seen) > _MANY_POINTS
