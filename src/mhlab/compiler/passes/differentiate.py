@@ -3,13 +3,15 @@
 One rule keeps NaN out of the gradient: a factor of the chain rule that is not finite counts as
 zero. Where the result is smooth, such a factor belongs to a value that has no say in it, or that
 cannot move: the side of a `where` that is not taken, an infinite limit, the root of a constant
-zero. All factors are then finite, so a cotangent of zero stays zero.
+zero. All factors are then finite, so a cotangent of zero stays zero. The test is left out for a
+factor that must be finite wherever the result is, such as a regression's residuals.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,15 @@ from mhlab.compiler.passes.adjoint import loop_cotangents
 from mhlab.compiler.tracing.symbol import Symbol, cast
 
 _COPYING = (Op.BROADCAST, Op.REARRANGE, Op.GATHER)
+# None of these makes a finite number of an operand that is not finite.
+_NEVER_MENDING = (np.add, np.subtract, np.multiply, np.negative, np.positive, np.square, np.log)
+
+
+class _Forward(NamedTuple):
+    """The nodes that are being differentiated, and those of them that need no test."""
+
+    nodes: set[Node]
+    finite: Container[Node]
 
 
 @dataclass(frozen=True)
@@ -45,12 +56,33 @@ class _Cotangent:
 
 def gradient(number: Node, argument: Node) -> Node:
     """d number / d argument. Raises Untraceable if it needs a derivative that is not known."""
-    found = cotangents({number: graph.constant(1.0)}, [argument])
+    found = cotangents({number: graph.constant(1.0)}, [argument], finite=_finite_with(number))
     return found.get(argument) or graph.constant(np.zeros(argument.shape))
 
 
+def _finite_with(number: Node) -> set[Node]:
+    """Nodes whose elements are all finite wherever `number` is."""
+    finite = {number}
+    for node in filter(finite.__contains__, reversed(graph.in_order([number]))):
+        first, *others = node.operands or [node]
+        is_sum = node.op is Op.REDUCE and node.detail is np.add
+        keeps_all = node.op in (Op.BROADCAST, Op.REARRANGE) and node.size >= first.size
+        if is_sum or keeps_all or node.function is np.divide:
+            finite.add(first)
+        elif node.function in _NEVER_MENDING:
+            finite.update(node.operands)
+        elif node.function is np.where:  # A guard, such as `-inf if outside else ...`.
+            for side, other in (others, others[::-1]):
+                if not math.isfinite(graph.number_in(other) or 0):
+                    finite.add(side)
+    return finite
+
+
 def cotangents(
-    seeds: Mapping[Node, Node], leaves: Collection[Node], known: Container[Node] = ()
+    seeds: Mapping[Node, Node],
+    leaves: Collection[Node],
+    known: Container[Node] = (),
+    finite: Container[Node] = (),
 ) -> dict[Node, Node]:
     """Of each leaf that gets one, given those of some roots. The sweep stops at what is `known`."""
     order, varying = graph.in_order(seeds, known), set(leaves)
@@ -58,7 +90,7 @@ def cotangents(
         stepped = isinstance(node.op, Primitive) and set(node.op.derivatives) == {flat}
         if node.dtype == FLOAT and not stepped and not varying.isdisjoint(node.operands):
             varying.add(node)
-    forward = set(order)
+    forward = _Forward(set(order), finite)
     shares = defaultdict(list, {root: [_Cotangent.of(seed)] for root, seed in seeds.items()})
     of_results: dict[Node, dict[Node, Node]] = defaultdict(dict)
     for node in reversed(order):
@@ -102,7 +134,7 @@ def _total(shares: list[_Cotangent]) -> _Cotangent:
     return total
 
 
-def _pull_back(node: Node, position: int, cotangent: _Cotangent, forward: set[Node]) -> _Cotangent:
+def _pull_back(node: Node, position: int, cotangent: _Cotangent, forward: _Forward) -> _Cotangent:
     """What the cotangent of `node` adds to that of one operand."""
     operand = node.operands[position]
     if node.elementwise or node.op is Op.BROADCAST:
@@ -129,14 +161,14 @@ def _by_rule(node: Node, position: int, *arguments: Node) -> Node:
     return cast(rule(*(cast(Symbol(argument), FLOAT) for argument in arguments)), FLOAT).node
 
 
-def _times(cotangent: _Cotangent, factor: Node, forward: set[Node]) -> _Cotangent:
+def _times(cotangent: _Cotangent, factor: Node, forward: _Forward) -> _Cotangent:
     """Multiply by a derivative, whose scalar factors go into the scale."""
     if not factor.shape:
-        return replace(cotangent, scale=_multiply(cotangent.scale, _finite(factor)))
-    parts = () if factor in forward else _factors(factor)
+        return replace(cotangent, scale=_multiply(cotangent.scale, _finite(factor, forward.finite)))
+    parts = () if factor in forward.nodes else _factors(factor)
     if parts:
         return _times(_times(cotangent, parts[0], forward), parts[1], forward)
-    return replace(cotangent, array=_multiply(cotangent.array, _finite(factor)))
+    return replace(cotangent, array=_multiply(cotangent.array, _finite(factor, forward.finite)))
 
 
 def _factors(node: Node) -> tuple[Node, ...]:
@@ -157,11 +189,11 @@ def _multiply(a: Node, b: Node) -> Node:
     return a if second == 1 else graph.apply(np.multiply, a, b)
 
 
-def _finite(node: Node) -> Node:
+def _finite(node: Node, known: Container[Node] = ()) -> Node:
     source = node
-    while source.op in _COPYING or source.function is np.positive:
+    while source not in known and (source.op in _COPYING or source.function is np.positive):
         source = source.operands[0]
-    is_known = source.op is Op.CONSTANT and np.isfinite(source.value).all()
+    is_known = source in known or (source.op is Op.CONSTANT and np.isfinite(source.value).all())
     return node if is_known or source.dtype != FLOAT else graph.apply(finite_or_zero, node)
 
 
