@@ -1,7 +1,8 @@
 """Prints the loops of a schedule, vectorised along their arrays."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,11 +39,14 @@ class _Accumulator:
         self.code.store(self.printer.combine(self.combine, total, factors), self.total)
 
     def result(self) -> Value:
-        total = self.code.reload(self.total, self.lanes)
-        while (half := total.lanes // 2) >= 1:
-            sides = (self.code.shuffle(total, total, range(i, i + half)) for i in (0, half))
-            total = self.code.number(self.printer.apply(self.combine, *sides))
-        return total
+        return self._across_lanes(self.total, partial(self.printer.apply, self.combine))
+
+    def _across_lanes(self, variable: Value, join: Callable[[Value, Value], Value]) -> Value:
+        value = self.code.reload(variable, self.lanes)
+        while half := value.lanes // 2:
+            low, high = (self.code.shuffle(value, value, range(i, i + half)) for i in (0, half))
+            value = self.code.number(join(low, high))
+        return value
 
 
 class _SumOfLogs(_Accumulator):
@@ -54,32 +58,38 @@ class _SumOfLogs(_Accumulator):
     def __init__(self, printer: Printer, log: Any, lanes: int) -> None:
         super().__init__(printer, np.add, lanes)
         self.log = log
-        self.neutral, self.least = (1.0, 1e-290) if log is np.log else (0.0, -0.99)
-        self.product = self.code.variable(self._filled(self.neutral))
+        self.shift, self.least = (0.0, 1e-290) if log is np.log else (1.0, 0.01)
+        self.product = self.code.variable(self._filled(1 - self.shift))
 
     def add(self, terms: Node, index: Index, used: int) -> None:
-        code = self.code
-        factor = code.pad(
-            self.printer.element(terms.operands[0], index), used, self.lanes, self.neutral
-        )
-        earlier = code.reload(self.product, self.lanes)
-        if self.log is np.log:
-            product = code.arithmetic("fmul", earlier, factor)
-        else:
-            product = code.intrinsic(
-                "fmuladd", earlier, code.arithmetic("fadd", factor, 1.0), factor
-            )
-        code.store(product, self.product)
-        low, high = code.compare("ult", product, self.least), code.compare("ugt", product, 1e290)
-        with code.rarely(code.logic("or", low, high)):
-            for part in (earlier, factor):
-                self._include([self.printer.apply(self.log, code.here(part))])
-            code.store(self._filled(self.neutral), self.product)
+        factor = self.printer.element(terms.operands[0], index)
+        factor = self.code.pad(factor, used, self.lanes, 1 - self.shift)
+        earlier = self.code.reload(self.product, self.lanes)
+        product = self._times(earlier, factor)
+        self.code.store(product, self.product)
+        self._keep_in_range(product, 1, earlier, factor)
 
     def result(self) -> Value:
+        """The lanes are multiplied too, so that one log serves them all."""
         product = self.code.reload(self.product, self.lanes)
-        self._include([self.printer.apply(self.log, product)])
-        return super().result()
+        self._keep_in_range(product, self.lanes, product)
+        rest = self.printer.apply(self.log, self._across_lanes(self.product, self._times))
+        return self.code.arithmetic("fadd", super().result(), rest)
+
+    def _times(self, a: Value, b: Value) -> Value:
+        if self.shift:
+            return self.code.intrinsic("fmuladd", a, self.code.arithmetic("fadd", b, 1.0), b)
+        return self.code.arithmetic("fmul", a, b)
+
+    def _keep_in_range(self, product: Value, power: int, *factors: Value) -> None:
+        """If that power of the product is out of range, add its factors' logs and start again."""
+        code = self.code
+        low, high = (end ** (1 / power) - self.shift for end in (self.least, 1e290))
+        outside = code.compare("ult", product, low), code.compare("ugt", product, high)
+        with code.rarely(code.logic("or", *outside)):
+            for factor in factors:
+                self._include([self.printer.apply(self.log, code.here(factor))])
+            code.store(self._filled(1 - self.shift), self.product)
 
 
 class AlongAxes(Printer):

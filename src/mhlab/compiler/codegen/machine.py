@@ -6,7 +6,6 @@ changed global or new data can never be served old code.
 
 import hashlib
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -52,12 +51,12 @@ def _object_code(source: str) -> bytes:
     return machine.emit_object(module)
 
 
-def cached(key: str, make: Callable[[str], bytes]) -> bytes:
+def _cached_object_code(source: str) -> bytes:
     """A cache that is unwritable or damaged costs time, and nothing else.
 
     Files appear whole, and the same name means the same contents, so processes need no lock.
     """
-    key = repr((key, processor(), binding.get_process_triple(), llvmlite.__version__))
+    key = repr((source, processor(), binding.get_process_triple(), llvmlite.__version__))
     name = hashlib.sha256(key.encode()).hexdigest()[:32]
     path = Path(os.environ.get("MHLAB_CACHE") or user_cache_path("mhlab")) / f"{name}.o"
     with suppress(OSError):
@@ -65,7 +64,7 @@ def cached(key: str, make: Callable[[str], bytes]) -> bytes:
         code, checksum = stored[:-_CHECKSUM_SIZE], stored[-_CHECKSUM_SIZE:]
         if hashlib.sha256(code).digest() == checksum:
             return code
-    code = make(name)
+    code = _object_code(source)
     with suppress(OSError), replacing(path) as partial:
         partial.write_bytes(code + hashlib.sha256(code).digest())
     return code
@@ -74,7 +73,7 @@ def cached(key: str, make: Callable[[str], bytes]) -> bytes:
 @lru_cache(maxsize=256)
 @global_compiler_lock  # LLVM's context is shared with Numba, and is not thread-safe.
 def load(source: str) -> MachineCode:
-    code = cached(source, lambda _: _object_code(source))
+    code = _cached_object_code(source)
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target_machine())
     engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()

@@ -35,7 +35,6 @@ ret void
 declare i64 @llvm.smin.i64(i64, i64)
 {declarations}
 !0 = !{{!"branch_weights", i32 1, i32 1000}}
-!1 = distinct !{{!1, !{{!"llvm.loop.unroll.disable"}}}}
 """
 
 

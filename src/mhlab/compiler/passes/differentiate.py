@@ -23,7 +23,8 @@ from mhlab.compiler.tracing.symbol import Symbol, cast
 
 _COPYING = (Op.BROADCAST, Op.REARRANGE, Op.GATHER)
 # None of these makes a finite number of an operand that is not finite.
-_NEVER_MENDING = (np.add, np.subtract, np.multiply, np.negative, np.positive, np.square, np.log)
+_NEVER_MENDING = {np.add, np.subtract, np.multiply, np.negative, np.positive, np.absolute}
+_NEVER_MENDING |= {np.square, np.sqrt, np.log, np.log1p}
 
 
 class _Forward(NamedTuple):

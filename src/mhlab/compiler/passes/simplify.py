@@ -17,7 +17,6 @@ from mhlab.compiler.graph import (
     BOOL,
     FLOAT,
     INT,
-    Fixed,
     Node,
     Op,
     Place,
@@ -71,8 +70,6 @@ def _before_steps(roots: Sequence[Node]) -> set[Node]:
 
 
 def _rewrite(node: Node) -> Node | None:
-    if node.op is Op.CONSTANT:
-        return _uniform(node)
     if node.operands and _foldable(node):
         (value,) = interpret([node])
         return constant(value.astype(BOOL) if node.dtype == BOOL else value)
@@ -80,15 +77,7 @@ def _rewrite(node: Node) -> Node | None:
         return _elementwise(node)
     if node.op is Op.REDUCE and node.detail is np.add:
         return _sum(node)
-    if node.op in (Op.REARRANGE, Op.GATHER, Op.REDUCE):
-        return _moved(node)
     return _spread_scatters(node) if node.op is Op.ASSEMBLE else None
-
-
-def _uniform(node: Node) -> Node | None:
-    value = node.value
-    uniform = node.size > 1 and value.flat[0] == value.flat[-1] and (value == value.flat[0]).all()
-    return constant(value.flat[0]) if uniform else None
 
 
 def _foldable(node: Node) -> bool:
@@ -121,20 +110,10 @@ def _elementwise(node: Node) -> Node | None:
             return apply(np.negative, b)
         case (np.multiply, _, -1):
             return apply(np.negative, a)
-        case (np.add, _, _) if a.function is b.function is np.where and not node.shape:
-            if (condition := a.operands[0]) is b.operands[0]:
-                sides = map(partial(apply, np.add), a.operands[1:], b.operands[1:])
-                return apply(np.where, condition, *sides)
-        case (np.negative, _) if a.function is np.negative:
-            return a.operands[0]
-        case (np.absolute, _) if a.function is np.subtract and number_in(a.operands[0]) == 0:
-            return apply(np.absolute, a.operands[1])
         case (np.where, float(known), _, _):
             return operands[1 if known else 2]
         case (np.where, _, _, _) if operands[1] is b:
             return b
-        case (np.logical_and | np.logical_or, _, _) if BOOL == a.dtype == b.dtype:
-            return _logic(node.function is np.logical_or, a, b)
     return None
 
 
@@ -159,24 +138,6 @@ def _rounding_apart(node: Node, exact: bool) -> Node | None:
         scale, data = sorted(a.operands, key=lambda factor: factor.size)
         if scale.size == 1 and data.op is Op.CONSTANT and (data.value > 0).all():
             return apply(np.add, apply(np.log, scale), apply(np.log, data))
-    return None
-
-
-def _logic(deciding: bool, a: Node, b: Node) -> Node | None:
-    for known, other in ((a, b), (b, a)):
-        if (value := number_in(known)) is not None:
-            return known if bool(value) == deciding else other
-    return a if a is b else None
-
-
-def _moved(node: Node) -> Node | None:
-    source = node.operands[0]
-    uniform = source.op is Op.BROADCAST and source.operands[0].size == 1
-    if uniform and node.detail is not np.multiply:
-        return graph.reshape(source.operands[0], ())
-    if node.op is Op.REARRANGE and source.op is Op.STACK and isinstance(node.detail[0], Fixed):
-        part = source.operands[node.detail[0].position]
-        return graph.make(Op.REARRANGE, (part,), node.shape, node.dtype, node.detail[1:])
     return None
 
 
@@ -223,13 +184,10 @@ def _sum(node: Node) -> Node | None:
         return total(summand.operands[0])
     if summand.size < _WORTH_A_LOOP * node.size:
         return None
-    if summand.function is np.where and steady(summand.operands[0]):
-        return apply(np.where, summand.operands[0], *map(total, summand.operands[1:]))
     # Terms with the same factors stay in one sum, where they cancel as the user wrote them.
     groups: dict[Any, list[tuple[int, Node]]] = defaultdict(list)
     for factors, sign, term in terms(summand, (), 1, 0):
         apart = steady(term) or term.op is Op.CONSTANT or term.function in (np.log, np.log1p)
-        apart |= term.function is np.where and steady(term.operands[0])
         groups[factors, term if apart else None].append((sign, term))
     (factors, _), first = next(iter(groups.items()))
     if len(groups) == 1 and not factors and (len(first) > 1 or first[0][1] is summand):
