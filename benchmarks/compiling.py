@@ -96,7 +96,7 @@ def measure(function, data, mean, sd, by_hand=None):
     gradient = compile_gradient(body, (function, data), sizes)
     times = nanoseconds([code.fast, hand.fast, gradient or code.fast], points)
     return {
-        "form": code.form,
+        "compiled": code.compiled,
         "compile_s": compiling,
         "as_written_ns": times[0],
         "by_hand_ns": times[1],

@@ -38,20 +38,20 @@ def residuals(x, d):
 
 def test_a_function_is_traced_and_can_be_demoted_to_plain_python():
     code = compiled(residuals)
-    assert (code.form, code.demoted().form) == ("traced", "python")
+    assert (code.compiled, code.demoted().compiled) == (True, False)
 
 
 def test_a_fault_of_ours_is_not_blamed_on_the_function(monkeypatch):
     monkeypatch.setattr("mhlab.compiler.lowering.schedule", lambda *_: {}["step"])
     with pytest.warns(mhlab.SlowModelWarning, match="a fault in mhlab's compiler.*KeyError"):
-        assert compiled(lambda x, d: np.sum(np.sin(d.y - x[1]) ** 3)).form == "python"
+        assert not compiled(lambda x, d: np.sum(np.sin(d.y - x[1]) ** 3)).compiled
 
 
 def test_a_trace_that_disagrees_warns_and_is_not_used(monkeypatch):
     wrong = dataclasses.replace(PRIMITIVES[np.subtract], code=PRIMITIVES[np.add].code)
     monkeypatch.setitem(PRIMITIVES, np.subtract, wrong)
     with pytest.warns(mhlab.SlowModelWarning, match="other values than NumPy"):
-        assert compiled(lambda x, d: np.sum(np.abs(d.y - x[0]))).form == "python"
+        assert not compiled(lambda x, d: np.sum(np.abs(d.y - x[0]))).compiled
 
 
 @pytest.mark.parametrize(
@@ -78,6 +78,17 @@ def test_there_is_no_gradient_without_a_derivative(monkeypatch):
         PRIMITIVES, np.sin, dataclasses.replace(PRIMITIVES[np.sin], derivatives=(None,))
     )
     assert compile_gradient(body, (lambda x, d: np.sin(x[0]), DATA), Sizes(4)) is None
+
+
+def test_the_gradient_of_a_regression_tests_no_residual():
+    def tests_in_loops(guarded):
+        def model(x, d):
+            terms = stats.norm.logpdf(d.y, d.design @ x, 2)
+            return np.sum(np.fmax(terms, -9) if guarded else terms)
+
+        return "fabs.v4f64" in traced(model, gradient=True).owner[1].source
+
+    assert (tests_in_loops(False), tests_in_loops(True)) == (False, True)
 
 
 def test_a_jump_at_the_very_point_excuses_no_mismatch():
@@ -135,7 +146,7 @@ def test_changed_globals_and_data_are_used(monkeypatch, loop):
     def centre(offset=0.0):
         parts = (density, as_data({"offset": [offset]}))
         code = compile_function(body, parts, Sizes(1), np.zeros((1, 1)))
-        assert code.form == "traced"
+        assert code.compiled
         return -code.fast(np.zeros((1, 1))).item()
 
     assert centre() == 0

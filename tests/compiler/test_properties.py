@@ -126,6 +126,17 @@ def test_a_sum_of_logs_takes_any_factor_in_any_position(log, odd):
     check_values(lambda x, d: log(x).sum(), points, tolerance=1e-13)
 
 
+@pytest.mark.parametrize("log", [np.log, np.log1p])
+@pytest.mark.parametrize("length", [20, 72])
+def test_a_sum_of_logs_keeps_its_digits_where_lanes_are_far_apart(log, length):
+    """Multiplied in the wrong order, they would pass through a denormal or through -1."""
+    rng, points = np.random.default_rng(0), np.ones((200, length))
+    points[:, :8] = rng.choice([1e-161, 1e-30, 0.3, 1e30, 1e150], (200, 8))
+    if log is np.log1p:
+        points = np.maximum(points - 1, -0.98)
+    check_values(lambda x, d: log(x).sum(), points, tolerance=1e-12)
+
+
 def test_a_row_does_not_depend_on_its_neighbours():
     routine = traced(lambda x, d: np.exp(x[0]) * np.log1p(x[1] ** 2) + np.sin(x).sum())
     alone = np.vstack([routine(point[None]) for point in POINTS])

@@ -9,7 +9,7 @@ from helpers import ERRORS, worst_error
 from scipy import stats
 
 import mhlab
-from mhlab.compiler.rules.stats.families import FAMILIES
+from mhlab.compiler.rules.stats.families import COMMON_FAMILIES
 from mhlab.proposals.distributions.checks import Trial
 from mhlab.proposals.distributions.from_scipy import as_distribution
 
@@ -85,13 +85,15 @@ def test_the_gaps_in_a_distribution_are_found():
     assert gap == pytest.approx((1, -1, 1), abs=0.01)
 
 
-@pytest.mark.parametrize("name", [n for n, f in FAMILIES.items() if not f.discrete])
+@pytest.mark.parametrize(
+    "name", [n for n in COMMON_FAMILIES if isinstance(getattr(stats, n), stats.rv_continuous)]
+)
 def test_the_families_that_skip_the_trial_would_pass_it(name):
-    frozen = getattr(stats, name)(*[0.7, 2.5][: len(FAMILIES[name].shapes.split())], 1, 1)
+    frozen = getattr(stats, name)(*[0.7, 2.5][: getattr(stats, name).numargs], 1, 1)
     made = as_distribution(frozen, 1)
     draws = np.sort(made.draw(np.random.default_rng(1), 8_000), axis=0)
     with np.errstate(all="ignore"):
-        assert Trial(draws, made.logpdf_by_coordinate).objection() == ""
+        assert Trial(draws, made.log_terms).objection() == ""
     np.testing.assert_allclose(made.logpdf(draws), frozen.logpdf(draws[:, 0]), 1e-12, 1e-12)
 
 

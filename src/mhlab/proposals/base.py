@@ -116,6 +116,11 @@ class Fixed(Kernel, ABC):
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
         """Shape (updates, noise_width)."""
 
+    def fill_noise(self, rngs: Sequence[np.random.Generator], noise: Floats) -> None:
+        """The same for a group of chains, as (chain, update, number)."""
+        for rng, own in zip(rngs, noise, strict=True):
+            own[:] = self.draw_noise(rng, len(own))
+
 
 class WarmUpTrace(NamedTuple):
     """What one chain did at each step's last update."""

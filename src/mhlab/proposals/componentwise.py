@@ -1,7 +1,6 @@
 """Componentwise updates: one coordinate at a time, each with its own accept or reject."""
 
 import math
-from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -23,34 +22,36 @@ from mhlab.proposals.base import (
     longest_window,
     proposes,
 )
-from mhlab.proposals.distributions.bactrian import BEST_ACCEPTANCE, BEST_SIZE, bactrian_steps
-from mhlab.proposals.distributions.base import Separable
-from mhlab.proposals.walk import as_step, log_hastings
-
-_LEAP_SHARE, _LOG_LEAP = 0.3, 4.0  # So many steps are leaps, up to e ** 4 times as long.
+from mhlab.proposals.distributions.bactrian import BEST_ACCEPTANCE, BEST_SIZE, Bactrian
+from mhlab.proposals.distributions.base import Distribution
+from mhlab.proposals.walk import as_increment, log_hastings
 
 
 @dataclass(frozen=True)
 class Componentwise(Method):
-    """Each step sweeps the coordinates in order, so it costs one evaluation per parameter.
+    """Updates one coordinate at a time, each with its own accept or reject.
 
-    `step` is a univariate SciPy distribution, or a list with one per coordinate.
+    A step is one sweep over the coordinates, so it costs an evaluation for each parameter.
+
+    Attributes:
+        step: The distribution of the increment: a univariate one from SciPy, or a list with one
+            for each coordinate.
     """
 
     step: Any
 
     def kernel(self, support: Support) -> Kernel:
-        step = as_step(self.step, support.free_dimension)
-        if not isinstance(step, Separable):
+        increment = as_increment(self.step, support.free_dimension)
+        if not increment.separable:
             raise InputError("Componentwise needs a one-dimensional step, or a list of them.")
-        return _GivenSweeps(support, step)
+        return _SweepKernel(support, increment, Sweep(np.ones(increment.dimension)))
 
 
 class Sweep(NamedTuple):
-    """A row of noise is the coordinate, its step in units of `scales`, and the Hastings term."""
+    """A row of noise is the coordinate, its increment over its scale, and the Hastings term."""
 
     scales: Floats
-    learning_rate: float  # Above 0 only while one chain is being tuned.
+    learning_rate: float = 0.0  # Above 0 only while one chain is being tuned.
 
 
 @proposes(Sweep)
@@ -66,63 +67,34 @@ def _propose(move: Sweep, target: Evaluator, current: Draw, noise: Floats, offer
         move.scales[i] *= math.exp(move.learning_rate * (chance - BEST_ACCEPTANCE))
 
 
-class _Sweeps(Fixed):
+class _SweepKernel(Fixed):
     noise_width = 3
 
-    def __init__(self, support: Support, scales: Floats, learning_rate: float = 0.0) -> None:
+    def __init__(self, support: Support, increment: Distribution, move: Sweep) -> None:
         super().__init__(support)
-        self.updates_per_step, self._move = support.free_dimension, Sweep(scales, learning_rate)
+        self._increment, self._move, self.updates_per_step = increment, move, increment.dimension
 
     def move(self, chains: int, target: Target) -> Sweep:
         return self._move
 
-    @abstractmethod
-    def _draw(self, rng: np.random.Generator, sweeps: int) -> tuple[Floats, Floats | float]:
-        """The steps as (sweep, coordinate), and their Hastings terms."""
-
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
-        noise = np.empty((updates // self.updates_per_step, self.updates_per_step, 3))
-        noise[..., 0] = np.arange(self.updates_per_step)
-        noise[..., 1], noise[..., 2] = self._draw(rng, len(noise))
+        law = self._increment
+        increments = law.draw(rng, updates // law.dimension)
+        noise = np.empty((*increments.shape, 3))
+        noise[..., 0], noise[..., 1] = np.arange(law.dimension), increments
+        noise[..., 2] = 0.0 if law.symmetric else log_hastings(law.log_terms, increments)
         return noise.reshape(updates, 3)
 
-
-class _GivenSweeps(_Sweeps):
-    def __init__(self, support: Support, step: Separable) -> None:
-        super().__init__(support, np.ones(support.free_dimension))
-        self._step = step
-
-    def _draw(self, rng: np.random.Generator, sweeps: int) -> tuple[Floats, Floats | float]:
-        steps, step = self._step.draw(rng, sweeps), self._step
-        return steps, 0.0 if step.symmetric else log_hastings(step.logpdf_by_coordinate, steps)
-
     def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
-        return self._step.cell_probabilities(edges - states[:, None])
-
-
-class _TunedSweeps(_Sweeps):
-    def __init__(
-        self, support: Support, scales: Floats, leaps: np.ndarray, learning_rate: float = 0.0
-    ) -> None:
-        super().__init__(support, scales, learning_rate)
-        self._leaps = leaps
-
-    def _draw(self, rng: np.random.Generator, sweeps: int) -> tuple[Floats, Floats | float]:
-        steps = bactrian_steps(rng, (sweeps, self.updates_per_step))
-        if self._leaps.any():
-            chances = rng.random((sweeps, self._leaps.sum())) / _LEAP_SHARE
-            steps[:, self._leaps] *= np.where(chances < 1, np.exp(_LOG_LEAP * chances), 1.0)
-        return steps, 0.0
+        return self._increment.cell_probabilities(edges - states[:, None])
 
 
 class SweepWarmUp:
-    """Finds each coordinate's step, from a guess at its sd.
-
-    The coordinates marked in `leaps` now and then take a far longer one.
-    """
+    """Finds the size of each coordinate's Bactrian increment, from a guess at its sd."""
 
     def __init__(self, chain: WarmUpChain, sds: Floats, leaps: np.ndarray) -> None:
-        self._chain, self._scales, self._leaps, self._done = chain, BEST_SIZE * sds, leaps, 0
+        self._chain, self._scales, self._done = chain, BEST_SIZE * sds, 0
+        self._increment = Bactrian(leaps)
         # At a start with all of a group's effects equal, its scale would sink for ever.
         for share in 0.5 ** np.arange(1, 8):
             nearby = chain.state + share * sds * chain.rng.uniform(-1, 1, sds.size)
@@ -136,6 +108,8 @@ class SweepWarmUp:
         while self._done < end:
             length = min(max(10, self._done // 2), end - self._done, longest_window(support))
             rate = 4 / math.sqrt(4 + self._done)  # Robbins-Monro: bold at first, then careful.
-            self._chain.run(_TunedSweeps(support, self._scales, self._leaps, rate), length)
+            self._chain.run(
+                _SweepKernel(support, self._increment, Sweep(self._scales, rate)), length
+            )
             self._done += length
-        return _TunedSweeps(support, self._scales.copy(), self._leaps)
+        return _SweepKernel(support, self._increment, Sweep(self._scales.copy()))

@@ -15,15 +15,19 @@ from mhlab.proposals.base import Draw, Fixed, Kernel, Method, Offer, proposes
 from mhlab.proposals.distributions.base import Distribution
 from mhlab.proposals.distributions.from_scipy import Named
 from mhlab.proposals.distributions.round_steps import directions
-from mhlab.proposals.walk import as_step
+from mhlab.proposals.walk import as_increment
 
 
 @dataclass(frozen=True)
 class HitAndRun(Method):
     """Moves along a random line, to a uniform point of the chord that bounds and constraints leave.
 
-    Where the chord has no end, the distance is drawn from `step`, N(0, 1) by default. Both ends of
-    a move share its line and chord, and either direction is as likely, so it is symmetric.
+    Both ends of a move share its line and chord, and either direction is as likely, so it is
+    symmetric.
+
+    Attributes:
+        step: The distribution of the distance to go where the chord has no end: a univariate one
+            from SciPy. By default it is N(0, 1).
     """
 
     step: Any = None
@@ -34,9 +38,8 @@ class HitAndRun(Method):
                 "HitAndRun follows chords between the bounds, so it needs space='natural', and "
                 "no parameter of a kind that is transformed, such as a simplex."
             )
-        return _ChordKernel(
-            support, as_step(Named("norm", {}) if self.step is None else self.step, 1)
-        )
+        distance = Named("norm", {}) if self.step is None else self.step
+        return _ChordKernel(support, as_increment(distance, 1))
 
 
 class Chord(NamedTuple):
@@ -69,9 +72,9 @@ def _propose(move: Chord, target: Evaluator, current: Draw, noise: Floats, offer
 
 
 class _ChordKernel(Fixed):
-    def __init__(self, support: Support, step: Distribution) -> None:
+    def __init__(self, support: Support, distance: Distribution) -> None:
         super().__init__(support)
-        self._step, self.noise_width = step, support.free_dimension + 2
+        self._distance, self.noise_width = distance, support.free_dimension + 2
         (lower, upper), axes = support.state_bounds(), np.eye(support.free_dimension)
         normals = np.vstack([support.constraints[:, :-1], axes, -axes])
         limits = np.concatenate([support.constraints[:, -1], upper, -lower])
@@ -82,7 +85,7 @@ class _ChordKernel(Fixed):
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
         lines = directions(rng, updates, self.support.free_dimension)
-        return np.column_stack([lines, rng.random(updates), self._step.draw(rng, updates)])
+        return np.column_stack([lines, rng.random(updates), self._distance.draw(rng, updates)])
 
     def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
         slopes, limits = self._boundaries.normals[:, 0], self._boundaries.limits
@@ -93,5 +96,5 @@ class _ChordKernel(Fixed):
                 np.diff(np.clip(edges, lower, upper)) / (upper - lower), (len(states), 1)
             )
         gaps = edges - states[:, None]
-        backwards = self._step.cell_probabilities(-gaps[:, ::-1])[:, ::-1]
-        return (self._step.cell_probabilities(gaps) + backwards) / 2
+        backwards = self._distance.cell_probabilities(-gaps[:, ::-1])[:, ::-1]
+        return (self._distance.cell_probabilities(gaps) + backwards) / 2

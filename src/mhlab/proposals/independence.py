@@ -17,9 +17,11 @@ from mhlab.proposals.distributions.from_scipy import as_distribution
 
 @dataclass(frozen=True)
 class Independence(Method):
-    """Draws each candidate from `candidate`, which must cover all of the declared support.
+    """Draws each candidate afresh from one distribution, wherever the chain is.
 
-    With `space="unconstrained"`, `candidate` is a distribution on the log or logit scale.
+    Attributes:
+        candidate: A distribution from SciPy, or a list with one per coordinate, that covers all of
+            the declared support. With `space="unconstrained"` it is on the log or logit scale.
     """
 
     candidate: Any

@@ -1,6 +1,6 @@
-"""The random walk: the candidate is the state plus a step."""
+"""The random walk: the candidate is the state plus an increment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,44 +18,45 @@ from mhlab.proposals.distributions.from_scipy import as_distribution
 
 @dataclass(frozen=True)
 class RandomWalk(Method):
-    """Adds a draw from `step` to the state. A lopsided step gets its Hastings term.
+    """Adds a random increment to the state. A lopsided one gets its Hastings term.
 
-    `step` is a SciPy distribution (a univariate one applies to each coordinate), a list with
-    one per coordinate, a `UniformBall` or a `UniformSphere`.
+    Attributes:
+        step: The distribution of the increment: one from SciPy (a univariate one applies to each
+            coordinate), a list with one per coordinate, a `UniformBall` or a `UniformSphere`.
     """
 
     step: Any
 
     def kernel(self, support: Support) -> Kernel:
-        return _WalkKernel(support, as_step(self.step, support.free_dimension))
+        return _WalkKernel(support, as_increment(self.step, support.free_dimension))
 
 
-def as_step(given: Any, dimension: int) -> Distribution:
-    step = as_distribution(given, dimension)
-    for lower, upper in zip(*step.covers(), strict=True):
+def as_increment(given: Any, dimension: int) -> Distribution:
+    increment = as_distribution(given, dimension)
+    for lower, upper in zip(*increment.covers(), strict=True):
         if not lower < 0 < upper:
             raise InputError(
-                f"The step {step.label} covers [{lower:g}, {upper:g}], so the chain could move one "
-                "way only. A step must go both ways. SciPy's uniform(loc, scale) covers "
-                "[loc, loc + scale]: uniform(-0.5, 1) is the step from -0.5 to 0.5."
+                f"The step {increment.label} covers [{lower:g}, {upper:g}], so the chain could "
+                "move one way only. It must go both ways. SciPy's uniform(loc, scale) covers "
+                "[loc, loc + scale]: uniform(-0.5, 1) goes from -0.5 to 0.5."
             )
-    return step
+    return increment
 
 
-def log_hastings(logpdf: Callable[[Floats], Floats], steps: Floats) -> Floats:
-    """The way back takes the opposite step. One that rounding put out of range is refused."""
-    ratio = logpdf(-steps) - logpdf(steps)
+def log_hastings(logpdf: Callable[[Floats], Floats], increments: Floats) -> Floats:
+    """The way back takes the opposite increment. One that rounding put out of range is refused."""
+    ratio = logpdf(-increments) - logpdf(increments)
     return np.where(ratio < np.inf, ratio, -np.inf)
 
 
-class Step(NamedTuple):
-    """A row of noise is the step, and then its Hastings term if it is lopsided."""
+class Walk(NamedTuple):
+    """A row of noise is the increment, and then its Hastings term if it is lopsided."""
 
     lopsided: bool
 
 
-@proposes(Step)
-def _propose(move: Step, target: Evaluator, current: Draw, noise: Floats, offer: Offer) -> None:
+@proposes(Walk)
+def _propose(move: Walk, target: Evaluator, current: Draw, noise: Floats, offer: Offer) -> None:
     candidate, d = offer.candidate.at, target.free_dimension
     for chain in range(noise.shape[0]):
         for i in range(d):
@@ -66,18 +67,23 @@ def _propose(move: Step, target: Evaluator, current: Draw, noise: Floats, offer:
 
 
 class _WalkKernel(Fixed):
-    def __init__(self, support: Support, step: Distribution) -> None:
+    def __init__(self, support: Support, increment: Distribution) -> None:
         super().__init__(support)
-        self._step, self.noise_width = step, step.dimension + (not step.symmetric)
+        self._increment, self._move = increment, Walk(lopsided=not increment.symmetric)
+        self.noise_width = increment.dimension + self._move.lopsided
 
-    def move(self, chains: int, target: Target) -> Step:
-        return Step(lopsided=not self._step.symmetric)
+    def move(self, chains: int, target: Target) -> Walk:
+        return self._move
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
-        steps = self._step.draw(rng, updates)
-        if self._step.symmetric:
-            return steps
-        return np.column_stack([steps, log_hastings(self._step.logpdf, steps)])
+        values = self._increment.draw(rng, updates)
+        if not self._move.lopsided:
+            return values
+        return np.column_stack([values, log_hastings(self._increment.logpdf, values)])
+
+    def fill_noise(self, rngs: Sequence[np.random.Generator], noise: Floats) -> None:
+        """In place if it can, since with many cheap chains this is most of the work."""
+        (super().fill_noise if self._move.lopsided else self._increment.fill)(rngs, noise)
 
     def cell_probabilities(self, states: Floats, edges: Floats) -> Floats:
-        return self._step.cell_probabilities(edges - states[:, None])
+        return self._increment.cell_probabilities(edges - states[:, None])

@@ -150,9 +150,11 @@ class Chains:
             noise = np.empty((len(noise), steps, kernel.updates_per_step, kernel.noise_width))
             thresholds = np.empty(noise.shape[:-1])
         self._mark.streams = [rng.bit_generator.state for rng in self._generators]
-        for chain, rng in enumerate(self._generators):
-            noise[chain] = kernel.draw_noise(rng, thresholds[0].size).reshape(noise.shape[1:])
-            rng.standard_exponential(out=thresholds[chain])
+        kernel.fill_noise(
+            self._generators, noise.reshape(len(noise), thresholds[0].size, kernel.noise_width)
+        )
+        for rng, own in zip(self._generators, thresholds, strict=True):
+            rng.standard_exponential(out=own)
         self._random = loop.Randomness(noise, thresholds, used, used)
 
     def burn_in(self, steps: int, watch: Watcher = lambda block: None) -> None:

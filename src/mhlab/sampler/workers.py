@@ -26,10 +26,10 @@ from mhlab.proposals.base import Adaptive
 from mhlab.sampler.chain import Control, StoppedError
 from mhlab.sampler.setup import Setup
 
-GROUP_SIZE = 16
+_LARGEST_GROUP = 64  # Chains. With 16 a cheap model takes a sixth longer; more only take memory.
 _POLL_SECONDS = 0.1
-_BRIEF_SECONDS = 1.0
-_FEW_EVALUATIONS = 10_000
+_BRIEF_SECONDS = 1.0  # A run that ends so soon needs no watch for Ctrl-C, and repays no fork.
+_FEW_EVALUATIONS = 10_000  # These take about as long as starting the threads would.
 _PATIENCE = 2.0  # Seconds before a progress bar shows.
 
 T = TypeVar("T")
@@ -48,7 +48,6 @@ class Workers:
         evaluations = chains * steps * setup.kernel.evaluations_per_step
         brief = evaluations * target.seconds_per_evaluation < _BRIEF_SECONDS
         if target.code.compiled and move_is_compiled:
-            # Starting a thread would be a good part of the work.
             in_place = brief and (count == 1 or evaluations < _FEW_EVALUATIONS)
             return cls("caller") if in_place else cls("threads", count)
         may_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
@@ -65,8 +64,10 @@ class Workers:
 
     def groups(self, setup: Setup, chains: int) -> list[range]:
         """A chain that tunes itself may arrive at a move of its own, so it runs alone."""
-        alone = isinstance(setup.kernel, Adaptive)
-        size = 1 if alone else min(GROUP_SIZE, -(-chains // self.count))
+        rounds = math.ceil(chains / (self.count * _LARGEST_GROUP))  # Each worker gets so many.
+        size = (
+            1 if isinstance(setup.kernel, Adaptive) else math.ceil(chains / (self.count * rounds))
+        )
         return [range(chains)[first : first + size] for first in range(0, chains, size)]
 
     def run(

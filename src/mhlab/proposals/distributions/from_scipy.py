@@ -1,14 +1,13 @@
-"""SciPy's continuous distributions as steps and candidates.
+"""SciPy's continuous distributions as increments and candidates.
 
 The commonest families are drawn straight from NumPy's generator. That is several times faster
 than SciPy's `rvs` and `logpdf`, and spares a pipeline job the second that importing SciPy takes.
 """
 
-from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +15,12 @@ from mhlab.arrays import Floats, as_floats
 from mhlab.compiler.lowering import compile_traced
 from mhlab.compiler.routine import Routine, Sizes
 from mhlab.compiler.rules.scipy.insides import has_hook
-from mhlab.compiler.rules.stats.families import FAMILIES, is_scipys_own
+from mhlab.compiler.rules.stats.families import COMMON_FAMILIES, FAMILIES, is_scipys_own
 from mhlab.compiler.rules.stats.univariate import Univariate
 from mhlab.errors import InputError, suggestion
-from mhlab.proposals.distributions.base import Distribution, Product, Recipe, Separable
+from mhlab.proposals.distributions.base import Distribution, Product, Recipe
 from mhlab.proposals.distributions.checks import Trial
-from mhlab.proposals.distributions.normals import standard_normals
+from mhlab.proposals.distributions.normals import fill_with_normals, standard_normals
 
 _SYMMETRIC = "cauchy dgamma dweibull gennorm hypsecant laplace logistic norm t".split()
 # The first shows a density that is off by a quarter. The second is for a distribution that SciPy
@@ -30,22 +29,30 @@ _TRIAL_DRAWS, _SLOW_TRIAL_DRAWS = 8_000, 400
 _MULTIVARIATE = ("multivariate_normal", "multivariate_t")
 
 
-def _draw_beta(rng: np.random.Generator, size: Any, a: float, b: float) -> Any:
-    return rng.random(size) if a == b == 1 else rng.beta(a, b, size)
+def _fill_with_betas(
+    rngs: Sequence[np.random.Generator], out: Floats, a: float = 1, b: float = 1
+) -> None:
+    for rng, own in zip(rngs, out, strict=True):
+        own[:] = rng.random(own.shape) if a == b == 1 else rng.beta(a, b, own.shape)
 
 
 # At loc 0 and scale 1.
-_OWN_DRAWS: dict[str, Callable[..., Any]] = {
-    "norm": standard_normals,
-    "uniform": lambda rng, size: rng.random(size),
-    "beta": _draw_beta,
+_OWN_DRAWS: dict[str, Callable[..., None]] = {
+    "norm": fill_with_normals,
+    "uniform": _fill_with_betas,
+    "beta": _fill_with_betas,
 }
 
 
-class _Foreign(Separable):
-    """SciPy draws, and SciPy gives the density. Nothing but a trial says that the two agree."""
+class _Foreign(Distribution):
+    """SciPy draws, and SciPy gives the density. Nothing but a trial says that the two agree.
 
-    def __init__(self, variable: Any, label: str, dimension: int, ends: Any) -> None:
+    `variable` is frozen, as `stats.t(3)` is, or of SciPy's newer classes, as `stats.Mixture` is.
+    """
+
+    separable = True
+
+    def __init__(self, variable: Any, label: str, dimension: int, ends: Any, trials: int) -> None:
         self._variable, self.label, self.dimension = variable, label, dimension
         self._batch = np.broadcast_shapes(*map(np.shape, ends))
         if self._batch not in ((), (1,), (dimension,)):
@@ -53,64 +60,44 @@ class _Foreign(Separable):
         if not np.less(*ends).all():
             raise _invalid(label)
         self._ends = tuple(np.broadcast_to(end, self._batch or 1) for end in ends)
+        if trials:
+            with np.errstate(all="ignore"):
+                draws = self._sample(np.random.default_rng(0), (trials, len(self._ends[0])))
+                trial = Trial(np.sort(draws, axis=0), self.log_terms)
+                if objection := trial.objection():
+                    raise InputError(f"{label} cannot serve as a proposal: {objection}.")
+                self._ends, self.gaps = trial.reach(*self._ends), trial.gaps(dimension)
 
-    @abstractmethod
-    def _draw(self, rng: np.random.Generator, size: tuple[int, int]) -> Any: ...
-
-    def tried(self, count: int = _TRIAL_DRAWS) -> Self:
-        width = len(self._ends[0])
-        with np.errstate(all="ignore"):
-            draws = self._draw(np.random.default_rng(0), (count, width))
-            trial = Trial(np.sort(draws, axis=0), self.logpdf_by_coordinate)
-            if objection := trial.objection():
-                raise InputError(f"{self.label} cannot serve as a proposal: {objection}.")
-            self._ends, self.gaps = trial.reach(*self._ends), trial.gaps(self.dimension)
-        return self
+    def _sample(self, rng: np.random.Generator, size: tuple[int, int]) -> Any:
+        if hasattr(self._variable, "rvs"):
+            return self._variable.rvs(size=size, random_state=rng)
+        shape = size[:1] if self._batch == size[1:] else size
+        return self._variable.sample(shape, rng=rng).reshape(size)
 
     def covers(self) -> tuple[Floats, Floats]:
         return np.full(self.dimension, self._ends[0]), np.full(self.dimension, self._ends[1])
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        return np.ascontiguousarray(self._draw(rng, (count, self.dimension)), dtype=float)
+        return np.ascontiguousarray(self._sample(rng, (count, self.dimension)), dtype=float)
 
-    def logpdf_by_coordinate(self, values: Floats) -> Floats:
+    def log_terms(self, values: Floats) -> Floats:
         outside = (values < self._ends[0]) | (values > self._ends[1])
         return np.where(outside, -np.inf, self._variable.logpdf(values))
 
-    def cdf(self, values: Floats) -> Floats:
-        return np.asarray(self._variable.cdf(values))
+    def tails(self, values: Floats) -> tuple[Floats, Floats]:
+        """Counted from its ends, since SciPy's von Mises distribution goes on beyond them."""
+        variable, (lower, upper) = self._variable, self._ends
+        above, inside = (
+            getattr(variable, "sf", None) or variable.ccdf,
+            np.clip(values, lower, upper),
+        )
+        return variable.cdf(inside) - variable.cdf(lower), above(inside) - above(upper)
 
 
-class _Frozen(_Foreign):
-    """Such as `stats.t(3)`."""
-
-    def _draw(self, rng: np.random.Generator, size: tuple[int, int]) -> Any:
-        return self._variable.rvs(size=size, random_state=rng)
-
-    def sf(self, values: Floats) -> Floats:
-        return np.asarray(self._variable.sf(values))
-
-
-class _Circular(_Frozen):
-    """SciPy's von Mises density repeats for ever, but its draws lie within one turn."""
-
-    def cdf(self, values: Floats) -> Floats:
-        return super().cdf(np.clip(values, *self._ends)) - super().cdf(self._ends[0])
-
-    def sf(self, values: Floats) -> Floats:
-        return 1 - self.cdf(values)
-
-
-class _RandomVariable(_Foreign):
-    """SciPy's newer classes, such as `stats.Normal(mu=0, sigma=1)` and `stats.Mixture`."""
-
-    def _draw(self, rng: np.random.Generator, size: tuple[int, int]) -> Any:
-        shape = size[:1] if self._batch == size[1:] else size
-        return self._variable.sample(shape, rng=rng).reshape(size)
-
-
-class _Own(Separable):
+class _Own(Distribution):
     """A family that is drawn here, with its density from the table that models use."""
+
+    separable = True
 
     def __init__(self, name: str, given: Mapping[str, Any], label: str, dimension: int) -> None:
         self._name, self._given, self.label, self.dimension = name, given, label, dimension
@@ -122,40 +109,32 @@ class _Own(Separable):
         if not np.isfinite(self._law.nan_unless(self._law.scale > 0) + sum(shapes)).all():
             raise _invalid(label)
 
-    @cached_property
-    def _scipy(self) -> Any:
-        return _freeze(self._name, self._given)
-
     def covers(self) -> tuple[Floats, Floats]:
         law = self._law
         lower, upper = (law.loc + law.scale * end for end in law.family.support(*law.shapes))
         return np.full(self.dimension, lower, float), np.full(self.dimension, upper, float)
 
-    def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        values: Floats = _OWN_DRAWS[self._name](rng, (count, self.dimension), *self._law.shapes)
-        values *= self._law.scale
+    def fill(self, rngs: Sequence[np.random.Generator], out: Floats) -> None:
+        _OWN_DRAWS[self._name](rngs, out, *self._law.shapes)
+        out *= self._law.scale
         if self._shifted:
-            values += self._law.loc
-        return values
+            out += self._law.loc
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        self.fill([rng], values := np.empty((1, count, self.dimension)))
+        return values[0]
 
     @cached_property
     def _log_density(self) -> Routine:
         sizes = Sizes(self.dimension, 0, self.dimension)
         return compile_traced(lambda law, x, _: (0.0, law.log_density(x)), (self._law,), sizes)
 
-    def logpdf_by_coordinate(self, values: Floats) -> Floats:
-        rows = self._log_density(values.reshape(-1, self.dimension), vector_size=self.dimension)
-        return rows[:, :-1].reshape(values.shape)
+    def log_terms(self, values: Floats) -> Floats:
+        return self._log_density(values, vector_size=self.dimension)[:, :-1]
 
-    def cdf(self, values: Floats) -> Floats:
-        return np.asarray(self._scipy.cdf(values))
-
-    def sf(self, values: Floats) -> Floats:
-        return np.asarray(self._scipy.sf(values))
-
-
-def _trial_draws(family: Any) -> int:
-    return _TRIAL_DRAWS if has_hook(family, "rvs") or has_hook(family, "ppf") else _SLOW_TRIAL_DRAWS
+    def tails(self, values: Floats) -> tuple[Floats, Floats]:
+        frozen = _freeze(self._name, self._given)
+        return frozen.cdf(values), frozen.sf(values)
 
 
 def _invalid(label: str) -> InputError:
@@ -179,14 +158,14 @@ def _family(name: str, parameters: Mapping[str, Any], dimension: int, frozen: An
         made = _Own(name, given, label, dimension)
     else:
         frozen = frozen or _freeze(name, given)
-        ends = np.broadcast_arrays(*frozen.support(), *given.values())[:2]
-        if name == "vonmises":
+        ends: Any = np.broadcast_arrays(*frozen.support(), *given.values())[:2]
+        if name == "vonmises":  # Its density repeats for ever, but its draws lie within one turn.
             centre = np.where(scale == 1, 0.0, loc)
-            turn = np.clip(ends, centre - np.pi * scale, centre + np.pi * scale)
-            made = _Circular(frozen, label, dimension, turn).tried()
-        else:  # The families of the table are known to agree.
-            made = _Frozen(frozen, label, dimension, ends)
-            made = made if name in FAMILIES else made.tried(_trial_draws(frozen.dist))
+            ends = np.clip(ends, centre - np.pi * scale, centre + np.pi * scale)
+        is_quick = has_hook(frozen.dist, "rvs") or has_hook(frozen.dist, "ppf")
+        trials = _TRIAL_DRAWS if is_quick else _SLOW_TRIAL_DRAWS
+        # The common families are known to pass.
+        made = _Foreign(frozen, label, dimension, ends, 0 if name in COMMON_FAMILIES else trials)
     lower, upper = made.covers()
     even = name in _SYMMETRIC and not np.any(loc)
     made.symmetric = bool(even or (name == "uniform" and (lower == -upper).all()))
@@ -215,8 +194,8 @@ class _Multivariate(Distribution):
             values /= np.sqrt(rng.chisquare(self._df, (count, 1)) / self._df)
         return np.asarray(values if self.symmetric else values + self._centre)
 
-    def logpdf(self, values: Floats) -> Floats:
-        return np.atleast_1d(self._frozen.logpdf(values))
+    def log_terms(self, values: Floats) -> Floats:
+        return np.reshape(self._frozen.logpdf(values), (-1, 1))
 
 
 def _freeze(name: str, parameters: Mapping[str, Any]) -> Any:
@@ -286,7 +265,7 @@ def _from_scipy(given: Any, dimension: int) -> Distribution:
     if not isinstance(given, type) and all(
         hasattr(given, m) for m in ("sample", "logpdf", "support")
     ):
-        return _RandomVariable(given, str(given), dimension, given.support()).tried()
+        return _Foreign(given, str(given), dimension, given.support(), _TRIAL_DRAWS)
     what = f"the discrete {family.name}" if isinstance(family, stats.rv_discrete) else repr(given)
     raise InputError(
         "A proposal needs a continuous SciPy distribution with its parameters, such as "

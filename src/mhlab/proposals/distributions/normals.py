@@ -5,6 +5,7 @@ about half the time of NumPy's own ziggurat.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,15 +15,27 @@ from mhlab.compiler.native import machine_code
 
 
 @machine_code
-def _transform(first: Floats, second: Floats) -> None:
-    for i in range(first.size):
-        radius = math.sqrt(-2.0 * log(1.0 - first[i]))
-        angle = math.pi * (2.0 * second[i] - 1.0)
-        first[i], second[i] = radius * cos(angle), radius * sin(angle)
+def _transform(pairs: Floats) -> None:
+    for chain in range(pairs.shape[0]):
+        first, second = pairs[chain, 0], pairs[chain, 1]
+        for i in range(first.size):
+            radius = math.sqrt(-2.0 * log(1.0 - first[i]))
+            angle = math.pi * (2.0 * second[i] - 1.0)
+            first[i], second[i] = radius * cos(angle), radius * sin(angle)
+
+
+def fill_with_normals(rngs: Sequence[np.random.Generator], out: Floats) -> None:
+    """Each generator fills its own row of `out`, which is contiguous."""
+    rows = out.reshape(len(rngs), -1)
+    is_odd = rows.shape[1] % 2
+    padded = np.empty((len(rows), rows.shape[1] + 1)) if is_odd else rows
+    for rng, row in zip(rngs, padded, strict=True):
+        rng.random(out=row)
+    _transform(padded.reshape(len(rows), 2, -1))
+    if is_odd:
+        rows[:] = padded[:, :-1]
 
 
 def standard_normals(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-    size = math.prod(shape)
-    values = rng.random((2, (size + 1) // 2))
-    _transform(values[0], values[1])
-    return values.ravel()[:size].reshape(shape)
+    fill_with_normals([rng], values := np.empty(shape))
+    return values

@@ -1,4 +1,4 @@
-"""Steps that are uniform in a ball or on its surface."""
+"""Increments that are uniform in a ball or on its surface."""
 
 import math
 from dataclasses import dataclass
@@ -29,38 +29,38 @@ class _Round(Distribution):
             raise InputError(f"{self.label}: the radius must be a positive number.")
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        steps = directions(rng, count, self.dimension) * self._radius
+        increments = directions(rng, count, self.dimension) * self._radius
         if self._filled:
-            steps *= rng.random((count, 1)) ** (1 / self.dimension)
-        return steps
+            increments *= rng.random((count, 1)) ** (1 / self.dimension)
+        return increments
 
-    def logpdf(self, values: Floats) -> Floats:
-        raise InputError(f"{self.label} is a step for RandomWalk, and cannot serve as a candidate.")
-
-    def cdf(self, values: Floats) -> Floats:
-        return np.clip(0.5 + values / (2 * self._radius), 0.0, 1.0)
+    def tails(self, values: Floats) -> tuple[Floats, Floats]:
+        below = np.clip(0.5 + values / (2 * self._radius), 0.0, 1.0)
+        return below, 1 - below
 
 
 @dataclass(frozen=True)
 class UniformBall(Recipe):
-    """A step that is uniform in the ball of this radius."""
+    """For `RandomWalk`: an increment that is uniform in the ball of this radius."""
 
     radius: float = 1.0
 
     def for_dimension(self, dimension: int) -> Distribution:
+        """The distribution over so many parameters. mhlab calls this when it sets up a run."""
         return _Round(self.radius, dimension, filled=True)
 
 
 @dataclass(frozen=True)
 class UniformSphere(Recipe):
-    """A step of this length in a uniform direction. Needs two dimensions or more."""
+    """For `RandomWalk`: an increment of this length, in a uniform direction."""
 
     radius: float = 1.0
 
     def for_dimension(self, dimension: int) -> Distribution:
+        """The distribution over so many parameters, which must be two or more."""
         if dimension == 1:
             raise InputError(
-                "In one dimension a step on the sphere is plus or minus the radius, which cannot "
+                "In one dimension a point of the sphere is plus or minus the radius, which cannot "
                 "reach the whole line. Use a ball."
             )
         return _Round(self.radius, dimension, filled=False)
