@@ -77,8 +77,7 @@ def callee(code: Code | Routine | None) -> Callee:
     if code is None:
         return Callee(0, 0, np.empty(0), np.empty(0))
     fast, plain = (code.fast, code.plain) if isinstance(code, Code) else (code, code)
-    constants = fast.constants if fast.constants.flags.writeable else fast.constants.copy()
-    return Callee(fast.address, plain.address, constants, np.empty(fast.scratch_size))
+    return Callee(fast.address, plain.address, fast.constants, np.empty(fast.scratch_size))
 
 
 @intrinsic

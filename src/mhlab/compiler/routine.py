@@ -66,19 +66,9 @@ class Code:
     def compiled(self) -> bool:
         return self.fast is not self.plain
 
-    @property
-    def form(self) -> str:
-        return "traced" if self.compiled else "python"
-
     def demoted(self) -> "Code":
         """The same function as plain Python."""
         return Code(self.plain, self.plain)
-
-
-def address_of(function: Callable[..., None]) -> int:
-    from mhlab.compiler import native
-
-    return native.address_of(function)
 
 
 def interpreted(function: Function, sizes: Sizes) -> Routine:

@@ -164,7 +164,8 @@ class Tuned:
 class Adaptive(Kernel, ABC):
     @property
     def evaluations_per_step(self) -> int:
-        return 10 * GRADIENT_COST  # A trajectory on a real posterior has 3 to 100 leapfrog steps.
+        # A trajectory has about ten leapfrog steps, and more in hundreds of dimensions.
+        return GRADIENT_COST * max(10, round(3 * self.support.free_dimension**0.25))
 
     def prepare(
         self, surface: Surface, starts: Sequence[Start], rng: np.random.Generator, burn_in: int

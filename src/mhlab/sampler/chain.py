@@ -199,7 +199,7 @@ class Chains:
     def _advance(self, room: Recording, trace: WarmUpTrace = _NO_TRACE) -> Recording:
         points = room.draws
         # A chain that runs alone would gain too little from a second compiling of the loop.
-        several = points.shape[2] > 1 or isinstance(self._setup.kernel, Adaptive) or None
+        general = points.shape[2] > 1 or isinstance(self._setup.kernel, Adaptive) or None
         stride = points.shape[1] if self._target.code.compiled else _PLAIN_STRIDE
         done = 0
         while done < points.shape[1]:
@@ -210,7 +210,7 @@ class Chains:
             self._random = loop.Randomness(noise, thresholds, first, first + steps)
             record = loop.Record(room, done, trace)
             outcome = loop.advance(
-                self._evaluator, self._move, self._group, self._random, record, several
+                self._evaluator, self._move, self._group, self._random, record, general
             )
             if outcome != loop.FINISHED:
                 raise StoppedError if outcome == loop.STOPPED else self._fault(outcome)

@@ -58,11 +58,12 @@ def advance(
     group: Group,
     random: Randomness,
     record: Record,
-    several: bool | None,
+    general: bool | None,
 ) -> int:
     """Returns FINISHED, STOPPED, or the chain that met NaN or +inf."""
-    # Numba compiles the case of one parameter apart, and then drops its loops of length one.
-    if several is None and (target.dimension != 1 or target.free_dimension != 1):
+    # For None, Numba compiles a version of its own. This test tells it that the loops over the
+    # parameters have length one there, and so it drops them.
+    if general is None and (target.dimension != 1 or target.free_dimension != 1):
         return STOPPED
     current, offer = group.current, group.offer
     candidate, chains, kept = offer.candidate, group.accepted.size, record.kept

@@ -8,7 +8,7 @@ import itertools
 import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -76,30 +76,38 @@ class Builder:
         self.scopes[-1].lines.extend(scope.lines)
 
     @contextmanager
-    def loop(
-        self, start: int, stop: int, step: int, running: Value | None = None, kind: str = "loop"
-    ) -> Iterator[Value]:
-        """Over a range; and only while the number at `running` is true, if there is one."""
-        name = f"{kind}{next(self._numbers)}"
+    def loop(self, start: int, stop: int, step: int) -> Iterator[Value]:
+        """It runs at least once, so what it computes may be used after it."""
+        name = f"loop{next(self._numbers)}"
         with self._nested() as lines:
-            if len(range(start, stop, step)) == 1 and kind == "loop":
-                yield self.here(integer(start))
+            if start + step >= stop:
+                yield Value(str(start), "i64", 1, len(self.scopes) - 1)
                 return
             lines += [f"br label %{name}.start", f"{name}.start:", f"br label %{name}", f"{name}:"]
-            sources = f"[{start}, %{name}.start], [%{name}.next, %{name}.end]"
-            index = self.now(f"phi i64 {sources}", "i64")
-            again = self.now(f"icmp ult {index}, {stop}", "i1")
+            index = self.now(
+                f"phi i64 [{start}, %{name}.start], [%{name}.next, %{name}.end]", "i64"
+            )
+            yield index
+            lines += [f"br label %{name}.end", f"{name}.end:"]
+            lines.append(f"%{name}.next = add nuw nsw {index}, {step}")
+            again = self.now(f"icmp ult i64 %{name}.next, {stop}", "i1")
+            lines += [f"br {again}, label %{name}, label %{name}.done", f"{name}.done:"]
+
+    @contextmanager
+    def loop_while(self, count: int, running: Value | None) -> Iterator[Value]:
+        """Up to `count` times, while the number at `running` is true. It may not run at all."""
+        name = f"while{next(self._numbers)}"
+        with self._nested() as lines:
+            lines += [f"br label %{name}.start", f"{name}.start:", f"br label %{name}", f"{name}:"]
+            index = self.now(f"phi i64 [0, %{name}.start], [%{name}.next, %{name}.end]", "i64")
+            again = self.now(f"icmp ult {index}, {count}", "i1")
             if running:
                 again = self.logic("and", again, self.reload(running))
             lines += [f"br {again}, label %{name}.body, label %{name}.done", f"{name}.body:"]
             yield index
             lines += [f"br label %{name}.end", f"{name}.end:"]
-            lines.append(f"%{name}.next = add nuw nsw {index}, {step}")
+            lines.append(f"%{name}.next = add nuw nsw {index}, 1")
             lines += [f"br label %{name}", f"{name}.done:"]
-
-    def loop_while(self, count: int, running: Value | None) -> AbstractContextManager[Value]:
-        """A loop that the model itself has."""
-        return self.loop(0, count, 1, running, "while")
 
     def here(self, value: Value) -> Value:
         """The same value, but whatever is computed from it stays in the innermost open block."""
