@@ -159,13 +159,14 @@ def _family(name: str, parameters: Mapping[str, Any], dimension: int, frozen: An
     else:
         frozen = frozen or _freeze(name, given)
         ends: Any = np.broadcast_arrays(*frozen.support(), *given.values())[:2]
+        is_quick = has_hook(frozen.dist, "rvs") or has_hook(frozen.dist, "ppf")
+        trials = _TRIAL_DRAWS if is_quick else _SLOW_TRIAL_DRAWS
         if name == "vonmises":  # Its density repeats for ever, but its draws lie within one turn.
             centre = np.where(scale == 1, 0.0, loc)
             ends = np.clip(ends, centre - np.pi * scale, centre + np.pi * scale)
-        is_quick = has_hook(frozen.dist, "rvs") or has_hook(frozen.dist, "ppf")
-        trials = _TRIAL_DRAWS if is_quick else _SLOW_TRIAL_DRAWS
-        # The common families are known to pass.
-        made = _Foreign(frozen, label, dimension, ends, 0 if name in COMMON_FAMILIES else trials)
+        elif name in COMMON_FAMILIES:  # These are known to pass.
+            trials = 0
+        made = _Foreign(frozen, label, dimension, ends, trials)
     lower, upper = made.covers()
     even = name in _SYMMETRIC and not np.any(loc)
     made.symmetric = bool(even or (name == "uniform" and (lower == -upper).all()))
