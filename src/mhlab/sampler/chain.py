@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mhlab.arrays import Floats, Integers
 from mhlab.compiler.native import callee
@@ -20,9 +21,9 @@ from mhlab.sampler.loop import Recording
 from mhlab.sampler.report import ChainReport
 from mhlab.sampler.setup import Setup
 
-_BLOCK_LENGTHS = (2_000, 400, 80, 16, 1)
+_BLOCK_LENGTHS = (2_000, 400, 80, 16, 1)  # Each divides the usual lengths of a run.
 _SCALAR_BLOCK = 10_000  # With one parameter a step is so cheap that a block must be long.
-_NUMBERS_PER_BLOCK = 25_000  # Small enough to stay in the processor's cache.
+_NUMBERS_PER_BLOCK = 25_000  # Per chain, so that they stay in the processor's cache.
 _PLAIN_STRIDE = 200  # Steps between two updates of the progress bar, for a model in Python.
 _NO_TRACE = WarmUpTrace(*np.empty((2, 0, 0)), *np.empty((2, 0)))
 
@@ -65,7 +66,7 @@ class Bookmark:
 
     current: Draw
     spent: Spent
-    left_start: Any
+    left_start: NDArray[np.bool_]
     # Totals since burn-in.
     accepted: Integers
     divergences: Floats
@@ -121,6 +122,7 @@ class Chains:
         )
 
     def _use(self, kernel: Fixed) -> None:
+        """Lay out the memory that the loop needs for this kernel's move."""
         mark, before = self._mark, self._mark.current
         count, free = before.at.state.shape
         if kernel.needs_gradient and not self._evaluator.gradient.address:
@@ -128,11 +130,11 @@ class Chains:
         gradients = np.full((2 * count, (free + 1) * kernel.needs_gradient), np.nan)
         both = Draw(self._evaluator.positions(copies=2), np.full(2 * count, np.nan), gradients)
         mark.current, candidate = both.rows(slice(count)), both.rows(slice(count, None))
-        for new, old in zip(
-            (*mark.current.at, *mark.current[1:]), (*before.at, *before[1:]), strict=True
-        ):
-            if new.shape == old.shape:  # The last move may have kept no gradient.
-                new[:] = old
+        for new, old in zip(mark.current.at, before.at, strict=True):
+            new[:] = old
+        mark.current.log_proposal[:] = before.log_proposal
+        if before.gradient.size and kernel.needs_gradient:
+            mark.current.gradient[:] = before.gradient
         offer = Offer(
             candidate, np.zeros(count), mark.divergences, mark.boundary_hits, np.full(count, np.nan)
         )
@@ -146,13 +148,12 @@ class Chains:
 
     def _draw_noise(self, steps: int, used: int = 0) -> None:
         kernel, (noise, thresholds, _, _) = self._kernel, self._random
+        count, updates, width = len(noise), kernel.updates_per_step, kernel.noise_width
         if noise.shape[1] != steps:
-            noise = np.empty((len(noise), steps, kernel.updates_per_step, kernel.noise_width))
+            noise = np.empty((count, steps, updates, width))
             thresholds = np.empty(noise.shape[:-1])
         self._mark.streams = [rng.bit_generator.state for rng in self._generators]
-        kernel.fill_noise(
-            self._generators, noise.reshape(len(noise), thresholds[0].size, kernel.noise_width)
-        )
+        kernel.fill_noise(self._generators, noise.reshape(count, steps * updates, width))
         for rng, own in zip(self._generators, thresholds, strict=True):
             rng.standard_exponential(out=own)
         self._random = loop.Randomness(noise, thresholds, used, used)

@@ -47,7 +47,7 @@ class Finished(Generic[R]):
     setup: Setup  # In the form that the audit passed.
     reports: list[ChainReport]
     bookmarks: dict[range, Bookmark]
-    corrections: tuple[str, ...]  # What the audit found. Each was also given as a warning.
+    corrections: tuple[str, ...] = ()  # What the audit found. Each was also given as a warning.
 
 
 class _Ended(NamedTuple):
@@ -85,34 +85,31 @@ def drive(
     If the audit fails, they are run again without the code that was wrong. With `bookmarks` they
     go on from where they were, so after a correction the caller must redo the earlier draws too.
     """
-    corrections: list[str] = []
-    while True:
-        setup = setup if bookmarks else prepare(setup)
-        workers = Workers.choose(setup, len(identities), steps, threads)
-        recorder = make_recorder(workers.empty)
-        groups = list(bookmarks or workers.groups(setup, len(identities)))
+    setup = setup if bookmarks else prepare(setup)
+    workers = Workers.choose(setup, len(identities), steps, threads)
+    recorder = make_recorder(workers.empty)
+    groups = list(bookmarks or workers.groups(setup, len(identities)))
 
-        def run_group(
-            indices: range, control: Control, setup: Setup = setup, recorder: R = recorder
-        ) -> _Ended:
-            own = [identities[index] for index in indices]
-            starts = [setup.starts[chain.start] for chain in own]
-            streams = [generator(c.seed, c.variant, c.start_name, c.number) for c in own]
-            chains = Chains(setup, starts, streams, control, (bookmarks or {}).get(indices))
-            recorder.record(indices, chains)
-            return _Ended(chains.reports(), chains.bookmark(), chains.witness)
+    def run_group(indices: range, control: Control) -> _Ended:
+        own = [identities[index] for index in indices]
+        starts = [setup.starts[chain.start] for chain in own]
+        streams = [generator(c.seed, c.variant, c.start_name, c.number) for c in own]
+        chains = Chains(setup, starts, streams, control, (bookmarks or {}).get(indices))
+        recorder.record(indices, chains)
+        return _Ended(chains.reports(), chains.bookmark(), chains.witness)
 
-        began = time.perf_counter()
-        ends = workers.run(run_group, groups, steps, label)
-        seconds = time.perf_counter() - began
-        correction = audit(setup, [end.witness for end in ends], seconds)
-        if correction is None:
-            reports = [report for end in ends for report in end.reports]
-            marks = {group: end.bookmark for group, end in zip(groups, ends, strict=True)}
-            return Finished(recorder, setup, reports, marks, tuple(corrections))
-        corrections.append(
-            f"The run was redone in a slower form, because {correction.finding}. Its draws are "
-            "sound. Unless the model has side effects, this is a fault in mhlab's compiler."
-        )
-        warnings.warn(corrections[-1], SlowModelWarning, stacklevel=3)
-        setup = replace(correction.setup, prepared=None)
+    began = time.perf_counter()
+    ends = workers.run(run_group, groups, steps, label)
+    correction = audit(setup, [end.witness for end in ends], time.perf_counter() - began)
+    if correction is None:
+        reports = [report for end in ends for report in end.reports]
+        marks = {group: end.bookmark for group, end in zip(groups, ends, strict=True)}
+        return Finished(recorder, setup, reports, marks)
+    message = (
+        f"The run was redone in a slower form, because {correction.finding}. Its draws are "
+        "sound. Unless the model has side effects, this is a fault in mhlab's compiler."
+    )
+    warnings.warn(message, SlowModelWarning, stacklevel=3)
+    corrected = replace(correction.setup, prepared=None)
+    redone = drive(corrected, identities, steps, make_recorder, threads, label, bookmarks)
+    return replace(redone, corrections=(message, *redone.corrections))

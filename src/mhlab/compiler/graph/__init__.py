@@ -44,9 +44,7 @@ class Op(IntEnum):
     GATHER = auto()  # operands: the source, and perhaps an index. detail: a Place in the source.
     SCATTER = auto()  # operands: the values, and perhaps an index. Only an ASSEMBLE takes one.
     ASSEMBLE = auto()  # The sum of its scatters. detail: whether they fill each cell exactly once.
-    UPDATE = (
-        auto()
-    )  # operands: an array, values that replace some of it, an index. detail: a Place.
+    UPDATE = auto()  # operands: an array, new values for part of it, an index. detail: a Place.
     VARIABLE = auto()  # A loop's index, or a state as a step finds it. detail: a `loops.Name`.
     LOOP = auto()  # detail: a `loops.Loop`. Only a RESULT takes one.
     RESULT = auto()  # detail: a `loops.Result`.

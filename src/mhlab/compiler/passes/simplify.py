@@ -13,17 +13,7 @@ from typing import Any
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import (
-    BOOL,
-    FLOAT,
-    INT,
-    Node,
-    Op,
-    Place,
-    apply,
-    constant,
-    number_in,
-)
+from mhlab.compiler.graph import BOOL, FLOAT, INT, Node, Op, Place, apply, constant, number_in
 from mhlab.compiler.graph.interpreter import interpret
 from mhlab.compiler.graph.primitives import Formula, Primitive, mended_power
 from mhlab.compiler.tracing.symbol import Symbol, cast, lift
