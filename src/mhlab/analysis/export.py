@@ -179,12 +179,7 @@ def read(path: str | Path) -> xr.DataTree:
     try:
         with xr.open_datatree(path, engine="h5netcdf") as tree:
             tree.load()
-    except (
-        OSError,
-        ValueError,
-        KeyError,
-        RuntimeError,
-    ) as error:  # Each is HDF5's for some damage.
+    except (OSError, ValueError, KeyError, RuntimeError) as error:  # Each is HDF5's for damage.
         raise InputError(f"it is damaged, or cannot be read as netCDF: {error}") from error
     arrays = tree["posterior"].data_vars.values() if "posterior" in tree.children else ()
     if not arrays or any(array.dims[:2] != _DRAWS for array in arrays):

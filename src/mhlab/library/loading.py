@@ -17,7 +17,7 @@ from mhlab.analysis.evidence.prior import Prior
 from mhlab.analysis.running.job import Progress
 from mhlab.arrays import Floats
 from mhlab.errors import InputError, located
-from mhlab.library.run import Run, same_density, with_derived
+from mhlab.library.run import Run, density_change, with_derived
 from mhlab.library.saving import ChainStates, Saved, read_chain_states, read_saved
 from mhlab.model.binding import BoundModel, bind_function
 from mhlab.model.data import arrays_of, as_data
@@ -130,12 +130,8 @@ def _refuse_other_data(digests: dict[str, str], data: Any) -> None:
 def _refuse_another_density(model: BoundModel, draws: Floats, log_density: Floats) -> None:
     points, densities = (spread(array, _COMPARED_DRAWS) for array in (draws, log_density))
     for point, then in zip(points, densities, strict=True):
-        now = np.sum(model.density_call(point))
-        if not same_density(then, now):
-            raise InputError(
-                f"this is another model, or these are other data: the log-density was {then:.8g}, "
-                f"and is {now:.8g}, at {model.support.describe(point)}."
-            )
+        if change := density_change(model, point, then):
+            raise InputError(f"this is another model, or these are other data: {change}.")
 
 
 def _with_model(

@@ -1,7 +1,6 @@
 """Draws by name: what a run and a prediction have in common."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -60,17 +59,3 @@ class Quantities:
 
     def _notes(self) -> list[str]:
         return [] if self.verdict.converged else [self.verdict.message]
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Prediction(Quantities):
-    """What `Run.predict` returns. As on a run, use `new["name"]` and `new.summary()`."""
-
-    _values: Floats
-    _variables: tuple[Variable, ...]
-    verdict: Verdict
-
-    def __repr__(self) -> str:
-        chains, draws, _ = self._values.shape
-        head = f"Prediction({chains} chains x {draws:,} draws of {', '.join(self)})"
-        return "\n".join([head, *self._notes()])

@@ -1,4 +1,4 @@
-"""The sampler's records as bytes, and back, with no pickle.
+"""mhlab's own records as bytes, and back, with no pickle.
 
 The bytes are compressed JSON. A record is the name of one of mhlab's classes and the values of its
 attributes. Reading one calls none of its methods, and can make an object of no other class.
@@ -9,6 +9,7 @@ import io
 import json
 import sys
 import zlib
+from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module
 from typing import Any
@@ -79,7 +80,14 @@ def _attributes(record: Any) -> dict[str, Any]:
     }
 
 
-def decode(content: bytes) -> Any:
+def _own_class(module: str, name: str) -> type:
+    kind = getattr(import_module(module), name) if module.startswith(_HOMES) else None
+    if isinstance(kind, type) and kind.__module__ == module:
+        return kind
+    raise ValueError(f"mhlab does not write a {module}.{name}")
+
+
+def decode(content: bytes, find_class: Callable[[str, str], type] = _own_class) -> Any:
     made: list[Any] = []
 
     def value(node: Any) -> Any:
@@ -87,13 +95,13 @@ def decode(content: bytes) -> Any:
 
     try:
         for part in json.loads(zlib.decompress(content)):
-            made.append(_made(part, value))
+            made.append(_made(part, value, find_class))
     except (zlib.error, ValueError, LookupError, AttributeError, ImportError, TypeError) as error:
         raise InputError(f"the file is damaged: {error}") from error
     return made[-1][0]
 
 
-def _made(part: dict[str, Any], value: Any) -> Any:
+def _made(part: dict[str, Any], value: Any, find_class: Callable[[str, str], type]) -> Any:
     match part:
         case {"list": items}:
             return list(map(value, items))
@@ -106,14 +114,13 @@ def _made(part: dict[str, Any], value: Any) -> Any:
         case {"array": text} | {"scalar": text}:
             array = np.load(io.BytesIO(base64.b64decode(text)), allow_pickle=False)
             return array if "array" in part else array[()]
-        case {"record": [module, name, content]} if module.startswith(_HOMES):
-            kind = getattr(import_module(module), name)
-            if isinstance(kind, type) and kind.__module__ == module:
-                if issubclass(kind, tuple):
-                    return tuple.__new__(kind, value(content))
-                record = object.__new__(kind)
-                vars(record).update(value(content))
-                return record
+        case {"record": [module, name, content]}:
+            kind: Any = find_class(module, name)
+            if issubclass(kind, tuple):
+                return tuple.__new__(kind, value(content))
+            record = object.__new__(kind)
+            vars(record).update(value(content))
+            return record
         case {"scipy": [name, arguments, keywords]}:
             from scipy import stats
 

@@ -94,15 +94,16 @@ def rejection_sample(
     assert target is not None
     report = ChainReport(size / tried, evaluations, tried, 0, 0, True, "", "", ())
     verdict = judge(draws[None], support.names)
-    compiled, steps = target.code.compiled, range(1, size + 1)
     return Run(
         draws[None],
         values[None],
         support.names,
         seed,
-        compiled,
+        target.code.compiled,
         verdict,
         [report],
-        steps,
-        _model=model,
+        range(1, size + 1),
+        model.variables,
+        draws[None],
+        model,
     )

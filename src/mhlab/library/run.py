@@ -10,18 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mhlab import limits
-from mhlab.analysis.convergence.verdict import Verdict, to_within
+from mhlab.analysis.convergence.verdict import Verdict, to_within, unmoved
 from mhlab.analysis.running.job import Progress
 from mhlab.arrays import Floats, as_count, as_seed
 from mhlab.errors import InputError, SlowModelWarning
-from mhlab.library.quantities import Prediction, Quantities
-from mhlab.model.binding import BoundModel, indexed
-from mhlab.model.data import as_data
+from mhlab.library.prediction import Prediction, fill, predict
+from mhlab.library.quantities import Quantities
+from mhlab.model.binding import BoundModel
 from mhlab.model.derived import Derived
-from mhlab.model.variables import Variable, variables_of
+from mhlab.model.variables import Variable
 from mhlab.proposals.auto.mode import Mode, visited_modes
-from mhlab.sampler.chain import generator
 from mhlab.sampler.report import ChainReport
 
 if TYPE_CHECKING:
@@ -56,16 +54,12 @@ class Run(Quantities):
     reports: Sequence[ChainReport]
     steps: range
     """The step at which each draw was made, counting burn-in."""
-    _variables: tuple[Variable, ...] = ()  # By default, as the names group themselves.
-    _values: Floats = field(default_factory=lambda: np.empty(0))  # `draws`, and derived columns.
+    _variables: tuple[Variable, ...]
+    _values: Floats  # `draws`, and then the derived quantities.
     _model: BoundModel | None = None
     _progress: Progress | None = None
     _stats: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # Per draw, by ArviZ's names.
     _assessments: dict[tuple[str, ...], "Assessment"] = field(default_factory=dict, init=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "_variables", self._variables or variables_of(self.names))
-        object.__setattr__(self, "_values", self._values if self._values.size else self.draws)
 
     def _per_chain(self, name: str) -> NDArray[Any]:
         """NaN for draws whose file did not say."""
@@ -115,10 +109,7 @@ class Run(Quantities):
     def stuck(self) -> NDArray[np.bool_]:
         """Per chain: it never moved after burn-in."""
         # A step too small to change a float is accepted, and is still no move.
-        unmoved = (self.draws[:, 0] == self.draws[:, -1]).all(axis=1) & (self.draws.shape[1] > 2)
-        for chain in np.flatnonzero(unmoved):  # Whole numbers often end where they began.
-            unmoved[chain] = (self.draws[chain] == self.draws[chain, 0]).all()
-        return np.asarray(unmoved | (self.acceptance_rate == 0))
+        return np.asarray(unmoved(self.draws).all(axis=1) | (self.acceptance_rate == 0))
 
     def extend(self, steps: int) -> "Run":
         """A new Run with so many more steps per chain: the same as one run of the whole length."""
@@ -144,18 +135,8 @@ class Run(Quantities):
             seed: For `rng`. By default the run's.
         """
         model = self._unchanged_model("predict from")
-        asked = _question(model, function, data, self.draws[0, 0])
-        size = 8 * self.log_density.size * len(asked.names)
-        limits.check_memory(size, "The prediction", "Predict fewer values at a time.")
-        values = np.empty((*self.draws.shape[:2], len(asked.names)))
-        _fill(values, asked, self.draws, self._generators("predict", seed))
-        no_parameters = np.zeros(0, dtype=bool)
-        verdict = replace(self.verdict, stuck=no_parameters, runaway=no_parameters)
-        return Prediction(values, asked.variables, verdict)
-
-    def _generators(self, purpose: str, seed: int | None = None) -> list[np.random.Generator]:
         seed = self.seed if seed is None else as_seed(seed)
-        return [generator(seed, start=purpose, index=i) for i in range(len(self.draws))]
+        return predict(model, self.draws, self.verdict, function, data, seed)
 
     def evidence(self) -> "Estimate":
         """The marginal likelihood, by bridge sampling: `.log`, and its standard error `.se`.
@@ -214,11 +195,11 @@ class Run(Quantities):
                 f"Cannot {action} this run: a pickled or loaded Run does not keep its model. "
                 "Use mhlab.load(path, model, data=...) on a saved one."
             )
-        then, now = self.log_density[0, -1], np.sum(self._model.density_call(self.draws[0, -1]))
-        if not same_density(then, now):
+        change = density_change(self._model, self.draws[0, -1], self.log_density[0, -1])
+        if change:
             raise InputError(
-                f"Cannot {action} this run: its model or its data have changed since. At the last "
-                f"draw the log-density was {then:.8g}, and is now {now:.8g}. Sample again."
+                f"Cannot {action} this run, since its model or its data have changed: {change}. "
+                "Sample again."
             )
         return self._model
 
@@ -274,14 +255,14 @@ class Run(Quantities):
         It holds every draw, but the pointwise groups of `to_arviz` for only some of them.
         """
         from mhlab.analysis.export import save
-        from mhlab.library.saving import Saved
+        from mhlab.library.saving import Saved, add_to
 
         tree = self._tree(for_file=True)
         kept = "names", "seed", "compiled", "verdict", "reports", "steps", "_variables"
         saved = Saved({name: getattr(self, name) for name in kept})
         if self._model:
             saved.note_model(self._model, self.draws[0, -1])
-        saved.add_to(tree, self._progress)
+        add_to(tree, saved, self._progress)
         save(tree, path)
 
     def _tree(self, for_file: bool) -> "xr.DataTree":
@@ -323,28 +304,13 @@ class Run(Quantities):
         return "\n".join([f"Run({', '.join(parts)})", *self._notes()])
 
 
-def _question(model: BoundModel, function: Any, table: Any, point: Floats) -> Derived:
-    if not all(map(callable, function.values() if isinstance(function, Mapping) else [function])):
-        raise InputError(f"predict takes a function, not a {type(function).__name__}.")
-    if table is not None:
-        data = as_data(table)
-        try:
-            model = replace(model, data=indexed(data, model.variables))
-        except InputError as error:
-            advice = "For a new unit, leave that column out, and draw its parameters with rng."
-            raise InputError(f"In the new data, {error} {advice}") from error
-    call = replace(model, functions={**model.functions, "derived": function}).call("derived")
-    assert call is not None
-    asked = Derived(replace(call, role="predict"), model.variables, point)
-    if not asked.names:
-        raise InputError("predict's function returns an empty dict.")
-    return asked
-
-
-def same_density(then: float, now: float) -> bool:
-    if np.isnan(then):  # The file that the run came from had none.
-        return bool(np.isfinite(now))
-    return abs(now - then) <= _SAME_DENSITY * max(1.0, abs(then))
+def density_change(model: BoundModel, point: Floats, then: float) -> str:
+    """As a clause, if the model's log density at a draw is no longer what it was."""
+    now = float(np.sum(model.density_call(point)))
+    unknown = np.isnan(then)  # The file that the run came from had none.
+    if np.isfinite(now) and (unknown or abs(now - then) <= _SAME_DENSITY * max(1.0, abs(then))):
+        return ""
+    return f"the log-density was {then:.8g}, and is {now:.8g}, at {model.support.describe(point)}"
 
 
 def finish(progress: Progress) -> Run:
@@ -363,10 +329,11 @@ def finish(progress: Progress) -> Run:
         progress.verdict(),
         progress.reports,
         range(job.burn_in + job.thin, job.steps + 1, job.thin),
-        job.model.declared,
-        _model=job.model,
-        _progress=progress,
-        _stats=stats,
+        job.model.variables,
+        recording.draws,
+        job.model,
+        progress,
+        stats,
     )
     if not run.converged:
         warnings.warn(run.verdict.message, run.verdict.warning, stacklevel=3)
@@ -379,22 +346,5 @@ def with_derived(run: Run, derived: Derived) -> Run:
     size = len(run.names)
     values = np.empty((*run.draws.shape[:2], size + len(derived.names)))
     values[..., :size] = run.draws
-    _fill(values[..., size:], derived, run.draws, run._generators("derived"))
+    fill(values[..., size:], derived, run.draws, run.seed, "derived")
     return replace(run, _variables=(*run._variables, *derived.after(size)), _values=values)
-
-
-def _fill(values: Floats, derived: Derived, draws: Floats, rngs: list[np.random.Generator]) -> None:
-    """A failure only warns, since the draws may have taken hours, and are sound."""
-    failure = derived.fill(values, draws, rngs)
-    has_nan = np.isnan(values.max(axis=(0, 1)))
-    if not has_nan.any():
-        return
-    column = int(has_nan.argmax())
-    gaps = np.isnan(values[..., column])
-    where = derived.function.call.support.describe(draws[gaps][0])
-    message = (
-        f"{derived.names[column]!r} is nan at {where}, and at {gaps.sum():,} draws in all. "
-        "A quantity with a nan has no summary."
-    )
-    cause = f" All are nan where {failure}" if failure else ""
-    warnings.warn(message + cause, RuntimeWarning, stacklevel=3)

@@ -129,10 +129,10 @@ def judge(
 
     `integers` names those that may keep one value, as `integers.may_keep_a_value` does.
     """
-    sampling, unmoved = sampling or Sampling(), _unmoved(draws)
+    sampling, still = sampling or Sampling(), unmoved(draws)
     whole = np.array([name in integers for name in names])
-    settled = whole & unmoved.all(axis=0) & (draws[:, 0] == draws[0, 0]).all(axis=0)
-    stuck = np.where(whole, unmoved.all(axis=0), unmoved.any(axis=0)) | (sampling.acceptance == 0)
+    settled = whole & still.all(axis=0) & (draws[:, 0] == draws[0, 0]).all(axis=0)
+    stuck = np.where(whole, still.all(axis=0), still.any(axis=0)) | (sampling.acceptance == 0)
     stuck &= ~settled
     ends = np.abs(draws[:, -1])
     runaway = ((ends > _HUGE) | ((ends > 0) & (ends < 1 / _HUGE))).mean(axis=0) >= 0.5
@@ -141,7 +141,7 @@ def judge(
             _on_a_penalty(sampling)
             or _improper(sampling, runaway, names)
             or _divergences(sampling, len(draws))
-            or _stuck(stuck, unmoved, names)
+            or _stuck(stuck, still, names)
             or _neglected_mode(draws, names, sampling.modes)
             or _poor_mixing(draws, names, find_unmixed(draws, np.flatnonzero(~settled)))
         )
@@ -151,12 +151,12 @@ def judge(
     return Verdict(stuck, runaway, fault.reason, fault.finding, advice)
 
 
-def _unmoved(draws: Floats) -> Flags:
+def unmoved(draws: Floats) -> Flags:
     """As (chain, parameter). A chain of one or two draws has had no chance to move."""
-    unmoved = (draws[:, 0] == draws[:, -1]) & (draws.shape[1] > 2)
-    for chain, index in zip(*unmoved.nonzero(), strict=True):
-        unmoved[chain, index] = not np.ptp(draws[chain, :, index])
-    return unmoved
+    still = (draws[:, 0] == draws[:, -1]) & (draws.shape[1] > 2)
+    for chain, index in zip(*still.nonzero(), strict=True):
+        still[chain, index] = not np.ptp(draws[chain, :, index])
+    return still
 
 
 def _glance(draws: Floats) -> Floats:
@@ -186,11 +186,11 @@ def _divergences(sampling: Sampling, chains: int) -> _Fault | None:
     return _Fault(DIVERGENCES, f"{finding}, so part of the posterior may have been missed")
 
 
-def _stuck(stuck: Flags, unmoved: Flags, names: Sequence[str]) -> _Fault | None:
+def _stuck(stuck: Flags, still: Flags, names: Sequence[str]) -> _Fault | None:
     if not stuck.any():
         return None
-    index, chains = int(stuck.argmax()), len(unmoved)
-    count = unmoved[:, index].sum() or chains
+    index, chains = int(stuck.argmax()), len(still)
+    count = still[:, index].sum() or chains
     return _Fault(STUCK, f"{count} of {chains} chains never moved in {names[index]} after burn-in")
 
 
