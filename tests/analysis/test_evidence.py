@@ -232,3 +232,16 @@ def test_an_evidence_that_would_mean_nothing_is_refused(functions, steps, messag
     run = mhlab.sample(mhlab.Model(["mu"], **functions), seed=1, steps=steps)
     with pytest.raises(mhlab.InputError, match=message):
         run.evidence()
+
+
+@pytest.mark.parametrize("jointly", [False, True])
+def test_a_spike_that_the_prior_s_chain_cannot_weigh_is_refused(jointly):
+    def log_prior(b, sd):
+        spike, slab = stats.norm.logpdf(b, 0, 1e-7 * sd), stats.norm.logpdf(b, 0, sd)
+        mixture = np.logaddexp(spike.sum(), slab.sum()) if jointly else np.logaddexp(spike, slab)
+        return np.sum(mixture) + stats.gamma.logpdf(sd, 10, scale=0.3)
+
+    parameters = {"b": {"size": 2}, "sd": POSITIVE}
+    model = mhlab.Model(parameters, log_prior, lambda b: stats.norm.logpdf(3, b, 0.2))
+    with pytest.raises(mhlab.InputError, match=r"narrow part at b\[0\] = 0,"):
+        mhlab.sample(model, start={"b": 3}, seed=1).evidence()

@@ -113,12 +113,10 @@ class _Assessor:
         from mhlab.analysis.checks.predictive import check
 
         count = _count(sum(column.size for column in replicates.observed.values()), *_REPLICATES)
-        found = check(replicates, self._likelihood, spread(self._draws, count), self._checks_rng)
-        return {"checks": found.checks, "predictive": found.distributions}
+        return check(replicates, self._likelihood, spread(self._draws, count), self._checks_rng)
 
     def curves(self) -> dict[str, Any]:
-        bands = curve_bands(self._model, spread(self._draws, _CURVE_DRAWS), self._curves_rng)
-        return {"curves": bands.curves, "curve_data": bands.points}
+        return curve_bands(self._model, spread(self._draws, _CURVE_DRAWS), self._curves_rng)
 
     def prior(self) -> dict[str, Any]:
         return self._prior

@@ -1,6 +1,6 @@
 """Credible bands of a model's curves, and the data to draw under them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,20 +21,16 @@ _FEWEST_DRAWS = 100
 _MOST_POINTS = 5_000  # Of data under one curve. More would hide it.
 
 
-class Bands(NamedTuple):
-    curves: pd.DataFrame
-    points: pd.DataFrame
-
-
 def band(values: Floats) -> dict[str, Any]:
     """Over the first axis. Each is one of the values, so that an infinite one does no harm."""
     quantiles = np.quantile(values, list(LEVELS.values()), axis=0, method="inverted_cdf")
     return dict(zip(LEVELS, quantiles, strict=True))
 
 
-def curve_bands(model: BoundModel, rows: Floats, rng: np.random.Generator) -> Bands:
+def curve_bands(model: BoundModel, rows: Floats, rng: np.random.Generator) -> dict[str, Any]:
+    """The tables `curves` and `curve_data` of an Assessment."""
     if (call := model.call("curves")) is None:
-        return Bands(pd.DataFrame(), pd.DataFrame())
+        return {}
     first = read_curves(call(rows[0], rng))
     size = sum(curve.y.size for curve in first.values())
     if size * _FEWEST_DRAWS > _HELD_VALUES:
@@ -62,7 +58,8 @@ def curve_bands(model: BoundModel, rows: Floats, rng: np.random.Generator) -> Ba
         bands.append(pd.DataFrame(grid | {"x": np.tile(curve.x, len(groups))} | band(values[name])))
         with located(f"curves: {name!r}"):
             points.append(_points(model, name, curve, groups, units))
-    return Bands(*(pd.concat(tables, ignore_index=True) for tables in (bands, points)))
+    parts = {"curves": bands, "curve_data": points}
+    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
 
 
 def _same_grid(one: Curve, other: Curve) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,11 +19,6 @@ _CALIBRATED_ROWS = 400  # Enough to see a tenth become a sixth.
 _OUTSIDE = 0.1  # The share that a 90% interval leaves out.
 _REFERENCE_DRAWS = 4_000  # Of that share by chance. They place its 2.5% tail to within 0.25%.
 _TAIL = 0.025  # A statistic fits if it lies in the replicates' middle 95%.
-
-
-class Predictive(NamedTuple):
-    checks: pd.DataFrame
-    distributions: pd.DataFrame
 
 
 class _Outcome:
@@ -55,7 +50,8 @@ class _Outcome:
 
 def check(
     replicates: Replicates, likelihood: OverDraws | None, rows: Floats, rng: np.random.Generator
-) -> Predictive:
+) -> dict[str, Any]:
+    """The tables `checks` and `predictive` of an Assessment."""
     outcomes = {name: _Outcome(column) for name, column in replicates.observed.items()}
     for row in rows:
         for name, replicate in replicates(row, rng).items():
@@ -65,7 +61,7 @@ def check(
             with np.errstate(all="ignore"):
                 for key, summary in outcomes[name].summarise(values).items():
                     outcomes[name].seen[key].append(summary)
-    checks, distributions = [], []
+    checks, cdfs = [], []
     for name, outcome in outcomes.items():
         observed, simulated = outcome.summarise(outcome.values), outcome.seen["statistics"]
         for statistic, value, values in zip(
@@ -76,8 +72,8 @@ def check(
         if len(outcomes) == 1 and likelihood and likelihood.width == replicates.observed[name].size:
             checks.append(_calibration(name, outcome, likelihood, rows, rng))
         cdf = {"outcome": name, "value": outcome.grid, "observed": observed["cdf"]}
-        distributions.append(pd.DataFrame(cdf | band(np.array(outcome.seen["cdf"]))))
-    return Predictive(pd.DataFrame(checks), pd.concat(distributions, ignore_index=True))
+        cdfs.append(pd.DataFrame(cdf | band(np.array(outcome.seen["cdf"]))))
+    return {"checks": pd.DataFrame(checks), "predictive": pd.concat(cdfs, ignore_index=True)}
 
 
 def _row(outcome: str, statistic: str, observed: float, simulated: Floats) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import numpy as np
 from mhlab.analysis.convergence.propriety import surface_of
 from mhlab.analysis.evidence.bridge import Estimate, log_integral
 from mhlab.analysis.evidence.factorised import integrate
+from mhlab.analysis.evidence.peaks import missed_peak
 from mhlab.analysis.evidence.prior import Prior, PriorSampler, unconstrained_target
 from mhlab.arrays import Floats, Integers
 from mhlab.errors import InputError, located
@@ -47,6 +48,12 @@ def evidence(
 def _by_sampling(prior: PriorSampler, rng: np.random.Generator) -> Estimate:
     chain = prior.run()
     draws = chain.recording.draws
+    missed = missed_peak(prior.prior, surface_of(prior.target), draws[0], prior.peaks)
+    if missed is not None:
+        raise InputError(
+            f"the prior has a narrow part at {prior.target.support.describe(missed)}, which its "
+            "chain cannot weigh. Widen that part, or make the parameters independent in the prior."
+        )
     return log_integral(prior.target, draws, visited_modes(chain.reports[0].modes, draws), rng)
 
 

@@ -13,6 +13,8 @@ from mhlab.model.surface import Surface
 _DECADES = np.arange(-3, 6)  # Around the size of the parameters.
 _SPARE = 50_000  # Evaluations, which take compiled code a millisecond or two.
 _MOST_PEAKS = 8  # Of one line. The quadrature finds any others that are not narrow.
+# In a normal law, a draw gains about a half in log density for each coordinate that is moved.
+_DRAWS_MOVED, _FAR_HIGHER, _NEARLY_ALL = 200, 3.0, 0.98
 _NUMBERS_AT_ONCE = 2**17  # Small enough to stay in the processor's cache.
 
 
@@ -20,19 +22,15 @@ _NUMBERS_AT_ONCE = 2**17  # Small enough to stay in the processor's cache.
 def find_peaks(model: BoundModel, natural: Surface, points: Floats) -> Floats:
     """Rows like the last of `points`, but moved to the peaks of the lines through it.
 
-    A line moves one parameter, or all the entries of an array at once. `natural` is the prior on
-    its natural scale.
+    `natural` is the prior on its natural scale.
     """
-    support = natural.target.support
-    arrays = np.full(support.dimension, -1)
-    for index, variable in enumerate(v for v in model.variables if len(v.columns) > 1):
-        arrays[list(variable.columns)] = index
+    support, families = natural.target.support, _families_of_lines(model)
     states = support.to_state(points)
     size = np.median(np.abs(states).max(axis=0)) or 1.0
-    spare = _SPARE * natural.target.code.compiled // (support.free_dimension + arrays.max() + 1)
+    spare = _SPARE * natural.target.code.compiled // sum(lines.max() + 1 for lines in families)
     numbers = _round_numbers(size, spare)
     rows = []
-    for lines in (np.arange(support.free_dimension), arrays[support.has_coordinate]):
+    for lines in families:
         heights = along(natural, states[-1], lines, np.tile(numbers, (lines.max() + 1, 1)))
         rises = np.diff(heights, prepend=-np.inf, append=-np.inf)
         is_peak = (rises[:, :-1] > 0) & (rises[:, 1:] <= 0)
@@ -42,6 +40,27 @@ def find_peaks(model: BoundModel, natural: Surface, points: Floats) -> Floats:
             found[: highest.size, lines == line] = numbers[highest, None]
         rows.append(found[(found != states[-1]).any(axis=1)])
     return support.to_points(np.vstack(rows))
+
+
+def missed_peak(model: BoundModel, surface: Surface, draws: Floats, peaks: Floats) -> Floats | None:
+    """One whose part of a mixture these draws neglect: nearly all would be far higher there."""
+    states = surface.target.support.to_state(draws[:: 1 + len(draws) // _DRAWS_MOVED])
+    heights = surface(states)
+    for peak, state in zip(peaks, surface.target.support.to_state(peaks), strict=True):
+        for lines in _families_of_lines(model):
+            for moved in lines == np.arange(lines.max() + 1)[:, None]:
+                gains = surface(np.where(moved, state, states)) - heights
+                if np.mean(gains > _FAR_HIGHER + moved.sum()) > _NEARLY_ALL:
+                    return np.asarray(peak)
+    return None
+
+
+def _families_of_lines(model: BoundModel) -> list[Integers]:
+    """A line moves one coordinate, or all of an array's at once. Each family is as for `along`."""
+    arrays = np.full(model.support.dimension, -1)
+    for index, variable in enumerate(v for v in model.variables if len(v.columns) > 1):
+        arrays[list(variable.columns)] = index
+    return [np.arange(model.support.free_dimension), arrays[model.support.has_coordinate]]
 
 
 def _round_numbers(size: float, spare: int) -> Floats:
