@@ -22,11 +22,11 @@ from mhlab.compiler.native import inlined, machine_code
 _FIRST_DRAWS, _GROWTH = 4_096, 5  # With fewer, independent draws would often need a second look.
 _LEAST_DRAWS, _LEAST_LENGTH = 1_500, 64  # In all, and per chain. With fewer, rounding matters.
 _LEAST_PER_HALF = 100  # Thinning to this adds at most half of its limit to R-hat.
-# The last look has eight batches to the longest IAT that can pass, and the others have one.
-_LAST_BATCHES, _BATCHES, _LEAST_BATCHES_PER_HALF = 3_200, 400, 16
+_BATCHES, _LEAST_BATCHES_PER_HALF = 3_200, 16  # Eight to the longest IAT that can pass.
+_THINNED_BATCH = 10  # Draws, at least. Shorter ones are no use within a wide margin.
 _DRAWS_FOR_CUTS, _DRAWS_FOLDED = 50_000, 2_000  # Sorting more would not move a cut or a score.
 _CHUNK = 2_048  # Draws that stay in the processor's fastest cache.
-_BINS, _SCORES = 128, 4_096  # Rounded ranks then change R-hat's excess by under 1%.
+_BINS, _SCORES = 128, 4_096  # Rounded ranks then change R-hat's excess by about 1%.
 _CONSTANT = 1e-9  # A variance of scores that is rounding alone.
 # The shares at which the bins are cut. They are narrow where a score changes fast: at either end,
 # and for the distance from the median, in the middle.
@@ -36,7 +36,7 @@ _CUTS = np.sort([*_HALF_SHARES[2:], 0.5, *(1 - _HALF_SHARES[2:]), *TAILS])
 # whether it lies in each tail.
 _BULK, _FOLDED, _LOW, _HIGH = range(4)
 # The margins on the root of R-hat ** 2 - 1 and on that of 1 / ESS: a multiple of the error that
-# thinning adds to a mean, and a share for the rounding. With them, none of 1,450 borderline cases
+# thinning adds to a mean, and a share for the rounding. With them, none of 2,000 borderline cases
 # passed that the exact figures fail.
 _R_HAT_MARGIN, _ESS_MARGIN, _SHARE_MARGIN = 2.5, 1.0, 0.01
 # In rougher draws the exact ESS may overlook a slow drift, and be several times the estimate.
@@ -104,7 +104,7 @@ def _estimate(thinned: Floats, columns: Integers, stride: int) -> list[Mixing]:
     chains, length, count = *thinned.shape[:2], columns.size
     halves = max(2 * chains, 4)  # A lone chain is compared with itself, in quarters.
     size = length * chains // halves
-    wanted = _BATCHES if stride > 1 else _LAST_BATCHES
+    wanted = min(_BATCHES, halves * size // _THINNED_BATCH) if stride > 1 else _BATCHES
     batches = halves * min(max(wanted // halves, _LEAST_BATCHES_PER_HALF), size)
     tally = _Tally(np.empty((count, 4, batches)), *np.empty((2, count, 4)))
     bins = np.empty(halves * size, np.uint32)
