@@ -95,6 +95,15 @@ def test_it_does_not_go_on_where_the_limit_could_not_help():
     run = mhlab.sample(ridge(0.9999), start={"level": 1.0}, seed=1)
     assert not run.converged
     assert run.steps[-1] == 10_000
+    assert "limit of 100,000" in run.verdict.advice
+
+
+def test_a_hopeless_dear_run_stops_at_its_first_look_and_says_so(all_are_dear):
+    run = mhlab.sample(ridge(0.9999), start={"level": 1.0}, seed=1)
+    assert not run.converged
+    assert run.steps == range(1_001, 1_501)
+    assert "It stopped at 1,500 steps" in run.verdict.message
+    assert "stopped" not in run.extend(10).verdict.message
 
 
 @pytest.mark.filterwarnings("ignore::mhlab.errors.SlowModelWarning")

@@ -109,7 +109,7 @@ def test_an_infeasible_candidate_is_not_evaluated_and_evaluations_are_counted():
 
     def run(steps):
         seen.clear()
-        with pytest.warns(mhlab.SlowModelWarning, match="changes a list"):
+        with pytest.warns(mhlab.SlowModelWarning, match="changes an object"):
             result = mhlab.sample(recording, WALK, [0.5], bounds=[(0, 1)], steps=steps, seed=1)
         return len(seen) - result.evaluations.sum()
 

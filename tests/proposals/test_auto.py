@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hard_targets import TARGETS
 from helpers import ERRORS, errors_off, worst_error
 from scipy import special, stats
 
@@ -299,15 +300,46 @@ def test_the_modes_that_are_shown_are_weighed_by_the_draws():
 def test_a_move_that_fails_its_trial_is_not_kept(monkeypatch):
     kernel = approximation.Approximation.kernel
 
-    def misplaced(fit, with_steps):
+    def misplaced(fit, walks):
         elsewhere = [normal._replace(centre=normal.centre + 50) for normal in fit.normals]
-        return kernel(replace(fit, normals=elsewhere), with_steps=False)
+        return kernel(replace(fit, normals=elsewhere), walks=False)
 
     monkeypatch.setattr(approximation.Approximation, "kernel", misplaced)
     run = mhlab.sample(lambda x: -0.5 * x @ x, start=np.ones(5), seed=1)
     assert run.converged
     assert set(run.choice) == {"hamiltonian"}
     assert all("were 0.0 by the fitted move" in reason for reason in run.reason)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_fitted_move_wins_on_heavy_tails_whatever_the_search_s_luck(seed):
+    run = mhlab.sample(lambda x: -8.5 * np.log1p(x @ x / 5), start=np.full(10, 0.5), seed=seed)
+    assert run.choice == ["fitted"] * 4
+    assert run.summary()["ess_bulk"].min() > 8_000
+
+
+@pytest.mark.parametrize("name", ["funnel, 2", "sharp banana", "banana, 8"])
+def test_the_fitted_move_loses_where_it_would_miss_a_thin_tail(name):
+    target = TARGETS[name]
+    for seed in range(4):
+        run = mhlab.sample(
+            target.log_density, start=target.start, steps=1_100, burn_in=1_000, seed=seed
+        )
+        assert run.choice == ["hamiltonian"] * 4
+
+
+def test_the_fitted_move_does_not_serve_alone_on_a_rugged_density():
+    """Under this seed the fit leaves out a mode at the first of the times."""
+    run = mhlab.sample(TARGETS["change point, stepped"].log_density, steps=1_100, seed=0)
+    assert "fitted" not in run.choice
+    assert "rugged" in run.reason[0]
+
+
+def test_antithetic_draws_keep_a_skewed_law_and_beat_independent_ones():
+    run = mhlab.sample(lambda x: np.sum(40 * x - np.exp(x)), start=[3.0, 3.0], chains=64, seed=1)
+    assert set(run.choice) == {"fitted"}
+    assert worst_error(run.draws, stats.loggamma(40)) < ERRORS
+    assert run.summary()["ess_bulk"].min() > 1.2 * run.draws[..., 0].size
 
 
 def test_the_fitted_move_does_not_serve_alone_beside_the_neck_of_a_funnel():

@@ -78,11 +78,11 @@ def test_the_jacobian_and_the_gradient_are_those_of_the_change_of_coordinates(na
     surface, hierarchy = Surface(target, target.evaluator(1), np.zeros(1)), hierarchy_of(target)
     surface.use_gradient()
     draws = np.random.default_rng(1).normal([0] * 7 + [-5, 0], 0.3, (30, 9))
-    plans = list(straightening._plans(surface, hierarchy, draws, surface.gradients(draws)))
-    assert [plan.effects for plan in plans] == [6, 7]
+    recipes = list(straightening._recipes(surface, hierarchy, draws, surface.gradients(draws)))
+    assert [recipe.effects for recipe in recipes] == [6, 7]
     states = draws[0] + 1e-5 * np.vstack([np.zeros(9), np.eye(9), -np.eye(9)])
-    for plan in plans:
-        change = Reparameterisation.of(plan, hierarchy.prior)
+    for recipe in recipes:
+        change = Reparameterisation.of(recipe, hierarchy.prior)
         positions, gradients, log_jacobians = converted(change, states, surface.gradients(states))
         by_state = (positions[1:10] - positions[10:]) / 2e-5
         assert -np.linalg.slogdet(by_state)[1] == pytest.approx(log_jacobians[0], abs=1e-6)

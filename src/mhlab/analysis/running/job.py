@@ -77,6 +77,7 @@ class Progress:
     recording: Recording
     reports: list[ChainReport]
     bookmarks: dict[range, Bookmark]
+    why_it_stopped: str = ""  # A sentence for the advice, if its limit kept it from the answer.
 
     def extended(self, steps: int) -> "Progress":
         return replace(self.job, steps=self.job.steps + steps).run(self.setup, self.derived, self)
@@ -91,7 +92,11 @@ class Progress:
         # As a study file names it.
         proposal = re.sub(r"(?<=.)(?=[A-Z])", "_", type(job.proposal).__name__).lower()
         sampling = Sampling.of(self.reports, proposal, job.steps, job.burn_in, improper)
-        return judge(draws, job.model.names, sampling, may_keep_a_value(self.setup.target, draws))
+        integers = may_keep_a_value(self.setup.target, draws)
+        verdict = judge(draws, job.model.names, sampling, integers)
+        if verdict.converged or not self.why_it_stopped:
+            return verdict
+        return replace(verdict, advice=f"{self.why_it_stopped} {verdict.advice}")
 
 
 class _Recorder:

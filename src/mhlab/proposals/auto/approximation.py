@@ -10,12 +10,6 @@ from mhlab.model.support import Support
 from mhlab.proposals.auto.fitted import FittedKernel, Normal
 from mhlab.proposals.auto.mode import Mode
 
-# Past this misfit the mixture may miss a tail that trajectories would follow, as on funnels and
-# bananas. With very few parameters, further components mend much.
-_CLOSE, _CLOSE_IF_VERY_FEW, _VERY_FEW = 0.6, 2.0, 4
-# Efficiencies. The fitted move accepts about half of its draws at the first, and a fifth at the
-# second. At the last, a round of importance sampling has only five effective draws.
-_EFFICIENT, _USABLE, HOPELESS = 0.4, 0.1, 0.01
 _WORTH_REPORTING = 1e-3  # A mode's weight: 36 draws of a usual run.
 
 
@@ -32,26 +26,13 @@ class Approximation:
     shares: Floats  # the share of the draws that each makes,
     freedom: float  # and their degrees of freedom.
     misfit: float  # The sd of log(target / normal), with one normal law to each heavy mode.
-    efficiency: float  # The importance weights' effective sample size, over their number.
+    draw_cost: float  # Of an effective draw by the fitted move, as its trial with wide draws found.
+    covariance_factor: Floats | None  # Of the heaviest mode, if it is better than no guess.
 
-    @property
-    def is_close(self) -> bool:
-        limit = _CLOSE_IF_VERY_FEW if self.support.free_dimension <= _VERY_FEW else _CLOSE
-        return self.misfit < limit and self.efficiency > _EFFICIENT
-
-    @property
-    def is_usable(self) -> bool:
-        return self.efficiency > _USABLE
-
-    @property
-    def covariance_factor(self) -> Floats | None:
-        """Of the heaviest mode, if it is better than no guess."""
-        return self.modes[0].normal.factor if self.efficiency > HOPELESS else None
-
-    def kernel(self, with_steps: bool) -> FittedKernel:
-        # Only steps lead into a tail that the mixture misses: from 1 in 25 to 1 in 5 are steps.
-        step_share = 0.04 + 0.1 * min(self.misfit, 1.5) if with_steps else 0.0
-        return FittedKernel(self.support, self.normals, self.shares, self.freedom, step_share)
+    def kernel(self, walks: bool) -> FittedKernel:
+        # Only a walk leads into a tail that the mixture misses. It takes 1 step in 25 to 1 in 5.
+        walk_share = 0.04 + 0.1 * min(self.misfit, 1.5) if walks else 0.0
+        return FittedKernel(self.support, self.normals, self.shares, self.freedom, walk_share)
 
     def modes_to_report(self) -> tuple[Mode, ...]:
         """None if there is but one."""

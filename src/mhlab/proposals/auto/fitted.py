@@ -1,6 +1,8 @@
 """The fitted move: a fresh draw from a mixture of Student-t's that approximates the posterior.
 
-Now and then it takes a Bactrian step instead, which can lead into a tail that the mixture misses.
+Now and then it adds a Bactrian increment instead, which can lead into a tail that the mixture
+misses. With a single component most draws are antithetic: one that falls on the chain's own side of
+the centre is mirrored. Being on one side is a symmetric relation, so the Hastings term is the same.
 """
 
 import math
@@ -18,6 +20,11 @@ from mhlab.proposals.base import Draw, Fixed, Offer, proposes
 from mhlab.proposals.distributions.bactrian import BEST_SIZE, bactrian_steps
 from mhlab.proposals.distributions.normals import standard_normals
 
+_FRESH, _ANTITHETIC, _INCREMENT = range(3)
+# It gives means and quantiles 1.4 to 2 times the effective draws, and spreads no fewer. If all were
+# antithetic, a lone parameter would change sides at every step.
+_ANTITHETIC_SHARE = 0.8
+
 
 class Normal(NamedTuple):
     centre: Floats
@@ -29,11 +36,12 @@ class Normal(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    """A row of noise is an offset in its component's units, the component, and 1 for a step."""
+    """A row of noise is an offset in its component's units, the component, and the kind of draw."""
 
     centres: Floats
     factors: Floats
     inverses: Floats
+    sds: Floats
     log_heights: Floats  # Each component's weight over its volume.
     freedom: float
     offset: Floats  # Scratch.
@@ -48,7 +56,8 @@ class Mixture(NamedTuple):
         # Rows of one size keep the inverse accurate when the scales differ by many orders.
         sizes = factors.diagonal(axis1=1, axis2=2)
         inverses = np.linalg.inv(factors / sizes[:, :, None]) / sizes[:, None, :]
-        return cls(centres, factors, inverses, log_heights, freedom, np.empty(dimension))
+        sds = np.linalg.norm(factors, axis=2)
+        return cls(centres, factors, inverses, sds, log_heights, freedom, np.empty(dimension))
 
     def distances_squared(self, states: Floats) -> Floats:
         """(component, state), each in the component's own units."""
@@ -80,11 +89,15 @@ def _log_proposal(mixture: Mixture, state: Floats) -> float:
 def _propose(move: Mixture, target: Evaluator, current: Draw, noise: Floats, offer: Offer) -> None:
     d, candidate = target.free_dimension, offer.candidate
     here, there = current.at.state[0], candidate.at.state[0]
-    component, stepping = int(noise[0, d]), noise[0, d + 1]
+    component, kind = int(noise[0, d]), noise[0, d + 1]
+    centre, sds, agreement = move.centres[component], move.sds[component], 0.0
     for i in range(d):
-        origin = here[i] if stepping else move.centres[component, i]
-        there[i] = origin + dot(move.factors[component, i, : i + 1], noise[0])
-    if stepping:
+        there[i] = dot(move.factors[component, i, : i + 1], noise[0])
+        agreement += there[i] * (here[i] - centre[i]) / sds[i] ** 2
+    sign = -1.0 if (kind == _ANTITHETIC) & (agreement > 0) else 1.0
+    for i in range(d):
+        there[i] = sign * there[i] + (here[i] if kind == _INCREMENT else centre[i])
+    if kind == _INCREMENT:
         offer.log_correction[0], candidate.log_proposal[0] = 0.0, math.nan
     else:
         if math.isnan(current.log_proposal[0]):
@@ -103,11 +116,11 @@ class FittedKernel(Fixed):
         normals: Sequence[Normal],
         weights: Floats,
         freedom: float,
-        step_share: float = 0.0,
+        walk_share: float = 0.0,
     ) -> None:
         super().__init__(support)
         self.mixture = Mixture.of(normals, weights, freedom, support.free_dimension)
-        self._edges, self._step_share = np.cumsum(weights)[:-1], step_share
+        self._edges, self._walk_share = np.cumsum(weights)[:-1], walk_share
         self.noise_width = support.free_dimension + 2
 
     def move(self, chains: int, target: Target) -> Mixture:
@@ -126,8 +139,11 @@ class FittedKernel(Fixed):
         d = self.support.free_dimension
         noise = np.zeros((updates, d + 2))
         noise[:, :d], noise[:, d] = self.draw_offsets(rng, updates)
-        steps = np.flatnonzero(rng.random(updates) < self._step_share)
-        directions = noise[steps, :d] / np.linalg.norm(noise[steps, :d], axis=1, keepdims=True)
-        noise[steps, :d] = BEST_SIZE * bactrian_steps(rng, (steps.size, 1)) * directions
-        noise[steps, d + 1] = 1.0
+        chances = rng.random(updates)
+        if not self._edges.size:
+            noise[:, d + 1] = np.where(chances > 1 - _ANTITHETIC_SHARE, _ANTITHETIC, _FRESH)
+        walks = np.flatnonzero(chances < self._walk_share)
+        directions = noise[walks, :d] / np.linalg.norm(noise[walks, :d], axis=1, keepdims=True)
+        noise[walks, :d] = BEST_SIZE * bactrian_steps(rng, (walks.size, 1)) * directions
+        noise[walks, d + 1] = _INCREMENT
         return noise

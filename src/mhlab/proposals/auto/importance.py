@@ -2,37 +2,46 @@
 
 Each round draws from the mixture, and moves each component to the weighted moments of its own
 share of the target (Cappé et al. 2008). Tempering keeps a few large weights from ruling.
+
+The last round is the fitted move's trial. A chain could not show a tail that the move never
+proposes, so this round draws far more widely than the move will.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations, compress, product
+from itertools import combinations, compress, product, starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.model.surface import Surface
-from mhlab.proposals.auto.approximation import HOPELESS, Approximation, Weighed
+from mhlab.proposals.auto.approximation import Approximation, Weighed
 from mhlab.proposals.auto.bfgs import coarse
 from mhlab.proposals.auto.fitted import FittedKernel, Mixture, Normal
 from mhlab.proposals.auto.leads import VALLEY, line_between
 
 NEGLIGIBLE = 12.0  # In log mass. A default run would have a fifth of one draw in such a mode.
 FEW = 12  # Parameters, up to which a run's draws can teach a shape: it takes about 25 d ** 2.
-_ROUNDS, _FIRST_ROUNDS = 8, 3  # In the first ones each mode has a single component.
+_ROUNDS, _FIRST_ROUNDS = 7, 3  # In the first ones each mode has a single component.
 _LEAST_DRAWS = 50  # In a round, per mode. It weighs a nearly normal one within 10%.
 # Misfits, at which the draws are nearly independent, and further components pay for themselves.
 _NEARLY_EXACT, _LOPSIDED = 0.3, 0.45
+_HOPELESS = 0.01  # An efficiency at which a round has only five effective draws.
 # Powers of the weights: finely spaced near 1, and down to where a misfit of 1e5 is tamed.
 _TEMPERATURES = np.append(2.0 ** -np.arange(0, 4, 0.5), 4.0 ** -np.arange(2, 10))
 _MEMORY = 0.6  # What a round's draws still count for in the next.
 _EVEN_SHARE = 0.1  # Of the move's draws, which the components split evenly whatever their mass.
 # The move's tails are chosen from these factors on the freedom, and logs of the width in all axes.
-_FREEDOMS, _WIDENINGS = np.array([0.15, 0.3, 0.55, 1, 2, 4]), np.array([-0.15, 0, 0.15, 0.3, 0.5])
-_MOMENT = 4  # Of the weights, which the tails minimise. A high one heeds the rare, large weights.
-_SAFETY_VOLUME = 1.5  # The most that a poor fit is enlarged. It wastes a third of the draws.
+_FREEDOMS, _WIDENINGS = np.array([0.15, 0.3, 0.55, 1, 2, 4]), (-0.15, 0, 0.15, 0.3, 0.5)
+_WIDE_FREEDOM, _WIDE_LOG_WIDTH = 3.0, 0.7  # Of the trial's draws. The width is as in _WIDENINGS.
+# Of the weights. A chain lingers at a state in proportion to its weight, so this moment stands for
+# the cost of an effective draw. A high one heeds the rare, large weights.
+_MOMENT = 4
+# Even wide draws miss a thin, curved tail, so that cost is raised with the misfit, up to this one.
+# It is then 1 to 30 where the move samples well, and over 120 on funnels and sharp bananas.
+_WORST_MISFIT = 4.0
 _NEW_LOG_MASS = -1.5  # Beside its neighbour's. It sets a new component's share for one round.
 
 
@@ -58,6 +67,12 @@ class _Round(NamedTuple):
         return float(1 / np.square(_normalised(self.log_weights)).sum() / len(self.states))
 
 
+class _Tails(NamedTuple):
+    moment: float  # Of the weights, with these tails.
+    freedom: float
+    log_width: float
+
+
 def approximate(
     surface: Surface,
     modes: Sequence[Normal],
@@ -72,7 +87,8 @@ def approximate(
     support, d = surface.target.support, modes[0].centre.size
     components = [_Component(normal, mode) for mode, normal in enumerate(modes)]
     freedom = max(7.0, 5 + 0.6 * d)  # Wide tails, which must not put all the draws far out.
-    count, misfit, enlarged = max(budget // _ROUNDS, _LEAST_DRAWS * len(modes)), math.inf, False
+    count = max(budget // (_ROUNDS + 1), _LEAST_DRAWS * len(modes))
+    misfit, enlarged = math.inf, False
     for done in range(1, _ROUNDS + 1):
         shares = (_weights(components) + 1 / len(components)) / 2
         kernel = FittedKernel(support, [each.normal for each in components], shares, freedom)
@@ -83,18 +99,27 @@ def approximate(
         if not enlarged:
             heavy = _weights(components) > _weights(components).max() / 10
             misfit = max(each.misfit for each in compress(components, heavy))
-        if (done > 1 and misfit < _NEARLY_EXACT) or (d > FEW and drawn.efficiency < HOPELESS):
+        if (done > 1 and misfit < _NEARLY_EXACT) or (d > FEW and drawn.efficiency < _HOPELESS):
             break
-        if _FIRST_ROUNDS <= done < _ROUNDS - 1 and misfit > _LOPSIDED and d <= FEW:
+        if _FIRST_ROUNDS <= done < _ROUNDS and misfit > _LOPSIDED and d <= FEW:
             components, enlarged = [*components, _where_most_lacking(components, drawn)], True
 
     components.sort(key=lambda component: -component.log_mass)
     shares = (1 - _EVEN_SHARE) * _weights(components) + _EVEN_SHARE / len(components)
-    mixture = Mixture.of([each.normal for each in components], shares, freedom, d)
-    freedom, width = _best_tails(mixture, drawn, misfit)
-    normals = [Normal(each.normal.centre, width * each.normal.factor) for each in components]
+    normals = [each.normal for each in components]
+    wide = FittedKernel(support, _widened(normals, _WIDE_LOG_WIDTH), shares, _WIDE_FREEDOM)
+    tails = _best_tails(Mixture.of(normals, shares, freedom, d), _draw(surface, wide, rng, count))
     weighed = _weighed_modes(surface, components, coverage)
-    return Approximation(support, weighed, normals, shares, freedom, misfit, drawn.efficiency)
+    return Approximation(
+        support,
+        weighed,
+        _widened(normals, tails.log_width),
+        shares,
+        tails.freedom,
+        misfit,
+        tails.moment * (1 + min(misfit, _WORST_MISFIT) ** 2),
+        weighed[0].normal.factor if drawn.efficiency > _HOPELESS else None,
+    )
 
 
 def _draw(surface: Surface, kernel: FittedKernel, rng: np.random.Generator, count: int) -> _Round:
@@ -166,21 +191,24 @@ def _where_most_lacking(components: list[_Component], drawn: _Round) -> _Compone
     return _Component(Normal(state, near.normal.factor), near.mode, near.log_mass + _NEW_LOG_MASS)
 
 
-def _best_tails(mixture: Mixture, drawn: _Round, misfit: float) -> tuple[float, float]:
-    """The freedom, and the factor on the width, under which the last weights are most even."""
+def _widened(normals: Sequence[Normal], log_width: float) -> list[Normal]:
+    return [Normal(c, factor * math.exp(log_width / math.sqrt(c.size))) for c, factor in normals]
+
+
+def _best_tails(mixture: Mixture, drawn: _Round) -> _Tails:
+    """Those under which the mixture's weights would be most even, judged by another law's draws."""
     d, distances = drawn.states.shape[1], mixture.distances_squared(drawn.states)
+    masses = _normalised(drawn.log_weights)
+    log_targets = np.log(masses * masses.size) + drawn.log_proposals  # Of the normalised target.
 
-    def moment_of_weights(tails: tuple[float, float]) -> float:
-        freedom, width = tails
+    def with_moment(freedom: float, log_width: float) -> _Tails:
+        width = math.exp(log_width / math.sqrt(d))
         terms = mixture.log_heights[:, None] + _log_student(distances / width**2, freedom, d)
-        changes = drawn.log_proposals - _log_sum(terms) + d * math.log(width)
-        return float(_log_sum(_MOMENT * drawn.log_weights + (_MOMENT - 1) * changes))
+        log_weights = log_targets - _log_sum(terms) + d * math.log(width)
+        moment = float(masses @ np.exp((_MOMENT - 1) * log_weights))
+        return _Tails(moment if moment < math.inf else math.inf, freedom, log_width)
 
-    freedoms, widths = mixture.freedom * _FREEDOMS, np.exp(_WIDENINGS / math.sqrt(d))
-    if misfit > _NEARLY_EXACT:  # The draws cannot show a tail that none of them reached.
-        freedoms = freedoms[freedoms <= mixture.freedom]
-        widths = np.unique(np.maximum(widths, _SAFETY_VOLUME ** (min(misfit, 1.0) / d)))
-    return min(product(freedoms.tolist(), widths.tolist()), key=moment_of_weights)
+    return min(starmap(with_moment, product((mixture.freedom * _FREEDOMS).tolist(), _WIDENINGS)))
 
 
 def _weighed_modes(

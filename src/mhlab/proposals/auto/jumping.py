@@ -42,6 +42,10 @@ class JumpingKernel(Fixed):
             local.needs_gradient,
         )
 
+    @property
+    def evaluations_per_step(self) -> int:
+        return self._local.evaluations_per_step + 1
+
     def move(self, chains: int, target: Target) -> Alternation:
         return Alternation(self._local.move(chains, target), self._jump.move(chains, target))
 

@@ -4,13 +4,13 @@ Once for the run, it searches for the modes and approximates the posterior by a 
 chain tries the moves that could serve, and keeps the one that travels furthest for its cost.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.model.evaluation import GRADIENT_COST
 from mhlab.model.support import Support
 from mhlab.model.surface import Surface
 from mhlab.proposals.auto.approximation import Approximation
@@ -30,13 +30,18 @@ _USUAL_BUDGET = 4_000  # For the search, and again for importance sampling: a te
 # Shares of the burn-in in which a move is tuned before its trial. A mass matrix takes longer to
 # learn than a step for each coordinate.
 _FOR_HAMILTONIAN, _FOR_SWEEPS = 0.4, 0.1
-# What an effective draw costs at best, on a standard normal: three leapfrog steps, or four sweeps.
-_LEAST_FOR_HAMILTONIAN, _LEAST_SWEEPS = 3 * GRADIENT_COST + 1, 4
+# What an effective draw costs if the move suits the posterior, and what a trial then measures: two
+# trajectories of five leapfrog steps, or 16 sweeps.
+_HOPE_OF_HAMILTONIAN, _HOPED_SWEEPS = 30, 16
 
 
 @dataclass(frozen=True)
 class Auto(Method):
-    """Needs no tuning. Each chain chooses and tunes a move during its burn-in, then freezes it.
+    """The default proposal, which needs no tuning.
+
+    It searches for the posterior's modes once. During its burn-in each chain then tries fresh draws
+    from an approximation, Hamiltonian trajectories and componentwise sweeps, and freezes the move
+    that travels furthest for its cost. `Run.choice` and `Run.reason` say which, and why.
 
     It always works on the unconstrained scale, so a start must be strictly inside the bounds.
     """
@@ -57,16 +62,23 @@ class _AutoKernel(Adaptive):
     support: Support
     fit: Approximation | None = None
     strays: Sequence[Floats] = ()  # Starts that may lie in a mode that the fit leaves out.
-    objection: str = "no search was made"  # To the fitted move. Empty if there is none.
+    objection: str = "no search was made"  # Why the fitted move cannot serve. Empty if it can.
     follows_gradient: bool = True  # If it comes to a local move.
 
     @property
+    def hopes(self) -> dict[str, float]:
+        """What an effective draw may cost by each move. They are tried from the cheapest on."""
+        return {
+            "fitted": self.fit.draw_cost if self.fit and not self.objection else math.inf,
+            "hamiltonian": _HOPE_OF_HAMILTONIAN if self.follows_gradient else math.inf,
+            "componentwise": _HOPED_SWEEPS * self.support.free_dimension,
+        }
+
+    @property
     def evaluations_per_step(self) -> int:
-        if not self.objection:
-            return 1
-        if self.follows_gradient:
-            return super().evaluations_per_step
-        return self.support.free_dimension
+        first = min(self.hopes, key=self.hopes.__getitem__)
+        others = {"fitted": 1, "componentwise": self.support.free_dimension}
+        return others.get(first, super().evaluations_per_step)
 
     def prepare(
         self, surface: Surface, starts: Sequence[Start], rng: np.random.Generator, burn_in: int
@@ -80,28 +92,26 @@ class _AutoKernel(Adaptive):
         modes = search.modes([start.state for start in dict.fromkeys(starts)], budget)
         fit = approximate(surface, modes, search.coverage(), rng, budget) if modes else None
         strays = search.unexplained([normal.centre for normal in fit.normals]) if fit else []
-        objection = _objection_to(fit, surface, bool(strays))
-        follows_gradient = not objection or surface.use_gradient()
-        return _AutoKernel(self.support, fit, strays, objection, follows_gradient)
+        kernel = _AutoKernel(self.support, fit, strays, _objection_to(fit, search, bool(strays)))
+        if kernel.hopes["fitted"] > _HOPE_OF_HAMILTONIAN:  # Or else no gradient need be compiled.
+            kernel.follows_gradient = surface.use_gradient()
+        return kernel
 
     def tune(self, chain: WarmUpChain) -> Tuned:
-        fit, surface, contest = self.fit, chain.surface, Contest(chain)
+        fit, contest = self.fit, Contest(chain)
         strayed = any(state is chain.start.state for state in self.strays)
         if fit and chain.steps_left and not strayed:
             chain.go_to(fit.modes[0].normal.centre)  # A local move is tuned to the heaviest mode.
-
-        if fit and not self.objection:
-            contest.enter("fitted", lambda steps: fit.kernel(with_steps=True), 0.0)
-        if contest.could_be_won_at(_LEAST_FOR_HAMILTONIAN) and surface.use_gradient():
-            warm_up = HamiltonianWarmUp(chain, fit.covariance_factor if fit else None)
-            contest.enter("hamiltonian", warm_up.run, _FOR_HAMILTONIAN)
-        if contest.could_be_won_at(_LEAST_SWEEPS * self.support.free_dimension):
-            # Where a gradient does not help, the density has steps to leap over. But a leap on an
-            # endless log scale would land where formulas are mere rounding.
-            may_leap = self.support.two_sided | ~self.support.logarithmic
-            leaps = self.support.rounded | (may_leap & surface.has_gradient)
-            sweeps = SweepWarmUp(chain, axis_scales(surface, chain.state), leaps)
-            contest.enter("componentwise", sweeps.run, _FOR_SWEEPS)
+        for name, hope in sorted(self.hopes.items(), key=lambda item: item[1]):
+            if not contest.could_be_won_at(hope):
+                break
+            if name == "fitted" and fit:
+                contest.enter(name, lambda steps: fit.kernel(walks=True), 0.0, ceiling=1 / hope)
+            elif name == "hamiltonian" and chain.surface.use_gradient():
+                warm_up = HamiltonianWarmUp(chain, fit.covariance_factor if fit else None)
+                contest.enter(name, warm_up.run, _FOR_HAMILTONIAN)
+            elif name == "componentwise":
+                contest.enter(name, _sweeps(chain).run, _FOR_SWEEPS)
         choice, kernel, outcome = contest.finish()
 
         modes = fit.modes_to_report() if fit else ()
@@ -110,18 +120,25 @@ class _AutoKernel(Adaptive):
             choice = "mixture" if modes else choice
         elif fit and (len(fit.modes) > 1 or choice == "componentwise"):
             # Beside a sweep one more candidate costs little, and it can cross a correlation.
-            kernel = JumpingKernel(kernel, fit.kernel(with_steps=False))
+            kernel = JumpingKernel(kernel, fit.kernel(walks=False))
         return Tuned(kernel, choice, "; ".join(filter(None, reasons)), modes)
 
 
-def _objection_to(fit: Approximation | None, surface: Surface, has_strays: bool) -> str:
-    """No trial can show what the fitted move never proposes, so it must first qualify."""
+def _sweeps(chain: WarmUpChain) -> SweepWarmUp:
+    surface, support = chain.surface, chain.surface.target.support
+    # Where a gradient does not help, the density has cliffs to leap over. But a leap on an endless
+    # log scale would land where formulas are mere rounding.
+    may_leap = support.two_sided | ~support.logarithmic
+    leaps = support.rounded | (may_leap & surface.has_gradient)
+    return SweepWarmUp(chain, axis_scales(surface, chain.state), leaps)
+
+
+def _objection_to(fit: Approximation | None, search: Search, has_strays: bool) -> str:
+    """Where the fitted move may leave out mass that no draws could show, however wide."""
     if fit is None:
         return "the posterior is far from normal"
-    if surface.target.support.integers.any():
+    if fit.support.integers.any():
         return "a fit may leave out values of an integer"
     if has_strays:
         return "the density has a peak that no normal law fits"
-    if fit.is_close or (fit.is_usable and not surface.use_gradient()):
-        return ""
-    return "a normal fit was poor"
+    return "the density is too rugged to search" if search.is_rugged() else ""

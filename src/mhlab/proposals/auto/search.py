@@ -74,6 +74,10 @@ class Search:
         lost = [mode.log_mass for mode in self._crowded_out if self._is_isolated(mode)]
         return float(np.exp(np.logaddexp.reduce(kept) - np.logaddexp.reduce(kept + lost)))
 
+    def is_rugged(self) -> bool:
+        """With so many rough modes, as on a staircase, BFGS is likely to have missed some."""
+        return sum(not mode.smooth for mode in self._found) > _ROUGH_FOLLOWED
+
     def unexplained(self, centres: Sequence[Floats]) -> list[Floats]:
         """The starts that led to a high, rough optimum, which a valley parts from all of these.
 

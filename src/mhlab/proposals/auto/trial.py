@@ -19,6 +19,7 @@ class _Entry(NamedTuple):
     squared_jumps: Floats  # Their mean.
     variances: Floats
     cost: float  # Of a step.
+    ceiling: float  # On its efficiency, if more is known of it than the trial can show.
 
 
 class Contest:
@@ -32,12 +33,14 @@ class Contest:
         self._entries: list[_Entry] = []
 
     def could_be_won_at(self, cost: float) -> bool:
-        """By a move for which an effective draw costs so much."""
+        """By a move that hopes to make an effective draw for so much."""
         if not self._entries:
             return True
-        return self._trial_steps > 0 and 1 / cost >= _ADVANTAGE * self._efficiencies().max()
+        return self._trial_steps > 0 and 1 / cost > self._efficiencies().max()
 
-    def enter(self, name: str, tune: Callable[[int], Fixed], share: float) -> None:
+    def enter(
+        self, name: str, tune: Callable[[int], Fixed], share: float, ceiling: float = 1.0
+    ) -> None:
         """`tune` may take so many steps, and gives the frozen move. It first gets this share."""
         chain, steps = self._chain, self._trial_steps
         kernel = tune(int(share * self._burn_in) if steps else 0)
@@ -46,7 +49,7 @@ class Contest:
             states = np.vstack([states, chain.run(kernel, steps).states])
         squared_jumps = np.square(np.diff(states, axis=0)).sum(axis=0) / max(steps, 1)
         cost = (chain.surface.cost - cost) / max(steps, 1)
-        self._entries.append(_Entry(name, tune, squared_jumps, states.var(axis=0), cost))
+        self._entries.append(_Entry(name, tune, squared_jumps, states.var(axis=0), cost, ceiling))
 
     def finish(self) -> tuple[str, Fixed, str]:
         """The winner's name, its move after the rest of the burn-in, and a clause on its trial."""
@@ -69,9 +72,12 @@ class Contest:
         """Each move's effective draws per unit of cost, in its slowest coordinate.
 
         They follow from the mean squared jump, as if the chain were autoregressive. A slow move
-        sees too small a variance, so all are held to the largest.
+        sees too small a variance, so all are held to the largest. A sweep may pass over a
+        coordinate in every step by chance, so only those that moved count.
         """
         variances = np.max([entry.variances for entry in self._entries], axis=0)
         jumps = np.array([entry.squared_jumps for entry in self._entries])
-        travels = np.minimum(np.nan_to_num(jumps / (2 * variances)).min(axis=1), 1.0)
-        return np.asarray(travels / (2 - travels) / [entry.cost for entry in self._entries])
+        moved, ratios = jumps > 0, np.nan_to_num(jumps / (2 * variances))
+        travels = ratios.min(axis=1, where=moved, initial=1.0) * moved.any(axis=1)
+        measured = travels / (2 - travels) / [entry.cost for entry in self._entries]
+        return np.asarray(np.minimum(measured, [entry.ceiling for entry in self._entries]))

@@ -12,10 +12,15 @@ from mhlab.proposals.hamiltonian.warm_up import ACCEPTANCE, HamiltonianWarmUp
 
 @dataclass(frozen=True)
 class Hamiltonian(Method):
-    """Follows the gradient. Each chain tunes its step size, trajectory length and mass matrix.
+    """Hamiltonian Monte Carlo, which follows the gradient on the unconstrained scale.
 
-    It always works on the unconstrained scale. `leapfrogs` fixes the number of steps in a
-    trajectory: 1 is the Langevin proposal. A higher `acceptance` gives a shorter step.
+    Each chain tunes its step size, its trajectories' length and its mass matrix during burn-in.
+
+    Attributes:
+        leapfrogs: The number of leapfrog steps in every trajectory. 1 gives the Langevin proposal.
+            By default the number varies, and is learnt from where trajectories make a U-turn.
+        acceptance: The chance of acceptance that the step size is tuned to. A higher one gives a
+            smaller step size, and so fewer divergences.
     """
 
     leapfrogs: int | None = None

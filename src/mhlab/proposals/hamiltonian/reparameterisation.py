@@ -21,7 +21,7 @@ READING = np.dtype([("slot", INDEX), ("probe", INDEX), ("row", INDEX), ("weight"
 _TINY, _HUGE = 1e-100, 1e100  # A product of sds is turned into a log before it can leave a float.
 
 
-class Plan(NamedTuple):
+class Recipe(NamedTuple):
     """The layout of the effects' sparse precision matrix, and the data's part in it.
 
     An effect's column takes up consecutive slots: its diagonal, its entries for later effects, and
@@ -38,7 +38,7 @@ class Plan(NamedTuple):
     parents: Any
 
     @classmethod
-    def identity(cls) -> "Plan":
+    def identity(cls) -> "Recipe":
         indices, numbers = np.empty(0, INDEX), np.empty(0)
         readings, probes = np.empty(0, READING), np.empty((0, 0))
         return cls(
@@ -51,9 +51,9 @@ class Plan(NamedTuple):
 
 
 class Reparameterisation(NamedTuple):
-    """A plan, with the prior's gradient and the memory to carry it out."""
+    """A recipe, with the prior's gradient and the memory to carry it out."""
 
-    plan: Plan
+    recipe: Recipe
     prior: Callee
     factor: Floats  # For each slot. The diagonal ends as the effect's sd, given the later ones.
     cotangents: Floats  # For each slot.
@@ -63,16 +63,16 @@ class Reparameterisation(NamedTuple):
     outputs: Floats
 
     @classmethod
-    def of(cls, plan: Plan, prior: Routine) -> "Reparameterisation":
-        (probes, size), slots = plan.probes.shape, len(plan.rows)
+    def of(cls, recipe: Recipe, prior: Routine) -> "Reparameterisation":
+        (probes, size), slots = recipe.probes.shape, len(recipe.rows)
         return cls(
-            plan,
+            recipe,
             callee(prior),
             factor=np.zeros(slots),
             cotangents=np.zeros(slots),
             offsets=np.full(size + 1, -1.0),
             directions=np.zeros((probes, size)),
-            inputs=np.tile(plan.probes, (3, 1)),
+            inputs=np.tile(recipe.probes, (3, 1)),
             outputs=np.zeros((3 * probes, size + 1)),
         )
 
@@ -84,22 +84,22 @@ def convert(
     """Fill in the effects of `state` from `position`, or the reverse. Returns the log Jacobian."""
     if change is None:  # Numba then drops the rest, and compiles the move in half the time.
         return 0.0
-    plan, factor, offsets = change.plan, change.factor, change.offsets
+    recipe, factor, offsets = change.recipe, change.factor, change.offsets
     if not factor.size:
         return 0.0
     _read_precision(change, state)
-    _factorise(plan, factor)
+    _factorise(recipe, factor)
     log_jacobian, product = 0.0, 1.0
-    for column in range(plan.starts.size - 2, -1, -1):
-        diagonal, mean = plan.starts[column], 0.0
-        for slot in range(diagonal + 1, plan.starts[column + 1]):
-            mean -= factor[slot] * offsets[plan.rows[slot]]
-        i, sd = plan.rows[diagonal], factor[diagonal]
+    for column in range(recipe.starts.size - 2, -1, -1):
+        diagonal, mean = recipe.starts[column], 0.0
+        for slot in range(diagonal + 1, recipe.starts[column + 1]):
+            mean -= factor[slot] * offsets[recipe.rows[slot]]
+        i, sd = recipe.rows[diagonal], factor[diagonal]
         if to_state:
             offsets[i] = mean + sd * position[i]
-            state[i] = plan.probes[0, i] + offsets[i]
+            state[i] = recipe.probes[0, i] + offsets[i]
         else:
-            offsets[i] = state[i] - plan.probes[0, i]
+            offsets[i] = state[i] - recipe.probes[0, i]
             position[i] = (offsets[i] - mean) / sd
         product *= sd
         if not _TINY < product < _HUGE:
@@ -110,32 +110,34 @@ def convert(
 @inlined
 def _read_precision(change: Reparameterisation, state: Floats) -> None:
     """The prior is quadratic in the effects, so differences of its gradient are exact."""
-    plan, gradients = change.plan, change.outputs
-    for row in range(plan.probes.shape[0]):
-        for k in range(plan.parents.size):
-            change.inputs[row, plan.parents[k]] = state[plan.parents[k]]
-    call_fast(change.prior, plan.probes.shape[0], change.inputs, change.inputs, gradients)
-    copy(plan.from_data, change.factor)
-    for k in range(plan.readings.size):
-        reading = plan.readings[k]
+    recipe, gradients = change.recipe, change.outputs
+    for row in range(recipe.probes.shape[0]):
+        for k in range(recipe.parents.size):
+            change.inputs[row, recipe.parents[k]] = state[recipe.parents[k]]
+    call_fast(change.prior, recipe.probes.shape[0], change.inputs, change.inputs, gradients)
+    copy(recipe.from_data, change.factor)
+    for k in range(recipe.readings.size):
+        reading = recipe.readings[k]
         fall = gradients[0, reading.row] - gradients[reading.probe, reading.row]
         change.factor[reading.slot] += reading.weight * fall
-    for column in range(plan.starts.size - 1):
-        change.factor[plan.starts[column + 1] - 1] += gradients[0, plan.rows[plan.starts[column]]]
+    for column in range(recipe.starts.size - 1):
+        change.factor[recipe.starts[column + 1] - 1] += gradients[
+            0, recipe.rows[recipe.starts[column]]
+        ]
 
 
 @inlined
-def _factorise(plan: Plan, factor: Floats) -> None:
+def _factorise(recipe: Recipe, factor: Floats) -> None:
     """Cholesky's LDL form, in place: each effect's regression on the later ones."""
     update = 0
-    for column in range(plan.starts.size - 1):
-        diagonal, end = plan.starts[column], plan.starts[column + 1]
+    for column in range(recipe.starts.size - 1):
+        diagonal, end = recipe.starts[column], recipe.starts[column + 1]
         variance = 1.0 / abs(factor[diagonal])  # Should rounding flip it, the map is still exact.
         factor[diagonal] = math.sqrt(variance)
         for slot in range(diagonal + 1, end - 1):
             slope = factor[slot] * variance
             for other in range(slot, end):
-                factor[plan.updates[update]] -= slope * factor[other]
+                factor[recipe.updates[update]] -= slope * factor[other]
                 update += 1
             factor[slot] = slope
         factor[end - 1] *= variance
@@ -149,34 +151,34 @@ def pull_back(change: Reparameterisation | None, gradient: Floats) -> None:
     """
     if change is None:
         return
-    plan, factor, cotangents = change.plan, change.factor, change.cotangents
+    recipe, factor, cotangents = change.recipe, change.factor, change.cotangents
     if not factor.size:
         return
-    for column in range(plan.starts.size - 1):
-        diagonal, mean = plan.starts[column], 0.0
-        i, sd = plan.rows[diagonal], factor[diagonal]
+    for column in range(recipe.starts.size - 1):
+        diagonal, mean = recipe.starts[column], 0.0
+        i, sd = recipe.rows[diagonal], factor[diagonal]
         own = gradient[i]
-        for slot in range(diagonal + 1, plan.starts[column + 1]):
-            offset = change.offsets[plan.rows[slot]]
+        for slot in range(diagonal + 1, recipe.starts[column + 1]):
+            offset = change.offsets[recipe.rows[slot]]
             mean -= factor[slot] * offset
-            gradient[plan.rows[slot]] -= factor[slot] * own
+            gradient[recipe.rows[slot]] -= factor[slot] * own
             cotangents[slot] = -sd * sd * own * offset
         cotangents[diagonal] = -0.5 * sd * sd * (own * (mean + change.offsets[i]) + 1.0)
         gradient[i] = own * sd
-    _factorise_adjoint(plan, factor, cotangents)
+    _factorise_adjoint(recipe, factor, cotangents)
     _add_to_parents(change, _read_precision_adjoint(change), gradient)
 
 
 @inlined
-def _factorise_adjoint(plan: Plan, factor: Floats, cotangents: Floats) -> None:
-    update = plan.updates.size
-    for column in range(plan.starts.size - 2, -1, -1):
-        diagonal, end = plan.starts[column], plan.starts[column + 1]
+def _factorise_adjoint(recipe: Recipe, factor: Floats, cotangents: Floats) -> None:
+    update = recipe.updates.size
+    for column in range(recipe.starts.size - 2, -1, -1):
+        diagonal, end = recipe.starts[column], recipe.starts[column + 1]
         for slot in range(end - 2, diagonal, -1):
             update -= end - slot
             total = 0.0
             for other in range(slot, end):
-                cotangent = cotangents[plan.updates[update + other - slot]]
+                cotangent = cotangents[recipe.updates[update + other - slot]]
                 cotangents[other] -= cotangent * factor[slot]
                 total += cotangent * factor[other]
             cotangents[slot] -= total
@@ -186,17 +188,17 @@ def _factorise_adjoint(plan: Plan, factor: Floats, cotangents: Floats) -> None:
 @inlined
 def _read_precision_adjoint(change: Reparameterisation) -> float:
     """Fill in the directions. Returns a length that brings them within one unit."""
-    plan, directions, length = change.plan, change.directions, _TINY
-    for column in range(plan.starts.size - 1):
-        i = plan.rows[plan.starts[column]]
-        directions[0, i] = change.cotangents[plan.starts[column + 1] - 1]
-        length = max(length, abs(directions[0, i]) / plan.units[i])
-    for k in range(plan.readings.size):
-        reading = plan.readings[k]
+    recipe, directions, length = change.recipe, change.directions, _TINY
+    for column in range(recipe.starts.size - 1):
+        i = recipe.rows[recipe.starts[column]]
+        directions[0, i] = change.cotangents[recipe.starts[column + 1] - 1]
+        length = max(length, abs(directions[0, i]) / recipe.units[i])
+    for k in range(recipe.readings.size):
+        reading = recipe.readings[k]
         cotangent = reading.weight * change.cotangents[reading.slot]
         directions[0, reading.row] += cotangent
         directions[reading.probe, reading.row] = -cotangent
-        length = max(length, abs(cotangent) / plan.units[reading.row])
+        length = max(length, abs(cotangent) / recipe.units[reading.row])
     return length
 
 
@@ -204,17 +206,17 @@ def _read_precision_adjoint(change: Reparameterisation) -> float:
 def _add_to_parents(change: Reparameterisation, length: float, gradient: Floats) -> None:
     """The prior's gradient by a parent is quadratic in the effects too, so a central difference
     gives its derivative along each direction exactly."""
-    plan, probes = change.plan, change.plan.probes.shape[0]
+    recipe, probes = change.recipe, change.recipe.probes.shape[0]
     moved, gradients = change.inputs[probes:], change.outputs
     for probe in range(probes):
-        for i in range(plan.units.size):
+        for i in range(recipe.units.size):
             shift = change.directions[probe, i] * (1.0 / length)
             moved[probe, i] = change.inputs[probe, i] + shift
             moved[probes + probe, i] = change.inputs[probe, i] - shift
     call_fast(change.prior, 2 * probes, moved, moved, gradients)
     for probe in range(probes):
-        for k in range(plan.parents.size):
-            i = plan.parents[k]
+        for k in range(recipe.parents.size):
+            i = recipe.parents[k]
             gradient[i] += 0.5 * length * (gradients[probe, i] - gradients[probes + probe, i])
 
 

@@ -14,7 +14,7 @@ from mhlab.proposals.hamiltonian.reparameterisation import (
     INDEX,
     READING,
     Draws,
-    Plan,
+    Recipe,
     Reparameterisation,
     converted,
 )
@@ -26,9 +26,9 @@ _BUDGET_PER_EFFECT = 1_000  # For the prior's precision. A band of 24 needs 324.
 # The multiplications allowed for the data's whole precision. Each costs as much as 5 of the model's
 # work, so a small model may slow down tenfold, and a large one by about half.
 _SMALL_BUDGET, _BUDGET_PER_WORK = 20_000, (2.0, 0.25)
-_LEAST_GAIN = 0.5  # With less, a plan's steps cost more than they save.
+_LEAST_GAIN = 0.5  # With less, a recipe's steps cost more than they save.
 # The gradient of a centred group's log scale has an sd of about sqrt(2 n). With 2 to 18 effects it
-# may stray into its funnel's neck, though no draw yet has. A plan then need only do no harm.
+# may stray into its funnel's neck, though no draw yet has. A recipe then need only do no harm.
 _FEW_EFFECTS, _HARMLESS = (1.7, 6.0), -0.15
 
 Precision = dict[tuple[int, int], float]  # One triangle.
@@ -42,17 +42,17 @@ class _Data(NamedTuple):
     precision: Precision
 
 
-def fit_plan(surface: Surface, hierarchy: Hierarchy, states: Floats, gradients: Floats) -> Plan:
+def fit_recipe(surface: Surface, hierarchy: Hierarchy, states: Floats, gradients: Floats) -> Recipe:
     """From rows of distinct draws, with their gradients."""
-    best = Plan.identity()
+    best = Recipe.identity()
     to_beat = _crookedness(Draws(states, gradients, np.zeros(1)))
     sds = gradients[:, hierarchy.scales].std(axis=0)
     loose = np.any((sds > _FEW_EFFECTS[0]) & (sds < _FEW_EFFECTS[1]))
-    for plan in _plans(surface, hierarchy, states, gradients):
-        draws = converted(Reparameterisation.of(plan, hierarchy.prior), states, gradients)
+    for recipe in _recipes(surface, hierarchy, states, gradients):
+        draws = converted(Reparameterisation.of(recipe, hierarchy.prior), states, gradients)
         gain = to_beat - _crookedness(draws)
         if gain > (_HARMLESS if loose and not best.effects else _LEAST_GAIN):
-            best, to_beat = plan, to_beat - gain
+            best, to_beat = recipe, to_beat - gain
     return best
 
 
@@ -65,9 +65,9 @@ def _crookedness(draws: Draws) -> float:
     return float(np.log(draws.gradients.std(axis=0)).sum() - draws.log_jacobians.mean())
 
 
-def _plans(
+def _recipes(
     surface: Surface, hierarchy: Hierarchy, states: Floats, gradients: Floats
-) -> Iterator[Plan]:
+) -> Iterator[Recipe]:
     """First with the data's precision on each effect alone. Then with all of it, and with the
     fixed effects, which is needed where the data cannot tell one group's level from another's."""
     anchor, sds, units = states.mean(axis=0), 1 / gradients.std(axis=0), states.std(axis=0)
@@ -86,7 +86,7 @@ def _plans(
             links[j] |= {i} - {j}
         columns = eliminate(links, allowed)
         if columns:
-            yield _plan(hierarchy, columns, data._replace(precision=precision), units)
+            yield _recipe(hierarchy, columns, data._replace(precision=precision), units)
 
 
 def _fit_data(
@@ -113,7 +113,9 @@ def _fit_data(
     return _Data(anchor, here, own | shared if len(shared) <= most else own)
 
 
-def _plan(hierarchy: Hierarchy, columns: dict[int, list[int]], data: _Data, units: Floats) -> Plan:
+def _recipe(
+    hierarchy: Hierarchy, columns: dict[int, list[int]], data: _Data, units: Floats
+) -> Recipe:
     last = data.anchor.size  # The row that holds the gradient.
     cells = [(column, row) for column, later in columns.items() for row in (column, *later, last)]
     slots = {cell: slot for slot, (i, j) in enumerate(cells) for cell in ((i, j), (j, i))}
@@ -132,7 +134,7 @@ def _plan(hierarchy: Hierarchy, columns: dict[int, list[int]], data: _Data, unit
     for i, colour in colours.items():
         probes[1 + colour, i] += units[i]
     readings = [(slots[i, j], 1 + colours[j], i, 1 / units[j]) for i, j in entries]
-    return Plan(
+    return Recipe(
         starts=np.array([*(slots[i, i] for i in columns), len(cells)], INDEX),
         rows=np.array([row for _, row in cells], INDEX),
         updates=np.array(updates, INDEX),

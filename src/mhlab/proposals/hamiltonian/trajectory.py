@@ -11,7 +11,7 @@ import numpy as np
 
 from mhlab.arrays import Floats
 from mhlab.compiler.native import copy, dot, inlined
-from mhlab.model.evaluation import Evaluator, Positions, evaluate, evaluate_gradient
+from mhlab.model.evaluation import GRADIENT_COST, Evaluator, Positions, evaluate, evaluate_gradient
 from mhlab.model.support import Support
 from mhlab.model.target import Target
 from mhlab.proposals.base import Draw, Fixed, Offer, proposes
@@ -19,7 +19,7 @@ from mhlab.proposals.distributions.normals import standard_normals
 from mhlab.proposals.hamiltonian.hierarchy import hierarchy_of
 from mhlab.proposals.hamiltonian.mass_matrix import MassMatrix, divide
 from mhlab.proposals.hamiltonian.reparameterisation import (
-    Plan,
+    Recipe,
     Reparameterisation,
     convert,
     pull_back,
@@ -32,8 +32,6 @@ _ROUGH = 5.0  # A span of the energy at which a trajectory is hardly ever accept
 _CLIFF = 5e4
 _MAX_HALVINGS = 6  # Of the step, which then suits a neck 64 times narrower than the bulk.
 _JITTER = (0.8, 1.2)  # Of the step, so that no length can resonate with the target.
-# Of the time to a U-turn. Longer trajectories are better for means, and shorter ones for spreads.
-_SHARE_OF_U_TURN = (0.4, 1.2)
 _COMPLETE, _DIVERGED, _AT_BOUNDARY = range(3)  # The last has met zero density.
 
 
@@ -214,23 +212,31 @@ def _set_phase(
 class HamiltonianKernel(Fixed):
     support: Support
     mass: MassMatrix
-    plan: Plan
+    recipe: Recipe
     tuning: Tuning
-    u_turns: Floats  # The times that durations are drawn from.
+    u_turns: Floats  # A duration is one of these times,
+    shares: tuple[float, float]  # multiplied by a uniform draw from this range.
     leapfrogs: int
     longest: int
+    effort: float  # Of a leapfrog step, in plain gradients.
 
     needs_gradient = True
 
     def __post_init__(self) -> None:
         self.noise_width = self.support.free_dimension + 2
 
+    @property
+    def evaluations_per_step(self) -> int:
+        usual = self.u_turns.mean() * np.mean(self.shares) / self.tuning.state["step_size"][0]
+        count = self.leapfrogs or np.fmin(usual + 0.5, self.longest)
+        return 1 + int(GRADIENT_COST * self.effort * count)
+
     def move(self, chains: int, target: Target) -> Trajectory:
         d = self.support.free_dimension
         hierarchy = hierarchy_of(target)
         return Trajectory(
             self.mass,
-            Reparameterisation.of(self.plan, hierarchy.prior) if hierarchy else None,
+            Reparameterisation.of(self.recipe, hierarchy.prior) if hierarchy else None,
             self.tuning,
             self.leapfrogs,
             self.longest,
@@ -250,6 +256,6 @@ class HamiltonianKernel(Fixed):
         noise = np.empty((updates, d + 2))
         noise[:, :d] = self.mass.momenta(standard_normals(rng, (updates, d)))
         noise[:, d] = rng.uniform(*_JITTER, updates)
-        noise[:, d + 1] = rng.uniform(*_SHARE_OF_U_TURN, updates)
+        noise[:, d + 1] = rng.uniform(*self.shares, updates)
         noise[:, d + 1] *= self.u_turns[rng.integers(self.u_turns.size, size=updates)]
         return noise

@@ -9,19 +9,22 @@ from mhlab.arrays import Floats
 from mhlab.proposals.base import WarmUpChain, WarmUpTrace, longest_window
 from mhlab.proposals.hamiltonian.hierarchy import hierarchy_of
 from mhlab.proposals.hamiltonian.mass_matrix import MassMatrix, fit_mass_matrix
-from mhlab.proposals.hamiltonian.reparameterisation import Plan, Reparameterisation, converted
+from mhlab.proposals.hamiltonian.reparameterisation import Recipe, Reparameterisation, converted
 from mhlab.proposals.hamiltonian.step_size import Tuning
-from mhlab.proposals.hamiltonian.straightening import fit_plan
+from mhlab.proposals.hamiltonian.straightening import fit_recipe
 from mhlab.proposals.hamiltonian.trajectory import HamiltonianKernel
 
 ACCEPTANCE = 0.8  # Stan's aim.
 _FIRST_WINDOW, _GROWTH = 10, 0.6  # Later windows are this share of all the steps before them.
 _LAST_SHARE, _LEAST_LAST = 0.15, 20  # Of the steps, in which the step size alone settles.
-_DRAWS_FOR_PLAN = 15  # With fewer, the gradients' sds are too noisy to choose by.
-_PLAN_GROWTH = 2.0  # In steps, from plan to plan. Each takes a gradient for every effect.
+_DRAWS_FOR_RECIPE = 15  # With fewer, the gradients' sds are too noisy to choose by.
+_RECIPE_GROWTH = 3.0  # In steps, from recipe to recipe. Each takes a gradient for every effect.
 _SDS_BELOW = 3.0  # The log density of a normal posterior has the sd sqrt(dimension / 2).
 _MAX_LEAPFROGS = 1024  # As NUTS has by default.
 _EARLY_LEAPFROGS = 32  # Per ten steps so far. Long trajectories with a poor mass matrix are wasted.
+# Durations, as shares of the time to a U-turn. Long ones suit means and slow parameters. But a
+# short warm-up foretells a short run, which waits on the R-hat of spreads. Those need shorter ones.
+_SHARES, _SHARES_IF_SHORT, _SHORT_WARM_UP = (0.4, 1.2), (0.4, 0.9), 500
 
 
 class HamiltonianWarmUp:
@@ -38,7 +41,8 @@ class HamiltonianWarmUp:
         self._support, d = chain.surface.target.support, chain.state.size
         self._mass = _first_mass(chain) if factor is None else MassMatrix.of_factor(factor)
         self._hierarchy = hierarchy_of(chain.surface.target)
-        self._plan, self._planned_at = Plan.identity(), 0
+        self._recipe, self._recipe_from = Recipe.identity(), 0
+        self._shares = _SHARES if chain.steps_left > _SHORT_WARM_UP else _SHARES_IF_SHORT
         # Both suit a normal posterior whose covariance is known.
         self._step_size, self._u_turns = 0.5 * d**-0.25, np.array([math.pi])
         self._states, self._gradients = np.empty((2, 0, d))
@@ -47,7 +51,7 @@ class HamiltonianWarmUp:
     @property
     def straightened(self) -> int:
         """How many effects are reparameterised."""
-        return self._plan.effects
+        return self._recipe.effects
 
     def run(self, steps: int) -> HamiltonianKernel:
         """Take so many steps, and give the frozen move. A further call goes on tuning."""
@@ -63,11 +67,17 @@ class HamiltonianWarmUp:
         return self._kernel(Tuning.frozen(self._step_size), self._u_turns, _MAX_LEAPFROGS)
 
     def _kernel(self, tuning: Tuning, u_turns: Floats, longest: int) -> HamiltonianKernel:
-        longest = min(longest, _MAX_LEAPFROGS)
-        if self._hierarchy and self._plan.effects:  # The dearest trajectory should cost no more.
-            longest = min(longest, math.ceil(_MAX_LEAPFROGS / self._hierarchy.cost))
+        effort = self._hierarchy.cost if self._hierarchy and self._recipe.effects else 1.0
         return HamiltonianKernel(
-            self._support, self._mass, self._plan, tuning, u_turns, self._leapfrogs, longest
+            self._support,
+            self._mass,
+            self._recipe,
+            tuning,
+            u_turns,
+            self._shares,
+            self._leapfrogs,
+            min(longest, math.ceil(_MAX_LEAPFROGS / effort)),  # The dearest should cost no more.
+            effort,
         )
 
     def _remember(self, trace: WarmUpTrace) -> None:
@@ -82,12 +92,14 @@ class HamiltonianWarmUp:
     def _refit(self) -> None:
         surface, states, gradients = self._chain.surface, self._states, self._gradients
         hierarchy = self._hierarchy
-        due = self._done > _PLAN_GROWTH * self._planned_at
-        if hierarchy and due and len(states) >= _DRAWS_FOR_PLAN:
-            self._plan = fit_plan(surface, hierarchy, states, gradients)
-            self._planned_at = self._done
-        if hierarchy and self._plan.effects:
-            draws = converted(Reparameterisation.of(self._plan, hierarchy.prior), states, gradients)
+        due = self._done > _RECIPE_GROWTH * self._recipe_from
+        if hierarchy and due and len(states) >= _DRAWS_FOR_RECIPE:
+            self._recipe = fit_recipe(surface, hierarchy, states, gradients)
+            self._recipe_from = self._done
+        if hierarchy and self._recipe.effects:
+            draws = converted(
+                Reparameterisation.of(self._recipe, hierarchy.prior), states, gradients
+            )
             states, gradients = draws.positions, draws.gradients
         self._mass = fit_mass_matrix(states, gradients, self._mass)
 
