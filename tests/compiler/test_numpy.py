@@ -226,6 +226,14 @@ MODELS = {
     "powers by distance": lambda x, d: weighed(
         np.tanh(x[0]) ** abs(np.arange(9)[:, None] - np.arange(9))
     ),
+    "grids": lambda x, d: weighed(*np.meshgrid(x, d.y[:3])),
+    "cross products and correlations": lambda x, d: weighed(
+        np.cross(x[:3], d.design[:2, 1:]),
+        np.correlate(x, d.y[:7], "same"),
+        np.correlate(d.y[:7], x),
+        np.cov(d.design * x, rowvar=False),
+        np.corrcoef(d.y + x[0] * d.t, d.t),
+    ),
     "kron": lambda x, d: weighed(
         np.kron(covariance(x, 2), d.design[:3]), np.kron(x, d.wide * x[0])
     ),

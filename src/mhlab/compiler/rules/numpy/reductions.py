@@ -85,6 +85,21 @@ def _average(value: Any, axis: Any = None, weights: Any = None) -> Any:
     return np.sum(value * weights, axis) / total
 
 
+@replaces(np.cov)
+def _covariance(value: Any, y: Any = None, rowvar: bool = True, *, ddof: float = 1) -> Any:
+    given = (symbol_of(v) for v in (value, y) if v is not None)
+    rows = np.vstack([v if rowvar else v.T for v in given])
+    centred = rows - np.mean(rows, axis=1, keepdims=True)
+    return np.squeeze(centred @ centred.T / (rows.shape[1] - ddof))
+
+
+@replaces(np.corrcoef)
+def _correlation(value: Any, y: Any = None, rowvar: bool = True) -> Any:
+    covariance = _covariance(value, y, rowvar)
+    sds = np.sqrt(np.diag(covariance))
+    return np.clip(covariance / np.outer(sds, sds), -1, 1)
+
+
 def _position_of(function: Any, value: Any, axis: Any = None) -> Symbol:
     value = np.moveaxis(array_of(value), axis, -1) if axis is not None else np.ravel(lift(value))
     best = (value == reduced(function, value, -1, keepdims=True)) | np.isnan(value)

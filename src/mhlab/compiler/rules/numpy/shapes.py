@@ -181,6 +181,12 @@ def _split(function: Rule, value: Symbol, sections: Any, axis: int = 0) -> list[
     return [value.viewed(lambda a, i=i: function(a, sections, axis)[i]) for i in range(count)]
 
 
+@replaces(np.meshgrid)
+def _meshgrid(*vectors: Any, **options: Any) -> tuple[Any, ...]:
+    places = np.meshgrid(*(np.arange(array_of(vector).size) for vector in vectors), **options)
+    return tuple(np.ravel(array_of(v))[at] for v, at in zip(vectors, places, strict=True))
+
+
 @replaces(np.diag)
 def _diag(value: Any, k: int = 0) -> Symbol:
     return (_view if lift(value).ndim == 2 else _rearranged)(np.diag, value, k)
