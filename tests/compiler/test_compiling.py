@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tracemalloc
 import types
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import pytest
@@ -17,6 +17,7 @@ import mhlab
 from mhlab.compiler.codegen import machine
 from mhlab.compiler.compiling import agree, agree_at, compile_function, compile_gradient
 from mhlab.compiler.graph.primitives import PRIMITIVES
+from mhlab.compiler.passes import simplify
 from mhlab.compiler.routine import Sizes, interpreted
 from mhlab.model.data import as_data
 from mhlab.sampler import workers
@@ -89,6 +90,23 @@ def test_the_gradient_of_a_regression_tests_no_residual():
         return "fabs.v4f64" in traced(model, gradient=True).owner[1].source
 
     assert (tests_in_loops(False), tests_in_loops(True)) == (False, True)
+
+
+def test_loops_that_follow_one_another_are_each_looked_at_once(monkeypatch):
+    def stage(rate, d):
+        level = 0.0
+        for y in d.y:
+            level = np.sin(level * rate + y)
+        return level
+
+    def model(x, d):
+        return reduce(lambda rate, _: stage(rate, d), range(8), x[0])
+
+    calls, look = [], simplify._before_steps
+    monkeypatch.setattr(simplify, "_before_steps", lambda *a: calls.append(1) or look(*a))
+    routine = traced(model, data=as_data({"y": np.tile(COLUMNS["y"], 30)}))
+    assert routine.owner[1].source.count(".body:") == 8
+    assert len(calls) == 1 + 8
 
 
 def test_a_jump_at_the_very_point_excuses_no_mismatch():

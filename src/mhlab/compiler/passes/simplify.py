@@ -6,7 +6,7 @@ order of operations avoids, or turn a NaN into a number.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -48,14 +48,15 @@ def simplify(roots: Sequence[Node], as_traced: Sequence[Node] = ()) -> list[Node
     return [visit(root) for root in roots]
 
 
-def _before_steps(roots: Sequence[Node]) -> set[Node]:
+def _before_steps(roots: Sequence[Node], known: Container[Node] = ()) -> set[Node]:
     """Where the last digit matters, as in floor(49 / k). After a sum it is already lost."""
     exact: set[Node] = set()
-    for node in reversed(graph.in_order(roots)):
+    for node in reversed(graph.in_order(roots, known)):
         if node.function in _STEPS or (node in exact and node.detail is not np.add):
             exact.update(node.operands)
-        if node.op is Op.LOOP:
-            exact |= _before_steps([state.following for state in node.detail.states])
+        if node.op is Op.LOOP:  # This sweep comes to its invariants later, so that one stops there.
+            following = [state.following for state in node.detail.states]
+            exact |= _before_steps(following, node.detail.invariants)
     return exact
 
 
