@@ -31,7 +31,7 @@ class _Forward(NamedTuple):
     """The nodes that are being differentiated, and those of them that need no test."""
 
     nodes: set[Node]
-    finite: Container[Node]
+    finite: set[Node]
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def cotangents(
     seeds: Mapping[Node, Node],
     leaves: Collection[Node],
     known: Container[Node] = (),
-    finite: Container[Node] = (),
+    finite: Collection[Node] = (),
 ) -> dict[Node, Node]:
     """Of each leaf that gets one, given those of some roots. The sweep stops at what is `known`."""
     order, varying = graph.in_order(seeds, known), set(leaves)
@@ -91,7 +91,7 @@ def cotangents(
         stepped = isinstance(node.op, Primitive) and set(node.op.derivatives) == {flat}
         if node.dtype == FLOAT and not stepped and not varying.isdisjoint(node.operands):
             varying.add(node)
-    forward = _Forward(set(order), finite)
+    forward = _Forward(set(order), set(finite))
     shares = defaultdict(list, {root: [_Cotangent.of(seed)] for root, seed in seeds.items()})
     of_results: dict[Node, dict[Node, Node]] = defaultdict(dict)
     for node in reversed(order):
@@ -141,6 +141,8 @@ def _pull_back(node: Node, position: int, cotangent: _Cotangent, forward: _Forwa
     if node.elementwise or node.op is Op.BROADCAST:
         if node.elementwise:
             derivative = _by_rule(node, position, node, *node.operands)
+            if node.function is np.log1p and node in forward.finite:  # 1 + v is at least 1e-16.
+                forward.finite.add(derivative)
             cotangent = _times(cotangent, derivative, forward)
         if operand.shape != node.shape:
             terms = graph.broadcast(cotangent.array, node.shape)
