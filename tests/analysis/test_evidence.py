@@ -174,6 +174,20 @@ def narrow_part_of_a_positive_parameter():
     return Case(model, np.log(1 / 8 / 2))
 
 
+def spikes_beside_a_bound():
+    """One is at a positive parameter's zero, where another's density is highest too."""
+
+    def log_prior(mu, rate, other):
+        spiked = special.logsumexp(stats.norm.logpdf(mu, 0, [1e-7, 1]))
+        return spiked + special.logsumexp(stats.expon.logpdf(rate, 0, [1e-20, 1])) - other
+
+    def log_likelihood(mu, rate):
+        return stats.norm.logpdf(3, mu, 0.2) + stats.poisson.logpmf(20, 20 * rate)
+
+    model = mhlab.Model({"mu": {}, "rate": POSITIVE, "other": POSITIVE}, log_prior, log_likelihood)
+    return Case(model, stats.norm.logpdf(3, 0, 1.04**0.5) + np.log((20 / 21) ** 20 / 21 / 4))
+
+
 def vague_centre_of_a_tight_population():
     """At most of the centres, the log density of the posterior's units is about -1e12."""
     y = np.array([0.3, -0.2, 0.6])
@@ -188,7 +202,7 @@ def vague_centre_of_a_tight_population():
 
 
 MIXTURES = [spike_and_slab, prior_with_a_far_mode, narrow_far_part, far_part_at_no_round_number]
-MIXTURES += [far_part_of_a_whole_vector, narrow_part_of_a_positive_parameter]
+MIXTURES += [far_part_of_a_whole_vector, narrow_part_of_a_positive_parameter, spikes_beside_a_bound]
 MAIN = [regression, two_modes, hierarchy, cut_by_a_bound]
 OTHERS = [pumps, cut_by_an_order, cut_by_a_constraint, cut_population, counts_and_shares]
 OTHERS += [vague_centre_of_a_tight_population]

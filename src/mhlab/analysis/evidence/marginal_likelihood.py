@@ -34,11 +34,11 @@ def evidence(
     """From converged draws, as (chain, draw, parameter). `target` saves compiling the model."""
     rng = generator(seed, start="evidence")
     with located("There is no evidence"):
-        prior = PriorSampler(model, draws, seed)
-        if "log_likelihood" not in model.functions:
+        if model.functions.keys().isdisjoint(("log_likelihood", "log_density")):
             raise InputError("the model has no log_likelihood.")
         if model.support.dimension > _MOST_PARAMETERS:
             raise InputError(f"the model is past the limit of {_MOST_PARAMETERS:,} parameters.")
+        prior = PriorSampler(model, draws, seed)
         mass = _by_quadrature(model, prior, rng) or _by_sampling(prior, rng)
         target = target.on_scale(True) if target else unconstrained_target(model, draws[0, -1])
         whole = log_integral(target, draws, modes, rng)
@@ -48,7 +48,7 @@ def evidence(
 def _by_sampling(prior: PriorSampler, rng: np.random.Generator) -> Estimate:
     chain = prior.run()
     draws = chain.recording.draws
-    missed = missed_peak(prior.prior, surface_of(prior.target), draws[0], prior.peaks)
+    missed = missed_peak(prior.prior, prior.target, draws[0], prior.peaks)
     if missed is not None:
         raise InputError(
             f"the prior has a narrow part at {prior.target.support.describe(missed)}, which its "
@@ -68,7 +68,7 @@ def _by_quadrature(
     support, whole = prior.target.support, surface_of(prior.target)
     if len(support.constraints):
         return None
-    states, peaks = support.to_state(prior.points), support.to_state(prior.peaks)
+    states, peaks = support.to_state(prior.points), prior.peaks
     state, widths = states[-1], np.nan_to_num(states.std(axis=0))
     widths[widths == 0] = 1.0
     everything = np.arange(support.free_dimension)

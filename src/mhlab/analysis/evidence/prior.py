@@ -84,18 +84,12 @@ class PriorSampler:
         )
         self._setup, self._posterior = self._job.set_up(), posterior
         self.target = self._setup.target  # On the unconstrained scale.
-
-    @cached_property
-    def peaks(self) -> Floats:
-        """Points at which the prior is high, in each part of a mixture."""
-        points = find_peaks(self.prior, surface_of(self.target, unconstrained=False), self.points)
-        with np.errstate(all="ignore"):
-            return points[surface_of(self.target)(self.target.support.to_state(points)) > -np.inf]
+        self.peaks = find_peaks(self.prior, self.target, self.points)
 
     def run(self) -> Progress:
         """Raises InputError if its draws cannot be trusted."""
         refuse_if_improper(find_improper(self.target, self._posterior))
-        starts = [*self._setup.starts, *map(self._setup.kernel.start, self.peaks)]
+        starts = [*self._setup.starts, *map(self._setup.kernel.start, self._beyond_a_valley())]
         setup = replace(self._setup, starts=starts)  # The search for modes begins at each.
         chain = self._job.run(setup, Derived(None, (), self.points[-1]))
         for steps in _MORE_STEPS:
@@ -106,3 +100,9 @@ class PriorSampler:
         if not verdict.converged:
             raise InputError(f"The prior's chain has not converged, because {verdict.finding}.")
         return chain
+
+    def _beyond_a_valley(self) -> Floats:
+        """The peaks that a chain from the posterior might not reach, as points."""
+        surface, own = surface_of(self.target), self._setup.starts[0].state
+        ends = np.minimum(surface(self.peaks), surface.at_one(own))
+        return self.target.support.to_points(self.peaks[surface((self.peaks + own) / 2) < ends])
