@@ -471,6 +471,27 @@ def doses_between_steps(x, d):
     return total
 
 
+def starts_from_one_list(x, d):
+    start, total = [0.0, 0.0], 0
+    for dose in d.t:
+        start[0] = dose
+        state = start
+        for _ in range(20):
+            state = [0.9 * state[0], 0.1 * x[0] * state[0] + state[1]]
+        state.append(dose)
+        total += sum(state)
+    return total
+
+
+def flags_in_an_inner_loop(x, d):
+    status = "fine"
+    for row in d.grid:
+        for y in row:
+            if y * x[0] > 1.5:
+                status = "high"
+    return x[1] * (status == "high") + x[2]
+
+
 def searches(x, d):
     found, status, level = None, "fine", 0.0
     for y in d.y:

@@ -304,6 +304,15 @@ def edits_the_list_that_it_kept(x, d):
     return state[0]
 
 
+def edits_an_array_that_it_named(x, d):
+    table, row = np.ones((2, 2)), x[:2] * 1
+    for y in d.y:
+        total = row[0] * y
+        row = table[1]
+    row += x[0]
+    return table.sum() + total
+
+
 def asks_if_a_flag_is_true(x, d):
     flag, total = False, 0.0
     for y in d.y:
@@ -322,7 +331,7 @@ TRICKY += [sliding_window, shares_an_iterator, late_binding, asks_for_types, pyt
 TRICKY += [counts_for_a_size, names_by_step, growing_array, past_the_start]
 TRICKY += [stops_early, edits_lists_in_a_list, appends_one_list, edits_a_list_with_two_names]
 TRICKY += [keeps_a_list_that_it_edits, edits_the_list_that_it_kept, asks_if_a_flag_is_true]
-TRICKY += [looks_for_none_in_a_column]
+TRICKY += [looks_for_none_in_a_column, edits_an_array_that_it_named]
 
 
 @pytest.mark.parametrize("model", TRICKY, ids=lambda model: model.__name__)

@@ -71,23 +71,18 @@ class LoopBuilder:
 
     def _run(self) -> Tree[Ending]:
         entries = {slot: carried.entries(self._index) for slot, carried in self._carried.items()}
-        replaced = self._containers() + self._assign(entries, is_entry=True)
-        entry = Snapshot(self._step, self._items.at)
-        tree = explore(lambda: self._take_step(entry, replaced), current_path().inner)
+        copied = self._assign(entries, is_entry=True)
+        self._entry = Snapshot(self._step, self._items.at)
+        tree = explore(lambda: self._take_step(copied), current_path().inner)
         self._start.restore()
         return tree
 
-    def _containers(self) -> list[Any]:
-        """The lists and objects that the loop starts from, and replaces."""
-        slots = (slot for slot, carried in self._carried.items() if not carried.unbound)
-        return [container for slot in slots for container in taken_apart(slot.get()).containers]
-
-    def _take_step(self, entry: Snapshot, replaced: list[Any]) -> Ending:
+    def _take_step(self, copied: list[Any]) -> Ending:
         assert self._items.at
+        entry = self._entry
         entry.restore()
-        seal(replaced)
+        seal(copied)
         exit = Exit(self._step(self._items.at(self._index)))
-        growths, touched = list(entry.growths()), list(entry.touched_arrays())
         slots = [*self._carried, *entry.changed_slots()]
         held = {slot: held_by(slot, self._start) for slot in slots if self._start.has(slot.holder)}
         for memory in self._start.all(Memory):
@@ -95,7 +90,8 @@ class LoopBuilder:
         for slot, last in held.items():
             for position, memory in last.arrays.items() if last else ():
                 self._sharing.note((slot, position), memory)
-        return Ending(exit, current_path(), held, growths, touched)
+        # A real array that a slot now holds is touched too, since it has been given a memory.
+        return Ending(exit, current_path(), held, [*entry.growths()], [*entry.touched_arrays()])
 
     def _learn(self) -> bool:
         """Decide anew what is carried. Returns whether an array or a list changed its form."""
@@ -142,9 +138,9 @@ class LoopBuilder:
                 symbols = [Symbol(n, leaf.kind) for n, leaf in zip(own, layout.leaves, strict=True)]
                 memories |= {(slot, i): symbol.memory for i, symbol in enumerate(symbols)}
                 slot.put(put_together(layout.form, iter(symbols)))
-        containers = [c for slot in nodes for c in taken_apart(slot.get()).containers]
+        new = [c for slot in nodes for c in taken_apart(slot.get()).containers]
         self._sharing.link(memories, is_entry)
-        return containers
+        return new
 
     def _states(self, ending: Ending) -> Iterator[State]:
         """As they would be if the step always ended in this way."""
@@ -185,22 +181,33 @@ class LoopBuilder:
             seal(s.container for s in ending.path.seals if self._start.has(s.container))
             for growth in ending.growths:
                 growth.list.may_reach(self._most_items(growth))
+        replaced = [old for carried in self._carried.values() for old in carried.replaced]
+        may_share = self._may_share(replaced)
+        seal(replaced if may_share else ())
         nodes: dict[Slot, list[Node] | None] = {}
         lacking = {}
         for slot, carried in self._carried.items():
             if carried.unbound and not self._always_assigns(slot):
-                lacking[slot], first = last[carried.unbound], held_by(slot)
-                # It may keep a value of another kind, such as None. That takes a branch.
-                if first and not first.unbound and carried.layout and Symbol(lacking[slot]):
+                lacking[slot] = last[carried.unbound]
+                if carried.must_branch(held_by(slot)) and Symbol(lacking[slot]):
                     continue
             nodes[slot] = [last[own] for own in carried.variables]
             if carried.stride is not None and not loop.running:
                 nodes[slot] = carried.entries(constant(loop.count))
-        seal(self._assign(nodes, is_entry=False))
+        copied = self._assign(nodes, is_entry=False)
+        seal(copied if may_share else ())
         for slot in lacking.keys() & nodes.keys():
             for symbol in taken_apart(slot.get()).leaves:
                 symbol.memory.unbound = lacking[slot]
         return self._exit_taken(Symbol(last[self._exit]), has_else)
+
+    def _may_share(self, replaced: list[Any]) -> bool:
+        """Whether a list or an object that the loop leaves, or starts from, may have two names."""
+        for ending in self.endings:
+            held = [id(c) for last in ending.held.values() if last for c in last.containers]
+            if len(set(held) - {id(s.container) for s in ending.path.seals}) < len(held):
+                return True
+        return bool(self.loop.running) or any(map(self._entry.has, replaced))
 
     def _always_assigns(self, slot: Slot) -> bool:
         lasts = (ending.held.get(slot) for ending in self.endings)

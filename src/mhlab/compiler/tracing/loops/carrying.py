@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from types import CellType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, INT, Node, constant
@@ -21,6 +21,7 @@ class Held(NamedTuple):
     layout: Layout | None
     nodes: list[Node]  # One for each leaf of the layout.
     arrays: dict[int, Memory]  # Of the leaves that are arrays, by position.
+    containers: list[Any]
     unbound: list[Node]  # Where one of these is true, an inner loop left it without a value.
 
 
@@ -31,17 +32,19 @@ def held_by(slot: Slot, older: Snapshot | None = None) -> Held | None:
         return None
     layout, leaves, containers = taken_apart(value)
     if older and any(map(older.has, containers)):
-        return Held(None, [], {}, [])
+        return Held(None, [], {}, [], [])
     symbols = list(map(shared, leaves))
     nodes = [symbol.memory.read(symbol.window, symbol.shift) for symbol in symbols]
     arrays = {i: symbol.memory for i, symbol in enumerate(symbols) if symbol.kind is Kind.ARRAY}
-    return Held(layout, nodes, arrays, [s.memory.unbound for s in symbols if s.memory.unbound])
+    unbound = [symbol.memory.unbound for symbol in symbols if symbol.memory.unbound]
+    return Held(layout, nodes, arrays, containers, unbound)
 
 
 class Carried(NamedTuple):
     layout: Layout | None  # With None it has no value after the loop.
     variables: list[Node]  # One for each leaf.
     firsts: list[Node]
+    replaced: list[Any]  # The lists and objects that it held before the loop.
     # A temporary is a variable that has no value of this layout before the loop. A step finds it
     # unbound. This state of the loop says that no step has assigned it yet.
     unbound: Node | None = None
@@ -52,6 +55,13 @@ class Carried(NamedTuple):
         if self.stride is not None:
             return [plus(self.firsts[0], times(index, self.stride))]
         return None if self.unbound else self.variables
+
+    def must_branch(self, first: Held | None) -> bool:
+        """On whether any step has assigned a temporary, which held `first` before the loop.
+
+        Otherwise its numbers are only marked, and Python is asked if they are read unassigned.
+        """
+        return bool(self.layout and (not self.variables or (first and not first.unbound)))
 
     def states(self, last: Held | None) -> Iterator[State]:
         """If a step always left it so."""
@@ -74,12 +84,13 @@ def carrying(
     if first and not first.unbound and not (known and known.unbound):
         layouts = [held.layout if held else None for held in (first, known or first, *lasts)]
         if layout := common(layouts):
-            return Carried(layout, variables(layout), first.nodes)
+            return Carried(layout, variables(layout), first.nodes, first.containers)
     if not isinstance(slot.holder, CellType):
         raise Unsettled("a sum, an item or an attribute keeps changing its type or shape")
     layout = common(last.layout for last in lasts if last)
     zeros = [graph.broadcast(constant(0.0), own.shape) for own in variables(layout)]
-    return Carried(layout, variables(layout), zeros, variable(depth, (label, "unbound"), (), BOOL))
+    unbound = variable(depth, (label, "unbound"), (), BOOL)
+    return Carried(layout, variables(layout), zeros, [], unbound)
 
 
 def counting(
