@@ -113,29 +113,27 @@ def borderline(shape):
 
 
 @pytest.mark.parametrize("shape", [(4, 9_000, 16), (1, 20_001, 16), (4, 500, 60), (30, 600, 16)])
-def test_the_screen_passes_what_the_full_diagnostics_do_unless_it_is_on_a_limit(shape):
+def test_the_screen_agrees_with_the_full_diagnostics(shape):
     draws = np.dstack(list(borderline(shape)))
     with np.errstate(all="ignore"):
         passed = [not find_unmixed(draws, column) for column in np.arange(draws.shape[2])[:, None]]
         exact = mixing.measure(mixing.standardised(np.moveaxis(draws, 2, 0))[0])
     assert 0.1 < exact.passes().mean() < 0.9
-    on_a_limit = exact.passes() & ((exact.r_hat > 1.0097) | (exact.ess < 412))
-    np.testing.assert_array_equal(passed | on_a_limit, exact.passes())
+    np.testing.assert_array_equal(passed, exact.passes())
 
 
-def test_a_long_run_on_a_limit_fails_and_says_so_without_the_full_diagnostics(monkeypatch):
-    draws = autoregressive(300, (4, 90_000, 1))
+@pytest.mark.parametrize(("r_hat", "converged"), [(1.00997, True), (1.01003, False)])
+def test_a_run_on_a_limit_gets_the_verdict_that_its_summary_shows(r_hat, converged):
+    draws = autoregressive(30, (4, 9_000, 1))
 
     def shifted(gap):
         return draws + gap * per_chain(0, 0, 0, 1)
 
     def excess(gap):
-        return summarise(shifted(gap), ["x"])["r_hat"].item() - 1.00993
+        return summarise(shifted(gap), ["x"])["r_hat"].item() - r_hat
 
-    gap = optimize.brentq(excess, 0, 1, xtol=1e-4)
-    monkeypatch.delattr(mixing, "measure")
-    assert "too near its limit" in judge(shifted(gap), ["x"]).finding
-    assert judge(shifted(0.9 * gap), ["x"]).converged
+    gap = optimize.brentq(excess, 0, 1, xtol=1e-5)
+    assert judge(shifted(gap), ["x"]).converged == converged
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 The exact figures of `mixing` take up to thirty times as long, far more than a cheap run. These are
 estimates, from ranks that are rounded into bins and from batch means. The first look is at thinned
 draws. A parameter that is too near a limit to tell gets more, and at last all of them. If it is
-still too near, it fails. The exact figures decide only where an estimate cannot stand in for them.
+still too near, the exact figures decide.
 """
 
 from collections.abc import Iterator
@@ -137,8 +137,7 @@ def _estimate(thinned: Floats, columns: Integers, stride: int) -> list[Mixing]:
 
     # In rough, thinned draws, a slow drift may be lost in the noise. The halves' means show it.
     with_drift = np.fmax(relative_error, np.sqrt(2 * added * (spread * size - 1) / halves))
-    # With all the draws, no later look could settle a near miss, so it gets no benefit of doubt.
-    best = figures(spread - added, relative_error * (roughness < _ROUGH), -1 if stride > 1 else 1)
+    best = figures(spread - added, relative_error * (roughness < _ROUGH), -1)
     return [best, figures(spread - added, relative_error, 0), figures(spread, with_drift, 1)]
 
 

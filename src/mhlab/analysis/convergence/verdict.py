@@ -239,9 +239,6 @@ def _poor_mixing(draws: Floats, names: Sequence[str], unmixed: Unmixed | None) -
         by_chance = 2 / own.mean()  # The variance of half a chain's mean, if all agree.
         if r_hat > _FAR_APART or r_hat**2 - 1 > _BEYOND_CHANCE * by_chance:
             return _Fault(DISAGREEMENT, f"the chains disagree: {high}", ess)
-    if ess >= MIN_ESS and r_hat <= MAX_R_HAT:
-        finding = f"R-hat is about {r_hat:.4f} and the ESS about {ess:.0f} for {names[column]}"
-        return _Fault(FEW_DRAWS, f"{finding}, and one is too near its limit to pass", ess)
     if ess >= MIN_ESS:
         finding = f"there are too few effective draws for R-hat to settle: {high}"
         return _Fault(FEW_DRAWS, finding, ess)
