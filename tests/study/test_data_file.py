@@ -131,6 +131,8 @@ ORDINARY = {
     "aligned under a title": "Tests of 3 bearings\n" + CLEAN.replace(",", "  "),
     "aligned under a comma": "Rig 2, left\n" + CLEAN.replace(",", "  "),
     "aligned, with a comment": CLEAN.replace("1234", "# pause\n1234").replace(",", " "),
+    "pandas's print": "   hours status\n0 1.5 Failed\n1 20 Running\n2 1234.25 Failed\n",
+    "title with the names": "Data: hours to failure and status\n" + CLEAN.replace(",", " "),
     "short rows": CLEAN.replace(",a", "").replace(",c", ""),
     "cp1252": CLEAN.replace(",a", ",µm défaut").encode("cp1252"),
     "gbk": ("轴承寿命试验\n" + CLEAN).encode("gbk"),
@@ -278,10 +280,15 @@ def test_a_summary_row_is_known_by_its_numbers(column, below):
         "y,note\n4,a\n2,b\n5,c\n1,d\n3,",
         "heat,time,y\n150,10,3.1\n170,10,4.4\n150,30,3.9\n170,30,6.2\n160,20,4.7",
         LIVES.replace("months", "y") + "B7,56.0,Failed",
+        "y\n100\n" + "\n".join(str(100 * 2**i) for i in range(14)),
+        "x,y,z\n10,105,2.5\n20,210,5\n30,315,7.5\n40,420,10",
+        "learner,y\naverage,2\naverage,11\nslow,14\naverage,5",
+        "team,y,pay\nMin,2,\nMin,11,3\nBos,14,8",
+        "installed,y\n2024-01-05,2\n2024-01-09,11\n2024-02-03,",
     ],
-    ids=range(9),
+    ids=range(14),
 )
-def test_a_sum_or_a_mean_that_may_be_chance_is_data(column, content):
+def test_a_row_that_may_be_an_observation_is_data(column, content):
     assert len(column(content)) == content.strip().count("\n")
 
 
@@ -345,6 +352,8 @@ def test_measurements_are_numbers_however_many_digits_they_show(column):
 
 def test_identifiers_may_have_a_suffix(column):
     assert column("rig\n1\n2\n2b\n", model=COUNT_GROUPS) == [0, 1, 2]
+    assert column("rig\n1\n2\nX\n", model=COUNT_GROUPS) == [0, 1, 2]
+    assert column("rig\n1.5 mg\n15 mg\nplacebo\n", model=COUNT_GROUPS) == [0, 1, 2]
 
 
 def test_a_number_that_the_model_quotes_is_a_label(column):
@@ -414,9 +423,11 @@ BY_POSITION = "def prepare(table): return {'y': table.iloc[:, 1]}"
         "Anna,7.5\nBen,12\nCleo,3",
         "P1,8,15\nP2,9,17\nP3,7,12",
         "control,u\ntreated,v\ncontrol,w",
+        "Anna,23,67\nBen,31,80\nCleo,28,75",
+        "Anna,3,3,3\nBen,1,4,2\nCleo,5,4,4",
         workbook(a=[["Failed", 3], ["Running", 4], ["Failed", 5]]),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_first_row_of_data_is_no_header(column, content):
     with pytest.raises(InputError, match=r"line 1 looks like data.*under `columns`"):
@@ -425,6 +436,8 @@ def test_a_first_row_of_data_is_no_header(column, content):
 
 def test_numbers_may_name_columns(column):
     assert column("country,2019,2020\nPeru,3,4\nChad,5,6", model=BY_POSITION) == [3, 5]
+    assert column("firm,2021,2020\nAcme,3,4\nBolt,5,6", model=BY_POSITION) == [3, 5]
+    assert column("well,0,0.5,1\nA1,3,4,9\nA2,5,6,7", model=BY_POSITION) == [3, 5]
     doses = "plate,0.5,0.1\nleft,3,4\nright,5,6"
     assert column(doses, model=BY_POSITION, settings="columns: {plate: text}") == [3, 5]
     assert column(doses, model=BY_POSITION + "\nNAME = 'plate'") == [3, 5]
@@ -438,6 +451,46 @@ def test_a_name_that_the_model_compares_with_is_found_too(column):
 def test_a_name_that_the_model_makes_renames_no_column(column):
     model = "def prepare(table): return {'dose_a': table.filter(like='Dose').to_numpy()}"
     assert column("Dose_a,Dose_b\n1,2\n3,4\n", "dose_a", model) == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("table", ["table", "data"])
+def test_a_name_that_the_model_takes_from_prepare_renames_no_column(column, table):
+    model = f"""
+        def prepare({table}): return dict(X={table}[["x"]].to_numpy())
+        def use(data): data.X
+    """
+    assert column("x,y\n1,5\n2,3\n", "X", model) == [[1], [2]]
+
+
+@pytest.mark.parametrize("model", ["def use(data): data.y", "def prepare(t): return {'y': t.y}"])
+def test_a_column_is_found_though_the_model_quotes_its_heading(column, model):
+    assert column("Y\n1\n2\n", model=f"TITLE = 'Y'\n{model}") == [1, 2]
+
+
+def test_a_label_may_be_the_name_of_its_column(column):
+    model = "def prepare(table): return {'y': table.win == 'win'}"
+    assert column("win\nwin\nloss\nwin\n", model=model) == [True, False, True]
+
+
+def test_the_imports_of_an_imported_file_are_read_too(column, write):
+    write("rig_inner.py", "def has_failed(table): return table.s == 'Failed'")
+    write("rig_outer.py", "import rig_inner\ndef flags(table): return rig_inner.has_failed(table)")
+    model = "from rig_outer import flags\ndef prepare(table): return {'y': flags(table)}"
+    assert column("s\nFAILED\nok\n", model=model) == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("cells", "test", "found"),
+    [
+        ("F F", "table.s == 'M'", [False, False]),
+        ("I V", "table.s.isin(['III', 'V'])", [False, True]),
+        ("Zürich Genève", "table.s.isin(['Zürich', 'Neuchâtel'])", [True, False]),
+        ("yes no", "(lambda cells, word: cells == word)(table.s, 'yes')", [True, False]),
+    ],
+)
+def test_an_ordinary_label_is_in_no_doubt(column, cells, test, found):
+    model = f"def prepare(table): return {{'y': {test}}}"
+    assert column("\n".join(["s", *cells.split()]), model=model) == found
 
 
 def test_a_label_that_is_nearly_the_models_is_found_through_a_variable(column):
@@ -525,7 +578,16 @@ def test_truth_values_that_the_model_compares_with_text_are_text(column, content
         column(content, model=model, settings="columns: {f: boolean}")
 
 
-@pytest.mark.parametrize("use", ["np.where(table.f, 1, 0)", "table.f.astype(bool)", "table.f == 1"])
+@pytest.mark.parametrize(
+    "use",
+    [
+        "np.where(table.f, 1, 0)",
+        "table.f.astype(bool)",
+        "table.f == 1",
+        "table.f.to_numpy(dtype=bool)",
+        "np.array(table.f, bool)",
+    ],
+)
 @pytest.mark.parametrize("cells", ["TRUE FALSE ?", "yes no unknown", "PRAWDA FAŁSZ", "Dead Alive"])
 def test_no_text_is_a_truth_value_in_prepare(column, use, cells):
     model = f"import numpy as np\ndef prepare(table): return {{'y': {use}}}"
@@ -773,6 +835,10 @@ def test_a_few_accented_words_among_many_numbers(column, labels, encoding):
     assert column(f"unit,months,site\n{rows}".encode(encoding), "site") == labels * 15
 
 
+def test_the_signs_of_units_are_no_foreign_script(column):
+    assert column("dose (µg),t (°C)\n1,20\n2,25\n".encode("cp1252"), "dose (µg)") == [1, 2]
+
+
 def test_a_long_polish_file(column):
     towns = ["Gdańsk", "Poznań", "Kraków", "Toruń"] * 100
     content = "x,y\n" + "".join(f"{i % 7},{town}\n" for i, town in enumerate(towns))
@@ -805,6 +871,7 @@ def test_utf_8_is_never_taken_for_something_else(label):
         ("y\n10.2020\n11.2020\n", "", ["10.2020", "11.2020"]),
         ("y\n10.2020\n11.2020\n", "columns: {y: number}", [10.202, 11.202]),
         ("y\n007\n1e3\nNA\n", "columns: {y: text}", ["007", "1e3", "NA"]),
+        ("y\n007\n", "columns: {y: Text}", ["007"]),
         ("y\n1\n0\n", "columns: {y: boolean}", [True, False]),
         ("y\n#1\n#2\n", "", ["#1", "#2"]),
         (workbook(a=[["y"], [1.234], ["12,5"]]), "", [1.234, 12.5]),

@@ -22,6 +22,7 @@ properties:
       description: date (then perhaps a FORMAT, and until YEAR), boolean, text, number, or a list of labels
       type: [string, array]
       pattern: ^(date( .*%.*)?( until \d{4})?|boolean|text|number)$
+      examples: [date, boolean, text, number] # These may have any letter case.
       items: {type: string}
       minItems: 1
   raw_columns: &raw {type: [array, string], items: {type: string}}

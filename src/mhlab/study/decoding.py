@@ -14,6 +14,7 @@ from mhlab.errors import InputError
 _USUAL = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253
     cp1254 cp1255 cp1256 cp1257 cp1258 cp874 cp932 cp949 gb18030 big5hkscs euc-jis-2004 koi8-r
     cp850 mac-roman""".split()
+_UNIT_SIGNS = set("µ°±²".encode("cp1252"))
 _LETTERS = bytes(byte if byte >= ord("@") else ord(" ") for byte in range(256))
 
 
@@ -38,6 +39,8 @@ def decode(content: bytes, encoding: str | None = None) -> Decoded:
 
 def _guess(content: bytes) -> str:
     """chardet expects prose, so it is shown each word once, and no numbers."""
+    if set(content.translate(None, bytes(range(128)))) <= _UNIT_SIGNS and not content.isascii():
+        return "cp1252"  # They show no language, and chardet would take µg for Korean.
     if b"\0" not in content:  # UTF-16 has them, and cannot be cut at any byte.
         content = b" ".join(dict.fromkeys(content.translate(_LETTERS).split()))
     guess = chardet.detect(content, include_encodings=_USUAL, max_bytes=len(content) + 1)

@@ -74,8 +74,8 @@ def _as_typed(node: Any, schema: Any, path: tuple[Any, ...], lines: dict[Any, in
     elif node.tag != f"{_TAG}null":
         kinds = schema.get("type", ())
         if "string" in kinds or "enum" in schema or node.tag == f"{_TAG}timestamp":
-            node.tag = f"{_TAG}str"
-            node.value = _in_our_spelling(node.value, schema.get("enum", ()))
+            choices = schema.get("enum") or schema.get("examples", ())
+            node.tag, node.value = f"{_TAG}str", _in_our_spelling(node.value, choices)
         elif "integer" in kinds and re.fullmatch(r"[1-9]\d?\d?(\.\d{3})+", node.value):
             node.tag = f"{_TAG}str"  # 20.000 may be 20 or 20,000, so the schema refuses it.
         elif "integer" in kinds and re.fullmatch(r"\d+([, ]\d{3})*", node.value):

@@ -24,6 +24,11 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SAMPLED_LINES = 240  # They show the separator and the width.
 _MEMORY_PER_BYTE = 15  # Measured: each cell becomes a Python string.
 _XML_PER_BYTE = 3  # Two thirds of a workbook is markup.
+_PADDING = re.compile(r"\0(?<=[^\W\d]\0)\0*(?![\w\0])")  # NULs at the end of a word.
+_STATED_SEPARATOR = re.compile(r'"?sep=(.)"?\1*(?=\n)', re.IGNORECASE)
+_QUOTED_CELL = re.compile(r'(?<!\w)"[^"\n]*(\n[^"\n]*){0,5}?"')
+# A comment that stands right above numbers may be the header, so it does not match.
+_COMMENT_OR_INDENT = re.compile(r"(?m)^# .*\n(?![-+.\d])|(?<=[,;])[ \t]+")
 
 
 @dataclass(frozen=True)
@@ -52,11 +57,11 @@ def read_grids(content: bytes, encoding: str | None) -> list[Grid]:
 
 
 def _text_grid(text: str, encoding: str) -> Grid:
-    text = re.sub(r"\0(?<=[^\W\d]\0)\0*(?![\w\0])", "", text)  # Padding after a word.
+    text = _PADDING.sub("", text)
     if "\0" in text:
         line = 1 + text.count("\n", 0, text.index("\0"))
         raise InputError(f"line {line} holds a NUL byte. Mend it, or give the file's `encoding`.")
-    if declared := re.match(r'"?sep=(.)"?\1*(?=\n)', text, re.IGNORECASE):
+    if declared := _STATED_SEPARATOR.match(text):
         text = text[declared.end() :]
     top = text.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES]
     sample = [line.strip(" ") for line in top if line.strip()]
@@ -97,10 +102,8 @@ def _split(text: str, separator: str, sample: list[str]) -> pd.DataFrame:
 
 def _separator(lines: list[str]) -> str | None:
     """The mark that the most lines in a row hold, unless each is a number such as `1,5`."""
-    text = re.sub(r'(?<!\w)"[^"\n]*(\n[^"\n]*){0,5}?"', "x", "\n".join(lines))
-    # A comment goes, unless it stands right above numbers, as a header does.
-    text = re.sub(r"(?m)^# .*\n(?![-+.\d])|(?<=[,;])[ \t]+", "", text)
-    lines = text.split("\n")
+    text = _QUOTED_CELL.sub("x", "\n".join(lines))
+    lines = _COMMENT_OR_INDENT.sub("", text).split("\n")
 
     def longest_run(mark: str) -> int:
         runs = [list(run) for holds, run in groupby(lines, lambda line: mark in line) if holds]
@@ -140,7 +143,8 @@ def _has_row_names(cells: pd.DataFrame, sample: list[str], separator: str | None
     """R's `write.table` starts each row with its name, for which the header has no cell."""
     if len(cells) < 2 or cells.iat[0, -1] or not (cells.iat[0, 0] and all(cells.iloc[1:, -1])):
         return False
-    is_counted = cells.iloc[1:, 0].tolist() == list(map(str, range(1, len(cells))))
+    first = int(cells.iat[1, 0] != "0")  # R counts from 1, and pandas from 0.
+    is_counted = all(name == str(count) for count, name in enumerate(cells.iloc[1:, 0], first))
     is_quoted = sample[0].startswith('"') and sample[1].startswith('"')
     return all(cells.iloc[0, :-1]) and (is_quoted or (is_counted and separator != ","))
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from mhlab.errors import InputError
-from mhlab.study.data_file.numerals import is_number, shapes_of
+from mhlab.study.data_file.numerals import StoredNumber, is_number
 from mhlab.study.data_file.vocabulary import Vocabulary, plain_name
 
 _GAPS = {"", *"NA na N/A n/a NaN nan NAN NULL Null null #N/A #NULL!".split()}
+_SHAPE = str.maketrans("23456789", "11111111")  # A million numbers have few shapes.
 _GROUPING = {  # What tells a column's cells apart, and does no arithmetic on them.
     *"labels factorize unique nunique value_counts groupby pivot crosstab get_dummies".split(),
     *"Categorical cat duplicated drop_duplicates set_index set Counter".split(),
@@ -24,15 +25,16 @@ class Column:
     typed: pd.Series  # By line.
     declared: str | list[str] | None  # Under `columns`.
     is_raw: bool
+    decimal: str | None  # The mark, if the study states it.
     model: Vocabulary
     loose_labels: set[str]  # What the model compares with a variable, which may hold this column.
 
     def __post_init__(self) -> None:
         self.name, model = str(self.typed.name), self.model
         self.is_named = self.name in model.taken or self.name in model.texts
-        self.calls = model.calls[plain_name(self.name or "#")]
+        key = plain_name(self.name or "#")  # The empty key holds what has no known subject.
+        self.calls, self.compared = model.calls[key], model.labels[key]
         self.is_grouped = bool(self.calls & _GROUPING)
-        self.compared = model.labels[plain_name(self.name or "#")]
         self.listed = self.declared if isinstance(self.declared, list) else []
         is_spelt_out = self.calls & {"str", "startswith", "endswith"} and "strip" not in self.calls
         loose = set() if is_spelt_out else self.loose_labels
@@ -46,14 +48,16 @@ class Column:
 
     @cached_property
     def shapes(self) -> set[str]:
-        return shapes_of(self.cells.tolist())
+        """Of the cells that were typed. Each is a number under the same marks as its cells."""
+        typed = [cell for cell in self.cells.tolist() if type(cell) is not StoredNumber]
+        return set("\0".join(typed).translate(_SHAPE).split("\0")) - {""}
 
     @cached_property
     def marks(self) -> str:
         """The decimal marks under which all its cells are numbers."""
         if not all(map(is_number, self.cells.head(1))):  # Spares a column of text the rest.
             return ""
-        return "".join(m for m in ".," if all(is_number(shape, m) for shape in self.shapes))
+        return "".join(m for m in self.decimal or ".," if all(is_number(s, m) for s in self.shapes))
 
     def by_line(self, values: pd.Series) -> pd.Series:
         """From a value for each of `cells` to one for each row, with NaN in the gaps."""

@@ -9,12 +9,13 @@ from mhlab.study.data_file.column import Column
 
 MONTH = r"(0?[1-9]|1[0-2])\.((?:19|20)\d\d)"
 _NUMERIC = r"(?<![-./:\d])(?P<first>\d\d?)[-./ ]+(?P<second>\d\d?)[-./ ]+(\d\d|\d{4})(?![:\d])"
+_ANY_ORDER = r"\d\d[-/]\d\d[-/]\d\d(?!\d)"  # In 20-01-15, even the year may come first.
 _ISO = r"\d{4}-\d\d-\d\d"
 _YEAR_OR_ZONED = r"\d{4}$|.*:\d\d(?:\.\d+)? ?(?:Z|UTC|[-+]\d)"
 _HAS_A_YEAR = r".*(?:\d{4}|\d[-./]\d\d?[-./]\d|\d\W?[A-Za-z]{3,}\W\d)"
 _SERIAL = r"\d{5}(?:[.,]\d*)?"  # A spreadsheet's count of days, from 1927 on.
 _CONVERTER = "[dD]atetime|Timestamp|Period|dateutil"  # In a model's source.
-_FORMAT = r"(?<!strftime\()'([^'\n]*%[Yy][^'\n]*)'"
+_FORMAT = r"(?<!strftime\()'([^'\n]*%[Yy][^'\n]*)'"  # One that it quotes, for reading.
 _MONTHS = 12
 
 
@@ -24,9 +25,8 @@ def read_dates(column: Column, kind: str) -> pd.Series:
     cells, form = column.cells, form.strip()
     values = _parse(cells, form)
     column.doubt(cells[values.isna()], "is not a date.", "date FORMAT")
-    if not form:  # In 20-01-15, even the year may come first.
-        is_open = cells.str.match(r"\d\d[-/]\d\d[-/]\d\d(?!\d)") | (len(_day_places(cells)) != 1)
-        _doubt_order(column, cells[is_open])
+    if not form:
+        _doubt_order(column, cells[cells.str.match(_ANY_ORDER) | (len(_day_places(cells)) != 1)])
     return _in_their_century(column, values, form, until)
 
 

@@ -1,25 +1,23 @@
 """Finds the table in a file: its sheet, its header, and the names of its columns."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from mhlab.errors import InputError
 from mhlab.study.data_file.cells import Grid
-from mhlab.study.data_file.numerals import is_number, to_numbers
+from mhlab.study.data_file.numerals import is_number
 from mhlab.study.data_file.vocabulary import Vocabulary, plain_name
 
 _TOP_ROWS = 60  # Where the header is looked for.
+_YEARS = set(range(1800, 2100))
 
 
-class Header(NamedTuple):
-    grid: Grid
-    line: int
-
-
-def find_header(grids: list[Grid], sheet: str | None, model: Vocabulary) -> Header:
+def find_table(grids: list[Grid], sheet: str | None, model: Vocabulary) -> Grid:
+    """The sheet that holds the data, from its header down."""
     sheets = ", ".join(repr(grid.sheet) for grid in grids)
     if sheet is not None and grids[0].sheet is not None:
         alike = [grid for grid in grids if plain_name(str(grid.sheet)) == plain_name(sheet)]
@@ -28,49 +26,46 @@ def find_header(grids: list[Grid], sheet: str | None, model: Vocabulary) -> Head
             raise InputError(f"it has no sheet {sheet!r}, only {sheets}.")
     else:
         grids = [grid for grid in grids if not grid.is_hidden]
-    headers = [Header(grid, _header_line(grid, model)) for grid in grids if len(grid.cells) > 1]
-    # Any sheet with a column of the model's could serve, but for notes that name a few of them.
-    counts = [len(model.spellings(grid.cells.loc[line])) for grid, line in headers]
-    headers = [
-        header
-        for header, count in zip(headers, counts, strict=True)
-        if count == max(counts) > 0 or ((count or not any(counts)) and _has_numbers(header.grid))
-    ] or headers
-    if not headers:
+    tables = [_from_header(grid, model) for grid in grids if len(grid.cells) > 1]
+    counts = [len(model.spellings(table.cells.iloc[0])) for table in tables]
+
+    def could_serve(table: Grid, count: int) -> bool:
+        """Any sheet with a column of the model's could, but for notes that name a few of them."""
+        if count == max(counts) > 0:
+            return True
+        return (count > 0 or not any(counts)) and any(map(is_number, table.cells.to_numpy().flat))
+
+    tables = list(compress(tables, map(could_serve, tables, counts))) or tables
+    if not tables:
         raise InputError("it needs a header row and at least one row of data.")
-    if len(headers) > 1:
+    if len(tables) > 1:
         raise InputError(f"say which of its sheets holds the data, with `sheet:`. It has {sheets}.")
-    return headers[0]
+    return tables[0]
 
 
-def _has_numbers(grid: Grid) -> bool:
-    return any(map(is_number, grid.cells.to_numpy().flat))
-
-
-def _header_line(grid: Grid, model: Vocabulary) -> int:
-    """The row with the most of the model's columns. Short of that, no wide row is skipped."""
+def _from_header(grid: Grid, model: Vocabulary) -> Grid:
+    """The header has the most of the model's columns. Short of that, no wide row is skipped."""
     top = grid.cells.iloc[:-1].head(_TOP_ROWS).to_numpy()
     reach = np.array([np.flatnonzero(row != "")[-1] + 1 for row in top])
     is_remark = np.array([row[0].startswith("# ") for row in top])
     has_numbers = np.array([any(map(is_number, row)) for row in top])
     is_remark &= not has_numbers[is_remark.argmin()]  # Or else "# failures" is a column's name.
-    is_wide = (reach > np.median(reach) / 2) & ~is_remark
+    width = np.median(reach)  # A title may have the names too, but seldom the table's width.
+    is_wide = (reach > width / 2) & ~is_remark
 
-    def merit(i: int) -> tuple[int, ...]:
+    def merit(i: int) -> tuple[float, ...]:
         is_data = has_numbers[i] and is_wide[:i].any()
         known = 0 if is_data else len(set(model.spellings(top[i]).values()) - model.all_labels)
-        return known, is_wide[i], reach[i] if known else 0
+        return known, is_wide[i], -abs(reach[i] - np.ceil(width)) if known else 0
 
-    return int(grid.cells.index[max(range(len(top)), key=merit)])
+    return replace(grid, cells=grid.cells.iloc[max(range(len(top)), key=merit) :])
 
 
-def under_header(
-    grid: Grid, line: int, model: Vocabulary, declared: Collection[str]
-) -> pd.DataFrame:
-    """Its own cells and those below it, in columns that are named as the model spells them."""
-    typed = grid.cells.loc[line]
+def name_columns(grid: Grid, model: Vocabulary, declared: Collection[str]) -> pd.DataFrame:
+    """The header and the rows below it, in columns that are named as the model spells them."""
+    body, line, typed = grid.cells, grid.cells.index[0], grid.cells.iloc[0]
     typed = typed[(typed != "") | (typed.index == typed.index[0])]  # The first may name the rows.
-    body, spellings = grid.cells.loc[line:], model.spellings(typed)
+    own, spellings = set(typed), model.spellings(typed)
     is_declared = set(map(plain_name, declared)) & set(map(plain_name, typed))
     if not is_declared and _is_a_row_of_data(body[typed.index].head(_TOP_ROWS), model):
         raise InputError(
@@ -86,7 +81,6 @@ def under_header(
                 "the separator, such as a number with a decimal comma, needs quotes."
             )
     names: list[str] = []
-    own = set(typed)
     for cell in typed:
         name = spellings.get(cell, cell)
         name = cell if name in own else name  # Of `T` and `t`, each keeps its own.
@@ -98,7 +92,7 @@ def under_header(
 
 
 def _is_a_row_of_data(top: pd.DataFrame, model: Vocabulary) -> bool:
-    """Whether the first row is like the others. Rising numbers, such as years, may be names."""
+    """Whether the first row is like the others."""
     cells = [cell for cell in top.iloc[0] if cell]
     numbers = [cell for cell in cells if is_number(cell)]
     shapes = top.drop_duplicates().replace(r"\d+", "1", regex=True)
@@ -106,6 +100,8 @@ def _is_a_row_of_data(top: pd.DataFrame, model: Vocabulary) -> bool:
     has_a_label = set(alike) - {"", *numbers, *model.taken}
     if set(model.spellings(cells).values()) - model.all_labels:
         return bool(numbers and has_a_label)
-    are_whole = len(numbers) > 1 and all(map(str.isdigit, numbers))
-    are_rising = are_whole and (np.diff(to_numbers(numbers, ".")) > 0).all()
-    return bool(has_a_label or numbers == cells or (numbers and not are_rising))
+    # Numbers may head columns if they are years, or a rising scale that is whole or evenly spaced.
+    values = pd.to_numeric(np.array(numbers, object), errors="coerce")
+    steps = set(np.diff(values).round(9))
+    is_a_scale = len(values) > 2 and min(steps) > 0 and (len(steps) == 1 or all(values % 1 == 0))
+    return bool(has_a_label or numbers == cells or not (is_a_scale or set(values) <= _YEARS))

@@ -1,7 +1,6 @@
 """From a column's cells to their values. Where two readings are possible, it is in doubt."""
 
 import re
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -15,7 +14,7 @@ _TRUE_OR_FALSE = dict.fromkeys("true wahr vrai verdadero".split(), True)
 _TRUE_OR_FALSE |= dict.fromkeys("false falsch faux falso".split(), False)
 _YES_OR_NO = dict.fromkeys("yes y t ja oui si sí 是".split(), True)
 _YES_OR_NO |= dict.fromkeys("no n f nein non 否".split(), False)
-_NEARLY_A_NUMBER = re.compile(
+_NEARLY_A_NUMBER = re.compile(  # Such as <5, $12, 40% and 1.5 kg.
     r"[-+\u2212($€£¥<>]*\s?\d[\d,' ]*(\.\d*)?(e[-+]?\d+)?(\s?[-%)€]|\s[^\W\d]\S{0,5})?", re.I
 )
 _RECODING = {"map", "replace", "apply", "factorize", "Categorical", "cat"}
@@ -25,37 +24,30 @@ _OPEN_MARK = (
     "may have a decimal mark or a thousands mark. "
     "Give `decimal: point` or `decimal: comma`, which then holds for every column."
 )
+# The decimal mark of a column like 1.234 under ".", and of one like 1,234 under ",". None is open.
+Decimals = dict[str, str | None]
 
 
-class Decimal(NamedTuple):
-    """The decimal mark, or None where it is open."""
-
-    stated: str | None
-    of_points: str | None  # In a column of cells like 1.234.
-    of_commas: str | None  # In a column of cells like 1,234.
-
-
-def find_decimal(columns: list[Column], stated: str | None, grid: Grid) -> Decimal:
+def find_decimals(columns: list[Column], grid: Grid) -> Decimals:
     """Any column can raise doubt. Only the model's measurements settle it: 1.1 may be a name."""
-    used = [
-        c for c in columns if c.is_named and c.declared in (None, "number") and not c.is_grouped
-    ]
-    shown = {column.marks for column in used} & {".", ","}
+    used = [c for c in columns if c.is_named and c.declared in (None, "number")]
+    shown = {column.marks for column in used if not column.is_grouped} & {".", ","}
     settled = shown.pop() if len(shown) == 1 else None
     # A workbook holds a number as text when it was typed by the rules of another country.
     may_be_european = grid.sheet or grid.separator == ";" or any(c.marks == "," for c in columns)
-    of_points = settled if may_be_european else "."
-    of_commas = settled if "," in (settled, grid.separator) else None
-    return Decimal(stated, stated or of_points, stated or of_commas)
+    return {
+        ".": settled if may_be_european else ".",
+        ",": settled if "," in (settled, grid.separator) else None,
+    }
 
 
-def read_values(column: Column, decimal: Decimal) -> pd.Series:
+def read_values(column: Column, decimals: Decimals) -> pd.Series:
     """One for each of its `cells`. A doubt is raised as an InputError."""
     if column.cells.empty:
         return column.cells.astype(float)
     match column.declared or _guess_kind(column):
         case "number":
-            return _read_numbers(column, decimal)
+            return _read_numbers(column, decimals)
         case "boolean":
             return _read_booleans(column)
         case str(kind) if kind.startswith("date"):
@@ -79,21 +71,23 @@ def _guess_kind(column: Column) -> str:
         return "text"
     if are_truths or column.is_raw:
         return "boolean" if are_truths else "text"
-    if needs_numbers and not (column.calls & _RECODING or column.model.lookups & set(cells)):
+    is_sought = not column.model.lookups.isdisjoint(cells.tolist())
+    if needs_numbers and not (is_sought or column.calls & _RECODING):
         problem = "is text, where the model needs a number or a truth value."
         column.doubt(cells[~cells.map(is_number)], problem, "boolean", "text")
-    if words <= {*_TRUE_OR_FALSE, *_YES_OR_NO} and not column.is_grouped:
+    if column.is_grouped and cells.str.contains(r"\w").all():
+        return "text"  # Specimens 1, 2 and 2b, or chromosomes 1, 2 and X.
+    is_label = is_sought or (column.compared and len(words) == 1)  # As F is, where M is sought.
+    if words <= {*_TRUE_OR_FALSE, *_YES_OR_NO} and (needs_numbers or not is_label):
         column.doubt(cells, "may be a truth value or a label.", "boolean", "text")
-    if column.is_grouped and cells.str.contains(r"\d").all():
-        return "text"  # Specimens 1, 2 and 2b.
     are_numeric = cells.map(is_number) | cells.str.fullmatch(_NEARLY_A_NUMBER)
     by_row = column.by_line(are_numeric.astype(float))
     return "number" if max(are_numeric.mean(), by_row.mean()) >= 1 / 2 else "text"
 
 
-def _read_numbers(column: Column, decimal: Decimal) -> pd.Series:
+def _read_numbers(column: Column, decimals: Decimals) -> pd.Series:
     cells = column.cells
-    numbers = pd.Series(to_numbers(cells.tolist(), _decimal_mark(column, decimal)), cells.index)
+    numbers = pd.Series(to_numbers(cells.tolist(), _decimal_mark(column, decimals)), cells.index)
     # 1.1 and 1.10 are one measurement, but two specimens. 1 and 1.0 are never two.
     twins = cells[numbers.duplicated(keep=False)].str.replace(r"[.,]0+$", "", regex=True)
     twins = twins.drop_duplicates()
@@ -104,17 +98,16 @@ def _read_numbers(column: Column, decimal: Decimal) -> pd.Series:
     return numbers
 
 
-def _decimal_mark(column: Column, decimal: Decimal) -> str:
+def _decimal_mark(column: Column, decimals: Decimals) -> str:
     cells, typed = column.cells, "".join(column.shapes)
-    if not column.marks or (decimal.stated or "") not in column.marks:
+    if not column.marks:
         column.doubt(cells[~cells.map(is_number)], "is not a number.", "text")
-        usual = decimal.stated or max(".,", key=lambda m: cells.map(is_number, marks=m).sum())
+        usual = column.decimal or max(".,", key=lambda m: cells.map(is_number, marks=m).sum())
         fits = cells.map(is_number, marks=usual)
         column.doubt(cells[~fits], f"does not fit the decimal mark {usual!r}.", "text")
     if len(column.marks) == 1 or not re.search("[.,]", typed):
         return column.marks[0]
-    mark = decimal.of_points if "." in typed else decimal.of_commas
-    if mark is None:
+    if (mark := decimals["." if "." in typed else ","]) is None:
         column.doubt(cells[cells.str.contains(r"[.,]\d{3}")], _OPEN_MARK)
     return str(mark)
 

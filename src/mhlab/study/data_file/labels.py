@@ -77,6 +77,8 @@ def _is_near(cell: str, label: str) -> bool:
     cell, label = cell.casefold(), label.casefold()
     if cell != label and re.search(r"\d", cell + label):  # B02 is no slip for B01.
         return False
-    is_garbled = not (cell.isascii() or label.isascii())
-    is_cut_short = label.startswith(cell) or cell.startswith(label)
+    own, sought = (set(filter(str.isascii, text)) for text in (cell, label))
+    is_garbled = not (cell.isascii() or label.isascii()) and (own <= sought or sought <= own)
+    short, long = sorted((cell, label), key=len)
+    is_cut_short = long.startswith(short) and _is_word(long)  # But I is not III.
     return is_garbled or is_cut_short or bool(suggestion(cell, [label]))

@@ -9,14 +9,11 @@ import numpy as np
 _ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "\u2212\u2013\xa0\u2009\u202f\u2019", "--   '"
 )  # For wide digits, the typographer's minus, and fixed spaces.
-_SHAPE = str.maketrans("23456789", "11111111")  # A million numbers have few shapes.
 _THOUSANDS = {".": ", '", ",": ". '"}  # By decimal mark.
+_WHOLE_PART = r"(\d+|[1-9]\d?\d?([{thousands}]\d\d\d)+)"
+_NUMBER = r"[-+]?((" + _WHOLE_PART + r"([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf|infinity)"
 _PATTERNS = {
-    mark: re.compile(
-        rf"[-+]?(((\d+|[1-9]\d?\d?([{thousands}]\d\d\d)+)([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?"
-        "|inf|infinity)",
-        re.IGNORECASE | re.ASCII,
-    )
+    mark: re.compile(_NUMBER.format(mark=mark, thousands=thousands), re.IGNORECASE | re.ASCII)
     for mark, thousands in _THOUSANDS.items()
 }
 
@@ -28,12 +25,6 @@ class StoredNumber(str):
 def is_number(cell: str, marks: str = ".,") -> bool:
     text = cell.translate(_ASCII)
     return isinstance(cell, StoredNumber) or any(_PATTERNS[m].fullmatch(text) for m in marks)
-
-
-def shapes_of(cells: Collection[str]) -> set[str]:
-    """Of those that were typed. A shape is a number under the same marks as its cells."""
-    typed = [cell for cell in cells if type(cell) is not StoredNumber]
-    return set("\0".join(typed).translate(_SHAPE).split("\0")) - {""}
 
 
 def to_numbers(cells: Collection[str], mark: str) -> Any:

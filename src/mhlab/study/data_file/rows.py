@@ -7,16 +7,19 @@ import numpy as np
 import pandas as pd
 
 from mhlab.errors import InputError
-from mhlab.study.data_file.numerals import is_number
+from mhlab.study.data_file.vocabulary import Vocabulary
 
 _PROSE = r"[*†(]|\D.*:(?:\s|$)|\D\S*\s+\S+\s"  # A footnote's mark, a colon, or three words.
 _CAPTION = re.compile(r"\D+: ")  # As in "Source: Li, 2024", which a comma splits into a row.
+_VALUE = re.compile(r"(?!.*[^\W\d]{3}).*\d.*")  # A digit and no word: a number, a date or a code.
 _SPREADSHEET_ERROR = "#[A-Z/0]+[!?]|#N/A"
 
 
-def find_remarks(cells: pd.DataFrame, vouched: Collection[str]) -> list[int]:
+def find_remarks(cells: pd.DataFrame, vouched: Collection[str], model: Vocabulary) -> list[int]:
     """The header's line, and those to leave out. A `vouched` column's cells are always values."""
     is_header = (cells.to_numpy() == cells.to_numpy()[0]).all(axis=1)
+    if set(cells.iloc[0]) <= set().union(*model.labels.values()):  # A column `win` may hold `win`.
+        is_header[1:] = False
     remarks, first = list(cells.index[is_header]), cells.iloc[:, 0][~is_header]
     marked = first[first.to_numpy("U1") == "#"]
     if first.name not in vouched and len(marked) < len(first):  # Else they are #1, #2 and so on.
@@ -45,7 +48,7 @@ def _footnotes(body: pd.DataFrame, vouched: Collection[str]) -> list[int]:
         if is_prose.sum() <= len(body) / 2:  # Else the column's own values are phrases.
             footnotes += list(texts.index[is_prose & is_below])
             for line, text in texts[is_prose != is_below].items():
-                if is_prose[line] or not (is_sparse or is_number(text)):
+                if is_prose[line] or not (is_sparse or _VALUE.fullmatch(text)):
                     raise no_observation(line, "looks like a heading or a note", name)
     return footnotes
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mhlab.arrays import Floats
+from mhlab.study.data_file.column import Column
 from mhlab.study.data_file.rows import no_observation
 
 _STATISTICS = """total totals totale subtotal sum summe gesamt gesamtergebnis somme suma soma
@@ -16,6 +17,7 @@ _STATISTICS = """total totals totale subtotal sum summe gesamt gesamtergebnis so
     median std stdev 标准差""".split()
 # SD is also a state and Max a name, so these count only in the last row, or beside a gap.
 _OTHER_STATISTICS = "all overall media média sd min minimum max maximum count".split()
+_EVERYDAY = {"average", *_OTHER_STATISTICS}  # Several rows of one, amid the table, are a group.
 _GRADES = {"good", "poor", "high", "low", "above average"}  # Among them, Average is no mean.
 _WORD = re.compile(r"[^\W\d]+")
 _QUALIFIER = re.compile(r"\(.*\)|\b(of|for|all)\b.*")  # As in "Mean (n = 3)" and "Mean of A".
@@ -26,20 +28,22 @@ _EACH_TERM = 1 / 4  # So a sum of five counts is no chance, while 1 + 2 = 3 may 
 _SURE_TERMS = 10  # A sum of so many is no chance, whatever the rest of its row holds.
 
 
-def refuse_by_label(labels: pd.Series, has_odd_gap: pd.Series, known: Collection[str]) -> None:
-    """`labels` are a column's, each once. One that is `known` to the model is its own affair."""
-    text, last = "\n".join(labels.tolist()).casefold(), has_odd_gap.index[-1]
-    suspects = {word for word in _STATISTICS + _OTHER_STATISTICS if word in text}
-    if not suspects:
+def refuse_by_label(column: Column, has_odd_gap: pd.Series) -> None:
+    """A label that the model compares with is the model's own affair."""
+    labels, typed = column.cells[~column.cells.isin(column.model.all_labels)], column.typed
+    text = "\n".join(labels.tolist()).casefold()
+    if not (suspects := {word for word in _STATISTICS + _OTHER_STATISTICS if word in text}):
         return
-    others = {"", "grand", "dev", *labels.str.casefold()}  # As in "Grand total" or "A Total".
+    others = {"", "grand", "dev", *column.cells.str.casefold()}  # As in "Grand total", "A Total".
+    ends_a_run = typed.eq(typed.shift()) & typed.ne(typed.shift(-1)) & typed.shift(-1).notna()
+    suspects -= _EVERYDAY.intersection(typed[ends_a_run].str.casefold())
     suspects -= {"average"} if others & _GRADES else set()
-    for line, label in labels[~labels.isin(known)].str.casefold().items():
+    for line, label in labels.str.casefold().items():
         for word in suspects.intersection(_WORD.findall(label)):
             is_bare = _QUALIFIER.sub("", label.replace(word, "")).strip(" :.") in others
             signs = is_bare + (word in _STATISTICS) + has_odd_gap[line]
-            if signs >= 2 or (is_bare and line == last):
-                raise no_observation(line, f"is a {labels[line]!r} row", labels.name)
+            if signs >= 2 or (is_bare and line == typed.index[-1]):
+                raise no_observation(line, f"is a {labels[line]!r} row", column.name)
 
 
 @np.errstate(all="ignore")
@@ -62,6 +66,7 @@ def refuse_by_numbers(numbers: pd.DataFrame, cells: pd.DataFrame, known: Collect
             if chance < np.inf:
                 chance *= _coincidence(column[:row][np.isfinite(column[:row])], column[row])
         is_sum = np.abs(sums[:, row - 1] / columns[:, row] - 1) < 1e-12
+        is_sum &= columns[:, row] != 2 * columns[:, row - 1]  # A series that doubles is its sum.
         is_sure = (is_sum & (terms[:, row - 1] >= _SURE_TERMS)).any()
         if (is_sure or chance < _FALSE_ALARMS) and not is_expected[line]:
             name = next(filter(None, cells.columns))
@@ -77,7 +82,9 @@ def _coincidence(above: Floats, value: float) -> float:
     width = max(np.sqrt(2 * np.pi) * above.std(), digit)  # One over the normal density's peak.
     rounding = digit * np.sqrt(terms) / 2 if digit < 1 else 0  # Of the terms. Counts are exact.
     if abs(value - above.sum()) <= rounding and abs(value) > np.abs(above).max():
-        return float(min(digit / width, _EACH_TERM**terms))
+        # Doses of 1, 1, 2, 4 or of 10, 20, 30 are sums by design.
+        is_designed = value == 2 * above[-1] or (terms == 2 and value == 3 * above[0])
+        return 1.0 if is_designed else float(min(digit / width, _EACH_TERM**terms))
     if (distance := abs(value - above.mean())) <= own / 2:
         has_most_digits = 1 / above.size if own < usual else 1
         return float(min(max(2 * distance, digit) / width, 1) * has_most_digits)

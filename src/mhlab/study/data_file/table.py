@@ -8,14 +8,18 @@ import pandas as pd
 from mhlab.errors import InputError, suggestion
 from mhlab.study.data_file.cells import read_grids
 from mhlab.study.data_file.column import Column
-from mhlab.study.data_file.header import find_header, under_header
-from mhlab.study.data_file.kinds import find_decimal, read_values
+from mhlab.study.data_file.header import find_table, name_columns
+from mhlab.study.data_file.kinds import find_decimals, read_values
 from mhlab.study.data_file.rows import find_remarks
 from mhlab.study.data_file.summaries import refuse_by_label, refuse_by_numbers
 from mhlab.study.data_file.vocabulary import Vocabulary, plain_name
 from mhlab.study.spec import DataSource
 
 _MOST_NOTES = 5  # For one column.
+_GAP = (
+    "is a gap. Fill it in, or remove the row. If the model deals with gaps, list the column under "
+    "`raw_columns`. If NA is one of its labels, declare it `text` under `columns`."
+)
 _KINDS = {"i": "whole numbers", "f": "numbers", "b": "true or false", "M": "dates"}
 
 
@@ -35,13 +39,12 @@ class Reading:
 
 
 def read_table(source: DataSource, model: Vocabulary) -> tuple[pd.DataFrame, Reading]:
-    grids = read_grids(source.path.read_bytes(), source.encoding)
-    grid, line = find_header(grids, source.sheet, model)
-    body = under_header(grid, line, model, source.columns)
+    grid = find_table(read_grids(source.path.read_bytes(), source.encoding), source.sheet, model)
+    body = name_columns(grid, model, source.columns)
     raw = [name for name in body if plain_name(name) in map(plain_name, source.raw_columns)]
-    declared = {_find(name, body.columns): kind for name, kind in source.columns.items()}
-    vouched = raw + [name for name, kind in declared.items() if isinstance(kind, list)]
-    remarks = find_remarks(body, vouched)
+    kinds = {_find(name, body.columns): kind for name, kind in source.columns.items()}
+    vouched = raw + [name for name, kind in kinds.items() if isinstance(kind, list)]
+    remarks = find_remarks(body, vouched, model)
     body = body.drop(remarks)
     if body.empty:
         raise InputError("it needs a header row and at least one row of data.")
@@ -51,12 +54,12 @@ def read_table(source: DataSource, model: Vocabulary) -> tuple[pd.DataFrame, Rea
             "not show which is missing. Write NA for a gap, and quote a name that has a space."
         )
     loose = model.loose_labels(body.columns)
-    columns = [Column(body[name], declared.get(name), name in raw, model, loose) for name in body]
-    decimal = find_decimal(columns, source.decimal, grid)
+    columns = [Column(body[n], kinds.get(n), n in raw, source.decimal, model, loose) for n in body]
+    decimals = find_decimals(columns, grid)
     values, doubts = {}, {}
     for column in columns:
         try:
-            values[column.name] = column.by_line(read_values(column, decimal))
+            values[column.name] = column.by_line(read_values(column, decimals))
         except InputError as doubt:
             values[column.name], doubts[column] = column.by_line(column.cells.astype("str")), doubt
     table = pd.DataFrame(values)
@@ -64,23 +67,22 @@ def read_table(source: DataSource, model: Vocabulary) -> tuple[pd.DataFrame, Rea
     has_odd_gap = gaps.loc[:, gaps.mean() < 1 / 2].any(axis=1)
     for column in columns:  # Summaries come first, since such a row causes other doubts.
         if column.name not in vouched and table[column.name].dtype == "str":
-            refuse_by_label(column.cells, has_odd_gap, model.all_labels)
+            refuse_by_label(column, has_odd_gap)
     if next(filter(None, body.columns)) not in vouched:
         refuse_by_numbers(table.select_dtypes("number"), body, model.all_labels)
-    for column, error in doubts.items():
-        if column.is_named or column.declared or column.is_raw:
-            raise error
     for column in columns:
+        if column in doubts and (column.is_named or column.declared or column.is_raw):
+            raise doubts[column]
         if column.is_named and not column.is_raw:
-            _refuse_gaps(column)
+            column.doubt(column.gaps, _GAP)
     table = table.drop(columns="", errors="ignore").reset_index(drop=True)
     return table, Reading(
         file=source.path.name,
         sheet=grid.sheet,
         encoding=grid.encoding,
         separator=grid.separator,
-        decimal=decimal.of_commas or ".",
-        header_line=line,
+        decimal=source.decimal or decimals[","] or ".",
+        header_line=int(remarks[0]),
         rows=len(table),
         left_out=remarks[1:],
         columns={name: _KINDS.get(kind.kind, "text") for name, kind in table.dtypes.items()},
@@ -92,15 +94,6 @@ def read_table(source: DataSource, model: Vocabulary) -> tuple[pd.DataFrame, Rea
 def _find(name: str, names: Collection[str]) -> str:
     alike = [other for other in names if plain_name(other) == plain_name(name)]
     if name not in alike and len(alike) != 1:
-        raise InputError(
-            f"`columns` has {name!r}, but the file has {', '.join(map(repr, names))}."
-            + suggestion(name, names)
-        )
+        hint = suggestion(name, names)
+        raise InputError(f"`columns` has {name!r}, but the file has {list(names)}.{hint}")
     return name if name in alike else alike[0]
-
-
-def _refuse_gaps(column: Column) -> None:
-    gaps = column.gaps
-    problem = f"is a gap. If the model deals with gaps, list {column.name!r} under `raw_columns`."
-    column.doubt(gaps[gaps == ""], f"{problem} Otherwise fill it in, or remove the row.")
-    column.doubt(gaps, problem, "text")

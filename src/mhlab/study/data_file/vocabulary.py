@@ -5,7 +5,7 @@ import inspect
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -17,7 +17,8 @@ import pandas as pd
 from mhlab.locations import PACKAGE
 
 _OF_PANDAS = {*dir(pd.DataFrame), *dir(pd.Series)}
-_NOT_THE_CELL = re.compile(r"\.str\b(?!\.strip)|\.(lower|upper|casefold)\(")
+_NOT_THE_CELL = re.compile(r"\.str\b(?!\.strip)|\.(lower|upper|casefold)\(")  # But made from it.
+_NAME_IN_A_QUERY = re.compile(r"(?<![\w'\"])[^\W\d]\w*")
 
 
 @cache
@@ -32,6 +33,7 @@ class Vocabulary:
     def __init__(self, model: ModuleType, label_columns: Collection[str]) -> None:
         self.source = ""
         self.taken = set(label_columns)  # What it takes from a table, as `y` in `table.y`.
+        self._of_the_file: set[str] = set()  # Those that `prepare` cannot have made.
         self.texts: set[str] = set()  # What it quotes. Any of these may name a column too.
         self.lookups: set[str] = set()  # Those that it may seek in a way that we cannot follow.
         # By the plain name of a column or a variable: the text that it is compared with, and what
@@ -40,7 +42,7 @@ class Vocabulary:
         self.calls: dict[str, set[str]] = defaultdict(set)
         for name in label_columns:
             self.calls[plain_name(name)].add("labels")
-        prepare = getattr(model, "prepare", None)
+        self._prepare = prepare = getattr(model, "prepare", None)
         self._table = next(iter(inspect.signature(prepare).parameters), "") if prepare else "data"
         for module in _own_modules(model):
             self._scope = {k: v for k, v in vars(module).items() if not k.startswith("__")}
@@ -50,14 +52,12 @@ class Vocabulary:
 
     def spellings(self, cells: Iterable[str]) -> dict[str, str]:
         """For those cells of a header that the model names, its spelling of each."""
-        alike = defaultdict(list)
-        for name in sorted(self.taken | self.texts):
-            alike[plain_name(name)].append(name)
-        return {
-            cell: max(alike[plain_name(cell)], key=lambda name: (name in self.taken, name == cell))
-            for cell in cells
-            if cell and alike[plain_name(cell)]
-        }
+        alike = {plain_name(name): name for name in (*sorted(self.texts), *sorted(self.taken))}
+        # What the model takes from `data` may be of `prepare`'s making, as `X` is made of "x".
+        quoted = {text for text in self.texts if alike[plain_name(text)] not in self._of_the_file}
+        exact = self.taken | (quoted - self.all_labels)
+        named = [cell for cell in cells if cell and plain_name(cell) in alike]
+        return {cell: cell if cell in exact else alike[plain_name(cell)] for cell in named}
 
     def loose_labels(self, columns: Iterable[str]) -> set[str]:
         """Those that it compares with anything but these columns."""
@@ -66,12 +66,12 @@ class Vocabulary:
 
     def _read(self, tree: ast.AST) -> None:
         self.source += ast.unparse(tree)
-        made: set[ast.AST | None] = set()  # Naming what it makes is no reason to rename a column.
+        made: set[ast.AST] = set()  # Naming what it makes is no reason to rename a column.
         keys: set[ast.AST] = set()  # The names of columns, and options.
         for node in ast.walk(tree):  # Each node comes before its parts.
             match node:
-                case ast.Return(ast.Dict(names)):
-                    made.update(names)
+                case ast.Dict(_, values) if not all(isinstance(v, ast.Constant) for v in values):
+                    made.update(_parts(node))  # Results, and no table of codes.
                 case ast.Assign([ast.Subscript() as target]):
                     made.update([target, target.slice])
                 case ast.Assign([ast.Name(name)], value):
@@ -81,16 +81,16 @@ class Vocabulary:
                     self.texts.add(text)
                     self.lookups.update([] if node in keys or text in _OF_PANDAS else [text])
                 case ast.Call(ast.Attribute(attr="query" | "eval"), [ast.Constant(str(code)), *_]):
-                    self.taken.update(re.findall(r"(?<![\w'\"])[^\W\d]\w*", code))
+                    self.taken.update(_NAME_IN_A_QUERY.findall(code))
                     with suppress(SyntaxError):  # It may have pandas's own syntax.
                         self._read(ast.parse(re.sub("[@`]", "", code)))
                 case ast.Subscript(slice=key) | ast.keyword(value=key):
                     keys.update(_parts(key))
-                case ast.Dict(_, values) if not all(isinstance(v, ast.Constant) for v in values):
-                    keys.update(_parts(node))  # Results, and no table of codes.
+        for node in ast.walk(tree):
             if node not in made and (name := self._taken(node)):
                 self.taken.add(name)
-        for node in ast.walk(tree):
+                if not (self._prepare and ast.unparse(node).startswith("data")):
+                    self._of_the_file.add(name)
             self._note_use(node)
 
     def _note_use(self, node: ast.AST) -> None:
@@ -111,8 +111,9 @@ class Vocabulary:
                 self._compare(one, other)
             case ast.Call(ast.Attribute(ast.Name("np" | "numpy"), "where"), [one, *_]):
                 self._compare(one, ast.Constant(True))
-            case ast.Call(ast.Attribute(one, "astype"), [ast.Name("bool")]):
-                self._compare(one, ast.Constant(True))
+            case ast.Call(ast.Attribute(owner), given) if ast.unparse(node).endswith("bool)"):
+                for one in (owner, *given):  # As in `y.astype(bool)` and `np.array(y, dtype=bool)`.
+                    self._compare(one, ast.Constant(True))
             case ast.Attribute(owner, method):
                 self.calls[self._subject(owner)].add(method)
             case ast.Call(ast.Attribute(attr=function) | ast.Name(function), given, keywords):
@@ -179,11 +180,13 @@ def _texts(value: Any) -> set[str]:
     return {member for member in _members(value) if isinstance(member, str) and member}
 
 
-def _own_modules(model: ModuleType) -> Iterator[ModuleType]:
+def _own_modules(model: ModuleType) -> list[ModuleType]:
     libraries = (Path(ast.__file__).parent, Path(pd.__file__).parents[1], PACKAGE)
-    members = [v for v in vars(model).values() if inspect.isfunction(v) or inspect.ismodule(v)]
-    yield model
-    for module in filter(None, set(map(inspect.getmodule, members)) - {model}):
-        file = Path(getattr(module, "__file__", None) or "")
-        if file.suffix == ".py" and not any(map(file.is_relative_to, libraries)):
-            yield module
+    modules = [model]
+    for importer in modules:  # The list grows, so their own imports are followed too.
+        for module in map(inspect.getmodule, vars(importer).values()):
+            file = Path(getattr(module, "__file__", None) or "")
+            is_own = file.suffix == ".py" and not any(map(file.is_relative_to, libraries))
+            if module and is_own and module not in modules:
+                modules.append(module)
+    return modules
