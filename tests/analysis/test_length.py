@@ -73,6 +73,14 @@ def test_a_dear_model_that_mixes_slowly_gets_the_usual_burn_in(all_are_dear):
     assert run.converged
 
 
+def test_a_short_run_that_has_converged_is_lengthened_and_not_redone(all_are_dear, monkeypatch):
+    monkeypatch.setattr(length, "_SHORT_LIMIT", 800)
+    monkeypatch.setattr(length, "_ENOUGH_ESS", 4_000)
+    run = mhlab.sample(normal, start=np.ones(2), seed=1)
+    assert run.steps[0] == 301
+    assert least_ess(run) >= 4_000
+
+
 def ridge(correlation):
     """Its integer leaves only sweeps, and its bounds leave no fit to cross the correlation."""
 

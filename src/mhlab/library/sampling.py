@@ -8,7 +8,7 @@ import numpy as np
 
 from mhlab import limits
 from mhlab.analysis.running.job import Job
-from mhlab.analysis.running.length import USUAL_STEPS, run_as_needed
+from mhlab.analysis.running.length import USUAL_CHAINS, USUAL_STEPS, run_as_needed
 from mhlab.arrays import Floats, as_count, as_floats, as_seed
 from mhlab.errors import InputError
 from mhlab.library.run import Run, finish
@@ -19,8 +19,6 @@ from mhlab.model.support import make_support
 from mhlab.proposals.auto.proposal import Auto
 from mhlab.proposals.base import Method
 from mhlab.sampler.chain import generator
-
-_CHAINS = 4
 
 
 def sample(
@@ -126,7 +124,7 @@ def _starts(start: Any, chains: Any) -> tuple[Floats | list[Mapping[str, Any]], 
             )
         given, per_chain = np.atleast_2d(points), points.ndim == 2
     if chains is None:
-        chains = len(given) if per_chain else _CHAINS
+        chains = len(given) if per_chain else USUAL_CHAINS
     if len(given) not in (1, count := as_count(chains, "chains", 1)):
         raise InputError(f"start has {len(given)} rows, but there are {count} chains.")
     return given, count

@@ -19,7 +19,7 @@ from mhlab.proposals.base import Adaptive
 from mhlab.sampler.driving import prepare
 from mhlab.sampler.setup import Setup
 
-USUAL_STEPS = 10_000
+USUAL_STEPS, USUAL_CHAINS = 10_000, 4
 _LIMIT, _LIMIT_IF_DEAR = 100_000, 30_000  # A run that needs more is better mended than lengthened.
 _MAX_NUMBERS = 250_000_000  # Of the draws, in a run that goes on: 2 GB.
 _DEAR = 2_000_000  # Operations a step. At 0.06 ns each, four chains of the usual length take 5 s.
@@ -43,24 +43,26 @@ def run_as_needed(job: Job, setup: Setup, derived: Derived, burn_in_given: bool)
         return job.run(setup, derived)
     setup = prepare(setup)
     if not burn_in_given and (short := short_run(job, setup, derived)):
-        return short
+        return _lengthened(short, job.steps, _limit(short)) if short.why_it_stopped else short
     may_be_dear = _is_dear(setup.target, _MISJUDGED * setup.kernel.evaluations_per_step)
     progress = (_first_look(job) if may_be_dear else job).run(setup, derived)
     if progress.job.steps < job.steps and not _was_dear(progress):
         progress = progress.extended(job.steps - progress.job.steps)
-    return _lengthened(progress, job.steps, _limit(progress), MIN_ESS)
+    return _lengthened(progress, job.steps, _limit(progress))
 
 
 def short_run(job: Job, setup: Setup, derived: Derived) -> Progress | None:
-    """With a short burn-in, if the steps are dear and it soon has the answer."""
+    """With a short burn-in, if the steps are dear and it soon converges. It may yet lack draws."""
     first = _first_look(replace(job, burn_in=_SHORT_BURN_IN))
     if first.steps > _SHORT_LIMIT or not _is_dear(setup.target, setup.kernel.evaluations_per_step):
         return None
     progress = _lengthened(first.run(setup, derived), job.steps, _SHORT_LIMIT, _AIM)
-    return progress if not progress.why_it_stopped and progress.verdict().converged else None
+    return progress if progress.verdict().converged else None
 
 
-def _lengthened(progress: Progress, usual: int, limit: int, least_at_limit: float) -> Progress:
+def _lengthened(
+    progress: Progress, usual: int, limit: int, least_at_limit: float = MIN_ESS
+) -> Progress:
     """Until it has the answer, or its ESS shows that it would not have this much at the limit.
 
     From the usual length on, to have converged is answer enough.
