@@ -1,12 +1,14 @@
 """mhlab's default settings on real posteriors, beside NUTS in nutpie and in NumPyro.
 
-python benchmarks/real_posteriors.py POSTERIORDB [--peers PYTHON] [--only NAME...] [--publish]
+python benchmarks/real_posteriors.py POSTERIORDB [--peers PYTHON] [--release CHECKOUT] [--resume]
 
 POSTERIORDB is a checkout of posteriordb, which has the data. The models and their reference values
 are in posteriors/. A peer runs only the posteriors that its file in contenders/ has a model for.
+Each job's results are kept in build/, so that --resume can finish a run that failed or was stopped.
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -14,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,22 +24,56 @@ from posteriors import datasets, on_a_vector
 from publishing import PAGE, publish
 from scipy import stats
 
-import mhlab
 from mhlab.analysis.diagnostics import summarise
+from mhlab.files import write_text
 from mhlab.reports.figures import style
 
 HERE = Path(__file__).parent
+KEPT = HERE.parent / "build/real_posteriors"
 PEERS = ("nutpie", "numpyro")
+RELEASE = "mhlab 0.2.0"
 ERRORS = 4.5
 SETTINGS = {
-    "PYTHONPATH": os.pathsep.join([str(HERE), os.environ.get("PYTHONPATH", "")]),
     "OPENBLAS_NUM_THREADS": "1",
     "XLA_FLAGS": "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000",
 }
+# CPU seconds on one other machine: of RELEASE under seed 1, and of NUTS with 1,000 draws a chain on
+# posteriordb's Stan program, without compiling. That was nutpie 0.16, or CmdStan for the ODE.
+RECORDED = pd.DataFrame(
+    {"release": [56, 7.2, 44, 69], "nuts": [32, 17, 68, 76]},
+    index=["lotka_volterra", "hmm_drive", "prophet", "hier_2pl"],
+)
+# The loop is compiled once after an install, for each kind of move. That is no model's time.
+COMPILE_THE_LOOP = """
+import mhlab, numpy as np
+normal, funnel = lambda x: -x @ x, lambda x: -x[0] * (x[0] + 2) - x[1:] @ x[1:] * np.exp(-x[0])
+for density, proposal in (normal, None), (normal, mhlab.Hamiltonian()), (funnel, None):
+    mhlab.sample(density, proposal, np.ones(5), seed=1, progress=False)
+"""
+
+
+class Contender(NamedTuple):
+    name: str
+    script: str  # In contenders/.
+    python: str
+    seeds: int
+    source: str = ""  # Where it finds mhlab, if not where this process does.
+
+    def run(self, *arguments: object, **variables: str) -> None:
+        path = os.pathsep.join(filter(None, [self.source, str(HERE), os.getenv("PYTHONPATH")]))
+        environment = os.environ | SETTINGS | variables | {"PYTHONPATH": path}
+        command = [self.python, *map(str, arguments)]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr[-5_000:])
 
 
 def reference_for(posterior: str) -> pd.DataFrame:
-    """By quantity: the reference `mean`, its Monte Carlo `error`, and the `sd` if it is known."""
+    """By quantity: the reference `mean`, its Monte Carlo `error`, any known `sd`, and the `source`.
+
+    The three scales of election88 that have four or five effects are left out. Their tails are so
+    heavy that no Monte Carlo error could be trusted.
+    """
     table = pd.read_csv(HERE / "posteriors/references.csv", index_col="quantity")
     return table[table["posterior"] == posterior]
 
@@ -56,33 +93,31 @@ def assess(saved: Path, posterior: str) -> dict:
         "sampler": str(run["sampler"]),
         "parameters": len(table),
         "converged": bool(run.get("converged", table["converged"].all())),
-        "errors": max(errors.abs().fillna(np.inf), default=0.0),
+        "errors": float(max(errors.abs().fillna(np.inf), default=0.0)),
         "seconds": float(run["seconds"]),
-        "rate": table["ess_bulk"].fillna(0).min() / run["seconds"],
+        "rate": float(table["ess_bulk"].fillna(0).min() / run["seconds"]),
         "fresh": float(run["fresh"]),
     }
 
 
-def measure(
-    posterior: str, contender: str, python: str, options: argparse.Namespace, cores: SimpleQueue
-) -> list[dict]:
+def kept_file(posterior: str, contender: Contender) -> Path:
+    return KEPT / f"{posterior}, {contender.name}, {contender.seeds} seeds.json"
+
+
+def measure(posterior: str, contender: Contender, posteriordb: Path, cores: SimpleQueue) -> None:
     """In a fresh process with one core to itself, and no compiled model in mhlab's cache."""
     core = cores.get()
     try:
         os.sched_setaffinity(0, {core})  # Of this thread, and so of the process that it starts.
         with TemporaryDirectory() as out, TemporaryDirectory() as cache:
-            script = HERE / f"contenders/with_{contender}.py"
-            done = subprocess.run(
-                [python, script, options.posteriordb, posterior, out, str(options.seeds)],
-                env=os.environ | SETTINGS | {"MHLAB_CACHE": cache},
-                capture_output=True,
-                text=True,
-            )
-            if done.returncode:
-                raise RuntimeError(f"{contender} failed on {posterior}:\n{done.stderr[-5_000:]}")
+            script = HERE / "contenders" / contender.script
+            contender.run(script, posteriordb, posterior, out, contender.seeds, MHLAB_CACHE=cache)
             rows = [assess(saved, posterior) for saved in Path(out).iterdir()]
     finally:
         cores.put(core)
+    if contender.name == RELEASE:
+        rows = [row | {"sampler": RELEASE} for row in rows]
+    write_text(kept_file(posterior, contender), json.dumps(rows))
     for sampler, runs in pd.DataFrame(rows).groupby("sampler") if rows else ():
         print(
             f"{posterior:17}{sampler:18}{runs['rate'].median():12,.0f} ESS/s  "
@@ -90,13 +125,12 @@ def measure(
             f"converged {runs['converged'].sum()}/{len(runs)}  errors {runs['errors'].max():.1f}",
             flush=True,
         )
-    return rows
 
 
 def comparison(runs: pd.DataFrame) -> pd.DataFrame:
     """A row per posterior. The peers get the best of their settings, on each measure apart."""
     runs = runs.assign(right=runs["converged"] & (runs["errors"] <= ERRORS))
-    ours, peers = runs[runs["sampler"] == "mhlab"], runs[runs["sampler"] != "mhlab"]
+    ours, peers = runs[runs["sampler"] == "mhlab"], runs[~runs["sampler"].isin(["mhlab", RELEASE])]
     table = ours.groupby("posterior").agg(
         parameters=("parameters", "first"),
         seeds=("right", "size"),
@@ -121,11 +155,29 @@ def comparison(runs: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def carried_over(runs: pd.DataFrame) -> pd.DataFrame:
+    """The recorded times of NUTS, scaled by how much faster the release runs on this machine."""
+    seconds = runs.groupby(["posterior", "sampler"])["seconds"].median().unstack()
+    seconds = seconds.dropna(subset=RELEASE)
+    nuts = (seconds[RELEASE] * RECORDED["nuts"] / RECORDED["release"]).dropna()
+    sooner = nuts / seconds["mhlab"]
+    table = pd.DataFrame(
+        {
+            "mhlab, s to an answer": seconds["mhlab"],
+            f"{RELEASE}, s": seconds[RELEASE],
+            "NUTS on the Stan program, s": nuts,
+            "times sooner": sooner,
+        }
+    )
+    table.loc["geometric mean"] = stats.gmean(table)
+    return table.rename_axis("posterior").reset_index()
+
+
 @style.styled()
 def chart(table: pd.DataFrame, runs: pd.DataFrame, path: Path) -> None:
     figure, (panel,) = style.new_figure(1, 1, 4.2)
     labels = table["posterior"] + " (" + table["parameters"].astype(str) + ")"
-    rates = runs.groupby(["sampler", "posterior"])["rate"].median()
+    rates = runs[runs["sampler"] != RELEASE].groupby(["sampler", "posterior"])["rate"].median()
     for index, name in enumerate(("mhlab", "nutpie", "NumPyro")):
         own = rates[rates.index.get_level_values("sampler").str.startswith(name)]
         best = own.groupby("posterior").max().reindex(table["posterior"])
@@ -180,40 +232,63 @@ def sections(table: pd.DataFrame) -> dict[str, pd.DataFrame | str]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("posteriordb", type=Path)
-    parser.add_argument("--peers", metavar="PYTHON", help="a Python with the `peers` extra")
-    parser.add_argument("--only", nargs="+", choices=datasets.FILES, metavar="NAME")
-    parser.add_argument("--seeds", type=int, default=10, help="mhlab's; 0 runs the peers alone")
-    parser.add_argument("--cores", type=int, default=2, help="how many samplers run at once")
-    parser.add_argument("--publish", action="store_true", help=f"write into docs/{PAGE.name}")
-    options = parser.parse_args()
-    if options.publish and not (options.peers and options.seeds):
-        parser.error("--publish needs every sampler, in one run")
-    pythons = dict.fromkeys(PEERS if options.peers else (), options.peers)
-    pythons |= {"mhlab": sys.executable} if options.seeds else {}
-    # The loop is compiled once after an install, which is no part of a model's time.
-    for proposal in (mhlab.Auto(), mhlab.Hamiltonian()):
-        mhlab.sample(lambda x: -x @ x, proposal, [0.0, 0.0], seed=1, progress=False)
+def run_jobs(jobs: list[tuple[str, Contender]], options: argparse.Namespace) -> pd.DataFrame:
+    """Each is a posterior and who samples it. One that fails does not stop the others."""
+    KEPT.mkdir(parents=True, exist_ok=True)
+    for job in () if options.resume else jobs:
+        kept_file(*job).unlink(missing_ok=True)
+    waiting = [job for job in jobs if not kept_file(*job).exists()]
+    for contender in {contender for _, contender in waiting if contender.name not in PEERS}:
+        contender.run("-c", COMPILE_THE_LOOP)
     cores = SimpleQueue()
     for core in sorted(os.sched_getaffinity(0))[-options.cores :]:
         cores.put(core)
     with ThreadPoolExecutor(cores.qsize()) as pool:
-        jobs = [
-            pool.submit(measure, posterior, contender, python, options, cores)
-            # The largest go first, so that no core is left waiting for one at the end.
-            for posterior in options.only or reversed(datasets.FILES)
-            for contender, python in pythons.items()
-        ]
-    runs = pd.DataFrame(row for job in jobs for row in job.result())
-    if not (options.peers and options.seeds):
-        return
-    table = comparison(runs)
-    for name, content in sections(table).items():
+        futures = [pool.submit(measure, *job, options.posteriordb, cores) for job in waiting]
+    failures = [
+        f"{contender.name} failed on {posterior}:\n{future.exception()}"
+        for (posterior, contender), future in zip(waiting, futures, strict=True)
+        if future.exception()
+    ]
+    if failures:
+        sys.exit("\n".join([*failures, "The other jobs' results are kept. Go on with --resume."]))
+    return pd.DataFrame(row for job in jobs for row in json.loads(kept_file(*job).read_text()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("posteriordb", type=Path)
+    parser.add_argument("--peers", metavar="PYTHON", help="a Python with the `peers` extra")
+    parser.add_argument("--release", metavar="CHECKOUT", type=Path, help=f"of {RELEASE}")
+    parser.add_argument("--only", nargs="+", choices=datasets.FILES, metavar="NAME")
+    parser.add_argument("--seeds", type=int, default=10, help="mhlab's; 0 runs the others alone")
+    parser.add_argument("--cores", type=int, default=2, help="how many samplers run at once")
+    parser.add_argument("--resume", action="store_true", help="keep the jobs that have finished")
+    parser.add_argument("--publish", action="store_true", help=f"write into docs/{PAGE.name}")
+    options = parser.parse_args()
+    if options.publish and not (options.peers and options.release and options.seeds):
+        parser.error("--publish needs every sampler: give --peers and --release")
+    if options.release and not (options.release / "src/mhlab").is_dir():
+        parser.error(f"{options.release} is no checkout of mhlab")
+    ours = Contender("mhlab", "with_mhlab.py", sys.executable, options.seeds)
+    contenders = [ours] if options.seeds else []
+    if options.peers:
+        contenders += [Contender(name, f"with_{name}.py", options.peers, 1) for name in PEERS]
+    # The largest go first, so that no core is left waiting for one at the end.
+    posteriors = options.only or list(reversed(datasets.FILES))
+    jobs = [(posterior, contender) for posterior in posteriors for contender in contenders]
+    if options.release:
+        release = ours._replace(name=RELEASE, seeds=1, source=str(options.release / "src"))
+        jobs[:0] = [(name, release) for name in posteriors if name in RECORDED.index]
+    runs = run_jobs(jobs, options)
+
+    contents = sections(comparison(runs)) if options.peers and options.seeds else {}
+    if options.seeds and RELEASE in runs["sampler"].to_numpy():
+        contents["time to an answer"] = carried_over(runs)
+    for name, content in contents.items():
         publish(name, content) if options.publish else print(f"\n{name}\n{content.to_string()}")
     if options.publish:
-        chart(table.dropna(subset="peer"), runs, PAGE.with_name("posteriors.png"))
+        chart(comparison(runs).dropna(subset="peer"), runs, PAGE.with_name("posteriors.png"))
 
 
 if __name__ == "__main__":
