@@ -11,7 +11,7 @@ from scipy import special, stats
 import mhlab
 from mhlab.analysis.diagnostics import ess_of_mean
 from mhlab.model.target import Target
-from mhlab.proposals.auto import approximation, search
+from mhlab.proposals.auto import importance, proposal, search
 from mhlab.proposals.auto.mode import Mode, visited_modes
 from mhlab.sampler import chain
 
@@ -298,13 +298,12 @@ def test_the_modes_that_are_shown_are_weighed_by_the_draws():
 
 
 def test_a_move_that_fails_its_trial_is_not_kept(monkeypatch):
-    kernel = approximation.Approximation.kernel
+    def misplaced(*given):
+        fit = importance.approximate(*given)
+        elsewhere = [normal._replace(centre=normal.centre + 50) for normal in fit.kernel.normals]
+        return replace(fit, kernel=replace(fit.kernel, normals=elsewhere, walk_share=0.0))
 
-    def misplaced(fit, walks):
-        elsewhere = [normal._replace(centre=normal.centre + 50) for normal in fit.normals]
-        return kernel(replace(fit, normals=elsewhere), walks=False)
-
-    monkeypatch.setattr(approximation.Approximation, "kernel", misplaced)
+    monkeypatch.setattr(proposal, "approximate", misplaced)
     run = mhlab.sample(lambda x: -0.5 * x @ x, start=np.ones(5), seed=1)
     assert run.converged
     assert set(run.choice) == {"hamiltonian"}

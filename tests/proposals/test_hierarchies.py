@@ -9,7 +9,7 @@ from mhlab.model.support import make_support
 from mhlab.model.surface import Surface
 from mhlab.proposals.hamiltonian import straightening
 from mhlab.proposals.hamiltonian.hierarchy import hierarchy_of
-from mhlab.proposals.hamiltonian.reparameterisation import Reparameterisation, converted
+from mhlab.proposals.hamiltonian.reparameterisation import converted
 from mhlab.sampler.setup import set_up
 
 normal, POSITIVE = stats.norm.logpdf, {"lower": 0}
@@ -82,8 +82,9 @@ def test_the_jacobian_and_the_gradient_are_those_of_the_change_of_coordinates(na
     assert [recipe.effects for recipe in recipes] == [6, 7]
     states = draws[0] + 1e-5 * np.vstack([np.zeros(9), np.eye(9), -np.eye(9)])
     for recipe in recipes:
-        change = Reparameterisation.of(recipe, hierarchy.prior)
-        positions, gradients, log_jacobians = converted(change, states, surface.gradients(states))
+        positions, gradients, log_jacobians = converted(
+            recipe, hierarchy.prior, states, surface.gradients(states)
+        )
         by_state = (positions[1:10] - positions[10:]) / 2e-5
         assert -np.linalg.slogdet(by_state)[1] == pytest.approx(log_jacobians[0], abs=1e-6)
         heights = surface(states) + log_jacobians

@@ -7,6 +7,7 @@ the centre is mirrored. Being on one side is a symmetric relation, so the Hastin
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -109,40 +110,38 @@ def _propose(move: Mixture, target: Evaluator, current: Draw, noise: Floats, off
     evaluate(target, candidate.at)
 
 
+@dataclass(eq=False)
 class FittedKernel(Fixed):
-    def __init__(
-        self,
-        support: Support,
-        normals: Sequence[Normal],
-        weights: Floats,
-        freedom: float,
-        walk_share: float = 0.0,
-    ) -> None:
-        super().__init__(support)
-        self.mixture = Mixture.of(normals, weights, freedom, support.free_dimension)
-        self._edges, self._walk_share = np.cumsum(weights)[:-1], walk_share
-        self.noise_width = support.free_dimension + 2
+    support: Support
+    normals: Sequence[Normal]
+    shares: Floats  # Of the draws, which each component makes.
+    freedom: float
+    walk_share: float = 0.0  # Of the steps, which add an increment.
+
+    def __post_init__(self) -> None:
+        d = self.support.free_dimension
+        self.mixture = Mixture.of(self.normals, self.shares, self.freedom, d)
+        self.noise_width = d + 2
 
     def move(self, chains: int, target: Target) -> Mixture:
         return self.mixture._replace(offset=np.empty_like(self.mixture.offset))  # Chains share it.
 
     def draw_offsets(self, rng: np.random.Generator, count: int) -> tuple[Floats, np.ndarray]:
         """Draws of the mixture: each in its component's units, and which component that is."""
-        freedom = self.mixture.freedom
         offsets = standard_normals(rng, (count, self.support.free_dimension))
-        offsets *= np.sqrt(freedom / rng.chisquare(freedom, (count, 1)))
-        if not self._edges.size:
+        offsets *= np.sqrt(self.freedom / rng.chisquare(self.freedom, (count, 1)))
+        if len(self.normals) == 1:
             return offsets, np.zeros(count, dtype=int)
-        return offsets, np.searchsorted(self._edges, rng.random(count))
+        return offsets, np.searchsorted(np.cumsum(self.shares)[:-1], rng.random(count))
 
     def draw_noise(self, rng: np.random.Generator, updates: int) -> Floats:
         d = self.support.free_dimension
         noise = np.zeros((updates, d + 2))
         noise[:, :d], noise[:, d] = self.draw_offsets(rng, updates)
         chances = rng.random(updates)
-        if not self._edges.size:
+        if len(self.normals) == 1:
             noise[:, d + 1] = np.where(chances > 1 - _ANTITHETIC_SHARE, _ANTITHETIC, _FRESH)
-        walks = np.flatnonzero(chances < self._walk_share)
+        walks = np.flatnonzero(chances < self.walk_share)
         directions = noise[walks, :d] / np.linalg.norm(noise[walks, :d], axis=1, keepdims=True)
         noise[walks, :d] = BEST_SIZE * bactrian_steps(rng, (walks.size, 1)) * directions
         noise[walks, d + 1] = _INCREMENT

@@ -109,17 +109,13 @@ def approximate(
     normals = [each.normal for each in components]
     wide = FittedKernel(support, _widened(normals, _WIDE_LOG_WIDTH), shares, _WIDE_FREEDOM)
     tails = _best_tails(Mixture.of(normals, shares, freedom, d), _draw(surface, wide, rng, count))
+    # Only a walk leads into a tail that the mixture misses. It takes 1 step in 25 to 1 in 5.
+    normals, walk_share = _widened(normals, tails.log_width), 0.04 + 0.1 * min(misfit, 1.5)
+    kernel = FittedKernel(support, normals, shares, tails.freedom, walk_share)
+    draw_cost = tails.moment * (1 + min(misfit, _WORST_MISFIT) ** 2)
     weighed = _weighed_modes(surface, components, coverage)
-    return Approximation(
-        support,
-        weighed,
-        _widened(normals, tails.log_width),
-        shares,
-        tails.freedom,
-        misfit,
-        tails.moment * (1 + min(misfit, _WORST_MISFIT) ** 2),
-        weighed[0].normal.factor if drawn.efficiency > _HOPELESS else None,
-    )
+    factor = weighed[0].normal.factor if drawn.efficiency > _HOPELESS else None
+    return Approximation(kernel, draw_cost, weighed, factor)
 
 
 def _draw(surface: Surface, kernel: FittedKernel, rng: np.random.Generator, count: int) -> _Round:
@@ -129,14 +125,14 @@ def _draw(surface: Surface, kernel: FittedKernel, rng: np.random.Generator, coun
         states[sources == k] = centre + offsets[sources == k] @ factor.T
     distances = mixture.distances_squared(states)
     terms = mixture.log_heights[:, None] + _log_student(distances, mixture.freedom, states.shape[1])
-    heights, log_proposals = surface(states), _log_sum(terms)
+    heights, log_proposals = surface(states), np.logaddexp.reduce(terms)
     log_weights = coarse(heights - heights.max()) - log_proposals
     return _Round(states, offsets, sources, log_proposals, log_weights, terms - log_proposals)
 
 
 def _learn(components: list[_Component], drawn: _Round, freedom: float) -> list[_Component]:
     """Returns those that are not negligible."""
-    log_masses = _log_sum((drawn.log_weights + drawn.log_shares).T)
+    log_masses = np.logaddexp.reduce(drawn.log_weights + drawn.log_shares, axis=1)
     for k, component in enumerate(components):
         own = drawn.sources == k
         log_targets = (drawn.log_weights + drawn.log_proposals + drawn.log_shares[k])[own]
@@ -204,7 +200,7 @@ def _best_tails(mixture: Mixture, drawn: _Round) -> _Tails:
     def with_moment(freedom: float, log_width: float) -> _Tails:
         width = math.exp(log_width / math.sqrt(d))
         terms = mixture.log_heights[:, None] + _log_student(distances / width**2, freedom, d)
-        log_weights = log_targets - _log_sum(terms) + d * math.log(width)
+        log_weights = log_targets - np.logaddexp.reduce(terms) + d * math.log(width)
         moment = float(masses @ np.exp((_MOMENT - 1) * log_weights))
         return _Tails(moment if moment < math.inf else math.inf, freedom, log_width)
 
@@ -239,12 +235,6 @@ def _weights(components: Sequence[_Component]) -> Floats:
 def _log_student(distances_squared: Floats, freedom: float, d: int) -> Floats:
     constant = math.lgamma((freedom + d) / 2) - math.lgamma(freedom / 2) - d / 2 * math.log(freedom)
     return np.asarray(constant - (freedom + d) / 2 * np.log1p(distances_squared / freedom))
-
-
-def _log_sum(logs: Floats) -> Floats:
-    """Over the first axis. It is several times faster than `logaddexp.reduce`."""
-    peaks = np.maximum(logs.max(axis=0), -np.finfo(float).max)
-    return np.asarray(np.log(np.exp(logs - peaks).sum(axis=0)) + peaks)
 
 
 def _normalised(log_weights: Floats) -> Floats:

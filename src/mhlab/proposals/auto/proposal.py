@@ -6,7 +6,7 @@ chain tries the moves that could serve, and keeps the one that travels furthest 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -91,7 +91,7 @@ class _AutoKernel(Adaptive):
         search = Search(surface, rng)
         modes = search.modes([start.state for start in dict.fromkeys(starts)], budget)
         fit = approximate(surface, modes, search.coverage(), rng, budget) if modes else None
-        strays = search.unexplained([normal.centre for normal in fit.normals]) if fit else []
+        strays = search.unexplained(fit.kernel.mixture.centres) if fit else []
         kernel = _AutoKernel(self.support, fit, strays, _objection_to(fit, search, bool(strays)))
         if kernel.hopes["fitted"] > _HOPE_OF_HAMILTONIAN:  # Or else no gradient need be compiled.
             kernel.follows_gradient = surface.use_gradient()
@@ -106,7 +106,7 @@ class _AutoKernel(Adaptive):
             if not contest.could_be_won_at(hope):
                 break
             if name == "fitted" and fit:
-                contest.enter(name, lambda steps: fit.kernel(walks=True), 0.0, ceiling=1 / hope)
+                contest.enter(name, lambda steps: fit.kernel, 0.0, ceiling=1 / hope)
             elif name == "hamiltonian" and chain.surface.use_gradient():
                 warm_up = HamiltonianWarmUp(chain, fit.covariance_factor if fit else None)
                 contest.enter(name, warm_up.run, _FOR_HAMILTONIAN)
@@ -120,7 +120,7 @@ class _AutoKernel(Adaptive):
             choice = "mixture" if modes else choice
         elif fit and (len(fit.modes) > 1 or choice == "componentwise"):
             # Beside a sweep one more candidate costs little, and it can cross a correlation.
-            kernel = JumpingKernel(kernel, fit.kernel(walks=False))
+            kernel = JumpingKernel(kernel, replace(fit.kernel, walk_share=0.0))
         return Tuned(kernel, choice, "; ".join(filter(None, reasons)), modes)
 
 
@@ -137,7 +137,7 @@ def _objection_to(fit: Approximation | None, search: Search, has_strays: bool) -
     """Where the fitted move may leave out mass that no draws could show, however wide."""
     if fit is None:
         return "the posterior is far from normal"
-    if fit.support.integers.any():
+    if fit.kernel.support.integers.any():
         return "a fit may leave out values of an integer"
     if has_strays:
         return "the density has a peak that no normal law fits"

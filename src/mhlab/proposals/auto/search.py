@@ -4,7 +4,7 @@ BFGS runs from every start and from some random ones, as in multi-path Pathfinde
 2022). Then it follows the leads of each mode that matters, the heaviest first.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -78,7 +78,7 @@ class Search:
         """With so many rough modes, as on a staircase, BFGS is likely to have missed some."""
         return sum(not mode.smooth for mode in self._found) > _ROUGH_FOLLOWED
 
-    def unexplained(self, centres: Sequence[Floats]) -> list[Floats]:
+    def unexplained(self, centres: Floats) -> list[Floats]:
         """The starts that led to a high, rough optimum, which a valley parts from all of these.
 
         Its mass is not known: it may be the neck of a funnel.

@@ -38,16 +38,17 @@ class Hamiltonian(Method):
         return _WarmingUp(support, leapfrogs, float(self.acceptance))
 
 
+@dataclass(eq=False)
 class _WarmingUp(Adaptive):
-    def __init__(self, support: Support, leapfrogs: int, acceptance: float) -> None:
-        super().__init__(support)
-        self._leapfrogs, self._acceptance = leapfrogs, acceptance
+    support: Support
+    leapfrogs: int
+    acceptance: float
 
     def tune(self, chain: WarmUpChain) -> Tuned:
         exact = chain.surface.use_gradient()
         reason = "" if exact else "the model has no gradient, so it took differences"
-        warm_up = HamiltonianWarmUp(chain, None, self._leapfrogs, self._acceptance)
+        warm_up = HamiltonianWarmUp(chain, None, self.leapfrogs, self.acceptance)
         kernel = warm_up.run(chain.steps_left)
-        if warm_up.straightened:
-            reason = f"it straightens a hierarchy of {warm_up.straightened:,} effects"
+        if kernel.recipe.effects:
+            reason = f"it straightens a hierarchy of {kernel.recipe.effects:,} effects"
         return Tuned(kernel, "hamiltonian", reason)

@@ -235,7 +235,7 @@ def _convert_rows(change: Reparameterisation, states: Floats, draws: Draws) -> N
         pull_back(change, draws.gradients[row])
 
 
-def converted(change: Reparameterisation, states: Floats, gradients: Floats) -> Draws:
+def converted(recipe: Recipe, prior: Routine, states: Floats, gradients: Floats) -> Draws:
     draws = Draws(states.copy(), np.pad(gradients, [(0, 0), (0, 1)]), np.zeros(len(states)))
-    _convert_rows(change, states, draws)
+    _convert_rows(Reparameterisation.of(recipe, prior), states, draws)
     return draws._replace(gradients=draws.gradients[:, :-1])

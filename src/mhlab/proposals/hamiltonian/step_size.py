@@ -34,7 +34,7 @@ class Tuning(NamedTuple):
     def begin(cls, step_size: float, time_unit: float, aim: float, steps: int) -> "Tuning":
         state = np.zeros(1, _STATE)
         state["step_size"], state["time_unit"], state["aim"] = step_size, time_unit, aim
-        state["first_log_step"] = np.log(step_size)
+        state["first_log_step"] = state["mean_log_step"] = np.log(step_size)
         return cls(state, np.zeros(steps))
 
     @classmethod
@@ -42,7 +42,8 @@ class Tuning(NamedTuple):
         return cls.begin(step_size, time_unit=1.0, aim=math.nan, steps=0)
 
     @property
-    def averaged_step_size(self) -> float:
+    def step_size(self) -> float:
+        """The average that it has reached."""
         return float(np.exp(self.state["mean_log_step"][0]))
 
 

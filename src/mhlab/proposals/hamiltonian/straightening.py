@@ -10,14 +10,7 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.model.surface import Surface
 from mhlab.proposals.hamiltonian.hierarchy import Hierarchy, shifted
-from mhlab.proposals.hamiltonian.reparameterisation import (
-    INDEX,
-    READING,
-    Draws,
-    Recipe,
-    Reparameterisation,
-    converted,
-)
+from mhlab.proposals.hamiltonian.reparameterisation import INDEX, READING, Draws, Recipe, converted
 from mhlab.proposals.hamiltonian.sparsity import Links, eliminate
 
 _NUDGE = 1e-5  # Of a coordinate, in sds, for the data's curvature.
@@ -49,7 +42,7 @@ def fit_recipe(surface: Surface, hierarchy: Hierarchy, states: Floats, gradients
     sds = gradients[:, hierarchy.scales].std(axis=0)
     loose = np.any((sds > _FEW_EFFECTS[0]) & (sds < _FEW_EFFECTS[1]))
     for recipe in _recipes(surface, hierarchy, states, gradients):
-        draws = converted(Reparameterisation.of(recipe, hierarchy.prior), states, gradients)
+        draws = converted(recipe, hierarchy.prior, states, gradients)
         gain = to_beat - _crookedness(draws)
         if gain > (_HARMLESS if loose and not best.effects else _LEAST_GAIN):
             best, to_beat = recipe, to_beat - gain

@@ -32,6 +32,7 @@ _ROUGH = 5.0  # A span of the energy at which a trajectory is hardly ever accept
 _CLIFF = 5e4
 _MAX_HALVINGS = 6  # Of the step, which then suits a neck 64 times narrower than the bulk.
 _JITTER = (0.8, 1.2)  # Of the step, so that no length can resonate with the target.
+MAX_LEAPFROGS = 1024  # As NUTS has by default.
 _COMPLETE, _DIVERGED, _AT_BOUNDARY = range(3)  # The last has met zero density.
 
 
@@ -217,8 +218,8 @@ class HamiltonianKernel(Fixed):
     u_turns: Floats  # A duration is one of these times,
     shares: tuple[float, float]  # multiplied by a uniform draw from this range.
     leapfrogs: int
-    longest: int
-    effort: float  # Of a leapfrog step, in plain gradients.
+    effort: float = 1.0  # Of a leapfrog step, in plain gradients.
+    longest: int = MAX_LEAPFROGS
 
     needs_gradient = True
 
@@ -227,7 +228,7 @@ class HamiltonianKernel(Fixed):
 
     @property
     def evaluations_per_step(self) -> int:
-        usual = self.u_turns.mean() * np.mean(self.shares) / self.tuning.state["step_size"][0]
+        usual = self.u_turns.mean() * np.mean(self.shares) / self.tuning.step_size
         count = self.leapfrogs or np.fmin(usual + 0.5, self.longest)
         return 1 + int(GRADIENT_COST * self.effort * count)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from mhlab.arrays import Floats
 from mhlab.proposals.base import WarmUpChain, WarmUpTrace, longest_window
 from mhlab.proposals.hamiltonian.hierarchy import hierarchy_of
 from mhlab.proposals.hamiltonian.mass_matrix import MassMatrix, fit_mass_matrix
-from mhlab.proposals.hamiltonian.reparameterisation import Recipe, Reparameterisation, converted
+from mhlab.proposals.hamiltonian.reparameterisation import Recipe, converted
 from mhlab.proposals.hamiltonian.step_size import Tuning
 from mhlab.proposals.hamiltonian.straightening import fit_recipe
-from mhlab.proposals.hamiltonian.trajectory import HamiltonianKernel
+from mhlab.proposals.hamiltonian.trajectory import MAX_LEAPFROGS, HamiltonianKernel
 
 ACCEPTANCE = 0.8  # Stan's aim.
 _FIRST_WINDOW, _GROWTH = 10, 0.6  # Later windows are this share of all the steps before them.
@@ -20,7 +21,6 @@ _LAST_SHARE, _LEAST_LAST = 0.15, 20  # Of the steps, in which the step size alon
 _DRAWS_FOR_RECIPE = 15  # With fewer, the gradients' sds are too noisy to choose by.
 _RECIPE_GROWTH = 3.0  # In steps, from recipe to recipe. Each takes a gradient for every effect.
 _SDS_BELOW = 3.0  # The log density of a normal posterior has the sd sqrt(dimension / 2).
-_MAX_LEAPFROGS = 1024  # As NUTS has by default.
 _EARLY_LEAPFROGS = 32  # Per ten steps so far. Long trajectories with a poor mass matrix are wasted.
 # Durations, as shares of the time to a U-turn. Long ones suit means and slow parameters. But a
 # short warm-up foretells a short run, which waits on the R-hat of spreads. Those need shorter ones.
@@ -37,71 +37,55 @@ class HamiltonianWarmUp:
         leapfrogs: int = 0,
         acceptance: float = ACCEPTANCE,
     ) -> None:
-        self._chain, self._leapfrogs, self._acceptance = chain, leapfrogs, acceptance
-        self._support, d = chain.surface.target.support, chain.state.size
-        self._mass = _first_mass(chain) if factor is None else MassMatrix.of_factor(factor)
-        self._hierarchy = hierarchy_of(chain.surface.target)
-        self._recipe, self._recipe_from = Recipe.identity(), 0
-        self._shares = _SHARES if chain.steps_left > _SHORT_WARM_UP else _SHARES_IF_SHORT
+        support, d = chain.surface.target.support, chain.state.size
+        mass = _first_mass(chain) if factor is None else MassMatrix.of_factor(factor)
         # Both suit a normal posterior whose covariance is known.
-        self._step_size, self._u_turns = 0.5 * d**-0.25, np.array([math.pi])
+        tuning, u_turns = Tuning.frozen(0.5 * d**-0.25), np.array([math.pi])
+        shares = _SHARES if chain.steps_left > _SHORT_WARM_UP else _SHARES_IF_SHORT
+        self._kernel = HamiltonianKernel(
+            support, mass, Recipe.identity(), tuning, u_turns, shares, leapfrogs
+        )
+        self._chain, self._acceptance = chain, acceptance
+        self._hierarchy = hierarchy_of(chain.surface.target)
         self._states, self._gradients = np.empty((2, 0, d))
-        self._log_targets, self._done = np.empty(0), 0
-
-    @property
-    def straightened(self) -> int:
-        """How many effects are reparameterised."""
-        return self._recipe.effects
+        self._log_targets, self._done, self._recipe_from = np.empty(0), 0, 0
 
     def run(self, steps: int) -> HamiltonianKernel:
         """Take so many steps, and give the frozen move. A further call goes on tuning."""
-        for length in _windows(self._done, steps, longest_window(self._support)):
+        kernel = self._kernel
+        for length in _windows(self._done, steps, longest_window(kernel.support)):
             self._refit()
-            tuning = Tuning.begin(self._step_size, self._u_turns[-1], self._acceptance, length)
-            longest = _EARLY_LEAPFROGS * (1 + self._done // 10)
-            trace = self._chain.run(self._kernel(tuning, np.ones(1), longest), length)
-            self._remember(trace)
-            self._step_size, self._done = tuning.averaged_step_size, self._done + length
+            step_size, last_u_turn = kernel.tuning.step_size, kernel.u_turns[-1]
+            tuning = Tuning.begin(step_size, last_u_turn, self._acceptance, length)
+            longest = min(kernel.longest, _EARLY_LEAPFROGS * (1 + self._done // 10))
+            learner = replace(kernel, tuning=tuning, u_turns=np.ones(1), longest=longest)
+            self._remember(self._chain.run(learner, length))
+            kernel.tuning, self._done = Tuning.frozen(tuning.step_size), self._done + length
             if tuning.u_turns.any():
-                self._u_turns = tuning.u_turns[tuning.u_turns > 0]
-        return self._kernel(Tuning.frozen(self._step_size), self._u_turns, _MAX_LEAPFROGS)
-
-    def _kernel(self, tuning: Tuning, u_turns: Floats, longest: int) -> HamiltonianKernel:
-        effort = self._hierarchy.cost if self._hierarchy and self._recipe.effects else 1.0
-        return HamiltonianKernel(
-            self._support,
-            self._mass,
-            self._recipe,
-            tuning,
-            u_turns,
-            self._shares,
-            self._leapfrogs,
-            min(longest, math.ceil(_MAX_LEAPFROGS / effort)),  # The dearest should cost no more.
-            effort,
-        )
+                kernel.u_turns = tuning.u_turns[tuning.u_turns > 0]
+        return replace(kernel)
 
     def _remember(self, trace: WarmUpTrace) -> None:
         """The later half of the draws before counts too, unless the chain was on its way in."""
         moved, half = trace.accepted == 1, len(self._states) // 2
         log_targets = np.append(self._log_targets[half:], trace.log_targets[moved])
-        first = _arrival(log_targets, self._support.free_dimension)
+        first = _arrival(log_targets, trace.states.shape[1])
         self._states = np.vstack([self._states[half:], trace.states[moved]])[first:]
         self._gradients = np.vstack([self._gradients[half:], trace.gradients[moved]])[first:]
         self._log_targets = log_targets[first:]
 
     def _refit(self) -> None:
-        surface, states, gradients = self._chain.surface, self._states, self._gradients
-        hierarchy = self._hierarchy
+        kernel, hierarchy = self._kernel, self._hierarchy
+        states, gradients = self._states, self._gradients
         due = self._done > _RECIPE_GROWTH * self._recipe_from
         if hierarchy and due and len(states) >= _DRAWS_FOR_RECIPE:
-            self._recipe = fit_recipe(surface, hierarchy, states, gradients)
+            kernel.recipe = fit_recipe(self._chain.surface, hierarchy, states, gradients)
+            kernel.effort = hierarchy.cost if kernel.recipe.effects else 1.0
+            kernel.longest = math.ceil(MAX_LEAPFROGS / kernel.effort)  # So that it costs no more.
             self._recipe_from = self._done
-        if hierarchy and self._recipe.effects:
-            draws = converted(
-                Reparameterisation.of(self._recipe, hierarchy.prior), states, gradients
-            )
-            states, gradients = draws.positions, draws.gradients
-        self._mass = fit_mass_matrix(states, gradients, self._mass)
+        if hierarchy and kernel.recipe.effects:
+            states, gradients, _ = converted(kernel.recipe, hierarchy.prior, states, gradients)
+        kernel.mass = fit_mass_matrix(states, gradients, kernel.mass)
 
 
 def _windows(done: int, steps: int, longest: int) -> Iterator[int]:
