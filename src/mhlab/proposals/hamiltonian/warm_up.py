@@ -23,8 +23,10 @@ _RECIPE_GROWTH = 3.0  # In steps, from recipe to recipe. Each takes a gradient f
 _SDS_BELOW = 3.0  # The log density of a normal posterior has the sd sqrt(dimension / 2).
 _EARLY_LEAPFROGS = 32  # Per ten steps so far. Long trajectories with a poor mass matrix are wasted.
 # Durations, as shares of the time to a U-turn. Long ones suit means and slow parameters. But a
-# short warm-up foretells a short run, which waits on the R-hat of spreads. Those need shorter ones.
-_SHARES, _SHARES_IF_SHORT, _SHORT_WARM_UP = (0.4, 1.2), (0.4, 0.9), 500
+# short warm-up foretells a short run. With many parameters, that waits on the worst R-hat of their
+# spreads, which shorter trajectories bring down in half the time.
+_SHARES, _SHARES_FOR_SPREADS = (0.4, 1.2), (0.4, 0.9)
+_SHORT_WARM_UP, _MANY = 500, 100
 
 
 class HamiltonianWarmUp:
@@ -41,7 +43,8 @@ class HamiltonianWarmUp:
         mass = _first_mass(chain) if factor is None else MassMatrix.of_factor(factor)
         # Both suit a normal posterior whose covariance is known.
         tuning, u_turns = Tuning.frozen(0.5 * d**-0.25), np.array([math.pi])
-        shares = _SHARES if chain.steps_left > _SHORT_WARM_UP else _SHARES_IF_SHORT
+        waits_on_spreads = chain.steps_left <= _SHORT_WARM_UP and d > _MANY
+        shares = _SHARES_FOR_SPREADS if waits_on_spreads else _SHARES
         self._kernel = HamiltonianKernel(
             support, mass, Recipe.identity(), tuning, u_turns, shares, leapfrogs
         )
