@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import mhlab
-from mhlab.analysis.evidence import prior
+from mhlab.analysis.evidence import marginal_likelihood, prior
 
 RNG = np.random.default_rng(0)
 X = np.column_stack([np.ones(30), RNG.normal(size=(30, 3))])
@@ -15,7 +15,7 @@ Y = X @ [1, 2, 0, -1] + RNG.normal(size=30)
 SCHOOLS, ERRORS = np.array([[28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18.0]])
 FAILURES = np.array([5, 1, 5, 14, 3, 19, 1, 1, 4, 22])
 HOURS = np.array([94.3, 15.7, 62.9, 126, 5.24, 31.4, 1.05, 1.05, 2.1, 10.5])
-POSITIVE = {"lower": 0}
+POSITIVE, SHARE = {"lower": 0}, {"lower": 0, "upper": 1}
 
 
 class Case(NamedTuple):
@@ -101,6 +101,16 @@ def cut_by_an_order(kind="ordered", constraints=None):
 
 def cut_by_a_constraint():
     return cut_by_an_order("real", ([1, -1], 0))
+
+
+def cut_by_the_prior_itself():
+    """Flat on a triangle, so that on any box inside it the parameters are independent."""
+    model = mhlab.Model(
+        {"a": SHARE, "b": SHARE},
+        lambda a, b: 0.0 if a + b < 1 else -np.inf,
+        lambda a, b: np.log(a**8 * b),
+    )
+    return Case(model, np.log(2 * special.factorial(8) / special.factorial(11)), needs_chains=True)
 
 
 def cut_population():
@@ -205,7 +215,7 @@ MIXTURES = [spike_and_slab, prior_with_a_far_mode, narrow_far_part, far_part_at_
 MIXTURES += [far_part_of_a_whole_vector, narrow_part_of_a_positive_parameter, spikes_beside_a_bound]
 MAIN = [regression, two_modes, hierarchy, cut_by_a_bound]
 OTHERS = [pumps, cut_by_an_order, cut_by_a_constraint, cut_population, counts_and_shares]
-OTHERS += [vague_centre_of_a_tight_population]
+OTHERS += [vague_centre_of_a_tight_population, cut_by_the_prior_itself]
 
 
 def estimate(case, seed):
@@ -220,6 +230,26 @@ def test_the_evidence_is_the_exact_one(make, monkeypatch):
     assert abs(found.log - case.exact) < 4.5 * found.se
     assert found.se < 0.05  # So a forgotten half of a prior would fail.
     assert bool(calls) == case.needs_chains
+
+
+@pytest.mark.parametrize(
+    ("allowed", "is_a_box"),
+    [
+        (lambda a, b: b < a, False),
+        (lambda a, b: a + b < 0.5, False),
+        (lambda a, b: a * b > 0, False),
+        (lambda a, b: a > 0 and b < 0.5, True),
+    ],
+)
+def test_quadrature_takes_a_prior_s_support_only_if_it_is_a_box(allowed, is_a_box):
+    model = mhlab.Model(
+        ["a", "b"], lambda a, b: -abs(a - 1) - abs(b - 2) if allowed(a, b) else -np.inf, lambda: 0.0
+    ).bind()
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        draws = rng.normal([0.3, 0.1], 0.01, (1, 50, 2))
+        mass = marginal_likelihood._by_quadrature(model, prior.PriorSampler(model, draws, 1), rng)
+        assert (mass is not None) == is_a_box
 
 
 @pytest.mark.long

@@ -23,6 +23,7 @@ _SHARP = 0.01  # A peak that stands so far above both of its neighbours may be a
 _NEAR_ROUNDING = 25.0  # On a log or logit scale, no float runs out before this.
 _NEAR_THE_END = 0.8  # Of the way to where the floats run out.
 _TRIALS = 2_000  # Of independence. A dependence in a smaller share of the mass is harmless.
+_NEGLIGIBLE = 30.0  # In the log density. Where floats underflow depends on the other coordinates.
 
 
 class Line(NamedTuple):
@@ -37,6 +38,11 @@ class Line(NamedTuple):
         """Of nodes at these quantiles: the higher end of the interval that holds each."""
         left = np.searchsorted(self.masses.clip(0).cumsum()[:-1], levels * self.masses.sum())
         return np.asarray(left + (self.heights[left + 1] > self.heights[left]))
+
+    def beyond_boundaries(self) -> Floats:
+        """The nodes with zero density that are next to one with more."""
+        inside = np.pad(self.heights > -np.inf, 1)
+        return self.nodes[~inside[1:-1] & (inside[:-2] | inside[2:])]
 
 
 class Factorised(NamedTuple):
@@ -80,6 +86,8 @@ def integrate(
         expected += line.heights[places]
     if not (np.abs(surface(trials) - expected) < _WANTED_ERROR).all():
         return None
+    if _boundaries_move(surface, lines, trials, expected, rng):
+        return None
     log_mass = top + sum(np.log(line.masses.sum()) for line in lines.values())
     return Factorised(log_mass, np.hypot.reduce([line.error for line in lines.values()]), lines)
 
@@ -99,6 +107,29 @@ def _interact(surface: Surface, base: Floats, coordinates: Integers, nodes: Floa
     apart = _heights(surface, base, coordinates, nodes).sum(axis=0)
     differ = ~np.isclose(together, apart, rtol=_WANTED_ERROR, atol=_WANTED_ERROR)
     return bool((differ & np.isfinite(together + apart)).any())
+
+
+def _boundaries_move(
+    surface: Surface,
+    lines: dict[int, Line],
+    trials: Floats,
+    heights: Floats,
+    rng: np.random.Generator,
+) -> bool:
+    """Whether a trial has density beyond one line's boundary, or two: `b < a` or `a * b > 0`.
+
+    The lines then span only a box within the support, and inside it they may well be independent.
+    """
+    beyond = [(i, node) for i, line in lines.items() for node in line.beyond_boundaries()]
+    if not beyond:
+        return False
+    coordinates, nodes = (np.resize(part, len(trials)) for part in zip(*beyond, strict=True))
+    moved, rows = trials.copy(), np.arange(len(trials))
+    for order in (rows, rng.permutation(rows)):
+        moved[order, coordinates] = nodes
+        if (surface(moved) > heights - _NEGLIGIBLE).any():
+            return True
+    return False
 
 
 def _refine(
