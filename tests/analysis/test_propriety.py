@@ -232,6 +232,17 @@ def test_an_integer_between_bounds_is_never_taken_for_a_ridge():
     assert all(mhlab.sample(model, seed=seed).converged for seed in range(20))
 
 
+def test_a_slow_climb_back_to_a_ridge_is_not_taken_for_growing_mass():
+    ordered = {"v": {"kind": "ordered", "size": 3, "lower": -1}}
+    prior = mhlab.Model(ordered, lambda v: -((v - [0, 1, 0]) ** 2) / 8).bind()
+    target = set_up(
+        prior.log_density, None, mhlab.Auto(), prior.support, np.arange(3.0)[None]
+    ).target
+    for seed in range(60):
+        draws = np.sort(np.abs(np.random.default_rng(seed).normal(size=(1, 256, 3)))) - 1
+        assert find_improper(target, draws) == ""
+
+
 def test_a_flat_ridge_is_found_beside_an_integer():
     def log_density(k, a, b):
         return -0.5 * (a + b) ** 2 - k

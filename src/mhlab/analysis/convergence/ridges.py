@@ -25,6 +25,7 @@ _GENTLE, _EASING = 0.5, 0.8  # A smaller fall, or ratio to the one before, may y
 # Newton's method goes on until it promises less than `_LEVEL`: a place short of the top would make
 # the next step's fall seem gentler than it is.
 _NEWTON_STEPS = 8
+_NEAR_THE_TOP = 1.0  # If it ends promising more, the next step's rise may be that of the climb.
 _FLAT = 1e-6  # A curvature that may be rounding.
 _MAX_AXES, _MAX_SCALES = 2, 2
 _MAX_EVALUATIONS = 1_500  # In the first step, which is a few hundredths of a default run's.
@@ -34,7 +35,7 @@ class _Newton(NamedTuple):
     """A Newton step across each ridge."""
 
     began_at: Floats  # The log target.
-    promised: Floats  # Its rise, if the ridge is normal in section. No verdict rests on this.
+    promised: Floats  # Its rise, if the ridge is normal in section.
     places: Floats
     across: Floats  # Rescaled to an sd each.
     log_growth: Floats  # Of their volume.
@@ -48,6 +49,7 @@ class _Ridges(NamedTuple):
     across: Floats  # The other directions, an sd each.
     log_widths: Floats  # Of the next step's volume.
     log_masses: Floats  # A column for each step so far.
+    promised: Floats  # The same for the rise that Newton's method still promised.
 
 
 def endless_ridge(surface: Surface, base: Floats, sds: Floats, axes: Floats) -> Floats | None:
@@ -57,17 +59,18 @@ def endless_ridge(surface: Surface, base: Floats, sds: Floats, axes: Floats) -> 
     if top == -np.inf or not len(frames):
         return None
     places, zeros = np.tile(base, (len(frames), 1)), np.zeros((len(frames), 1))
-    ridges = _Ridges(places, _FIRST_STEP * frames[:, 0], frames[:, 1:], zeros[:, 0], zeros)
+    ridges = _Ridges(places, _FIRST_STEP * frames[:, 0], frames[:, 1:], zeros[:, 0], zeros, zeros)
     for taken in range(1, _STEPS + 1):
-        ridges, promised = _step(surface, ridges, top, _NEWTON_STEPS if taken > 1 else 1)
+        ridges = _step(surface, ridges, top, _NEWTON_STEPS if taken > 1 else 1)
         last, blurred = ridges.log_masses[:, -1], _blurred(ridges)
         # The chains themselves may have gone that far. It is enough that the mass still grows.
-        endless, go_on = blurred & (last > 0), ~blurred & (last + promised > -_DEPTH)
+        endless, go_on = blurred & (last > 0), ~blurred & (last + ridges.promised[:, -1] > -_DEPTH)
         if taken > 2:
             before, fall = -np.diff(ridges.log_masses[:, -3:]).T
             reach = np.abs(ridges.places - base)[:, logarithmic].max(axis=1, initial=0)
             far = blurred | (reach > _LOG_REACH) | (taken == _STEPS)
             steady = np.abs(fall - before) <= _STEADY * (1 + np.abs(fall))  # Rounding is not.
+            steady &= (ridges.promised[:, -3:-1] < _NEAR_THE_TOP).all(axis=1)
             endless |= far & steady & (fall < _LEVEL) & (last > -_DEPTH)
             go_on &= reach < _LOG_REACH + _LOG_STEP  # One more step, in case it is not yet steady.
             go_on &= (fall < _GENTLE) | (fall < _EASING * before)
@@ -93,8 +96,8 @@ def _frames(surface: Surface, base: Floats, top: float, sds: Floats, axes: Float
     return np.array(frames[: 2 * _MAX_EVALUATIONS // (size * (size + 1))])
 
 
-def _step(surface: Surface, ridges: _Ridges, top: float, newtons: int) -> tuple[_Ridges, Floats]:
-    """Along each ridge, and back to its top. Also gives the rise that is still promised."""
+def _step(surface: Surface, ridges: _Ridges, top: float, newtons: int) -> _Ridges:
+    """Along each ridge, and back to its top."""
     shrink = _shrink(ridges.steps, surface.target.support.logarithmic)
     places, across = ridges.places + ridges.steps / shrink[:, None], ridges.across
     log_widths = ridges.log_widths - np.log(shrink)
@@ -105,7 +108,8 @@ def _step(surface: Surface, ridges: _Ridges, top: float, newtons: int) -> tuple[
             break
     log_masses = np.column_stack([ridges.log_masses, newton.began_at - top + log_widths])
     steps = _GROWTH * (places - ridges.places)
-    return _Ridges(places, steps, across, log_widths + np.log(_GROWTH), log_masses), newton.promised
+    promised = np.column_stack([ridges.promised, newton.promised])
+    return _Ridges(places, steps, across, log_widths + np.log(_GROWTH), log_masses, promised)
 
 
 def _blurred(ridges: _Ridges) -> Flags:
