@@ -188,6 +188,7 @@ def test_a_model_that_is_too_narrow_fails_its_checks():
         lambda mu: {"t": GRID, "line": mu * GRID},
         lambda mu: {"line": pd.Series(mu * GRID, GRID)},
         lambda mu: (GRID, mu * GRID),
+        lambda mu: {"t": GRID, "line": mu * GRID, "y_label": "mm", "data": ([0.5], [1])},
         {"line": lambda mu: [list(GRID), list(mu * GRID)]},
     ],
 )
@@ -197,6 +198,19 @@ def test_a_curve_in_any_usual_form_gets_the_posterior_s_band(curves):
     z, sd = stats.norm.ppf(0.975), 30**-0.5
     error = sd * np.sqrt(0.975 * 0.025 / 400) / stats.norm.pdf(z)
     assert abs(table["q97.5"].iloc[-1] - (Y.mean() + z * sd)) < 4.5 * error
+
+
+@pytest.mark.parametrize(
+    ("curves", "count"),
+    [
+        (lambda mu: mu * GRID, 1),
+        (lambda mu: {"up": mu * GRID, "down": -mu * GRID}, 2),
+        (lambda mu: {"rows": [mu * GRID, 2 * mu * GRID, 3 * mu * GRID]}, 3),
+    ],
+)
+def test_bare_values_are_curves_over_their_places(curves, count):
+    table = assessed("curves", count=100, curves=curves).curves
+    assert list(table["x"]) == list(range(len(GRID))) * count
 
 
 def test_each_unit_s_curve_lies_over_its_own_data():

@@ -1,5 +1,6 @@
 """Credible bands of a model's curves, and the data to draw under them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,7 @@ import pandas as pd
 from mhlab.arrays import Floats, as_floats
 from mhlab.errors import InputError, located
 from mhlab.model.binding import BoundModel
-from mhlab.model.calls import Call
-from mhlab.model.curves import Curve, read_curves
+from mhlab.model.curves import Curve, read_curves, share_a_grid
 from mhlab.model.data import arrays_of
 from mhlab.model.labelling import labelled
 from mhlab.model.over_draws import as_mapping
@@ -19,6 +19,8 @@ LEVELS = {"q2.5": 0.025, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q97.5": 0.975}
 _HELD_VALUES = 2**24  # 128 MB of curves at once.
 _FEWEST_DRAWS = 100
 _MOST_POINTS = 5_000  # Of data under one curve. More would hide it.
+
+_Reader = Callable[[Floats, np.random.Generator], dict[str, Curve]]
 
 
 def band(values: Floats) -> dict[str, Any]:
@@ -31,7 +33,12 @@ def curve_bands(model: BoundModel, rows: Floats, rng: np.random.Generator) -> di
     """The tables `curves` and `curve_data` of an Assessment."""
     if (call := model.call("curves")) is None:
         return {}
-    first = read_curves(call(rows[0], rng))
+    is_shared = share_a_grid(*(call(rows[i], np.random.default_rng(0)) for i in (0, -1)))
+
+    def read(point: Floats, rng: np.random.Generator) -> dict[str, Curve]:
+        return read_curves(call(point, rng), is_shared)
+
+    first = read(rows[0], rng)
     size = sum(curve.y.size for curve in first.values())
     if size * _FEWEST_DRAWS > _HELD_VALUES:
         raise InputError(
@@ -41,7 +48,7 @@ def curve_bands(model: BoundModel, rows: Floats, rng: np.random.Generator) -> di
     rows = rows[:: -(-len(rows) * size // _HELD_VALUES) or 1]
     values = {name: np.empty((len(rows), curve.y.size)) for name, curve in first.items()}
     for i, row in enumerate(rows):
-        found = read_curves(call(row, rng))
+        found = read(row, rng)
         for name, curve in first.items():
             if name not in found or not _same_grid(curve, found[name]):
                 raise InputError(
@@ -51,7 +58,7 @@ def curve_bands(model: BoundModel, rows: Floats, rng: np.random.Generator) -> di
             values[name][i] = found[name].y.ravel()
     bands, points = [pd.DataFrame()], [_no_points()]
     for name, curve in first.items():
-        units = _units(model, call, name, curve, rows[0])
+        units = _units(model, read, name, curve, rows[0])
         groups = np.array(units.labels if len(curve.y) > 1 else [""]).astype(str)
         labels = dict(zip(("x_label", "y_label"), curve.labels, strict=True))
         grid = {"curve": name, "group": np.repeat(groups, curve.x.size), **labels}
@@ -66,12 +73,12 @@ def _same_grid(one: Curve, other: Curve) -> bool:
     return one.y.shape == other.y.shape and np.array_equal(one.x, other.x)
 
 
-def _units(model: BoundModel, call: Call, name: str, curve: Curve, point: Floats) -> Axis:
+def _units(model: BoundModel, read: _Reader, name: str, curve: Curve, point: Floats) -> Axis:
     """The axis of a curve's rows."""
     whole = Variable(name, range(curve.y.size), counted(curve.y.shape))
 
     def values(x: Floats, rng: np.random.Generator) -> Floats:
-        return read_curves(call(x, rng))[name].y.ravel()
+        return read(x, rng)[name].y.ravel()
 
     (found,) = labelled([whole], values, model.variables, point, model.support, model.data)
     return found.axes[0]
