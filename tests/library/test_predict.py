@@ -42,6 +42,21 @@ def test_labels_in_new_data_mean_the_units_of_the_fit(run):
         run.predict(wear, data={"unit": ["A", "Z"], "hours": [1, 1]})
 
 
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [([1, np.nan, 0], "'wet' has no value in row 1"), (["yes", "no"], "'wet' holds text")],
+)
+def test_a_gap_or_text_in_new_data_is_not_taken_for_true(run, column, message):
+    with pytest.raises(mhlab.InputError, match=message):
+        run.predict(lambda typical, data: np.where(data.wet, typical, 0), data={"wet": column})
+
+
+def test_a_gap_that_gives_nan_spoils_only_its_own_row(run):
+    with pytest.warns(RuntimeWarning, match=r"'mm\[0\]' is nan"):
+        new = run.predict(wear, data={"unit": ["A", "B"], "hours": [np.nan, 2]})
+    np.testing.assert_allclose(new["mm[1]"], 2 * run["rate[B]"])
+
+
 def test_rng_draws_a_new_unit_from_the_population(run):
     def new_unit(typical, spread, rng):
         return {"rate": rng.normal(typical, spread)}

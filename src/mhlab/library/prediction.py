@@ -13,8 +13,10 @@ from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.library.quantities import Quantities
 from mhlab.model.binding import BoundModel, indexed
-from mhlab.model.data import as_data
+from mhlab.model.data import Data, as_data
 from mhlab.model.derived import Derived
+from mhlab.model.gaps import check_gaps
+from mhlab.model.over_draws import OverDraws
 from mhlab.model.variables import Variable
 from mhlab.sampler.chain import generator
 
@@ -57,10 +59,23 @@ def _question(model: BoundModel, function: Any, table: Any, point: Floats) -> De
             raise InputError(f"In the new data, {error} {advice}") from error
     call = replace(model, functions={**model.functions, "derived": function}).call("derived")
     assert call is not None
+    call.function.__name__ = "predict"  # As a warning calls it.
     asked = Derived(replace(call, role="predict"), model.variables, point)
     if not asked.names:
         raise InputError("predict's function returns an empty dict.")
+    if table is not None:
+        _refuse_hidden_gaps(asked.function, point)
     return asked
+
+
+def _refuse_hidden_gaps(function: OverDraws, point: Floats) -> None:
+    """New data are checked as the fit's were. A gap that gives NaN only warns, as any NaN does."""
+    is_finite = np.isfinite(function.plain(point, np.random.default_rng(0)))
+
+    def finite_values(x: Floats, data: Data, _rng: Any) -> Floats:
+        return function.plain(x, np.random.default_rng(0), data)[is_finite]
+
+    check_gaps(replace(function.call, function=finite_values), point, is_finite=True)
 
 
 def fill(values: Floats, derived: Derived, draws: Floats, seed: int, purpose: str) -> None:

@@ -12,6 +12,7 @@ from mhlab.compiler.compiling import agree_at, compile_function
 from mhlab.compiler.routine import Code, Sizes
 from mhlab.errors import InputError
 from mhlab.model.calls import Call
+from mhlab.model.data import Data
 
 _EXTREMES = 8  # Of this many parameters, the extreme draws are where compiled code must agree.
 _BLOCK_VALUES = 2**19  # 4 MB: enough to hide the cost of a call.
@@ -54,8 +55,10 @@ class OverDraws:
         self.call, self.width, self._parts = call, width, parts
         self._code: Code | None = None
 
-    def plain(self, point: Floats, rng: np.random.Generator | None = None) -> Floats:
-        result = self.call(point, rng)
+    def plain(
+        self, point: Floats, rng: np.random.Generator | None = None, data: Data | None = None
+    ) -> Floats:
+        result = self.call(point, rng, data)
         try:
             return np.asarray(_joined(result, self._parts).reshape(self.width))
         except (LookupError, AttributeError, TypeError, ValueError) as error:
