@@ -1,5 +1,6 @@
 """`mhlab.Model`: parameters by name, their kinds and labels, starts, and gaps in the data."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -95,6 +96,18 @@ def test_arguments_are_found_however_they_are_written(parameters, density):
     assert bound.log_density(np.array([1.0, 2.0])[: len(bound.names)]) == -9
 
 
+def test_a_decorator_gets_parameters_by_name_and_the_vector_by_position():
+    def by_name(function):
+        return functools.wraps(function)(lambda **given: function(**given))
+
+    def by_position(function):
+        return functools.wraps(function)(lambda *given: function(*given))
+
+    for density in (by_name(lambda b, a: a - b), by_position(lambda x: x[0] - x[1])):
+        bound = mhlab.Model(["a", "b"], log_density=density).bind()
+        assert bound.log_density(np.array([1.0, 3.0])) == -2
+
+
 def test_a_parameter_s_name_is_not_taken_for_the_vector_where_it_can_be_the_parameter():
     point = np.array([1.0, 2, 3, 4])
     square = mhlab.Model({"x": {"size": (2, 2)}}, lambda x: np.trace(x))
@@ -115,6 +128,12 @@ def test_beside_a_density_on_x_other_functions_keep_their_names_and_their_defaul
     run = short(model)
     np.testing.assert_allclose(run["c"], 3 * run["y"])
     np.testing.assert_allclose(run.predict(lambda x, y: {"d": x - y})["d"], run["x"] - run["y"])
+
+
+@pytest.mark.parametrize("default", [None, {"y": [99.0]}, pd.DataFrame({"y": [99.0]})])
+def test_a_table_as_a_default_gives_way_to_the_data(default):
+    model = mhlab.Model(["a"], log_density=lambda x, table=default: x[0] + table["y"][0])
+    assert model.bind(DATA).density_call(np.zeros(1)) == DATA["y"][0]
 
 
 def test_a_parameter_called_x_is_the_same_in_the_prior_alone():

@@ -1,13 +1,14 @@
 """Turns functions of named parameters into functions of the vector `x`.
 
-The adapter is generated source, such as `f(x[0], x[1:22], data)`. It is what a user would write by
-hand, so it costs nothing once compiled.
+The adapter is generated source, such as `f(shape=x[0], rate=x[1:22], data=data)`. It is what a user
+would write by hand, so it costs nothing once compiled.
 """
 
 import inspect
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Number
 from types import CodeType
 from typing import Any
 
@@ -25,7 +26,7 @@ Function = Callable[..., Any]
 TERMS = ("log_prior", "log_population", "log_likelihood")
 OUTPUTS = ("derived", "simulate", "curves")
 
-_UNSTATED = inspect.signature(lambda x, data=None: None).parameters
+_UNSTATED = inspect.signature(lambda x, data=None, /: None).parameters
 
 
 @dataclass(frozen=True)
@@ -116,9 +117,12 @@ class Calls:
         values = {"data": meanings["data"], "rng": "rng" if role in OUTPUTS else None}
         # Beside another parameter, a parameter's name never stands for the whole vector.
         values |= aliased | named if len(named) > 1 else named | aliased
+        # Only `log_density(x, data)` and its like go by position. A decorator can tell.
+        by_position = role in ("log_density", "derived") and next(iter(arguments), "") in aliased
         passed, by_keyword = [], False
         for name, argument in arguments.items():
             by_keyword |= not values.get(name) or argument.kind is argument.KEYWORD_ONLY
+            by_keyword |= not (by_position or argument.kind is argument.POSITIONAL_ONLY)
             if argument.kind is argument.VAR_KEYWORD:
                 rest = ((i, v.name) for i, v in enumerate(self.variables) if v.name not in named)
                 passed += [f"**{{{key!r}: {self._entries(i)}}}" for i, key in rest]
@@ -199,11 +203,16 @@ def _by_position(
         name
         for name, a in arguments.items()
         if a.kind < a.VAR_POSITIONAL and name != "rng"
-        if a.default is a.empty or a.default is None  # A setting such as `limit=2.5` is not data.
+        if a.default is a.empty or not _is_setting(a.default)
     ]
     if names[:1] == ["data"] or parameters & (arguments.keys() - names[:1]):
         return {}
     return dict(zip(names, ("x", "data"), strict=False))
+
+
+def _is_setting(default: Any) -> bool:
+    """As in `limit=2.5`. None or a table only stands in for the data."""
+    return callable(default) or isinstance(default, Number | str | list | tuple | np.ndarray)
 
 
 def pinned(value: Any, callers: tuple[Any, ...] = ()) -> Any:
