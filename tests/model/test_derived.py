@@ -84,6 +84,16 @@ def test_each_axis_of_a_derived_matrix_takes_the_labels_that_it_follows():
     )
 
 
+def test_a_contrast_within_each_unit_takes_the_units_labels():
+    model = mhlab.Model(
+        {"cell": {"labels": [list("pqr"), ["before", "during", "after"]]}},
+        lambda: 0,
+        derived=lambda cell: {"gain": cell[:, 2] - cell[:, 0], "q_less_p": cell[1] - cell[0]},
+    )
+    names = model.bind().derived(np.arange(9.0)).names
+    assert names[2:4] == ("gain[r]", "q_less_p[before]")
+
+
 def test_a_quantity_that_solves_an_ode_stays_compiled_within_the_solver_s_tolerance():
     def derived(rate):
         return integrate.odeint(lambda n, _: rate * n * (1 - n), 0.05, [0, 5], rtol=1e-5)[1, 0]

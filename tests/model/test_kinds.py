@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ERRORS, errors_off
 from scipy import stats
@@ -147,6 +148,29 @@ def test_a_start_may_be_a_matrix_or_go_by_labels():
     assert bound.names[1:3] == ("e[west, 1]", "e[west, 2]")
 
 
+BY_SHOP = pd.DataFrame([[4, 3], [6, 5], [2, 1]], ["east", "north", "west"], [2, 1])
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        BY_SHOP,
+        BY_SHOP.to_dict("index"),
+        BY_SHOP.loc[["west", "east", "north"]].reset_index(drop=True),
+        pd.DataFrame([[1, 2], [3, 4], [5, 6]], list("pqr")),
+    ],
+)
+def test_a_value_from_pandas_goes_by_its_labels_if_it_has_the_parameter_s(value):
+    parameters = {"a": {}, "e": {"labels": ["shop", "day"], "size": (3, 2), "value": value}}
+    _, fixed = mhlab.Model(parameters, lambda a: 0.0).bind(SHOPS).variables
+    assert fixed.take(np.zeros(1)).tolist() == [[1, 2], [3, 4], [5, 6]]
+
+
+def test_a_computed_matrix_may_be_symmetric_only_to_within_rounding():
+    parameters = {"a": {}, "S": {"kind": "covariance", "value": [[1, 1e-17], [0, 1]]}}
+    assert mhlab.Model(parameters, lambda a: 0.0).bind().names == ("a",)
+
+
 def test_random_starts_of_a_large_correlation_matrix_are_regular():
     bound = mhlab.Model({"R": {"size": 20, "kind": "correlation"}}, lambda x: 0.0).bind()
     (matrix,) = bound.variables
@@ -165,6 +189,9 @@ def test_random_starts_of_a_large_correlation_matrix_are_regular():
         ({"size": (2, 2)}, [1, 2, 3, 4], r"shape \(4,\), but needs .* \(2, 2\)"),
         ({"labels": "shop"}, {"wets": 1}, "unknown label 'wets'. Did you mean 'west'"),
         ({"labels": "shop"}, {"west": 1, "east": 2}, "lacks the label 'north'"),
+        ({"labels": "shop"}, pd.Series(1, ["west", "east", "nort"]), "unknown label 'nort'"),
+        ({"labels": "shop"}, pd.Series(1, SHOPS["shop"]), "a label more than once"),
+        ({"labels": [["a", "b"], ["c", "d"]]}, pd.DataFrame(1, ["c", "d"], ["a", "b"]), "'c'"),
         ({"size": 2, "kind": "correlation"}, [[2, 0], [0, 1]], r"p\[0, 0\] is 2, not 1"),
         ({"size": 2, "kind": "covariance"}, [[1, 0], [0.5, 1]], "must be symmetric"),
         ({"size": 3, "kind": "correlation"}, -0.9, "not positive definite in p"),

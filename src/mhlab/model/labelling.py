@@ -47,9 +47,8 @@ def labelled(
         return tuple(results)
     before = function(point, np.random.default_rng(0))
 
-    def change(columns: list[int], step: float) -> Floats:
-        moved = point.copy()
-        moved[columns] = _stepped(point, support, step)[columns]
+    def change(steps: Floats) -> Floats:
+        moved = _stepped(point, support, steps)
         try:
             with warnings.catch_warnings(action="error"):  # As when a solver gives up.
                 warnings.simplefilter("ignore", DeprecationWarning)  # It comes at every point.
@@ -59,14 +58,15 @@ def labelled(
         with np.errstate(all="ignore"):
             return np.nan_to_num(after - before, posinf=0.0, neginf=0.0)
 
-    def changes(columns: list[int], step: float = _UNIT_STEP) -> Floats:
-        return np.array([change(columns, each) for each in (_NUDGE, step, -step)])
+    def changes(direction: Floats, step: float = _UNIT_STEP) -> Floats:
+        return np.array([change(each * direction) for each in (_NUDGE, step, -step)])
 
     tried: list[tuple[Axis, Moves]] = []
     for parameter, place, axis in candidates:
         units = set(np.linspace(0, len(axis.labels) - 1, _UNITS_MOVED, dtype=int).tolist())
-        tried.append((axis, {unit: changes(_columns(parameter, place, unit)) for unit in units}))
-    nudged, *stepped = changes(list(range(point.size)), _JOINT_STEP)
+        moves = {unit: changes(_direction(parameter, place, unit, point.size)) for unit in units}
+        tried.append((axis, moves))
+    nudged, *stepped = changes(np.ones(point.size), _JOINT_STEP)
     unit_moves = [move for _, moves in tried for move in moves.values()]
     responds = np.abs(np.vstack([nudged, *unit_moves])).max(axis=0)
     can_change = np.abs([responds, *stepped]).max(axis=0)
@@ -88,20 +88,26 @@ def labelled(
     )
 
 
-def _stepped(point: Floats, support: Support, step: float) -> Floats:
+def _stepped(point: Floats, support: Support, steps: Floats) -> Floats:
     """An entry that would leave its bounds stays."""
     above, below = point - support.lower, point - support.upper
     from_bound = np.where(above <= -below, above, below)
-    moved = point + np.where(np.isfinite(from_bound), from_bound * np.expm1(step), step)
+    moved = point + steps
+    bounded = np.isfinite(from_bound)
+    moved[bounded] = point[bounded] + from_bound[bounded] * np.expm1(steps[bounded])
     return np.where((support.lower < moved) & (moved < support.upper), moved, point)
 
 
-def _columns(parameter: Variable, place: int, unit: int) -> list[int]:
+def _direction(parameter: Variable, place: int, unit: int, size: int) -> Floats:
+    """It moves the unit's columns, each by another amount so that their differences change too."""
     entries = np.zeros(parameter.shape)
     np.moveaxis(entries, place, 0)[unit] = 1.0
     if parameter.filling:  # It is symmetric.
         entries = entries + entries.T
-    return [parameter.columns[i] for i in np.flatnonzero(parameter.as_columns(entries)).tolist()]
+    columns = np.array(parameter.columns)[parameter.as_columns(entries) != 0]
+    direction = np.zeros(size)
+    direction[columns] = np.geomspace(1, 0.5, columns.size)
+    return direction
 
 
 def _following(result: Variable, place: int, moves: Moves, responds: Floats) -> float:

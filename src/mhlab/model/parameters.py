@@ -71,7 +71,8 @@ def _parameter(name: str, settings: Any) -> Parameter:
     axes, value = _axes(settings.get("size"), settings.get("labels")), settings.get("value")
     if value is not None and not isinstance(value, Mapping):
         numbers = as_floats(value, "value")
-        axes, value = axes or counted(numbers.shape), numbers.tolist()
+        axes = axes or counted(numbers.shape)
+        value = value if hasattr(value, "items") else numbers.tolist()  # A Series keeps its labels.
     if kind.least_length and not axes:
         raise InputError(f"the kind {kind_name} is for an array, so give its size or its labels.")
     if kind.square:

@@ -15,6 +15,7 @@ from mhlab.errors import InputError, suggestion
 from mhlab.model.kinds import TYPING_SLACK, Filling
 
 _BETWEEN_LABELS = ", "
+_ROUNDING = 1e-14  # Of a computed matrix's largest entry. Its zeros are seldom exact.
 
 
 class Axis(NamedTuple):
@@ -100,10 +101,8 @@ class Variable:
         return entries[..., first_entries[: len(self.columns)]]
 
     def read(self, value: Any, what: str) -> Floats:
-        """Its columns, from one number for all, an array, or a dict by the first axis's labels."""
-        if isinstance(value, Mapping) and self.axes:
-            value = _in_order(value, self.axes[0], what)
-        numbers = as_floats(value, what)
+        """Its columns, from one number for all, an array, or entries by their labels."""
+        numbers = as_floats(_in_order(value, self.axes, what), what)
         if not np.isfinite(numbers).all():
             raise InputError(f"{what} must be finite.")
         if not numbers.ndim:
@@ -113,7 +112,9 @@ class Variable:
             raise InputError(f"{what} has the shape {numbers.shape}, but needs one number{wanted}.")
         columns = self.as_columns(numbers)
         filled = self.filled(columns)
-        differs = ~np.isclose(numbers, filled, rtol=TYPING_SLACK, atol=0)
+        differs = ~np.isclose(
+            numbers, filled, rtol=TYPING_SLACK, atol=_ROUNDING * abs(numbers).max()
+        )
         if differs.any():
             entry = differs.argmax()
             raise InputError(
@@ -123,8 +124,18 @@ class Variable:
         return columns
 
 
-def _in_order(entries: Mapping[Any, Any], axis: Axis, what: str) -> list[Any]:
-    given, labels = {str(key): entry for key, entry in entries.items()}, list(map(str, axis.labels))
+def _in_order(value: Any, axes: Sequence[Axis], what: str) -> Any:
+    """A dict, a Series or a DataFrame as nested lists, in the order of the axes' labels."""
+    if not (axes and hasattr(value, "items")):
+        return value
+    pairs = list(value.iterrows() if hasattr(value, "iterrows") else value.items())
+    keys = list(map(str, as_labels(key for key, _ in pairs)))
+    entries = [_in_order(entry, axes[1:], what) for _, entry in pairs]
+    if not (isinstance(value, Mapping) or _holds_labels(keys, axes)):
+        return entries
+    given, labels = dict(zip(keys, entries, strict=True)), list(map(str, axes[0].labels))
+    if len(given) < len(keys):
+        raise InputError(f"{what} has a label more than once.")
     unknown, missing = given.keys() - set(labels), set(labels) - given.keys()
     if unknown:
         label = min(unknown)
@@ -132,6 +143,12 @@ def _in_order(entries: Mapping[Any, Any], axis: Axis, what: str) -> list[Any]:
     if missing:
         raise InputError(f"{what} lacks the label {min(missing)!r}.")
     return [given[label] for label in labels]
+
+
+def _holds_labels(index: list[str], axes: Sequence[Axis]) -> bool:
+    """Whether a pandas index does. It may only count the rows, or come from elsewhere."""
+    labels = {str(label) for axis in axes if axis.is_labelled for label in axis.labels}
+    return not labels.isdisjoint(index) and index != list(map(str, range(len(index))))
 
 
 def names_of(variables: Iterable[Variable]) -> tuple[str, ...]:
