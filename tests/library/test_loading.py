@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, stats
 
 import mhlab
 from mhlab.analysis import export
@@ -219,3 +219,29 @@ def test_a_study_s_draws_load(saved, tmp_path):
     export.save(export.to_datatree(draws, names, {"start": "ab"}, 4), tmp_path / "auto.nc")
     for given in ({}, {"model": MODEL, "data": DATA}):
         np.testing.assert_array_equal(mhlab.load(tmp_path / "auto.nc", **given).draws, run.draws)
+
+
+def test_an_ode_s_run_is_the_same_model_within_its_solver_s_tolerance(tmp_path):
+    times = np.linspace(0, 10, 30)
+
+    def log_likelihood(rate):
+        path = integrate.odeint(lambda n, _: rate * n * (1 - n), 0.05, times, rtol=1e-4)
+        return stats.norm.logpdf(1 / (1 + 19 * np.exp(-times)), path[:, 0], 0.01)
+
+    model = mhlab.Model({"rate": {"lower": 0}}, lambda rate: -rate, log_likelihood)
+    run = mhlab.sample(model, start=[1], seed=1, steps=1_000)
+    assert run.compiled
+    run.save(tmp_path / "run.nc")
+    np.testing.assert_array_equal(mhlab.load(tmp_path / "run.nc", model).draws, run.draws)
+    other = mhlab.Model({"rate": {"lower": 0}}, lambda rate: -20 * rate, log_likelihood)
+    with pytest.raises(mhlab.InputError, match="another model"):
+        mhlab.load(tmp_path / "run.nc", other)
+
+
+def test_another_prior_is_noticed_beside_a_large_log_likelihood(tmp_path):
+    def model(weight):
+        return mhlab.Model(["mu"], lambda mu: -weight * mu**2, lambda mu: -1e7 - mu**2)
+
+    mhlab.sample(model(1), seed=1, steps=1_000).save(tmp_path / "run.nc")
+    with pytest.raises(mhlab.InputError, match="another model"):
+        mhlab.load(tmp_path / "run.nc", model(2))

@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from mhlab.analysis.convergence.verdict import Verdict, to_within, unmoved
 from mhlab.analysis.running.job import Progress
 from mhlab.arrays import Floats, as_count, as_seed
+from mhlab.compiler.compiling import agree, agree_at
 from mhlab.errors import InputError, SlowModelWarning
 from mhlab.library.prediction import Prediction, fill, predict
 from mhlab.library.quantities import Quantities
 from mhlab.model.binding import BoundModel
 from mhlab.model.derived import Derived
+from mhlab.model.target import Target
 from mhlab.model.variables import Variable
 from mhlab.proposals.auto.mode import Mode, visited_modes
 from mhlab.sampler.report import ChainReport
@@ -32,7 +34,6 @@ if TYPE_CHECKING:
 
 _MODES_SHOWN, _PARAMETERS_SHOWN = 5, 3
 _PAIRED, _MOST_PAIRED = 6, 15  # By default, and on request: 120 panels take ten seconds.
-_SAME_DENSITY = 1e-6  # Relative. Compiled code agrees with Python far more closely.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -308,9 +309,19 @@ def density_change(model: BoundModel, point: Floats, then: float) -> str:
     """As a clause, if the model's log density at a draw is no longer what it was."""
     now = float(np.sum(model.density_call(point)))
     unknown = np.isnan(then)  # The file that the run came from had none.
-    if np.isfinite(now) and (unknown or abs(now - then) <= _SAME_DENSITY * max(1.0, abs(then))):
+    if np.isfinite(now) and (unknown or _passes_the_audit(model, point, then, now)):
         return ""
-    return f"the log-density was {then:.8g}, and is {now:.8g}, at {model.support.describe(point)}"
+    return f"the log-density was {then:.12g}, and is {now:.12g}, at {model.support.describe(point)}"
+
+
+def _passes_the_audit(model: BoundModel, point: Floats, compiled: float, plain: float) -> bool:
+    """The chain's value came from compiled code, which may differ as far as an ODE's tolerance."""
+    values = np.array([[compiled]]), np.array([[plain]])
+    if agree(*values).item():  # Nearly always, and then nothing need be compiled.
+        return True
+    with warnings.catch_warnings(action="ignore", category=SlowModelWarning):
+        code = Target(model.log_density, model.data, model.support, [point]).code
+    return bool(agree_at(code, point[None], *values).item())
 
 
 def finish(progress: Progress) -> Run:
