@@ -85,11 +85,11 @@ def sample(
     threads = limits.usable_cores() if threads is None else as_count(threads, "threads", 1)
     given, chains = _starts(start, chains)
 
+    if isinstance(log_density, Model | BoundModel) and (bounds is not None or names is not None):
+        raise InputError("A Model has its own bounds and names: give them in its parameters.")
     if isinstance(log_density, BoundModel):  # As `sample_prior` passes it.
         model = log_density
     elif isinstance(log_density, Model):
-        if bounds is not None or names is not None:
-            raise InputError("A Model has its own bounds and names: give them in its parameters.")
         model = log_density.bind(data, constraints, space)
     else:
         dimension = _dimension(given, bounds, names)
