@@ -327,6 +327,24 @@ def test_the_fitted_move_loses_where_it_would_miss_a_thin_tail(name):
         assert run.choice == ["hamiltonian"] * 4
 
 
+def test_the_fitted_move_loses_where_one_component_must_fit_many_skewed_parameters():
+    """A factor model. Wide draws seldom meet its thin tails, and the fitted move gets it wrong."""
+    rng = np.random.default_rng(5)
+    loadings = rng.normal(size=(6, 2))
+    y = rng.normal(size=(200, 2)) @ loadings.T + rng.normal(0, 0.5, (200, 6))
+
+    def density(x):
+        weights = np.zeros((6, 2))
+        weights[[0, 1], [0, 1]], weights[np.tril_indices(6, -1, 2)] = x[:2], x[2:11]
+        covariance = weights @ weights.T + np.diag(x[11:] ** 2)
+        return stats.multivariate_normal.logpdf(y, np.zeros(6), covariance).sum() - x @ x / 8
+
+    bounds = [(0, None)] * 2 + [(None, None)] * 9 + [(0, None)] * 6
+    for seed in range(12):
+        run = mhlab.sample(density, bounds=bounds, steps=1_010, burn_in=1_000, chains=1, seed=seed)
+        assert run.choice == ["hamiltonian"]
+
+
 def test_the_fitted_move_does_not_serve_alone_on_a_rugged_density():
     """Under this seed the fit leaves out a mode at the first of the times."""
     run = mhlab.sample(TARGETS["change point, stepped"].log_density, steps=1_100, seed=0)

@@ -39,9 +39,7 @@ _WIDE_FREEDOM, _WIDE_LOG_WIDTH = 3.0, 0.7  # Of the trial's draws. The width is 
 # Of the weights. A chain lingers at a state in proportion to its weight, so this moment stands for
 # the cost of an effective draw. A high one heeds the rare, large weights.
 _MOMENT = 4
-# Even wide draws miss a thin, curved tail, so that cost is raised with the misfit, up to this one.
-# It is then 1 to 30 where the move samples well, and over 120 on funnels and sharp bananas.
-_WORST_MISFIT = 4.0
+_WORST_MISFIT = 4.0  # That of a posterior with an edge, which is infinite, counts for this.
 _NEW_LOG_MASS = -1.5  # Beside its neighbour's. It sets a new component's share for one round.
 
 
@@ -112,10 +110,9 @@ def approximate(
     # Only a walk leads into a tail that the mixture misses. It takes 1 step in 25 to 1 in 5.
     normals, walk_share = _widened(normals, tails.log_width), 0.04 + 0.1 * min(misfit, 1.5)
     kernel = FittedKernel(support, normals, shares, tails.freedom, walk_share)
-    draw_cost = tails.moment * (1 + min(misfit, _WORST_MISFIT) ** 2)
     weighed = _weighed_modes(surface, components, coverage)
     factor = weighed[0].normal.factor if drawn.efficiency > _HOPELESS else None
-    return Approximation(kernel, draw_cost, weighed, factor)
+    return Approximation(kernel, _draw_cost(tails.moment, misfit, d), weighed, factor)
 
 
 def _draw(surface: Surface, kernel: FittedKernel, rng: np.random.Generator, count: int) -> _Round:
@@ -205,6 +202,17 @@ def _best_tails(mixture: Mixture, drawn: _Round) -> _Tails:
         return _Tails(moment if moment < math.inf else math.inf, freedom, log_width)
 
     return min(starmap(with_moment, product((mixture.freedom * _FREEDOMS).tolist(), _WIDENINGS)))
+
+
+def _draw_cost(moment: float, misfit: float, d: int) -> float:
+    """Even wide draws miss a thin, curved tail, and the likelier so the greater the misfit.
+
+    The result is 1 to 30 where the move samples well, and over 120 on funnels and sharp bananas.
+    """
+    variance = min(misfit, _WORST_MISFIT) ** 2
+    if d <= FEW:  # Further components have mended much of it.
+        return moment * (1 + variance)
+    return max(moment, math.exp(math.comb(_MOMENT, 2) * variance))  # That of lognormal weights.
 
 
 def _weighed_modes(
