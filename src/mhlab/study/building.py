@@ -49,7 +49,8 @@ def _distribution(given: Any) -> Any:
     return _ROUND_STEPS[name](**parameters)
 
 
-def _proposal(settings: Mapping[str, Any]) -> Any:
+def make_proposal(settings: Mapping[str, Any]) -> Any:
+    """The proposal that a variant's settings describe."""
     if settings["proposal"] == "custom":
         make = load_member(Path(settings["file"]), settings["class"].rpartition(":")[2])
         with blaming(Path(settings["file"])):
@@ -76,7 +77,7 @@ def set_up_variant(variant: Variant, model: BoundModel) -> Setup:
     for name, given in variant.starts.items():
         with located(f"starts.{name}"):
             points.append(model.start(given, generator(variant.base_seed, start=name)))
-    proposal = _proposal(variant.proposal)
+    proposal = make_proposal(variant.proposal)
     return set_up(model.log_density, model.data, proposal, model.support, np.array(points))
 
 

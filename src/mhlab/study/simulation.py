@@ -13,21 +13,19 @@ from mhlab.analysis.convergence.propriety import find_improper
 from mhlab.analysis.exact.quadrature import posterior
 from mhlab.analysis.moments import Moments
 from mhlab.analysis.running.job import Job
-from mhlab.analysis.running.length import short_run
+from mhlab.analysis.running.length import USUAL_CHAINS, short_run
 from mhlab.arrays import Floats
 from mhlab.errors import SlowModelWarning
 from mhlab.model.binding import BoundModel
 from mhlab.model.derived import Derived
-from mhlab.proposals.auto.proposal import Auto
 from mhlab.proposals.base import Adaptive
 from mhlab.sampler.chain import Chains, generator
 from mhlab.sampler.driving import Allocate, Identity, drive, prepare
 from mhlab.sampler.setup import Preparation, Setup
-from mhlab.study.building import bind, set_up_variant
+from mhlab.study.building import bind, make_proposal, set_up_variant
 from mhlab.study.outcome import Outcome
 from mhlab.study.spec import KEPT_SEEDS, Variant
 
-_PILOT_CHAINS = 4  # As many as a run of the library has.
 _AUDITED_DRAWS = 500  # Per kept chain. The extremes among them are compared with Python.
 
 
@@ -86,13 +84,26 @@ def _visited(outcome: Outcome) -> Floats:
 def _shortened(
     variant: Variant, model: BoundModel, setup: Setup, derived: Derived, threads: int
 ) -> Variant:
-    """If its steps are dear, with the length at which a few chains have the answer."""
-    starts = np.array([start.point for start in setup.starts])
-    length = variant.steps, variant.burn_in, variant.thin
-    chains = max(_PILOT_CHAINS, len(starts))
-    job = Job(model, Auto(), starts, *length, chains, variant.base_seed, threads, progress=False)
-    short = short_run(job, setup, derived)  # The kernel is that of `setup`, not of the job.
-    return replace(variant, steps=short.job.steps, burn_in=short.job.burn_in) if short else variant
+    """If its steps are dear, with the length at which a pilot run has the answer.
+
+    The study's own chains cannot tell, since a job sees only its range of the seeds.
+    """
+    pilot = Job(
+        model,
+        make_proposal(variant.proposal),
+        np.array([start.point for start in setup.starts]),
+        variant.steps,
+        variant.burn_in,
+        variant.thin,
+        max(USUAL_CHAINS, len(setup.starts)),
+        variant.base_seed,
+        threads,
+        progress=False,
+    )
+    short = short_run(pilot, setup, derived)
+    if short is None or short.why_it_stopped:
+        return variant
+    return replace(variant, steps=short.job.steps, burn_in=short.job.burn_in)
 
 
 def simulate(
