@@ -5,6 +5,7 @@ import py_compile
 import shutil
 import sqlite3
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -24,11 +25,15 @@ from pathlib import Path
 import h5py, numpy as np
 
 sys.path.insert(0, "..")
-with h5py.File("grid.h5") as file:  # No hook hears HDF5, and the far end has no effect nearby.
+HERE = os.path.dirname(__file__)
+# No hook hears HDF5, and the far end has no effect nearby.
+with h5py.File(os.path.join(HERE, "grid") + ".h5") as file:
     GRID = file["far"][...]
 
 def log_density(x):
     import above
+    if x[0] > 1e6:
+        h5py.File("tail.h5")
     return -(x[0] - os.path.exists("flag") - len(os.listdir("batches"))) ** 2
 
 def derived(x):
@@ -47,7 +52,7 @@ INPUTS = ["model.py", "plugin.py", "prior.txt", "../outside.txt", "../above.py",
 
 
 def planned(study):
-    return Plan(Settings(study / "study.yaml"), Catalogue.load(study / "study.yaml"))
+    return Plan(Settings(study / "study.yaml"), Catalogue.load(study / "study.yaml"), study / "out")
 
 
 def digests(study, **wildcards):
@@ -82,7 +87,7 @@ def test_the_inputs_are_what_the_model_reads_wherever_it_lies(tmp_path, place):
     assert {file.name for file in files.values()} == set(INPUTS)
 
 
-@pytest.mark.parametrize("name", [*INPUTS, "optional.txt", "flag", "batches/new"])
+@pytest.mark.parametrize("name", [*INPUTS, "optional.txt", "flag", "batches/new", "tail.h5"])
 def test_a_changed_or_new_file_is_noticed(study, name):
     before = digests(study)
     with (study / name).open("ab") as file:
@@ -111,6 +116,35 @@ def test_other_files_new_times_and_a_move_do_not_count(study, tmp_path):
     (study / "unread.txt").write_text("2")
     os.utime(study / "prior.txt", (1, 1))
     assert digests(shutil.copytree(study.parent, tmp_path / "copy") / "study") == before
+
+
+def test_a_function_with_unseeded_random_numbers_changes_no_digest(study):
+    with (study / "model.py").open("a") as file:
+        file.write("def derived(x): return {'next': np.random.default_rng().normal(x[0])}")
+    assert digests(study) == digests(study)
+
+
+def test_a_file_that_only_a_job_read_counts_while_it_differs(study):
+    (study / "out/work").mkdir(parents=True)
+    late, path = planned(study).late, study / "late.txt"
+    path.write_text("1")
+    late.note([path], began=time.time_ns() + 10**9)
+    seen = [late.changes().digests]
+    for text in "231":
+        path.write_text(text)
+        seen.append(late.changes().digests)
+    assert seen[0] == seen[3] == {} != seen[1] != seen[2]
+    late.note([path], began=0)  # It changed while the job ran.
+    assert late.changes().digests
+
+
+def test_an_edit_during_a_run_is_noticed_though_it_keeps_the_size_and_the_time(study):
+    footprint, path = planned(study).footprint({}), study / "prior.txt"
+    times = path.stat()
+    path.write_text("2")
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    with pytest.raises(InputError, match=r"prior\.txt changed during the run"):
+        footprint.check_unchanged()
 
 
 def test_a_module_runs_from_its_source_and_not_from_stale_bytecode(study):

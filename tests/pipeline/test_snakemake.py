@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import time
 import tomllib
 
 import pandas as pd
@@ -82,6 +83,40 @@ def test_forcerun_reruns_that_rule_and_what_follows(project):
     assert results(project) == content
 
 
+def test_deleting_all_output_keeps_edits_and_a_look_at_a_broken_study_moves_nothing(project):
+    (project / OUT / "README.md").write_text("my notes")
+    before = results(project)
+    edit(project / "data.py", "SPREAD", "SPRAED")
+    assert (run(project, "--summary").returncode, results(project)) == (2, before)
+    edit(project / "data.py", "SPRAED", "SPREAD")
+    assert "README.kept.md" in run(project, "--delete-all-output").stdout
+    assert not results(project)
+    assert (project / OUT / "README.kept.md").read_text() == "my notes"
+
+
+def test_a_dry_run_without_snakemakes_records_lists_what_a_change_reruns(project):
+    shutil.rmtree(project / OUT / ".snakemake/metadata")
+    assert "rule chains:" in run(project, "--dry-run", "--config", "base_seed=1").output
+
+
+def test_no_answer_is_stale_after_a_late_import_or_a_copy_of_half_a_run(write, tmp_path):
+    far = (
+        "def derived(x):\n    if 2 < x[0] < 2.1:\n        import tail\n        return {'d': tail.D}"
+    )
+    write("model.py", f"{SHIFTED}\n{far}\n    return {{'d': 0.0}}"), write("tail.py", "D = 0.5")
+    words = ["mhlab", "run", write("study.yaml", STUDY)]
+    options, out = {"env": os.environ | {"SHIFT": "2"}}, tmp_path / "study_results"
+    succeed(*words, **options)
+    assert "Nothing to be done" in succeed(*words, "--dry-run", **options)
+    write("tail.py", "D = -1e6")
+    succeed(*words, "draws/walk.nc", **options)
+    now = time.time_ns()
+    for path in written_times(out):  # As after a copy that kept no times.
+        os.utime(path, ns=(now, now))
+    succeed(*words, **options)
+    assert read_table(out, "posterior").set_index("parameter").loc["d", "mean"] < -1000
+
+
 def test_the_conda_environment_has_the_locked_version_of_each_dependency():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     names = {re.match(r"[\w.-]+", line)[0].replace(".", "-") for line in declared}
@@ -137,3 +172,9 @@ def test_no_answer_is_stale_where_snakemakes_records_are_elsewhere_or_gone(write
     assert [mean(plain, 3), mean(ours, 0)] == [3, 0]
     shutil.rmtree(tmp_path / "study_results/.snakemake")
     assert mean(ours, 6) == 6
+    assert mean(plain, 0) == 0
+    backup = shutil.copytree(tmp_path / "study_results", tmp_path / "backup")
+    assert mean(plain, 3) == 3
+    shutil.rmtree(tmp_path / "study_results")
+    backup.rename(tmp_path / "study_results")
+    assert mean(plain, 3) == 3

@@ -19,6 +19,7 @@ rule summarise:
         study=study,
         variant=variant,
         settings=variant_digests,
+        digests=model_digests,
         code=code_digest("analysis"),
     script:
         "../../scripts/summarise.py"
@@ -42,6 +43,7 @@ rule exact:
         catalogue=plan.catalogue,
         study=study,
         footprint=plan.footprint,
+        late=plan.late,
         name=lambda wildcards: study(wildcards).name,
         settings=variant_digests,
         digests=model_digests,
@@ -73,6 +75,8 @@ rule assess:
         study=study,
         posterior=lambda wildcards: plan.row(wildcards).posterior,
         footprint=plan.footprint,
+        late=plan.late,
+        settings=variant_digests,
         digests=model_digests,
         code=code_digest("analysis"),
     script:

@@ -24,8 +24,7 @@ rule aggregate:
         "../envs/mhlab.yaml"
     params:
         catalogue=plan.catalogue,
-        settings=[study.digest for study in plan.catalogue.studies.values()],
-        code=code_digest("analysis"),
+        digest=plan.digest,
     script:
         "../../scripts/aggregate.py"
 
@@ -71,7 +70,7 @@ rule table:
         "../envs/mhlab.yaml"
     params:
         catalogue=plan.catalogue,
-        code=code_digest("analysis"),
+        digest=plan.digest,
     script:
         "../../scripts/table.py"
 

@@ -2,6 +2,7 @@
 #   settings  what the study file says of it
 #   digests   the content of the model's files, its data, and its values at a few points
 #   code      mhlab and its libraries
+# Each rule has those of the rules before it too, since a copy of the folder may lose its times.
 # The other `params` are objects for the script, which Snakemake does not compare.
 
 
@@ -24,6 +25,7 @@ rule data:
         study=study,
         source=lambda wildcards: variant(wildcards).data,
         footprint=data_footprint,
+        late=plan.late,
         settings=lambda wildcards: variant(wildcards).data.digest,
         digests=lambda wildcards: data_footprint(wildcards).digests,
         code=code_digest("sampling"),
@@ -54,6 +56,7 @@ rule chains:
         variant=variant,
         seeds=seeds,
         footprint=plan.footprint,
+        late=plan.late,
         settings=variant_digests,
         digests=model_digests,
         code=code_digest("sampling"),
@@ -80,6 +83,7 @@ rule draws:
         catalogue=plan.catalogue,
         variant=variant,
         settings=variant_digests,
+        digests=model_digests,
         code=code_digest("sampling"),
     script:
         "../../scripts/draws.py"

@@ -22,13 +22,13 @@ from mhlab.study.spec import digest
 _COMPUTED = ("work/", "draws/", "seeds/")
 
 
-def _beside_snakemakes_records(results: str, kind: str) -> Path:
-    return Path(".snakemake/mhlab", f"{digest(results)}.{kind}")
+def _plan_file(results: str) -> Path:
+    return Path(".snakemake/mhlab", f"{digest(results)}.plan")
 
 
 def stored_plan(results: str) -> Plan:
     """For a job on a cluster, which must run the study as it was planned, and not as it is now."""
-    return pickle.loads(_beside_snakemakes_records(results, "plan").read_bytes())
+    return pickle.loads(_plan_file(results).read_bytes())
 
 
 class Execution:
@@ -42,7 +42,7 @@ class Execution:
         try:
             catalogue = Catalogue.load(settings.study, settings.base_seed)
             self.folder.belongs_to(list(catalogue.studies))
-            self.plan = Plan(settings, catalogue)
+            self.plan = Plan(settings, catalogue, self.folder.path)
         except (InputError, OSError, RuntimeError):
             if self.folder.is_surely_ours and not is_dry:
                 with suppress(InputError, OSError), self.folder.locked():
@@ -54,30 +54,35 @@ class Execution:
     def guarding(self, results: str, is_touch: bool) -> Iterator[None]:
         """Around the whole execution. `results` is the folder as the rules spell it."""
         with self.folder.locked():
-            with replacing(_beside_snakemakes_records(results, "plan")) as partial:
+            with replacing(_plan_file(results)) as partial:
                 partial.write_bytes(pickle.dumps(self.plan))
             self.folder.leave_the_future()
-            if not is_touch:
-                self._start_afresh_if_unrecorded(results)
+            if not is_touch and self.folder.manifest.plan != self.plan.digest:
+                self._change_plan(results)
             try:
                 yield
             finally:
                 self.folder.settle()
 
-    def _start_afresh_if_unrecorded(self, results: str) -> None:
+    def is_unrecorded(self, results: str) -> bool:
         """Without its records Snakemake compares times alone, and misses any change in `params`.
 
         They are in its working directory, so they are lost with it, or when it is another.
         """
-        manifest, mark = self.folder.manifest, _beside_snakemakes_records(results, "mark")
-        if manifest.plan == self.plan.digest:
-            return
-        if not mark.is_file() or mark.read_text(encoding="utf-8") != manifest.records:
-            if any(name.startswith(_COMPUTED) for name in manifest.files):  # A clone has none.
-                self.folder.withdraw((*CONCLUSIONS, *_COMPUTED))
-            manifest.records = secrets.token_hex(8)
-            write_text(mark, manifest.records)
-        manifest.plan = None
+        manifest = self.folder.manifest
+        computed = any(name.startswith(_COMPUTED) for name in manifest.files)  # A clone has none.
+        return computed and manifest.plan != self.plan.digest and not self._mark(results).exists()
+
+    def _mark(self, results: str) -> Path:
+        """An empty record among Snakemake's. It says that they describe the folder as it is now."""
+        return Path(".snakemake/metadata", digest(results, self.folder.manifest.records))
+
+    def _change_plan(self, results: str) -> None:
+        if self.is_unrecorded(results):
+            self.folder.withdraw((*CONCLUSIONS, *_COMPUTED))
+        self._mark(results).unlink(missing_ok=True)  # Else it would vouch for a backup too.
+        self.folder.manifest.plan, self.folder.manifest.records = None, secrets.token_hex(8)
+        write_text(self._mark(results), "{}")
         self.folder.save()
 
     def begin(self, planned: Collection[str], rewritten: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """What a job depends on beside its settings. As a compiler does, we load the code to find out."""
 
 import hashlib
+import json
 import os
 import sys
 from collections.abc import Iterable
@@ -22,7 +23,7 @@ _DEEPEST = 7  # Of containers in containers, since one may hold itself.
 
 class File(NamedTuple):
     name: str  # Its path from the study's folder.
-    modified: int
+    changed: int  # Its ctime, which no program can set back.
     sha256: str
 
 
@@ -35,7 +36,7 @@ class Footprint:
     @classmethod
     def of(cls, paths: Iterable[Path], folder: Path) -> "Footprint":
         files = {
-            path: File(os.path.relpath(path, folder), path.stat().st_mtime_ns, sha256(path))
+            path: File(os.path.relpath(path, folder), path.stat().st_ctime_ns, sha256(path))
             for path in sorted(paths)
         }
         return cls(files, {file.name: digest(file.sha256) for file in files.values()})
@@ -46,8 +47,31 @@ class Footprint:
     def check_unchanged(self) -> None:
         """Else Snakemake would record a job's result under digests that did not make it."""
         for path, file in self.files.items():
-            if path.stat().st_mtime_ns != file.modified and sha256(path) != file.sha256:
+            if path.stat().st_ctime_ns != file.changed and sha256(path) != file.sha256:
                 raise InputError(f"{path} changed during the run. Run the same command again.")
+
+
+@dataclass(frozen=True)
+class LateInputs:
+    """Files that jobs have read and planning has not, as it tries only a few points."""
+
+    record: Path
+    base: Path
+
+    def note(self, paths: Iterable[Path], began: int) -> None:
+        """If a file has changed since the job began, there is no telling what the job read."""
+        for file in Footprint.of(paths, self.base).files.values():
+            with self.record.open("a", encoding="utf-8") as record:
+                print(json.dumps([file.name, file.changed < began and file.sha256]), file=record)
+
+    def changes(self) -> Footprint:
+        """A file counts only while it differs from what a job read, or its discovery would too."""
+        digests = {}
+        lines = self.record.read_bytes().splitlines() if self.record.is_file() else []
+        for name, then in {tuple(json.loads(line)) for line in lines}:
+            if (now := sha256(self.base / name) if (self.base / name).is_file() else None) != then:
+                digests[f"{name}, read by a job"] = digest(now)
+        return Footprint(digests=dict(sorted(digests.items())))
 
 
 class Survey(NamedTuple):
@@ -60,7 +84,7 @@ class Survey(NamedTuple):
     notes: list[str]  # To be said before its chains start.
 
 
-def survey_study(study: Study, base: Path) -> dict[str, Survey]:
+def survey_study(study: Study, base: Path, late: Footprint) -> dict[str, Survey]:
     """Variants that name the same files are loaded together, in a process of their own."""
     groups: dict[Any, list[Variant]] = {}
     for variant in study.variants.values():
@@ -68,7 +92,7 @@ def survey_study(study: Study, base: Path) -> dict[str, Survey]:
         groups.setdefault(files, []).append(variant)
     surveys: dict[str, Survey] = {}
     for variants in groups.values():
-        surveys |= SERVER.call(_survey, study, variants, base)
+        surveys |= SERVER.call(_survey, study, variants, base, late)
     known = sorted({name for survey in surveys.values() for name in survey.quantities})
     with located(f"{study.path}: quantities"):
         for name in study.quantities:
@@ -76,7 +100,9 @@ def survey_study(study: Study, base: Path) -> dict[str, Survey]:
     return surveys
 
 
-def _survey(study: Study, variants: list[Variant], base: Path) -> dict[str, Survey]:
+def _survey(
+    study: Study, variants: list[Variant], base: Path, late: Footprint
+) -> dict[str, Survey]:
     from mhlab.study.checking import CheckedVariant
     from mhlab.study.dataset import load_dataset
 
@@ -85,22 +111,22 @@ def _survey(study: Study, variants: list[Variant], base: Path) -> dict[str, Surv
     if base == PAPERS:
         sys.path.insert(0, str(WORKFLOW_ROOT))
 
-    def so_far(known: Footprint, named: list[Path], digests: dict[str, str]) -> Footprint:
+    def so_far(known: Footprint, digests: dict[str, str]) -> Footprint:
         """With the files and the environment variables that the user's code has read by now."""
-        files = Footprint.of({*named, *watch.files} - known.files.keys(), base)
+        files = Footprint.of(watch.files - known.files.keys(), base)
+        named = Footprint.of(watch.named_files, base).digests  # A job may yet write such a file.
         variables = {f"${name}": digest(os.getenv(name)) for name in sorted(watch.variables)}
-        return known + files + Footprint(digests=variables | digests)
+        return known + files + Footprint(digests=named | variables | digests)
 
     load_module(first.model)
-    data, columns = Footprint(), None
+    data, columns = late, None
     if source := first.data:
         columns = load_dataset(source).columns
         prepared = {f"data in {source.name}": _digest_of([columns, _constants()])}
-        data = so_far(data, [source.path, source.model], prepared)
+        data = so_far(data + Footprint.of([source.path], base), prepared)
     checked = [CheckedVariant(study, variant, columns) for variant in variants]
     values = [{f"values of {study.name}/{c.variant.name}": _digest_of(c.values())} for c in checked]
-    named = [first.model, Path(first.proposal.get("file", first.model))]
-    model = so_far(data, named, {f"constants of {first.model.name}": _digest_of(_constants())})
+    model = so_far(data, {f"constants of {first.model.name}": _digest_of(_constants())})
     return {
         found.variant.name: Survey(
             data,
@@ -124,11 +150,11 @@ def _constants() -> list[dict[str, Any]]:
 
 
 def _digest_of(value: Any) -> str:
-    return digest(_content(value, _DEEPEST))
+    return digest(repr(_content(value, _DEEPEST)).replace(str(Path.cwd()), ""))  # It may move.
 
 
 def _content(value: Any, depth: int) -> Any:
-    """Numbers, text, arrays and tables, as JSON. Any other object counts only by its effects."""
+    """Numbers, text, arrays and tables, as lists. Any other object counts only by its effects."""
     import numpy as np
     import pandas as pd
 

@@ -1,6 +1,7 @@
 """What every script shares."""
 
 import sys
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import Any
 from mhlab.errors import InputError
 from mhlab.locations import WORKFLOW_ROOT
 from mhlab.pipeline.footprints import Footprint
-from mhlab.pipeline.watching import import_from_source
+from mhlab.pipeline.watching import Watch
 from mhlab.study.results import Results
 
 
@@ -21,7 +22,7 @@ def job(snakemake: Any) -> Iterator[Results]:
     sys.path[:] = [entry for entry in sys.path if Path(entry).name != "scripts"]
     if snakemake.params.catalogue.papers:
         sys.path.insert(0, str(WORKFLOW_ROOT))
-    import_from_source()
+    watch, began = Watch(), time.time_ns()
     inputs = {
         kind: [Path(name).absolute() for name in ([names] if isinstance(names, str) else names)]
         for kind, names in snakemake.input.items()
@@ -31,6 +32,8 @@ def job(snakemake: Any) -> Iterator[Results]:
         footprint.check_unchanged()
         yield Results(snakemake.params.catalogue, inputs)
         footprint.check_unchanged()
+        if late := snakemake.params.get("late"):
+            late.note(watch.files - footprint.files.keys(), began)
     except Exception as error:
         expected = isinstance(error, InputError | OSError)
         message = f"Error: {error}\n" if expected else traceback.format_exc()

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 NOT_CONVERGED = 3  # The exit status under --strict. 1 is a failed job, and 2 a mistake.
 _BAR = "{percentage:3.0f}% |{bar}| {n} of {total} jobs, {elapsed}"
+_LOOKING = ("dryrun", "summary", "detailed_summary", "dag", "rulegraph", "filegraph")
 _SHOWN_ERRORS, _SHOWN_LINES = 3, 12
 _CLOCK_SLACK = 0.05  # A file's time comes from a coarser clock than ours.
 _signals: list[int] = []  # Those that have come. Snakemake swallows a KeyboardInterrupt.
@@ -82,8 +83,9 @@ def _run(request: Namespace, options: list[str]) -> int:
         raise InputError(str(error)) from error
     for key in config.keys() & {"study", "out"}:
         raise InputError(f"Give the {key} as `mhlab run STUDY.yaml --out DIR`, not with --config.")
+    only_looks = any(getattr(args, option) for option in _LOOKING)
     # Before Snakemake starts, so that a mistake in the study leaves no folder behind.
-    run = Execution(Settings.of(config | {"study": study}), folder, args.dryrun)
+    run = Execution(Settings.of(config | {"study": study}), folder, only_looks)
     Execution.of_the_command, args.config = run, ["out=."]
     logger.addFilter(lambda record: "starts with './'" not in str(record.msg))  # Of out=.
 

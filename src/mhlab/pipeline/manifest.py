@@ -26,7 +26,7 @@ class Manifest:
     papers: bool = False
     # Each one's SHA-256. None for an intermediate file, or one that is being written.
     files: dict[str, str | None] = field(default_factory=dict)
-    records: str | None = None  # Names the .snakemake folder that has seen every file made.
+    records: str | None = None  # Names a mark in the .snakemake that has seen every file made.
     plan: str | None = None  # The digest of the plan that made every file, if one did.
 
     @classmethod

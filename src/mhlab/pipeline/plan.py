@@ -11,7 +11,7 @@ from pathlib import Path
 from mhlab import limits
 from mhlab.errors import InputError, located
 from mhlab.locations import PACKAGE, PAPERS
-from mhlab.pipeline.footprints import Footprint, Survey, survey_study
+from mhlab.pipeline.footprints import Footprint, LateInputs, Survey, survey_study
 from mhlab.pipeline.settings import Settings
 from mhlab.study.catalogue import Catalogue
 from mhlab.study.spec import Study, Variant, digest, slug, slugs
@@ -45,7 +45,7 @@ class Row:
 
 
 class Plan:
-    def __init__(self, settings: Settings, catalogue: Catalogue) -> None:
+    def __init__(self, settings: Settings, catalogue: Catalogue, results: Path) -> None:
         """Loads and checks every variant's model and data, and notes what they depend on."""
         self.settings, self.catalogue = settings, catalogue
         self.base = settings.study.resolve().parent if settings.study else PAPERS
@@ -57,6 +57,7 @@ class Plan:
         self.study_files = Footprint.of({study.path.resolve() for study in studies}, self.base)
         self.experiment_files = Footprint.of(catalogue.files(for_report=False), PAPERS)
         self.article_files = Footprint.of(catalogue.files(for_report=True), PAPERS)
+        self.late = LateInputs(results / "work/late_inputs.jsonl", self.base)
         self.rows = [row for study in studies for row in self._rows(study)]
         with located(settings.study):
             kept = sum(row.survey.kept_bytes for row in self.rows)
@@ -70,7 +71,7 @@ class Plan:
         size, paper = self.settings.seeds_per_job, self.catalogue.paper_of(study)
         posteriors = {v.name: name for name, group in study.posteriors.items() for v in group}
         variant_stems, posterior_stems = slugs(study.variants), slugs(study.posteriors)
-        surveys = survey_study(study, self.base)
+        surveys = survey_study(study, self.base, self.late.changes())
         for name, variant in study.variants.items():
             firsts = range(0, variant.seeds, size)
             wildcards: dict[str, Collection[str]] = {

@@ -10,7 +10,6 @@ from typing import Any, TextIO
 from unittest.mock import patch
 
 from snakemake.exceptions import SpawnedJobError
-from snakemake.persistence import PersistenceBase
 from snakemake.scheduling.job_scheduler import JobScheduler
 from snakemake.script import PythonScript
 
@@ -64,7 +63,19 @@ def _supervise(workflow: Any, run: Execution, results: str) -> None:
 
     `onstart` will not do: it is ignored in a module, and comes before a checkpoint's jobs.
     """
-    execute = workflow.execute
+    execute, prepare, delete = workflow.execute, workflow._prepare_dag, workflow.delete_output
+
+    def preparing(forceall: bool, **options: Any) -> None:
+        if options.get("nolock"):  # A dry run's look for locks fails where a folder has braces.
+            options["lock_warn_only"] = False
+        prepare(forceall or run.is_unrecorded(results), **options)
+
+    def deleting(only_temp: bool, dryrun: bool) -> None:
+        if not (only_temp or dryrun):
+            with _plain_errors(run.terminal), run.guarding(results, is_touch=True):
+                run.folder.claim([], rewritten=run.folder.manifest.files)
+            run.finish([], is_touch=True)
+        delete(only_temp, dryrun)
 
     def files(jobs: Iterable[Any], *kinds: str) -> set[str]:
         ours = [job for job in jobs if _is_ours(job.rule.params)]
@@ -95,15 +106,14 @@ def _supervise(workflow: Any, run: Execution, results: str) -> None:
             return schedule(scheduler)
 
         if executor_plugin.common_settings.dryrun_exec:
-            # Its look for locks, which only warns, fails in a folder with braces in its name.
-            with patch.object(PersistenceBase, "locked", False):
-                return execute(executor_plugin=executor_plugin, **options)
+            return execute(executor_plugin=executor_plugin, **options)
         with _plain_errors(run.terminal), run.guarding(results, is_touch):
             with patch.object(JobScheduler, "schedule", scheduling):
                 execute(executor_plugin=executor_plugin, **options)
             return run.finish(files(workflow.dag.jobs, "input", "output", "log"), is_touch)
 
-    workflow.execute = supervised
+    workflow.execute, workflow._prepare_dag = supervised, preparing
+    workflow.delete_output = deleting
 
 
 def _execute_script(script: Any, fname: str, edit: bool = False) -> None:

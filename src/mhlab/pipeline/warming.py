@@ -12,7 +12,6 @@ def warm_for_sampling() -> None:
         "scipy.stats",
         "snakemake.io",
         "snakemake.iocontainers",
-        "snakemake.logging",
         "mhlab.pipeline.job",
         "mhlab.proposals.custom",
         "mhlab.study.checking",

@@ -1,8 +1,10 @@
 """Notes the files and the environment variables that a study's own code reads."""
 
 import os
+import re
 import sys
 import sysconfig
+from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, FrameType
@@ -13,8 +15,8 @@ from mhlab.locations import PACKAGE, PAPERS
 
 _STANDARD_LIBRARY = (f"{sysconfig.get_path('stdlib')}{os.sep}", "<")
 _PACKAGES = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
+_NO_INPUT = re.compile(r"^/(proc|sys)/|__pycache__")
 _WRITING = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL
-_IMPORT = "mhlab.import"
 
 
 def is_users(path: str) -> bool:
@@ -41,14 +43,13 @@ def _asked_by_user(frame: FrameType | None, through_libraries: bool) -> bool:
     return True  # In a thread that was started for someone.
 
 
-def import_from_source() -> None:
+def _import_from_source() -> None:
     """Bytecode is matched to its source by size and second, so it can miss a quick edit."""
     from_bytecode = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
         if not is_users(loader.path):
             return from_bytecode(loader, fullname)
-        sys.audit(_IMPORT, loader.path)
         return loader.source_to_code(loader.get_data(loader.path), loader.path)
 
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
@@ -59,8 +60,9 @@ class Watch:
 
     def __init__(self) -> None:
         self.variables: set[str] = set()
-        self._read: set[str] = set()
-        self._written: set[str] = set()
+        self._read: set[Path] = set()
+        self._written: set[Path] = set()
+        self._named: set[Path] = set()
         look_up = type(os.environ).__getitem__
 
         def noting(environment: Any, name: Any) -> Any:
@@ -69,24 +71,24 @@ class Watch:
             return look_up(environment, name)
 
         type(os.environ).__getitem__ = noting  # type: ignore[method-assign]
-        import_from_source()
+        _import_from_source()
         sys.addaudithook(self._hear)
 
     @property
-    def files(self) -> list[Path]:
-        """One that the code writes, such as a log, is no input. Nor is the kernel's state."""
-        paths = map(Path, filter(is_users, self._read - self._written))
-        return [
-            path
-            for path in paths
-            if path.is_file()
-            and "__pycache__" not in path.parts
-            and not str(path).startswith(("/proc/", "/sys/"))
-        ]
+    def files(self) -> set[Path]:
+        """One that the code writes, such as a log, is no input."""
+        return set(filter(_is_input, self._read - self._written))
+
+    @property
+    def named_files(self) -> set[Path]:
+        """Those that the code only names. No hook hears a library that opens one from C."""
+        return set(filter(_is_input, self._named - self._read - self._written))
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == _IMPORT:
-            _note(arguments[0], self._read)
+        if event == "exec" and is_users(source := getattr(arguments[0], "co_filename", "<")):
+            _note(source, self._read)
+            for text in _texts(arguments[0]):
+                self._named |= {Path.cwd() / text, Path(source).parent / text}
         elif event == "import":  # It names a file only for a compiled extension.
             _note(arguments[1], self._read)
         elif event in ("open", "sqlite3.connect", "ctypes.dlopen"):
@@ -95,8 +97,21 @@ class Watch:
                 _note(arguments[0], self._written if writes else self._read)
 
 
-def _note(given: Any, paths: set[str]) -> None:
+def _is_input(path: Path) -> bool:
+    # os.path.isfile, unlike Path.is_file, takes text that is too long for a name.
+    return os.path.isfile(path) and is_users(str(path)) and not _NO_INPUT.search(str(path))  # noqa: PTH113
+
+
+def _texts(constant: Any) -> Iterator[str]:
+    if isinstance(constant, str):
+        yield constant
+    elif isinstance(constant, CodeType | tuple | frozenset):
+        for part in getattr(constant, "co_consts", constant):
+            yield from _texts(part)
+
+
+def _note(given: Any, paths: set[Path]) -> None:
     if isinstance(given, str | bytes | os.PathLike):
         name = os.fsdecode(given)
         name = unquote(urlsplit(name).path) if name.startswith("file:") else name  # For SQLite.
-        paths.add(os.path.abspath(name))  # noqa: PTH100  (it follows no link)
+        paths.add(Path(os.path.abspath(name)))  # noqa: PTH100  (it follows no link)

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -36,12 +36,23 @@ class CheckedVariant:
         return quantity_names(self.model, self.target.check_points[0])
 
     def values(self) -> list[Any]:
-        """What each of the model's functions gives at a few fixed points."""
+        """What each of the model's functions gives at a few fixed points.
+
+        A function with random numbers of its own is left out, or every run would start afresh.
+        """
         found = []
         for call in filter(None, map(self.model.call, self.model.functions)):
-            for point in self.target.check_points[::2]:
-                with suppress(InputError):  # The chains may never come to this point.
-                    found.append(call(point, np.random.default_rng(0)))
+            first, again = self._values_of(call), self._values_of(call)
+            with suppress(AssertionError):
+                np.testing.assert_equal(first, again)  # It looks into dicts, and takes NaN for NaN.
+                found.append(first)
+        return found
+
+    def _values_of(self, call: Callable[..., Any]) -> list[Any]:
+        found = []
+        for point in self.target.check_points[::2]:
+            with suppress(InputError):  # The chains may never come to this point.
+                found.append(call(point, np.random.default_rng(0)))
         return found
 
     def slow_functions(self) -> list[str]:
