@@ -118,6 +118,15 @@ def test_other_files_new_times_and_a_move_do_not_count(study, tmp_path):
     assert digests(shutil.copytree(study.parent, tmp_path / "copy") / "study") == before
 
 
+def test_a_path_that_leads_back_from_a_link_is_followed(study, tmp_path):
+    (tmp_path / "far/within").mkdir(parents=True)
+    (tmp_path / "far/scale.txt").touch()
+    (study / "link").symlink_to(tmp_path / "far/within")
+    with (study / "model.py").open("a") as file:
+        file.write("Path('link', '..', 'scale.txt').read_text()")
+    assert "../../far/scale.txt" in digests(study)
+
+
 def test_a_function_with_unseeded_random_numbers_changes_no_digest(study):
     with (study / "model.py").open("a") as file:
         file.write("def derived(x): return {'next': np.random.default_rng().normal(x[0])}")

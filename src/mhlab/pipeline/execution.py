@@ -83,6 +83,7 @@ class Execution:
         self._mark(results).unlink(missing_ok=True)  # Else it would vouch for a backup too.
         self.folder.manifest.plan, self.folder.manifest.records = None, secrets.token_hex(8)
         write_text(self._mark(results), "{}")
+        Path(".snakemake/incomplete").mkdir(exist_ok=True)  # Else Snakemake sees an old format.
         self.folder.save()
 
     def begin(self, planned: Collection[str], rewritten: Collection[str]) -> None:

@@ -46,7 +46,7 @@ class Server:
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
                     pass_fds=[theirs.fileno()],
-                    env=os.environ | _ONE_THREAD,
+                    env=os.environ | _ONE_THREAD | {"PYTHONHASHSEED": "0"},  # Sets keep one order.
                 )
             atexit.register(self.stop)
 

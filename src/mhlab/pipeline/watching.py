@@ -114,4 +114,5 @@ def _note(given: Any, paths: set[Path]) -> None:
     if isinstance(given, str | bytes | os.PathLike):
         name = os.fsdecode(given)
         name = unquote(urlsplit(name).path) if name.startswith("file:") else name  # For SQLite.
-        paths.add(Path(os.path.abspath(name)))  # noqa: PTH100  (it follows no link)
+        path = Path(name).absolute()  # It keeps a link's own name, unless ".." leads back from it.
+        paths.add(path.resolve() if ".." in path.parts else path)
