@@ -106,7 +106,7 @@ def _texts(constant: Any) -> Iterator[str]:
     if isinstance(constant, str):
         yield constant
     elif isinstance(constant, CodeType | tuple | frozenset):
-        for part in getattr(constant, "co_consts", constant):
+        for part in constant.co_consts if isinstance(constant, CodeType) else constant:
             yield from _texts(part)
 
 
