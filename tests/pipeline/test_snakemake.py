@@ -11,6 +11,8 @@ import pytest
 from helpers import ROOT, edit, read_table, succeed, written_times
 from small_study import OUT, run
 
+from mhlab.pipeline.forking import FORKS
+
 SHIFTED = "import os\nSHIFT = float(os.getenv('SHIFT', 0))\n"
 SHIFTED += "def log_density(x): return -(x[0] - SHIFT) ** 2"
 WALK = "{walk: {proposal: random_walk, step: {distribution: norm}}}"
@@ -104,6 +106,8 @@ def test_no_answer_is_stale_after_a_late_import_or_a_copy_of_half_a_run(write, t
         "def derived(x):\n    if 2 < x[0] < 2.1:\n        import tail\n        return {'d': tail.D}"
     )
     write("model.py", f"{SHIFTED}\n{far}\n    return {{'d': 0.0}}"), write("tail.py", "D = 0.5")
+    if FORKS:  # The order of a set must not look like an edit.
+        edit(tmp_path / "model.py", "import os", "import os\nLEVELS = list(set('abcdefgh'))")
     words = ["mhlab", "run", write("study.yaml", STUDY)]
     options, out = {"env": os.environ | {"SHIFT": "2"}}, tmp_path / "study_results"
     succeed(*words, **options)
