@@ -194,3 +194,17 @@ def test_careful_trajectories_are_not_suggested_twice():
 def test_a_longer_run_of_many_parameters_is_thinned():
     draws = np.broadcast_to(autoregressive(300, (4, 100, 1)), (4, 100, 500))
     assert "a thin of 4" in judge(draws, [f"x{i}" for i in range(500)]).advice
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_ess_of_an_indicator_that_is_nearly_always_one(seed):
+    blocks = np.random.default_rng(seed).random((4, 60, 1)) < 0.97
+    draws = np.repeat(blocks, 151, axis=1).astype(float)
+    assert find_unmixed(draws, np.arange(1)).ess == pytest.approx(4 * 60, rel=0.5)
+
+
+def test_integers_that_mix_slowly_are_not_blamed_on_a_hierarchy():
+    draws = np.repeat(np.random.default_rng(0).integers(2, size=(4, 9, 4)), 1_000, axis=1)
+    advice = judge(draws.astype(float), list("abcd"), integers="abcd").advice
+    assert "Sum the integers" in advice
+    assert "hierarchy" not in advice

@@ -122,6 +122,7 @@ def _estimate(thinned: Floats, columns: Integers, stride: int) -> list[Mixing]:
     spread = np.where(within > _CONSTANT, means.var(axis=2, ddof=1) / within, np.nan)
     mean_variance = of_batches.var(axis=(1, 2)) / mixing.ess_of_halves(of_batches)
     relative_error = np.sqrt(mean_variance.reshape(count, 4) / (within + means.var(axis=2)))
+    relative_error[within + means.var(axis=2) <= _CONSTANT] = np.nan  # As an indicator's tail is.
     # It is 1 for independent draws, and near 0 for a chain that moves slowly.
     roughness = np.clip((tally.squares - tally.products) / bins.size / within, 0, 1)
     added = roughness / size * (1 - 1 / stride)  # The most that thinning adds to the spread.

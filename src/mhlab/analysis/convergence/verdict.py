@@ -28,7 +28,7 @@ _HARMLESS_DIVERGENCES = 0.1
 _GLANCE = 1_000  # Draws a chain, to say what is wrong once something is.
 _CHAINS_GLANCED = 8
 _WEIGHTY = 0.02  # A chain that samples such a mode rightly has 20 of those draws there.
-_MODES_KEPT = 0.95  # Of the posterior. The weights' errors explain no greater loss.
+_MODES_KEPT = 0.99  # Of the posterior. A greater loss can shift a mean by five Monte Carlo errors.
 _HUGE = 1e290  # An improper posterior piles up near the limits of a float, and seems to mix there.
 _PENALTY = -1e15  # A log density in which a float cannot hold a change of 0.1.
 _NEGLIGIBLE = 7.0  # In the log: a thousandth.
@@ -46,6 +46,7 @@ _CAREFUL = (
     "mhlab.Hamiltonian(acceptance=0.99) (in a study, proposal: hamiltonian, acceptance: 0.99)"
 )
 _NON_CENTRED = "Write any hierarchy as mean + scale * z, with a standard normal z for each unit."
+_SUM_OUT = "Sum the integers out of it, if you can. "
 _TIGHTER = "Give a tighter prior to each parameter that the data leave loose."
 
 
@@ -147,7 +148,7 @@ def judge(
         )
         if fault is None:
             return Verdict(stuck, runaway)
-        advice = _advice(fault, sampling, draws)
+        advice = _advice(fault, sampling, draws, whole.any())
     return Verdict(stuck, runaway, fault.reason, fault.finding, advice)
 
 
@@ -246,7 +247,7 @@ def _poor_mixing(draws: Floats, names: Sequence[str], unmixed: Unmixed | None) -
     return _Fault(FEW_DRAWS, f"there are too few effective draws: {low}", ess)
 
 
-def _advice(fault: _Fault, sampling: Sampling, draws: Floats) -> str:
+def _advice(fault: _Fault, sampling: Sampling, draws: Floats, has_integers: bool) -> str:
     chains, _, dimension = draws.shape
     hierarchy = f"{_NON_CENTRED} " if dimension >= _LEAST_HIERARCHY else ""
     if fault.reason == IMPROPER:
@@ -279,7 +280,8 @@ def _advice(fault: _Fault, sampling: Sampling, draws: Floats) -> str:
             "it out of the model. Otherwise start nearer to the posterior's bulk. If the density "
             "is zero unless an equation holds, solve that for one of its parameters."
         )
-    return f"Try {longer}. If that is too slow, reshape the model. {hierarchy}{_TIGHTER}"
+    reshaping = _SUM_OUT if has_integers else hierarchy
+    return f"Try {longer}. If that is too slow, reshape the model. {reshaping}{_TIGHTER}"
 
 
 def _advice_for_a_stray_chain(levels: Floats, draws: Floats) -> str:
