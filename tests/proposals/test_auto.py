@@ -286,7 +286,7 @@ def test_the_weights_say_when_there_are_more_modes_than_can_be_kept():
     few, many = (mhlab.sample(wells, start=np.ones(d), seed=1).reports[0].modes for d in (4, 6))
     assert len(few) == 16
     assert sum(mode.weight for mode in few) == pytest.approx(1)
-    assert sum(mode.weight for mode in many) < 0.8
+    assert sum(mode.weight for mode in many) == pytest.approx(25 / 64, abs=0.1)
 
 
 def test_the_modes_that_are_shown_are_weighed_by_the_draws():
@@ -295,6 +295,13 @@ def test_the_modes_that_are_shown_are_weighed_by_the_draws():
     shown = visited_modes(modes, draws)
     assert [(mode.point, mode.weight) for mode in shown] == [((10.0,), 0.75), ((0.0,), 0.25)]
     assert visited_modes(modes, draws[:, 1:]) == ()
+
+
+def test_a_draw_in_a_mode_s_long_tail_is_not_given_to_a_wide_neighbour():
+    parts = Mode((0.0,), (1.0,), 0.8), Mode((10.0,), (5.0,), 0.1)
+    modes = [replace(parts[0], parts=parts), Mode((-30.0,), (10.0,), 0.1)]
+    shown = visited_modes(modes, np.array([[[0.0], [8.0], [15.0], [-25.0]]]))
+    assert [mode.weight for mode in shown] == [0.75, 0.25]
 
 
 def test_a_move_that_fails_its_trial_is_not_kept(monkeypatch):

@@ -1,6 +1,6 @@
 """A mixture that approximates the posterior, and what the chains may use it for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,17 @@ _WORTH_REPORTING = 1e-3  # A mode's weight: 36 draws of a usual run.
 
 
 class Weighed(NamedTuple):
-    normal: Normal  # The mode's heaviest component.
-    weight: float  # Of the whole mode.
+    """A mode."""
+
+    parts: list[tuple[Normal, float]]  # Its components with their weights, the heaviest first.
+
+    @property
+    def normal(self) -> Normal:
+        return self.parts[0][0]
+
+    @property
+    def weight(self) -> float:
+        return sum(weight for _, weight in self.parts)
 
 
 @dataclass(frozen=True)
@@ -24,14 +33,20 @@ class Approximation:
     modes: list[Weighed]  # The heaviest first.
     covariance_factor: Floats | None  # Of the heaviest mode, if it is better than no guess.
 
-    def modes_to_report(self) -> tuple[Mode, ...]:
-        """None if there is but one."""
+    def modes_to_report(self, coverage: float) -> tuple[Mode, ...]:
+        """With weights that sum to `coverage`. None if there is but one."""
         modes = [mode for mode in self.modes if mode.weight > _WORTH_REPORTING]
-        return tuple(map(self._on_natural_scale, modes)) if len(modes) > 1 else ()
+        if len(modes) == 1:
+            return ()
+        scale, reported = coverage / sum(mode.weight for mode in modes), []
+        for mode in modes:
+            parts = tuple(self._on_natural_scale(*part) for part in mode.parts)
+            reported.append(replace(parts[0], weight=scale * mode.weight, parts=parts))
+        return tuple(reported)
 
-    def _on_natural_scale(self, mode: Weighed) -> Mode:
-        (centre, factor), support = mode.normal, self.kernel.support
+    def _on_natural_scale(self, normal: Normal, weight: float) -> Mode:
+        (centre, factor), support = normal, self.kernel.support
         points = support.to_points(np.vstack([centre, centre + factor.T]))
         of_rounding = np.where(support.integers, 12**-0.5, np.spacing(np.abs(points[0])))
         sd = np.maximum(np.linalg.norm(points[1:] - points[0], axis=0), of_rounding)
-        return Mode(tuple(points[0].tolist()), tuple(sd.tolist()), mode.weight)
+        return Mode(tuple(points[0].tolist()), tuple(sd.tolist()), weight)

@@ -72,16 +72,9 @@ class _Tails(NamedTuple):
 
 
 def approximate(
-    surface: Surface,
-    modes: Sequence[Normal],
-    coverage: float,
-    rng: np.random.Generator,
-    budget: int,
+    surface: Surface, modes: Sequence[Normal], rng: np.random.Generator, budget: int
 ) -> Approximation | None:
-    """From about `budget` draws at most. None if they find no density, or overflow.
-
-    The modes' weights will sum to `coverage`.
-    """
+    """From about `budget` draws at most. None if they find no density, or overflow."""
     support, d = surface.target.support, modes[0].centre.size
     components = [_Component(normal, mode) for mode, normal in enumerate(modes)]
     freedom = max(7.0, 5 + 0.6 * d)  # Wide tails, which must not put all the draws far out.
@@ -93,11 +86,18 @@ def approximate(
         drawn = _draw(surface, kernel, rng, count)
         if not np.isfinite(drawn.log_weights.max() + drawn.log_proposals.sum()):
             return None
-        components = _learn(components, drawn, freedom)
+        _learn(components, drawn, freedom)
+        hopeless = d > FEW and drawn.efficiency < _HOPELESS
+        if hopeless:  # By so few draws, one of two equal modes could seem negligible.
+            for component in components:
+                laplace = modes[component.mode]
+                component.log_mass = surface.at_one(laplace.centre) + laplace.log_volume
+        most = max(component.log_mass for component in components)
+        components = [each for each in components if each.log_mass > most - NEGLIGIBLE]
         if not enlarged:
             heavy = _weights(components) > _weights(components).max() / 10
             misfit = max(each.misfit for each in compress(components, heavy))
-        if (done > 1 and misfit < _NEARLY_EXACT) or (d > FEW and drawn.efficiency < _HOPELESS):
+        if (done > 1 and misfit < _NEARLY_EXACT) or hopeless:
             break
         if _FIRST_ROUNDS <= done < _ROUNDS and misfit > _LOPSIDED and d <= FEW:
             components, enlarged = [*components, _where_most_lacking(components, drawn)], True
@@ -110,7 +110,7 @@ def approximate(
     # Only a walk leads into a tail that the mixture misses. It takes 1 step in 25 to 1 in 5.
     normals, walk_share = _widened(normals, tails.log_width), 0.04 + 0.1 * min(misfit, 1.5)
     kernel = FittedKernel(support, normals, shares, tails.freedom, walk_share)
-    weighed = _weighed_modes(surface, components, coverage)
+    weighed = _weighed_modes(surface, components)
     factor = weighed[0].normal.factor if drawn.efficiency > _HOPELESS else None
     return Approximation(kernel, _draw_cost(tails.moment, misfit, d), weighed, factor)
 
@@ -127,15 +127,13 @@ def _draw(surface: Surface, kernel: FittedKernel, rng: np.random.Generator, coun
     return _Round(states, offsets, sources, log_proposals, log_weights, terms - log_proposals)
 
 
-def _learn(components: list[_Component], drawn: _Round, freedom: float) -> list[_Component]:
-    """Returns those that are not negligible."""
+def _learn(components: list[_Component], drawn: _Round, freedom: float) -> None:
     log_masses = np.logaddexp.reduce(drawn.log_weights + drawn.log_shares, axis=1)
     for k, component in enumerate(components):
         own = drawn.sources == k
         log_targets = (drawn.log_weights + drawn.log_proposals + drawn.log_shares[k])[own]
         _refit(component, drawn.offsets[own], log_targets, freedom)
         component.log_mass = log_masses[k]
-    return [c for c in components if c.log_mass > log_masses.max() - NEGLIGIBLE]
 
 
 def _refit(component: _Component, points: Floats, log_targets: Floats, freedom: float) -> None:
@@ -215,9 +213,7 @@ def _draw_cost(moment: float, misfit: float, d: int) -> float:
     return max(moment, math.exp(math.comb(_MOMENT, 2) * variance))  # That of lognormal weights.
 
 
-def _weighed_modes(
-    surface: Surface, components: list[_Component], coverage: float
-) -> list[Weighed]:
+def _weighed_modes(surface: Surface, components: list[_Component]) -> list[Weighed]:
     """The heaviest first. Those that no valley parts, now that they are refined, become one."""
     peaks: dict[int, float] = {}
     for component in components:
@@ -231,8 +227,7 @@ def _weighed_modes(
                 component.mode = kept if component.mode == dropped else component.mode
     modes: dict[int, Weighed] = {}
     for component, weight in zip(components, _weights(components).tolist(), strict=True):
-        normal, others = modes.get(component.mode, (component.normal, 0.0))
-        modes[component.mode] = Weighed(normal, others + coverage * weight)
+        modes.setdefault(component.mode, Weighed([])).parts.append((component.normal, weight))
     return sorted(modes.values(), key=lambda mode: -mode.weight)
 
 

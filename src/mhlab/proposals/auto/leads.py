@@ -9,14 +9,19 @@ from mhlab.model.support import Support
 from mhlab.model.surface import Surface
 from mhlab.proposals.auto.bfgs import coarse
 from mhlab.proposals.auto.fitted import Normal
+from mhlab.proposals.auto.laplace import axis_normal
 
 VALLEY = 1.0  # A shallower dip in the log target is no obstacle to any move.
-_FOR_AXES, _FOR_IMAGES, _FOR_FAR_POINTS = 0.3, 0.1, 0.15  # Of a budget. BFGS gets the other half.
-_FAR_LEADS = 24  # BFGS from so many takes that half in about two dimensions.
+# Shares of a budget. The last is for BFGS from all leads but the high peaks.
+_FOR_AXES, _FOR_IMAGES, _FOR_FAR_POINTS, _FOR_BFGS = 0.3, 0.1, 0.3, 0.45
+_FAR_LEADS = 24  # BFGS from so many takes its share in about two dimensions.
 _POINTS_PER_AXIS = (8, 600)  # Enough to show a rise; and a basin of 1% of a range gets six.
+_REFINEMENT = 16  # So many times the points found a period among 2,700 peaks, in 16 runs of 16.
+_DEEP = 1_000.0  # A peak so far below a mode is no rival. An oscillating ODE has hundreds of them.
+_CLIMBS, _STRIDES = 12, 2.0 ** np.arange(6)  # Each ends within a third of its axis's top.
 _REACH = 1_000.0  # In sds, along an axis that has no end.
 _LOG_REACH = 7.0  # On a log scale: a thousandfold either way.
-_FAR = (np.log(2), np.log(100))  # In sds along each axis.
+_FARTHEST = 100.0  # In sds along each axis.
 _FAR_ON_LOG_SCALE = 3.0  # Twentyfold. Beyond that, in all axes at once, most models overflow.
 
 
@@ -38,22 +43,54 @@ def neighbours(support: Support, mode: Normal) -> Floats:
     return support.to_state(points[inside])
 
 
+def climb(surface: Surface, guess: Normal, integers: bool) -> Floats:
+    """Along one axis at a time: those of the integers, or else the others.
+
+    BFGS holds the integers, and it stalls at a wall or a step that lies across one axis.
+    """
+    support, state, height = surface.target.support, guess.centre, surface.at_one(guess.centre)
+    sds = np.diag(guess.factor.diagonal())[~support.rounded]
+    for _ in range(_CLIMBS):
+        here = guess._replace(centre=state)
+        near = neighbours(support, here) if integers else state + np.vstack([sds, -sds])
+        gains = coarse(surface(near) - height)
+        if not np.any(gains > 0):
+            break
+        line = state + np.outer(_STRIDES, near[np.nanargmax(gains)] - state)
+        heights = surface(line)
+        best = coarse(heights - heights.max()).argmax()
+        state, height = line[best], heights[best]
+    return state
+
+
 def distant(
     surface: Surface, rng: np.random.Generator, budget: int, mode: Normal
-) -> Iterator[Floats]:
-    """First where the log target rises beyond a valley, the highest first. Then far points."""
-    axes = _along_axes(surface, mode, rng, int(_FOR_AXES * budget))
+) -> Iterator[Normal]:
+    """First where the log target rises beyond a valley, the highest first. Then far points.
+
+    Each comes with a guess at its shape. That is the mode's, except for a high peak along an axis:
+    it may be a spike, off which BFGS would leap.
+    """
+    d, floor = mode.centre.size, surface.at_one(mode.centre) - _DEEP
+    axes = _along_axes(surface, mode, floor, rng, int(_FOR_AXES * budget))
     images = _mirror_images(surface, mode, rng, int(_FOR_IMAGES * budget / 2))
-    states, heights = map(np.concatenate, zip(axes, images, strict=True))
-    falls = coarse(heights.max(initial=-np.inf) - heights)
-    yield from states[np.argsort(falls, kind="stable")]
-    if mode.centre.size > 1:  # In one dimension the axis has shown them all.
-        yield from _far_points(surface, mode, rng, int(_FOR_FAR_POINTS * budget))[:_FAR_LEADS]
+    states, heights = map(np.concatenate, zip(images, *axes, strict=True))
+    order = np.argsort(coarse(heights.max(initial=-np.inf) - heights), kind="stable")
+    high_peaks = (order >= len(images[0])) & (heights[order] > floor)
+    for state in states[order[high_peaks]]:
+        yield axis_normal(surface, state, mode.factor.diagonal())
+    states = states[order[~high_peaks]]
+    if d > 1:  # In one dimension the axis has shown them all.
+        far = _far_points(surface, mode, rng, int(_FOR_FAR_POINTS * budget))
+        states = np.vstack([states, far[:_FAR_LEADS]])
+    # With integers a step is a sweep, so the run's own cost grows with the dimension too.
+    limit = surface.cost + _FOR_BFGS * budget * (d if surface.target.support.rounded.any() else 1)
+    yield from (Normal(state, mode.factor) for state in states if surface.cost < limit)
 
 
 def _along_axes(
-    surface: Surface, mode: Normal, rng: np.random.Generator, count: int
-) -> tuple[Floats, Floats]:
+    surface: Surface, mode: Normal, floor: float, rng: np.random.Generator, count: int
+) -> list[tuple[Floats, Floats]]:
     """The peaks along some axes, across their bounds or at growing distances."""
     d, support = mode.centre.size, surface.target.support
     points = int(np.clip(count // d, *_POINTS_PER_AXIS)) // 2 * 2
@@ -69,13 +106,38 @@ def _along_axes(
         [np.log(shares / (1 - shares)), centre + (_LOG_REACH + 2 * sds) * (2 * shares - 1)],
         centre + np.hstack([-outward, outward]),
     )
-    lines = np.sort(np.hstack([lines, centre]), axis=1)
-    states = np.tile(mode.centre, (*lines.shape, 1))
-    states[np.arange(axes.size), :, axes] = lines
-    heights = surface(states.reshape(-1, d)).reshape(lines.shape)
-    rises = coarse(np.diff(heights, prepend=-np.inf, append=-np.inf))
-    peaks = (rises[:, :-1] > 0) & (rises[:, 1:] < 0) & (lines != centre)
-    return states[peaks], heights[peaks]
+    lines = np.sort(np.hstack([lines, centre, 0 * centre]), axis=1)  # Priors put spikes at zero.
+    return [
+        _peaks_along(surface, mode.centre, floor, axis, line)
+        for axis, line in zip(axes, lines, strict=True)
+    ]
+
+
+def _peaks_along(
+    surface: Surface, centre: Floats, floor: float, axis: int, line: Floats
+) -> tuple[Floats, Floats]:
+    """Except the centre's own. Points are added near those above `floor`, while that shows more."""
+
+    def states_at(values: Floats) -> Floats:
+        return np.where(np.arange(centre.size) == axis, values[:, None], centre)
+
+    heights, most, seen = surface(states_at(line)), _REFINEMENT * line.size, 1
+    while True:
+        # A run of equal heights counts as one point, since a peak may have a flat top.
+        rises = np.nan_to_num(coarse(np.diff(heights, prepend=-np.inf, append=-np.inf)))
+        changes = np.flatnonzero(rises)
+        tops = (rises[changes[:-1]] > 0) & (rises[changes[1:]] < 0)
+        first, last = changes[:-1][tops], changes[1:][tops] - 1
+        high = heights[first] > floor
+        if high.sum() <= seen or line.size > most:
+            break
+        gaps = np.array([first - 2, first - 1, last, last + 1])[:, high]
+        gaps = np.unique(gaps.clip(0, line.size - 2))
+        middles, seen = (line[gaps] + line[gaps + 1]) / 2, high.sum()
+        line = np.insert(line, gaps + 1, middles)
+        heights = np.insert(heights, gaps + 1, surface(states_at(middles)))
+    peaks = ((first + last) // 2)[(centre[axis] < line[first]) | (line[last] < centre[axis])]
+    return states_at(line[peaks]), heights[peaks]
 
 
 def _mirror_images(
@@ -98,7 +160,11 @@ def _far_points(surface: Surface, mode: Normal, rng: np.random.Generator, count:
     support, d = surface.target.support, mode.centre.size
     units = rng.standard_normal((count, d))
     units[-count // 8 :] = np.sign(units[-count // 8 :, :1])  # A shift of everything at once.
-    offsets = units @ mode.factor.T * np.exp(rng.uniform(*_FAR, (count, 1)))
+    # Most lie just beyond the mode's own draws. A wide mode draws BFGS in from anywhere near it,
+    # but a narrow one must be hit, and only there is that likely.
+    nearest, farthest = 1 + d**0.5, _FARTHEST * d**0.5
+    radii = nearest * (farthest / nearest) ** np.square(rng.random((count, 1)))
+    offsets = units @ mode.factor.T * radii / np.linalg.norm(units, axis=1, keepdims=True)
     limits = np.where(support.logarithmic, _FAR_ON_LOG_SCALE, np.inf)
     states = mode.centre + np.clip(offsets, -limits, limits)
     states = np.where(support.two_sided, rng.logistic(size=(count, d)), states)

@@ -1,7 +1,7 @@
 """The modes of a posterior that has several, as the user is told of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,14 +17,17 @@ class Mode:
     point: tuple[float, ...]
     sd: tuple[float, ...]
     weight: float  # Its share of the posterior. A search's sum to less than 1 if it left modes out.
+    parts: tuple["Mode", ...] = field(default=(), repr=False)  # Normal laws that give its shape.
 
 
 def nearest_mode(modes: Sequence[Mode], draws: Floats) -> np.ndarray:
-    """For each draw, the index of the mode whose normal law, axis by axis, is highest there."""
-    falls = [
-        np.square((draws - mode.point) / mode.sd).sum(axis=-1) / 2 + np.log(mode.sd).sum()
-        for mode in modes
-    ]
+    """For each draw, the index of the mode with the part that is densest there, axis by axis."""
+
+    def fall(part: Mode) -> Floats:
+        distances = np.square((draws - part.point) / part.sd).sum(axis=-1)
+        return np.asarray(distances / 2 + np.log(part.sd).sum() - np.log(part.weight))
+
+    falls = [np.min([fall(part) for part in mode.parts or [mode]], axis=0) for mode in modes]
     return np.asarray(np.argmin(falls, axis=0))
 
 

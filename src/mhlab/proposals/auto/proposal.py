@@ -17,6 +17,7 @@ from mhlab.proposals.auto.approximation import Approximation
 from mhlab.proposals.auto.importance import FEW, approximate
 from mhlab.proposals.auto.jumping import JumpingKernel
 from mhlab.proposals.auto.laplace import axis_scales
+from mhlab.proposals.auto.mode import Mode
 from mhlab.proposals.auto.search import Search
 from mhlab.proposals.auto.trial import Contest
 from mhlab.proposals.base import Adaptive, Kernel, Method, Start, Tuned, WarmUpChain
@@ -64,6 +65,7 @@ class _AutoKernel(Adaptive):
     strays: Sequence[Floats] = ()  # Starts that may lie in a mode that the fit leaves out.
     objection: str = "no search was made"  # Why the fitted move cannot serve. Empty if it can.
     follows_gradient: bool = True  # If it comes to a local move.
+    modes: tuple[Mode, ...] = ()  # As the user is told of them.
 
     @property
     def hopes(self) -> dict[str, float]:
@@ -90,9 +92,10 @@ class _AutoKernel(Adaptive):
             return _AutoKernel(self.support, None, (), objection, surface.has_gradient)
         search = Search(surface, rng)
         modes = search.modes([start.state for start in dict.fromkeys(starts)], budget)
-        fit = approximate(surface, modes, search.coverage(), rng, budget) if modes else None
+        fit = approximate(surface, modes, rng, budget) if modes else None
         strays = search.unexplained(fit.kernel.mixture.centres) if fit else []
         kernel = _AutoKernel(self.support, fit, strays, _objection_to(fit, search, bool(strays)))
+        kernel.modes = fit.modes_to_report(search.coverage(fit.kernel.mixture)) if fit else ()
         if kernel.hopes["fitted"] > _HOPE_OF_HAMILTONIAN:  # Or else no gradient need be compiled.
             kernel.follows_gradient = surface.use_gradient()
         return kernel
@@ -114,14 +117,13 @@ class _AutoKernel(Adaptive):
                 contest.enter(name, _sweeps(chain).run, _FOR_SWEEPS)
         choice, kernel, outcome = contest.finish()
 
-        modes = fit.modes_to_report() if fit else ()
         reasons = [self.objection, "" if self.follows_gradient else "there is no gradient", outcome]
         if choice == "fitted":
-            choice = "mixture" if modes else choice
+            choice = "mixture" if self.modes else choice
         elif fit and (len(fit.modes) > 1 or choice == "componentwise"):
             # Beside a sweep one more candidate costs little, and it can cross a correlation.
             kernel = JumpingKernel(kernel, replace(fit.kernel, walk_share=0.0))
-        return Tuned(kernel, choice, "; ".join(filter(None, reasons)), modes)
+        return Tuned(kernel, choice, "; ".join(filter(None, reasons)), self.modes)
 
 
 def _sweeps(chain: WarmUpChain) -> SweepWarmUp:

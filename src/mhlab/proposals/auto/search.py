@@ -7,6 +7,7 @@ BFGS runs from every start and from some random ones, as in multi-path Pathfinde
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from mhlab.arrays import Floats
 from mhlab.model.surface import Surface
 from mhlab.proposals.auto import leads
 from mhlab.proposals.auto.bfgs import Optimum, coarse, maximise
-from mhlab.proposals.auto.fitted import Normal
+from mhlab.proposals.auto.fitted import Mixture, Normal
 from mhlab.proposals.auto.importance import FEW, NEGLIGIBLE
 from mhlab.proposals.auto.laplace import axis_normal, laplace
 
@@ -22,12 +23,16 @@ _MAX_MODES = 25  # The fitted move pays for each at every step. Four labels can 
 _ROUGH_FOLLOWED = 4  # A plateau, a ridge or an integer gives many optima with much the same leads.
 _RANDOM_STARTS, _RADIUS = 8, 2.0  # Drawn as Stan draws its starts.
 _ITERATIONS = 60  # Of one run of BFGS. Given good scales it needs 10 to 30.
+_IF_RUGGED = 4  # Budgets for one mode, if its axes show many peaks, as that of a period does.
 _RUNS = 3  # Far from a mode the scales are not those near it, so they are taken again.
 _WIDER = 4.0  # No mode is taken to be over e ** 4 times as wide as the highest in every direction.
 # On a log scale, a factor of 1e8. A rough optimum that far away is a funnel's neck, or rounding
 # in a formula such as (1 - exp(-rate)) / rate.
 _ROUNDING = 18.0
+_OUT_OF_REACH = 4.0  # A log importance weight, at which a chain lingers for 50 steps.
 _OVERLAPPING = 0.25  # The Bhattacharyya distance of equal normals that are 1.4 sd apart.
+
+_Lead = TypeVar("_Lead")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,19 +65,32 @@ class Search:
         for state in rng.uniform(-_RADIUS, _RADIUS, (_RANDOM_STARTS, d)):
             if self._found and surface.cost < limit:
                 self._optimise(state)
-        if 0 < self._support.rounded.sum() < d:  # Each of the neighbours costs a Hessian.
-            for state, _ in self._leads(partial(leads.neighbours, self._support), budget * d / 4):
-                self._optimise(state)
+        has_integers, followed = self._support.rounded.any(), set[_Found]()
+        self._follow_neighbours(followed, budget)
         distant = partial(leads.distant, surface, rng, budget)
-        for state, near in self._leads(distant, budget, _ROUGH_FOLLOWED):
-            self._optimise(state, near)
+        for lead in self._leads(distant, set(), _IF_RUGGED * budget, _ROUGH_FOLLOWED):
+            self._optimise(lead.centre, lead)
+            if has_integers:  # Those of a distant lead seldom suit the rest of it.
+                self._optimise(leads.climb(surface, lead, integers=True), lead)
+        self._follow_neighbours(followed, budget)
         return [mode.normal for mode in self._found]
 
-    def coverage(self) -> float:
-        """The share that was kept, of the mass that it found and no local move would reach."""
-        kept = [mode.log_mass for mode in self._found]
-        lost = [mode.log_mass for mode in self._crowded_out if self._is_isolated(mode)]
-        return float(np.exp(np.logaddexp.reduce(kept) - np.logaddexp.reduce(kept + lost)))
+    def coverage(self, mixture: Mixture) -> float:
+        """The share within reach, of the mass that it found and no local move would get to."""
+        if not self._crowded_out:
+            return 1.0
+        modes = self._found + self._crowded_out
+        centres = np.array([mode.normal.centre for mode in modes])
+        copies = [  # A mode that is crowded out can be found again.
+            np.sum(np.linalg.norm(np.linalg.solve(factor, (centres - centre).T), axis=0) < 1)
+            for centre, factor in (mode.normal for mode in modes)
+        ]
+        log_masses = np.array([mode.log_mass for mode in modes]) - np.log(copies)
+        log_total = np.logaddexp.reduce(log_masses)
+        proposed = mixture.log_heights[:, None] - mixture.distances_squared(centres) / 2
+        log_weights = [mode.height for mode in modes] - log_total - proposed.max(axis=0)
+        lost = (log_weights > _OUT_OF_REACH) & [mode not in self._found for mode in modes]
+        return float(1 - np.exp(log_masses[lost] - log_total).sum())
 
     def is_rugged(self) -> bool:
         """With so many rough modes, as on a staircase, BFGS is likely to have missed some."""
@@ -90,20 +108,34 @@ class Search:
             and all(leads.valley_between(self._surface, optimum.state, c) for c in centres)
         ]
 
+    def _follow_neighbours(self, followed: set[_Found], budget: int) -> None:
+        if 0 < self._support.rounded.sum() < self._dimension:
+            neighbours = partial(leads.neighbours, self._support)
+            # Each of them costs a Hessian.
+            for state in self._leads(neighbours, followed, budget * self._dimension / 4):
+                self._optimise(state)
+
     def _leads(
-        self, leads_of: Callable[[Normal], Iterable[Floats]], budget: float, most: int = _MAX_MODES
-    ) -> Iterator[tuple[Floats, Normal]]:
-        """Each with its mode, while that matters. After `most` modes, only isolated ones count."""
-        followed: list[_Found] = []
-        while len(followed) < _MAX_MODES:
+        self,
+        leads_of: Callable[[Normal], Iterable[_Lead]],
+        followed: set[_Found],
+        budget: float,
+        most: float = np.inf,
+    ) -> Iterator[_Lead]:
+        """Those of each mode, while it matters. After `most` modes, only isolated ones count.
+
+        An integer's neighbours can lead uphill through hundreds of modes, each of which is cheap.
+        """
+        end = self._surface.cost + _MAX_MODES * budget
+        while len(followed) < _MAX_MODES or self._surface.cost < end:
             waiting = [mode for mode in self._found if mode not in followed]
             waiting = [mode for mode in waiting if len(followed) < most or self._is_isolated(mode)]
             if not waiting:
                 return
-            mode, limit = waiting[0], self._surface.cost + budget
-            followed.append(mode)
-            for state in leads_of(mode.normal):
-                yield state, mode.normal
+            followed.add(mode := waiting[0])
+            limit = self._surface.cost + budget
+            for lead in leads_of(mode.normal):
+                yield lead
                 if self._surface.cost > limit or mode not in self._found:
                     break
 
@@ -117,12 +149,20 @@ class Search:
         if optimum.height == -np.inf:
             return
         first = guess = near or axis_normal(surface, state)
-        known = [mode.normal for mode in self._found if mode.smooth]
+        # From above a mode's top, BFGS cannot arrive there: it is on a spike within that mode.
+        lowest = optimum.height - leads.VALLEY
+        known = [mode.normal for mode in self._found if mode.smooth and mode.height > lowest]
         known = [normal for normal in known if np.all(normal.centre[whole] == state[whole])]
         cost = _ITERATIONS * (5 if surface.has_gradient else d + 3)
+        floor = self._highest() - self._margin - _WIDER * d
         for _ in range(_RUNS):
             before, optimum = optimum, maximise(surface, optimum.state, guess.factor, cost, known)
-            if optimum.known or not optimum.height > self._highest() - self._margin - _WIDER * d:
+            if optimum.known:
+                return
+            if d <= FEW and optimum.height < floor:
+                state = leads.climb(surface, guess._replace(centre=optimum.state), integers=False)
+                optimum = Optimum(state, surface.at_one(state), known=False)
+            if not optimum.height > floor:
                 return
             guess = axis_normal(surface, optimum.state, guess.factor.diagonal())
             if optimum.height < before.height + d:  # It began about as high as draws lie.
@@ -148,7 +188,7 @@ class Search:
             found = [mode for mode in found if mode.log_mass > best - self._margin]
             found.sort(key=lambda mode: coarse(best - mode.log_mass))
             self._found = found[:_MAX_MODES]
-            self._crowded_out += found[_MAX_MODES:]
+            self._crowded_out += filter(self._is_isolated, found[_MAX_MODES:])
 
     def _is_isolated(self, mode: _Found) -> bool:
         return mode.smooth and not self._support.rounded.any()

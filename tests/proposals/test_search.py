@@ -1,0 +1,125 @@
+"""Modes that are easily missed or misweighed. A run that missed one would seem to converge."""
+
+import numpy as np
+import pytest
+from helpers import ERRORS
+from scipy import special, stats
+
+import mhlab
+from mhlab.analysis.diagnostics import summarise
+
+normal = stats.norm.logpdf
+
+
+def runs(parameters, log_density, seeds=3):
+    model = mhlab.Model(parameters, log_density=log_density)
+    return [mhlab.sample(model, steps=4_000, burn_in=1_000, seed=seed) for seed in range(seeds)]
+
+
+def assert_means(found, means, observed=np.asarray):
+    for run in found:
+        assert run.converged
+        values = observed(run.draws).astype(float)
+        table = summarise(values, list(map(str, range(values.shape[2]))), threads=1)
+        assert ((table["mean"] - means).abs() < ERRORS * table["mcse_mean"]).all()
+
+
+def test_the_aliases_of_a_period_under_a_wide_prior():
+    rng = np.random.default_rng(2)
+    nights = np.sort(rng.choice(40, 25, replace=False) + rng.normal(0, 0.04, 25))
+    y = 3 * np.sin(2 * np.pi * nights / 3.3 + 1) + rng.normal(size=25)
+
+    def waves(period):
+        return np.stack([f(2 * np.pi * nights / period) for f in (np.sin, np.cos)], axis=-1)
+
+    def log_density(period, sizes):
+        return normal(y, waves(period) @ sizes).sum() + normal(sizes, 0, 3).sum() - np.log(period)
+
+    # Given the period, the sizes are normal.
+    periods = np.geomspace(0.6, 100, 20_000)
+    designs = waves(periods[:, None])
+    precisions, pulls = designs.mT @ designs + np.eye(2) / 9, y @ designs
+    fits = np.vecdot(pulls, np.linalg.solve(precisions, pulls[..., None])[..., 0])
+    weights = special.softmax((fits - np.linalg.slogdet(precisions)[1]) / 2)
+    found = runs({"period": {"lower": 0.6, "upper": 100}, "sizes": {"size": 2}}, log_density)
+    assert_means(found, weights @ (periods[:, None] < [1, 2]), lambda x: x[..., :1] < [1, 2])
+
+
+@pytest.mark.parametrize(("place", "sd"), [(0.0, 0.001), (4.0, 0.01)])
+def test_a_spike_in_a_prior_that_lies_within_the_slab_or_on_its_slope(place, sd):
+    y = np.array([0.1, 1.5])
+
+    def log_density(effect):
+        prior = np.logaddexp(normal(effect, place, sd), normal(effect, 0, 3))
+        return np.sum(prior + normal(y, effect))
+
+    in_spike = special.expit(normal(y, place, np.hypot(1, sd)) - normal(y, 0, np.hypot(1, 3)))
+    means = in_spike * (place + sd**2 * y) / (1 + sd**2) + (1 - in_spike) * 0.9 * y
+    assert_means(runs({"effect": {"size": 2}}, log_density), means)
+
+
+def test_an_island_whose_wall_stalls_the_way_up():
+    def log_density(a, b):
+        allowed = (np.abs(a - 1) < 0.5) | (np.abs(a - 6) < 0.1)
+        return np.where(allowed, normal(a, 3, 4) + normal(b, a, 0.3), -np.inf)
+
+    near, far = np.diff(stats.norm.cdf([[0.5, 1.5], [5.9, 6.1]], 3, 4))[:, 0]
+    found = runs({"a": {}, "b": {}}, log_density, seeds=6)
+    assert_means(found, [far / (near + far)], lambda x: x[..., :1] > 3)
+
+
+def test_a_count_of_cycles_that_lies_hundreds_of_neighbours_from_the_starts():
+    def log_density(cycles, period):
+        return normal(3.5086, period, 0.005) + normal(1400.3, cycles * period, 0.02)
+
+    cycles = np.arange(380, 420)
+    weights = special.softmax(normal(1400.3, cycles * 3.5086, np.hypot(cycles * 0.005, 0.02)))
+    parameters = {
+        "cycles": {"kind": "integer", "lower": 1, "upper": 1_000},
+        "period": {"lower": 1, "upper": 10},
+    }
+    assert_means(runs(parameters, log_density), [weights @ cycles], lambda x: x[..., :1])
+
+
+def test_integers_that_must_all_change_together():
+    def log_density(unit, counts):  # Of three charges, as in Millikan's experiment.
+        return normal([4.8, 9.6, 14.4], counts * unit, 0.1).sum()
+
+    counts = {"kind": "integer", "size": 3, "lower": 1, "upper": 15}
+    found = runs({"unit": {"lower": 1.4, "upper": 6}, "counts": counts}, log_density)
+    # The unit is 4.8 / k for k up to 3, with a width in proportion to 1 / k.
+    assert_means(found, [3 / (1 + 1 / 2 + 1 / 3)], lambda x: x[..., 1:2])
+
+
+@pytest.mark.filterwarnings("ignore::mhlab.ConvergenceWarning")
+def test_a_mirror_image_that_importance_sampling_cannot_weigh_keeps_its_half():
+    y = np.random.default_rng(1).normal(10, 3, 30)
+
+    def log_density(mean, scale, z):
+        prior = normal(mean, 0, 20) + normal(scale, 0, 5) + normal(z).sum()
+        return prior + normal(y, mean + scale * z).sum()
+
+    for run in runs({"mean": {}, "scale": {}, "z": {"size": 30}}, log_density, seeds=2):
+        assert [mode.weight for mode in run.reports[0].modes] == pytest.approx([0.5] * 2, abs=0.2)
+        assert run.verdict.reason == "different modes"
+
+
+@pytest.mark.filterwarnings("ignore::mhlab.ConvergenceWarning")
+def test_the_share_of_the_modes_that_are_kept_is_right_and_a_small_loss_fails_the_run():
+    def log_density(roots):  # Each is positive with a chance of 0.88.
+        return np.sum(normal(roots, 0.5) + normal(4, roots**2, 0.3))
+
+    (run,) = runs({"roots": {"size": 6}}, log_density, seeds=1)
+    chance = special.expit(2.0)
+    kept = stats.binom.sf(3, 6, chance) + 3 * (chance * (1 - chance)) ** 3  # 1 + 6 + 15, and 3.
+    assert sum(mode.weight for mode in run.reports[0].modes) == pytest.approx(kept, abs=0.005)
+    assert run.verdict.reason == "different modes"
+
+
+def test_places_along_a_ring_that_the_mixture_covers_are_no_loss():
+    def log_density(a, b):
+        return normal(a, 1, 3) + normal(b, 0, 3) + normal(5, np.hypot(a, b), 0.05)
+
+    model = mhlab.Model({"a": {}, "b": {}}, log_density=log_density)
+    run = mhlab.sample(model, seed=0)
+    assert_means([run], [5 * special.i1(5 / 9) / special.i0(5 / 9), 0])
