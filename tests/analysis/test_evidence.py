@@ -278,8 +278,9 @@ def test_an_evidence_that_would_mean_nothing_is_refused(functions, steps, messag
         run.evidence()
 
 
+@pytest.mark.parametrize("seed", [1, 5, 10])
 @pytest.mark.parametrize("jointly", [False, True])
-def test_a_spike_that_the_prior_s_chain_cannot_weigh_is_refused(jointly):
+def test_a_spike_in_a_prior_is_weighed_or_else_refused(jointly, seed):
     def log_prior(b, sd):
         spike, slab = stats.norm.logpdf(b, 0, 1e-7 * sd), stats.norm.logpdf(b, 0, sd)
         mixture = np.logaddexp(spike.sum(), slab.sum()) if jointly else np.logaddexp(spike, slab)
@@ -287,5 +288,13 @@ def test_a_spike_that_the_prior_s_chain_cannot_weigh_is_refused(jointly):
 
     parameters = {"b": {"size": 2}, "sd": POSITIVE}
     model = mhlab.Model(parameters, log_prior, lambda b: stats.norm.logpdf(3, b, 0.2))
-    with pytest.raises(mhlab.InputError, match=r"narrow part at b\[0\] = 0,"):
-        mhlab.sample(model, start={"b": 3}, seed=1).evidence()
+    run = mhlab.sample(model, start={"b": 3}, seed=seed)
+    if jointly:
+        with pytest.raises(mhlab.InputError, match=r"narrow part at b\[0\] = 0,"):
+            run.evidence()
+        return
+    in_slab = stats.gamma(10, scale=0.3).expect(
+        lambda sd: stats.norm.pdf(3, 0, np.hypot(sd, 0.2)) ** 2
+    )
+    found = run.evidence()
+    assert abs(found.log - np.log(in_slab / 4)) < 4.5 * found.se

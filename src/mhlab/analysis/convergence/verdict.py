@@ -148,7 +148,7 @@ def judge(
         )
         if fault is None:
             return Verdict(stuck, runaway)
-        advice = _advice(fault, sampling, draws, whole.any())
+        advice = _advice(fault, sampling, draws, bool(whole.any()))
     return Verdict(stuck, runaway, fault.reason, fault.finding, advice)
 
 

@@ -66,6 +66,7 @@ class _AutoKernel(Adaptive):
     objection: str = "no search was made"  # Why the fitted move cannot serve. Empty if it can.
     follows_gradient: bool = True  # If it comes to a local move.
     modes: tuple[Mode, ...] = ()  # As the user is told of them.
+    needs_jumps: bool = False  # A local move would stay in one part of the posterior.
 
     @property
     def hopes(self) -> dict[str, float]:
@@ -95,7 +96,10 @@ class _AutoKernel(Adaptive):
         fit = approximate(surface, modes, rng, budget) if modes else None
         strays = search.unexplained(fit.kernel.mixture.centres) if fit else []
         kernel = _AutoKernel(self.support, fit, strays, _objection_to(fit, search, bool(strays)))
-        kernel.modes = fit.modes_to_report(search.coverage(fit.kernel.mixture)) if fit else ()
+        if fit:
+            kernel.modes = fit.modes_to_report(search.coverage(fit.kernel.mixture))
+            # No valley parts a spike from its slab, so they count as one mode.
+            kernel.needs_jumps = len(fit.modes) > 1 or search.count_smooth() > 1
         if kernel.hopes["fitted"] > _HOPE_OF_HAMILTONIAN:  # Or else no gradient need be compiled.
             kernel.follows_gradient = surface.use_gradient()
         return kernel
@@ -120,7 +124,7 @@ class _AutoKernel(Adaptive):
         reasons = [self.objection, "" if self.follows_gradient else "there is no gradient", outcome]
         if choice == "fitted":
             choice = "mixture" if self.modes else choice
-        elif fit and (len(fit.modes) > 1 or choice == "componentwise"):
+        elif fit and (self.needs_jumps or choice == "componentwise"):
             # Beside a sweep one more candidate costs little, and it can cross a correlation.
             kernel = JumpingKernel(kernel, replace(fit.kernel, walk_share=0.0))
         return Tuned(kernel, choice, "; ".join(filter(None, reasons)), self.modes)

@@ -92,9 +92,12 @@ class Search:
         lost = (log_weights > _OUT_OF_REACH) & [mode not in self._found for mode in modes]
         return float(1 - np.exp(log_masses[lost] - log_total).sum())
 
+    def count_smooth(self) -> int:
+        return sum(mode.smooth for mode in self._found)
+
     def is_rugged(self) -> bool:
         """With so many rough modes, as on a staircase, BFGS is likely to have missed some."""
-        return sum(not mode.smooth for mode in self._found) > _ROUGH_FOLLOWED
+        return len(self._found) - self.count_smooth() > _ROUGH_FOLLOWED
 
     def unexplained(self, centres: Floats) -> list[Floats]:
         """The starts that led to a high, rough optimum, which a valley parts from all of these.
