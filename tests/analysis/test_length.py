@@ -28,8 +28,8 @@ def assert_equals_one_long_run(run, density, start):
 
 
 @pytest.fixture
-def all_are_dear(monkeypatch):
-    monkeypatch.setattr(length, "_DEAR", 0)
+def all_are_costly(monkeypatch):
+    monkeypatch.setattr(length, "_COSTLY", 0)
 
 
 @pytest.mark.parametrize("density", [normal, skewed])
@@ -47,14 +47,14 @@ def test_a_model_of_many_rows_stops_once_it_has_the_answer():
 
 
 @pytest.mark.parametrize("density", [normal, skewed])
-def test_a_run_that_stopped_early_is_the_start_of_a_long_one(all_are_dear, density):
+def test_a_run_that_stopped_early_is_the_start_of_a_long_one(all_are_costly, density):
     run = mhlab.sample(density, start=np.ones(20), seed=1)
     assert run.steps[-1] < 3_000
     assert least_ess(run) >= 1_000
     assert_equals_one_long_run(run, density, np.ones(20))
 
 
-def test_what_the_user_gives_is_kept(all_are_dear):
+def test_what_the_user_gives_is_kept(all_are_costly):
     def steps(*proposal, **settings):
         return mhlab.sample(normal, *proposal, start=[0.0], seed=1, **settings).steps
 
@@ -64,7 +64,7 @@ def test_what_the_user_gives_is_kept(all_are_dear):
     assert steps(thin=50) == range(1_050, 10_001, 50)
 
 
-def test_a_dear_model_that_mixes_slowly_gets_the_usual_burn_in(all_are_dear):
+def test_a_costly_model_that_mixes_slowly_gets_the_usual_burn_in(all_are_costly):
     def walled(x):
         return normal(x) if (x > 0).all() else -np.inf
 
@@ -73,7 +73,7 @@ def test_a_dear_model_that_mixes_slowly_gets_the_usual_burn_in(all_are_dear):
     assert run.converged
 
 
-def test_a_short_run_that_has_converged_is_lengthened_and_not_redone(all_are_dear, monkeypatch):
+def test_a_short_run_that_has_converged_is_lengthened_and_not_redone(all_are_costly, monkeypatch):
     monkeypatch.setattr(length, "_SHORT_LIMIT", 800)
     monkeypatch.setattr(length, "_ENOUGH_ESS", 4_000)
     run = mhlab.sample(normal, start=np.ones(2), seed=1)
@@ -106,7 +106,7 @@ def test_it_does_not_go_on_where_the_limit_could_not_help():
     assert "limit of 100,000" in run.verdict.advice
 
 
-def test_a_hopeless_dear_run_stops_at_its_first_look_and_says_so(all_are_dear):
+def test_a_hopeless_costly_run_stops_at_its_first_look_and_says_so(all_are_costly):
     run = mhlab.sample(ridge(0.9999), start={"level": 1.0}, seed=1)
     assert not run.converged
     assert run.steps == range(1_001, 1_501)
@@ -116,7 +116,7 @@ def test_a_hopeless_dear_run_stops_at_its_first_look_and_says_so(all_are_dear):
 
 @pytest.mark.filterwarnings("ignore::mhlab.errors.SlowModelWarning")
 @pytest.mark.parametrize(("lines", "first_kept"), [(1, 1_001), (300, 301)])
-def test_plain_python_is_dear_by_the_lines_that_it_runs(lines, first_kept):
+def test_plain_python_is_costly_by_the_lines_that_it_runs(lines, first_kept):
     calls = []
 
     def density(x):

@@ -19,10 +19,10 @@ def variant_with(folder, settings=""):
     return load_study(folder / "study.yaml").variants["auto"]
 
 
-@pytest.mark.parametrize("dear", [False, True])
-def test_batches_and_threads_change_nothing(tmp_path, monkeypatch, dear):
-    if dear:
-        monkeypatch.setattr(length, "_DEAR", 0)
+@pytest.mark.parametrize("costly", [False, True])
+def test_batches_and_threads_change_nothing(tmp_path, monkeypatch, costly):
+    if costly:
+        monkeypatch.setattr(length, "_COSTLY", 0)
     variant = variant_with(tmp_path)
     whole = simulate(variant, None, range(4), 1)
     joined = Outcome.join([simulate(variant, None, part, 2) for part in (range(1), range(1, 4))])
@@ -30,9 +30,9 @@ def test_batches_and_threads_change_nothing(tmp_path, monkeypatch, dear):
     assert whole.reports == joined.reports
     assert len(whole.reports[0].modes) == 2
     burn_in, draws = whole.first_burn_in.shape[1], whole.kept.shape[2]
-    assert (burn_in == 300 and draws < 3_000) if dear else (burn_in, draws) == (2_000, 18_000)
+    assert (burn_in == 300 and draws < 3_000) if costly else (burn_in, draws) == (2_000, 18_000)
 
 
 def test_steps_that_are_given_are_taken(tmp_path, monkeypatch):
-    monkeypatch.setattr(length, "_DEAR", 0)
+    monkeypatch.setattr(length, "_COSTLY", 0)
     assert simulate(variant_with(tmp_path, "steps: 5000"), None, range(1), 1).kept.shape[2] == 4_500

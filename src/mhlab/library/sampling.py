@@ -54,9 +54,9 @@ def sample(
         constraints: `(A, b)`, for `A @ x <= b`. Treated as the bounds are.
         space: "unconstrained" proposes on the log or logit scale, with the Jacobian.
         steps: Steps per chain, burn-in included. By default 10,000; but under a proposal that tunes
-            itself, a dear model stops once it has an ESS of 1,000, and one that is short of draws
+            itself, a costly model stops once it has an ESS of 1,000, and one that is short of draws
             goes on, up to 100,000.
-        burn_in: Steps to drop. By default a tenth of `steps`; or 1,000, or 300 for a dear model.
+        burn_in: Steps to drop. By default a tenth of `steps`; or 1,000, or 300 for a costly model.
         thin: Keep one draw in so many steps.
         chains: By default one per start, or 4 for a single one.
         seed: The same seed gives the same draws. By default a fresh one, kept in `Run.seed`.

@@ -84,7 +84,7 @@ def _visited(outcome: Outcome) -> Floats:
 def _shortened(
     variant: Variant, model: BoundModel, setup: Setup, derived: Derived, threads: int
 ) -> Variant:
-    """If its steps are dear, with the length at which a pilot run has the answer.
+    """If its steps are costly, with the length at which a pilot run has the answer.
 
     The study's own chains cannot tell, since a job sees only its range of the seeds.
     """

@@ -20,9 +20,12 @@ from mhlab.sampler.driving import prepare
 from mhlab.sampler.setup import Setup
 
 USUAL_STEPS, USUAL_CHAINS = 10_000, 4
-_LIMIT, _LIMIT_IF_DEAR = 100_000, 30_000  # A run that needs more is better mended than lengthened.
+_LIMIT, _LIMIT_IF_COSTLY = (
+    100_000,
+    30_000,
+)  # A run that needs more is better mended than lengthened.
 _MAX_NUMBERS = 250_000_000  # Of the draws, in a run that goes on: 2 GB.
-_DEAR = 2_000_000  # Operations a step. At 0.06 ns each, four chains of the usual length take 5 s.
+_COSTLY = 2_000_000  # Operations a step. At 0.06 ns each, four chains of the usual length take 5 s.
 # A compiled step counts for at least so many. A move that needs only one soon has the answer, and
 # stopping then saves most of even a one-second run.
 _LEAST_EVALUATIONS = 10
@@ -44,17 +47,19 @@ def run_as_needed(job: Job, setup: Setup, derived: Derived, burn_in_given: bool)
     setup = prepare(setup)
     if not burn_in_given and (short := short_run(job, setup, derived)):
         return _lengthened(short, job.steps, _limit(short)) if short.why_it_stopped else short
-    may_be_dear = _is_dear(setup.target, _MISJUDGED * setup.kernel.evaluations_per_step)
-    progress = (_first_look(job) if may_be_dear else job).run(setup, derived)
-    if progress.job.steps < job.steps and not _was_dear(progress):
+    may_be_costly = _is_costly(setup.target, _MISJUDGED * setup.kernel.evaluations_per_step)
+    progress = (_first_look(job) if may_be_costly else job).run(setup, derived)
+    if progress.job.steps < job.steps and not _was_costly(progress):
         progress = progress.extended(job.steps - progress.job.steps)
     return _lengthened(progress, job.steps, _limit(progress))
 
 
 def short_run(job: Job, setup: Setup, derived: Derived) -> Progress | None:
-    """With a short burn-in, if the steps are dear and it soon converges. It may yet lack draws."""
+    """With a short burn-in, if steps are costly and it soon converges. It may yet lack draws."""
     first = _first_look(replace(job, burn_in=_SHORT_BURN_IN))
-    if first.steps > _SHORT_LIMIT or not _is_dear(setup.target, setup.kernel.evaluations_per_step):
+    if first.steps > _SHORT_LIMIT or not _is_costly(
+        setup.target, setup.kernel.evaluations_per_step
+    ):
         return None
     progress = _lengthened(first.run(setup, derived), job.steps, _SHORT_LIMIT, _AIM)
     return progress if progress.verdict().converged else None
@@ -97,7 +102,7 @@ def _first_look(job: Job) -> Job:
 def _limit(progress: Progress) -> int:
     job = progress.job
     room = _MAX_NUMBERS // (job.chains * job.model.support.dimension)
-    return min(_LIMIT_IF_DEAR if _was_dear(progress) else _LIMIT, job.burn_in + room * job.thin)
+    return min(_LIMIT_IF_COSTLY if _was_costly(progress) else _LIMIT, job.burn_in + room * job.thin)
 
 
 def _least_ess(progress: Progress) -> float:
@@ -108,26 +113,26 @@ def _least_ess(progress: Progress) -> float:
     return float(np.fmax(unmixed.ess, 1.0)) if unmixed else math.inf
 
 
-def _was_dear(progress: Progress) -> bool:
+def _was_costly(progress: Progress) -> bool:
     """By the moves that the chains froze."""
     moves = [mark.tuned.kernel for mark in progress.bookmarks.values() if mark.tuned]
-    return _is_dear(progress.setup.target, fmean(move.evaluations_per_step for move in moves))
+    return _is_costly(progress.setup.target, fmean(move.evaluations_per_step for move in moves))
 
 
-def _is_dear(target: Target, evaluations_per_step: float) -> bool:
+def _is_costly(target: Target, evaluations_per_step: float) -> bool:
     if target.code.compiled:
-        return max(evaluations_per_step, _LEAST_EVALUATIONS) * target.code.fast.operations > _DEAR
-    return evaluations_per_step * _python_operations(target) > _DEAR
+        return max(evaluations_per_step, _LEAST_EVALUATIONS) * target.code.fast.operations > _COSTLY
+    return evaluations_per_step * _python_operations(target) > _COSTLY
 
 
 def _python_operations(target: Target) -> int:
-    """Counts the lines that one evaluation runs, until they alone would make it dear."""
+    """Counts the lines that one evaluation runs, until they alone would make it costly."""
     operations, earlier = 0, sys.gettrace()
 
     def count(*_: Any) -> Any:
         nonlocal operations
         operations += _PYTHON_LINE
-        if operations > _DEAR:
+        if operations > _COSTLY:
             sys.settrace(None)
         return count
 

@@ -37,7 +37,7 @@ class Hierarchy(NamedTuple):
     colouring: Colouring
     parents: list[int]  # The prior's other coordinates.
     scales: list[int]  # Those in which it is not quadratic, such as sds and correlations.
-    work: int  # Of the dearest term of the log target.
+    work: int  # Of the costliest term of the log target.
     cost: float  # Of a reparameterised gradient, in plain ones.
 
 
@@ -85,7 +85,7 @@ def _find(target: Target, gradient: Routine) -> Hierarchy | None:
             colouring = colour(links)
             if max(colouring.colours.values()) <= _MAX_LINKS:
                 break
-            # It is too dear to read at every step, so its fullest term counts as data.
+            # It is too costly to read at every step, so its fullest term counts as data.
             probed[max(chosen, key=lambda index: probed[index].entries)] = _NOTHING
         prior = compile_sum([small[index] for index in chosen], size)
     parents = {i for index in chosen for i in probed[index].links} - effects
