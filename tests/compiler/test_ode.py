@@ -213,6 +213,17 @@ def test_odeint_is_at_least_as_accurate_as_scipys(tolerance):
     assert np.abs(ours - exact).max() < np.abs(scipys - exact).max()
 
 
+def test_a_start_whose_density_is_up_to_the_solvers_error_leaves_the_model_compiled():
+    def extinction(x, d):  # The true level is positive, but far below the absolute tolerance.
+        level = integrate.odeint(lambda y, t: -x[0] * y, 1.0, TIMES, atol=1e-6)
+        return -np.sum(level) if np.all(level > 0) else -np.inf
+
+    points = np.tile(np.linspace(0.5, 6, 40)[:, None], 4)
+    in_doubt = np.isinf(in_python(extinction, points)) != np.isinf(traced(extinction)(points)[:, 0])
+    assert in_doubt.any()
+    assert compile_function(body, (extinction, DATA), Sizes(4), points).compiled
+
+
 def test_where_the_solver_gives_up_python_is_asked():
     def explosion(x, d):
         found = integrate.solve_ivp(lambda t, y: y**2, (0, 1), x[1:2], t_eval=[0.5])

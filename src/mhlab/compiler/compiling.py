@@ -28,7 +28,7 @@ VECTOR_TOLERANCE = 1e-8
 # Python's own error shows in how its result moves under changes that should make no difference:
 # other tolerances for an ODE's solver, or else nudges to the last digits of the point. One move may
 # be small by chance, so there are several, and a margin on the largest.
-_TOLERANCE_FACTORS = (1, 0.1, 5, 2)
+_TOLERANCE_FACTORS = (1, 0.1, 10, 3)
 _NUDGES = 64 * np.finfo(float).eps * np.arange(1, 17)  # To one side, so that a jump does not count.
 _MARGIN = 8
 _OUR_FAULT = "of a fault in mhlab's compiler, and not in the function"
@@ -126,7 +126,10 @@ def _check(code: Code, x: Floats, noise: Floats, sizes: Sizes) -> None:
         fast, plain = (routine(x, noise, sizes.vector) for routine in (code.fast, code.plain))
         if (np.abs(fast - plain) <= VECTOR_TOLERANCE).all():  # As is usual, and quicker to see.
             return
-    if not agree_at(code, x, fast, plain, noise).all():
+    # Far from the posterior, a solver's error may decide whether there is a density at all. The
+    # audit will ask that where it matters.
+    is_open = code.fast.approximate & (np.isfinite(fast[:, -1]) != np.isfinite(plain[:, -1]))
+    if not (is_open | agree_at(code, x, fast, plain, noise)).all():
         raise Untraceable(f"{_OUR_FAULT}: compiled, it gives other values than NumPy does")
     answered = fast[np.isfinite(plain[:, -1]), -1] < math.inf
     if answered.size and not answered.any():

@@ -43,8 +43,8 @@ class Method(NamedTuple):
 METHODS = {
     "RK45": Method(1.0, follows_scipy=True),
     "RK23": Method(1.0, integrate.RK23, follows_scipy=True),
-    "LSODA": Method(0.5),
-    "BDF": Method(0.5),
+    "LSODA": Method(0.1),
+    "BDF": Method(0.1),
     "DOP853": Method(0.01),
     "Radau": Method(0.01),
 }
