@@ -104,7 +104,7 @@ def test_editing_the_sampler_reruns_the_chains(clone):
 
 def test_editing_a_plot_reruns_no_chain_and_no_experiment(clone):
     rules = rules_after_editing(clone, "papers/wang2016/figures.py")
-    assert rules == {"contents", "write_report", "all"}  # Then come the figures.
+    assert rules == {"aggregate", "contents", "write_report", "all"}  # Then come the figures.
 
 
 @pytest.fixture
