@@ -84,6 +84,14 @@ def test_the_advice_names_a_chain_that_lies_far_lower_unless_its_mode_is_as_much
     assert ("Chain 2 lies 44 below chain 1 in log density" in verdict.advice) == named
 
 
+def test_a_chain_on_a_high_but_thin_ridge_is_not_held_up_as_the_right_one():
+    draws = autoregressive(3, (4, 2_000, 10))
+    draws[1] = 1e4 + draws[1, :, :1] + draws[1] / 100  # The same marginals, in e ** -41 the volume.
+    verdict = judge(draws, list("abcdefghij"), Sampling(log_densities=(-52, -8, -52, -52)))
+    assert verdict.reason == "different modes"
+    assert "negligible" not in verdict.advice
+
+
 def test_slow_chains_of_one_law_are_not_said_to_disagree():
     draws = autoregressive(250, (16, 5_000, 1))
     assert summarise(draws, ["x"])["r_hat"].item() > 1.01

@@ -119,6 +119,17 @@ def test_a_wrong_gradient_of_an_ode_is_reported(monkeypatch, solver):
         decay(SOLVERS[solver])
 
 
+def test_a_solver_that_fails_only_where_no_chain_went_gives_the_user_no_warning(recwarn):
+    def swinging(x):
+        pace = np.where(abs(x[0]) > 5, 3e3, 1.0)  # Only candidates that are turned down go so far.
+        return -0.5 * x[0] ** 2 - integrate.odeint(lambda _, t: np.cos(pace * t), 0, [0, 3])[1, 0]
+
+    assert mhlab.sample(
+        swinging, mhlab.RandomWalk(stats.norm(0, 20)), [0.0], steps=200, seed=1
+    ).compiled
+    assert not [each for each in recwarn if each.category is integrate.ODEintWarning]
+
+
 def nearly_singular(x):
     """A Gaussian process with a long length scale. Rounding alone moves it by about 0.001."""
     places = np.arange(11.0)

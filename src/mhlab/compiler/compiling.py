@@ -122,7 +122,7 @@ def uncertainties(
 
 
 def _check(code: Code, x: Floats, noise: Floats, sizes: Sizes) -> None:
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         fast, plain = (routine(x, noise, sizes.vector) for routine in (code.fast, code.plain))
         if (np.abs(fast - plain) <= VECTOR_TOLERANCE).all():  # As is usual, and quicker to see.
             return

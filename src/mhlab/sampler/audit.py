@@ -6,6 +6,7 @@ and a custom move are compared with Python, and the gradient with differences.
 """
 
 import copy
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -64,7 +65,8 @@ class Correction(NamedTuple):
 
 def audit(setup: Setup, witnesses: Sequence[Witness], seconds: float) -> Correction | None:
     """What must change for the run to be redone, if anything. It took so many `seconds`."""
-    with np.errstate(all="ignore"):
+    # A warning from a point that only the audit asks about would say nothing of the draws.
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         states = _states_to_check(setup.target.support, witnesses)
         if not len(states):
             return None

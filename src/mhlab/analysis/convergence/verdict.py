@@ -32,6 +32,7 @@ _MODES_KEPT = 0.99  # Of the posterior. A greater loss can shift a mean by five 
 _HUGE = 1e290  # An improper posterior piles up near the limits of a float, and seems to mix there.
 _PENALTY = -1e15  # A log density in which a float cannot hold a change of 0.1.
 _NEGLIGIBLE = 7.0  # In the log: a thousandth.
+_NO_WIDTH = 1e-9  # Of the draws' range. Less is rounding, as along the sum of a simplex.
 
 _WANTED_ESS = 5 * MIN_ESS  # At the bare minimum, R-hat is above its limit half of the time.
 _MAX_GROWTH = 20  # Of the steps. A run that needs more is better mended than lengthened.
@@ -289,15 +290,21 @@ def _advice_for_a_stray_chain(levels: Floats, draws: Floats) -> str:
     if not (levels.size and np.ptp(levels) > _NEGLIGIBLE):
         return ""
     low, high = levels.argmin(), levels.argmax()
-    sds = _glance(draws)[[low, high]].std(axis=1)
-    widening = np.nan_to_num(np.log(sds[0] / sds[1]), posinf=0.0, neginf=0.0).sum()
-    gap = levels[high] - levels[low]
+    gap, widening = levels[high] - levels[low], _log_volume_ratio(_glance(draws)[[low, high]])
     if gap - widening < _NEGLIGIBLE + math.sqrt(draws.shape[2]):  # The second is a draw's noise.
         return ""
     return (
-        f"Chain {low} lies {gap:,.0f} below chain {high} in log density, so it is in a negligible "
-        f"mode or still on its way in. Start all chains near where chain {high} ended."
+        f"Chain {low} lies {gap:,.0f} below chain {high} in log density, so it may be in a "
+        f"negligible mode or still on its way in. Try starts near where chain {high} ended."
     )
+
+
+def _log_volume_ratio(pair: Floats) -> float:
+    """Of one chain's draws to another's, along their own axes: a thin ridge has wide marginals."""
+    offsets = pair - pair.mean(axis=1, keepdims=True)
+    offsets = np.nan_to_num(offsets / np.abs(offsets).max(axis=(0, 1)))
+    first, second = np.linalg.svdvals(offsets).clip(_NO_WIDTH)
+    return float(np.log(first / second).sum())
 
 
 def _longer_run(sampling: Sampling, ess: float, numbers_per_step: int) -> str:
