@@ -221,6 +221,10 @@ UNITS = "unit,group,y\nA,a,1\nB,a,2.5\nC,b,4\n"
         "Average,a,2.5\nD,c,3",
         "Mean of a,a,1.75\nD,c,3",
         "Mean (n = 3),a,2.5",
+        "Standard deviation,a,1.4",
+        "St. Dev.,a,1.4",
+        "Variance,a,1.9",
+        "Σ,a,99",
         "Subtotal,a,7.5\nD,c,3\nE,c,1\nSubtotal,c,4",
     ],
 )

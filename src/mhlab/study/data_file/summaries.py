@@ -16,7 +16,9 @@ _STATISTICS = """total totals totale subtotal sum summe gesamt gesamtergebnis so
     mittelwert durchschnitt moyenne promedio среднее 平均 平均值 平均値 均值 평균
     median std stdev 标准差""".split()
 # SD is also a state and Max a name, so these count only in the last row, or beside a gap.
-_OTHER_STATISTICS = "all overall media média sd min minimum max maximum count".split()
+_OTHER_STATISTICS = """all overall media média min minimum max maximum count
+    sd sem dev deviation variance standardabweichung \u03c3 ø""".split()
+_BESIDE_A_STATISTIC = {"", "grand", "dev", "st", "standard"}  # As in "Grand total" and "St. dev."
 _EVERYDAY = {"average", *_OTHER_STATISTICS}  # Several rows of one, amid the table, are a group.
 _GRADES = {"good", "poor", "high", "low", "above average"}  # Among them, Average is no mean.
 _WORD = re.compile(r"[^\W\d]+")
@@ -34,7 +36,7 @@ def refuse_by_label(column: Column, has_odd_gap: pd.Series) -> None:
     text = "\n".join(labels.tolist()).casefold()
     if not (suspects := {word for word in _STATISTICS + _OTHER_STATISTICS if word in text}):
         return
-    others = {"", "grand", "dev", *column.cells.str.casefold()}  # As in "Grand total", "A Total".
+    others = {*_BESIDE_A_STATISTIC, *column.cells.str.casefold()}  # As in "A Total".
     ends_a_run = typed.eq(typed.shift()) & typed.ne(typed.shift(-1)) & typed.shift(-1).notna()
     suspects -= _EVERYDAY.intersection(typed[ends_a_run].str.casefold())
     suspects -= {"average"} if others & _GRADES else set()
