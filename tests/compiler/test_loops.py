@@ -5,6 +5,7 @@ import itertools
 import math
 import os
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -450,3 +451,26 @@ def test_a_long_loop_that_cannot_be_a_node_is_blamed_at_its_line(monkeypatch):
     monkeypatch.setattr("mhlab.compiler.lowering.MOST_NODES", 500)
     with pytest.warns(mhlab.SlowModelWarning, match=r"applies ones.*np\.ones\(1 \+ int"):
         compile_function(body, (model, DATA), Sizes(4), POINTS[:1])
+
+
+def test_a_long_loop_that_must_be_unrolled_says_why_compiling_is_slow(caplog):
+    def gaps(x, _data, rows=20):
+        total = 0.0
+        for before, now in itertools.pairwise(range(rows)):
+            total = np.tanh(total + x[0] * before) * now + x[1]
+        return total
+
+    traced(gaps)
+    assert "one iteration at a time" not in caplog.text
+    traced(partial(gaps, rows=1_200))
+    assert "slow, because it does not run over a range, an array or a list" in caplog.text
+
+
+def test_a_lambda_that_a_call_keeps_sees_the_last_item_as_in_python():
+    def kept(x, _data):
+        functions = [partial(lambda shift: k + shift) for k in range(3)]  # noqa: B023
+        return functions[0](x[0])
+
+    with pytest.warns(mhlab.SlowModelWarning, match="plain Python"):
+        compiled = compile_function(body, (kept, DATA), Sizes(4), POINTS[:1])
+    np.testing.assert_allclose(compiled.fast(POINTS)[:, 0], POINTS[:, 0] + 2)

@@ -288,6 +288,19 @@ MODELS = {
     "integer index": lambda x, d: d.y[int(5 * x[0])] * x[1] + x[(d.y > x[2]).astype(int)].sum(),
     "list index": lambda x, d: [x[1], 2 * x[2], 3.0][int(abs(x[0])) % 3],
     "selection": lambda x, d: np.sum(np.log(d.t[d.y > x[0]] * np.exp(x[1]))),
+    "risk set": lambda x, d: (
+        special.logsumexp((scores := d.design @ x)[kept := d.y > x[0] / 9])
+        + np.sum(special.softmax(scores[kept]) * special.log_softmax(scores[kept]))
+    ),
+    "closeness": lambda x, d: weighed(
+        np.isclose(d.y, x[0], 0.5, 0.1) * x[1],
+        np.isclose([np.inf, 1, np.nan], np.exp(x[:3]) * np.inf),
+        np.allclose(x[:2], x[2:], atol=1) * x[0],
+        math.isclose(x[0], x[1], rel_tol=0.9, abs_tol=0.3) + math.isclose(x[0], math.inf),
+    ),
+    "stationary covariance": lambda x, d: weighed(
+        linalg.solve_discrete_lyapunov(np.tanh(x).reshape(2, 2) / 3, np.diag(np.exp(x[:2])))
+    ),
     "DataFrame": lambda x, d: (
         ((TABLE["y"] - x[0] - x[1] * TABLE.t) ** 2).sum() + np.sum(TABLE.t.to_numpy() * x[2])
     ),

@@ -268,3 +268,18 @@ def test_dense_output_is_named():
 
     with pytest.warns(mhlab.SlowModelWarning, match="dense output of solve_ivp"):
         compile_function(body, (model, DATA), Sizes(4), POINTS[:1])
+
+
+def test_a_comprehension_that_gives_a_lambda_to_the_solver_is_one_loop(monkeypatch):
+    doses = np.linspace(1, 2, 40)
+
+    def patients(x, d):
+        curves = [
+            integrate.odeint(lambda a, t: -x[0] * a / (doses[i] + a), doses[i], TIMES)[:, 0]  # noqa: B023
+            for i in range(len(doses))
+        ]
+        return np.sum(np.array(curves) @ WEIGHTS)
+
+    monkeypatch.setattr("mhlab.compiler.lowering.MOST_NODES", 2_000)  # Too few to unroll it.
+    found = traced(patients)(POINTS)[:, 0]
+    np.testing.assert_allclose(found, in_python(patients, POINTS), 1e-5)

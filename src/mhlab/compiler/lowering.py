@@ -1,8 +1,10 @@
 """Takes a function through tracing, the passes and the printer, down to a routine."""
 
+import logging
 import math
 from collections import OrderedDict
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from mhlab.compiler import graph
@@ -20,6 +22,7 @@ from mhlab.compiler.tracing.path import current_path, tracing
 from mhlab.compiler.tracing.trace import Body, Outputs, argument, trace
 
 MOST_NODES = 30_000  # Only an unrolled loop has so many, and it takes seconds to compile.
+_SLOW_TO_COMPILE = 5_000  # Nodes. With their gradient, so many take several seconds.
 _REMEMBERED, _LARGEST_REMEMBERED = 64, 100_000  # Routines, and the bytes of their constants.
 _CALL_COST = 10  # A function such as exp takes as long as so many additions.
 _STEP_COST = 8  # Operations in a loop wait for each other, and are not vectorised.
@@ -34,7 +37,17 @@ def compile_traced(
         graph.current_graph().limit = MOST_NODES
         outputs = trace(body, parts, sizes)
         graph.current_graph().limit = math.inf
+        cause = current_path().call.findings.why_unrolled
+        if cause and len(graph.current_graph().nodes) > _SLOW_TO_COMPILE:
+            _announce_unrolling(str(cause))
         return compile_graph(outputs, sizes, with_gradient)
+
+
+@cache
+def _announce_unrolling(cause: str) -> None:
+    logging.getLogger("mhlab").warning(
+        f"mhlab is compiling a loop one iteration at a time, which is slow, because {cause}."
+    )
 
 
 def compile_graph(outputs: Outputs, sizes: Sizes, with_gradient: bool = False) -> Routine:

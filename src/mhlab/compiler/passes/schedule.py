@@ -76,6 +76,7 @@ def schedule(outputs: Sequence[Node], known: Collection[Node] = ()) -> list[Step
     writes_left = Counter(write.target for write in pending)
     given = [*known, *(node for node in order if not node.operands or node.op is Op.RESULT)]
     affordable = max([_ALWAYS_AFFORDABLE, *(node.size for node in given)])
+    worth_keeping = {node for node in costly if node.size <= affordable}
     done = set(known)
     steps: list[Step] = []
     while pending or calls:
@@ -87,8 +88,7 @@ def schedule(outputs: Sequence[Node], known: Collection[Node] = ()) -> list[Step
         nest = _next_nest(pending, done)
         for write in nest:
             del pending[write]
-        shared = [n for n in _shared(nest, pending, done) if n in costly and n.size <= affordable]
-        extra = [w for w in map(_copy, shared) if w.lengths == nest[0].lengths and w.lengths]
+        extra = list(map(_copy, _shared(nest, pending, done, worth_keeping)))
         steps.append(nest + extra)
         writes_left.subtract(write.target for write in nest)
         done.update(write.target for write in nest + extra if not writes_left[write.target])
@@ -163,13 +163,18 @@ def _next_nest(pending: dict[Write, frozenset[Node]], done: set[Node]) -> list[W
     return ready[min(ready, key=lambda lengths: (lengths in waiting, math.prod(lengths)))]
 
 
-def _shared(nest: list[Write], pending: dict[Write, Any], done: set[Node]) -> list[Node]:
-    """The last nodes that this nest computes and that later ones would compute again."""
+def _shared(
+    nest: list[Write], pending: Collection[Write], done: set[Node], worth_keeping: set[Node]
+) -> list[Node]:
+    """The last nodes that this nest computes and could keep, and that later ones would redo."""
     if not nest[0].lengths:
         return []
     computed = set(in_order([node for write in nest for node in write.inputs], known=done))
     computed -= {write.target for write in nest}
+    fitting = {node for node in computed & worth_keeping if _copy(node).lengths == nest[0].lengths}
+    if not fitting:  # As is usual. The search below would make an unrolled loop quadratic.
+        return []
     known = done | computed | {write.target for write in nest}
     inputs = [node for write in pending for node in write.inputs]
     wanted = inputs + [operand for node in in_order(inputs, known) for operand in node.operands]
-    return [node for node in dict.fromkeys(wanted) if node in computed]
+    return [node for node in dict.fromkeys(wanted) if node in fitting]

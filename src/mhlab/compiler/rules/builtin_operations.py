@@ -67,6 +67,14 @@ replaces(math.prod)(lambda v: np.prod(v) if _is_array(v, 1) else math.prod(v))
 replaces(math.fsum)(lambda values: like_math(np.positive)(np.sum(lift(values))))
 
 
+@replaces(math.isclose)
+def _is_close(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    a, b = _python_number(FLOAT, lift(a)), _python_number(FLOAT, lift(b))
+    defer_if(np.minimum(rel_tol, abs_tol) < 0)
+    allowed = np.maximum(rel_tol * np.maximum(np.abs(a), np.abs(b)), abs_tol)
+    return ((np.abs(a - b) <= allowed) & np.isfinite(a - b) | (a == b)).item()
+
+
 @replaces(math.log)
 def _log(value: Any, base: Any = None) -> Any:
     log = like_math(np.log)

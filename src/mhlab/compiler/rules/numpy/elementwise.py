@@ -66,6 +66,12 @@ def _nan_to_num(value: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any =
     return _select([np.isnan(value), value == np.inf, value == -np.inf], stand_ins, value)
 
 
+@replaces(np.isclose)
+def _is_close(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    a, b = (cast(as_array(value), FLOAT) for value in (a, b))
+    return (np.abs(a - b) <= atol + rtol * np.abs(b)) & np.isfinite(b) | (a == b)
+
+
 @replaces(np.polyval)
 def _polyval(coefficients: Any, value: Any) -> Any:
     value = array_of(value)
@@ -79,6 +85,7 @@ def _outer(function: np.ufunc, left: Any, right: Any) -> Any:
     return function(array_of(left)[(..., *[None] * array_of(right).ndim)], array_of(right))
 
 
+replaces(np.allclose)(lambda *args, **options: np.all(_is_close(*args, **options)).item())
 replaces(np.fabs)(lambda v: np.abs(np.multiply(v, 1.0)))
 replaces(np.float_power)(lambda a, b: np.power(np.multiply(a, 1.0), b))
 replaces(np.reciprocal)(lambda v: 1.0 / v if v.dtype == FLOAT else elementwise(np.reciprocal, v))

@@ -169,7 +169,7 @@ for _ufunc in (np.add, np.multiply, np.maximum, np.minimum, np.logaddexp):
 
 def less_peak(value: Any, axis: Any) -> tuple[Any, Any]:
     """`value` less its peak, which keeps `exp` in range, and that peak."""
-    peak = held_fixed(cast(reduced(np.maximum, value, axis, keepdims=True), FLOAT))
+    peak = held_fixed(cast(reduced(np.maximum, value, axis, keepdims=axis is not None), FLOAT))
     peak = np.where(np.isfinite(peak), peak, 0.0)
     return value - peak, peak
 

@@ -23,13 +23,13 @@ _eigen = factorisations.rule_for_eigh(linalg.eigh)
 @replaces(special.softmax)
 def _softmax(x: Any, axis: Any = None) -> Any:
     terms = np.exp(less_peak(array_of(x), axis)[0])
-    return terms / np.sum(terms, axis, keepdims=True)
+    return terms / np.sum(terms, axis, keepdims=axis is not None)
 
 
 @replaces(special.log_softmax)
 def _log_softmax(x: Any, axis: Any = None) -> Any:
     shifted, _ = less_peak(array_of(x), axis)
-    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
+    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=axis is not None))
 
 
 def _finite(value: Any, check: bool = True) -> Any:
@@ -71,6 +71,12 @@ def _solve(a: Any, b: Any, *, assume_a: Any = None, check_finite: bool = True) -
     if assume_a not in (None, "gen", "general"):
         raise Untraceable(f"it solves with assume_a={assume_a!r}")
     return factorisations.solve(_finite(a, check_finite), _finite(b, check_finite))
+
+
+@replaces(linalg.solve_discrete_lyapunov)
+def _stationary_covariance(a: Any, q: Any) -> Any:
+    a, q = array_of(a), array_of(q)
+    return _solve(np.eye(a.size) - np.kron(a, a), q.flatten()).reshape(q.shape)
 
 
 @replaces(linalg.expm)

@@ -214,8 +214,11 @@ class _Loops(ast.NodeTransformer):
 
     def visit_GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> ast.AST:
         """It becomes the items of its first `for`, and a function from one of them to a list."""
+        # A lambda that is kept must see the last item. One that is passed, as to `odeint`, is
+        # used at once. If that call keeps it after all, the audit finds the difference.
         cannot_move = (ast.Lambda, ast.NamedExpr, *_TIED_TO_ITS_FUNCTION)
-        is_tied = any(isinstance(part, cannot_move) for part in ast.walk(node))
+        parts = set(ast.walk(node))
+        is_tied = any(isinstance(part, cannot_move) for part in parts - _lambdas_passed(parts))
         self.generic_visit(node)
         if is_tied:
             return node
@@ -236,6 +239,12 @@ class _Loops(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
         return _helper("new_list", node, node) if _called(node) in ("list", "tolist") else node
+
+
+def _lambdas_passed(parts: Iterable[ast.AST]) -> set[ast.AST]:
+    calls = (part for part in parts if isinstance(part, ast.Call))
+    given = (value for call in calls for value in (*call.args, *(k.value for k in call.keywords)))
+    return {value for value in given if isinstance(value, ast.Lambda)}
 
 
 def _called(node: ast.expr) -> str:
