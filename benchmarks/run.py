@@ -44,11 +44,11 @@ def chart(table: pd.DataFrame) -> None:
 def cells() -> pd.DataFrame:
     table = throughput.cells()
     chart(table)
-    ratios = table["ratio"][:9]
+    ratios = table["ratio"][~table["size"].str.startswith("1 x")]
     publish(
         "ratios",
-        f"Over the nine cells of A, B and C, the least ratio is {ratios.min():.1f}, and the "
-        f"geometric mean is {stats.gmean(ratios):.2f}.",
+        f"Over the {len(ratios)} cells of several chains, each with a million steps or more, the "
+        f"least ratio is {ratios.min():.2f}, and the geometric mean is {stats.gmean(ratios):.2f}.",
     )
     return table
 

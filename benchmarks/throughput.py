@@ -82,9 +82,9 @@ def _cell(name: str, chains: int, steps: int) -> dict[str, Any]:
 
 
 def cells() -> pd.DataFrame:
-    """The nine that the geometric mean is of, and then one of many short chains."""
-    nine = [_cell(name, *size) for name in "ABC" for size in SIZES]
-    return pd.DataFrame([*nine, _cell("D", 500, 4_000)])
+    """Three targets at every size, and then one of many short chains."""
+    grid = [_cell(name, *size) for name in "ABC" for size in SIZES]
+    return pd.DataFrame([*grid, _cell("D", 500, 4_000)])
 
 
 def array_models() -> pd.DataFrame:
