@@ -22,7 +22,7 @@ ADVICE = "advice.csv"  # Every row draws on such chains, and lists the proposals
 ERRORS = 6
 ROUNDING = 2e-5  # One in the sixth digit, either way.
 # With the locked packages and glibc 2.36, this CPU and this BLAS kernel made the committed tables.
-REFERENCE_CPU, REFERENCE_KERNEL = "znver5", "Haswell"
+REFERENCE_CPU, REFERENCE_KERNEL = "znver3", "Haswell"
 _OVERRIDES = re.compile(r"NUMBA_(CPU_|ENABLE_AVX)|NPY_\w+_CPU_FEATURES|GLIBC_TUNABLES")
 _DIGITS = re.compile(r"\d[\d.,]*")
 
