@@ -1,12 +1,11 @@
 """Shared by the compiler's tests: small data, and the comparisons with NumPy."""
 
+import re
+
 import numpy as np
 
-from mhlab.compiler.graph.interpreter import interpret
 from mhlab.compiler.lowering import compile_traced
 from mhlab.compiler.routine import Sizes
-from mhlab.compiler.tracing.path import tracing
-from mhlab.compiler.tracing.trace import trace
 from mhlab.model.data import as_data
 
 _rng = np.random.default_rng(0)
@@ -48,10 +47,9 @@ def traced(model, size=4, data=DATA, gradient=False):
     return compile_traced(body, (model, data), Sizes(size), gradient)
 
 
-def interpreted(model, points=POINTS, data=DATA):
-    with tracing():
-        number = trace(body, (model, data), Sizes(points.shape[1])).number
-        return np.array([interpret([number], x=point)[0] for point in points])
+def loops_in(routine):
+    """How many loop nodes it has."""
+    return len(re.findall(r"^steps\d+:", routine.owner[1].source, re.M))
 
 
 def check_values(model, points=POINTS, data=DATA, tolerance=1e-11):

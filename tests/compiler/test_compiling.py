@@ -10,7 +10,7 @@ from functools import partial, reduce
 
 import numpy as np
 import pytest
-from compiler.compiling import COLUMNS, DATA, POINTS, body, in_python, traced
+from compiler.compiling import COLUMNS, DATA, POINTS, body, in_python, loops_in, traced
 from scipy import special, stats
 
 import mhlab
@@ -105,7 +105,7 @@ def test_loops_that_follow_one_another_are_each_looked_at_once(monkeypatch):
     calls, look = [], simplify._before_steps
     monkeypatch.setattr(simplify, "_before_steps", lambda *a: calls.append(1) or look(*a))
     routine = traced(model, data=as_data({"y": np.tile(COLUMNS["y"], 30)}))
-    assert routine.owner[1].source.count(".body:") == 8
+    assert loops_in(routine) == 8
     assert len(calls) == 1 + 8
 
 
@@ -283,12 +283,12 @@ def test_a_bad_cache_costs_only_time(monkeypatch, tmp_path, fault):
     assert len(compilations) == (1 if fault == "none" else 2)
 
 
-RUNNING_SUM = """
+FACTORISATION = """
 import numpy as np
 from mhlab.compiler.routine import Sizes
 from mhlab.compiler.lowering import compile_traced
-routine = compile_traced(lambda x, _: (np.cumsum(x).sum(), None), (), Sizes(20))
-print(routine(np.ones((1, 20))).item())
+routine = compile_traced(lambda x, _: (np.linalg.cholesky(np.diag(x)).sum(), None), (), Sizes(2))
+print(routine(np.array([[4.0, 9.0]])).item())
 """
 
 
@@ -302,9 +302,9 @@ def test_processes_can_share_a_cold_cache_or_do_without(tmp_path, writable):
         "NUMBA_CACHE_DIR": str(folder),
         "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
     }
-    command = [sys.executable, "-c", RUNNING_SUM]
+    command = [sys.executable, "-c", FACTORISATION]
     processes = [
         subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE, text=True)
         for _ in range(1 + writable)
     ]
-    assert {process.communicate()[0] for process in processes} == {"210.0\n"}
+    assert {process.communicate()[0] for process in processes} == {"5.0\n"}

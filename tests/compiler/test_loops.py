@@ -16,6 +16,7 @@ from compiler.compiling import (
     check_gradient,
     check_values,
     in_python,
+    loops_in,
     traced,
 )
 from compiler.loop_models import MODELS
@@ -427,10 +428,10 @@ def test_a_function_whose_file_has_changed_means_what_was_loaded(tmp_path):
     (file := tmp_path / "edited.py").write_text(SOURCE.format(rows="d.y", weight=0.5))
     module = importlib.util.module_from_spec(importlib.util.spec_from_file_location("edited", file))
     module.__spec__.loader.exec_module(module)
-    assert "while" in traced(module.model).owner[1].source
+    assert loops_in(traced(module.model)) == 1
     file.write_text(SOURCE.format(rows="d.y", weight=0.7))
     os.utime(file, (0, 0))
-    assert "while" not in traced(module.model).owner[1].source
+    assert loops_in(traced(module.model)) == 0
     check_values(module.model)
 
 
@@ -471,6 +472,26 @@ def test_a_lambda_that_a_call_keeps_sees_the_last_item_as_in_python():
         functions = [partial(lambda shift: k + shift) for k in range(3)]  # noqa: B023
         return functions[0](x[0])
 
-    with pytest.warns(mhlab.SlowModelWarning, match="plain Python"):
-        compiled = compile_function(body, (kept, DATA), Sizes(4), POINTS[:1])
-    np.testing.assert_allclose(compiled.fast(POINTS)[:, 0], POINTS[:, 0] + 2)
+    np.testing.assert_allclose(traced(kept)(POINTS)[:, 0], POINTS[:, 0] + 2)
+
+
+def yields(x, d):
+    def levels():
+        for y in d.long:
+            yield np.sin(x[0] + y)
+
+    return sum(list(levels()))
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (yields, "has a `yield`"),
+        (lambda x, d: np.sum([(s := np.sin(x[0] + y)) * s for y in d.long]), "has a `:=`"),
+        (lambda x, d: {y: np.sin(x[0] + y) for y in d.long}[d.long[0]], "makes a dict"),
+    ],
+)
+def test_a_loop_that_cannot_be_rewritten_gives_its_cause(model, cause, monkeypatch):
+    monkeypatch.setattr("mhlab.compiler.lowering.MOST_NODES", 200)
+    with pytest.raises(Untraceable, match=rf"the loop on line \d+ {cause}"):
+        traced(model)

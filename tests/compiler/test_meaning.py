@@ -301,8 +301,7 @@ EXACT = {
     "a method's types": lambda x, d: Prior(2.0)(x[0]) + isinstance(Prior(x[1]), Prior),
     "inheritance": lambda x, d: Shifted(2.0)(x[0]) + SHIFTED(x[1]),
     "identity": lambda x, d: optional(x[0]) + (d.y is d.y) + 2 * (np.asarray(x) is x),
-    "identity of booleans": lambda x, d: ((float(x[0]) > 0) is True) + 2 * ((x[1] > 0) is True),
-    "identity of NumPy's": lambda x, d: ((x > -1).all() is np.True_) + x[0],
+    "identity of a setting": lambda x, d: x[0] if (d.n > 0) is True and x[1] > 0 else x[2],
     "NumPy's booleans": lambda x, d: 1.5 * ((x[0] > 0) + (x[0] > 1)) + ~(x[1] > 0),
     "Python's booleans": lambda x, d: (float(x[0]) > 0) + (math.tanh(x[0]) > 0.5) - (x.item(1) > 0),
     "mixed booleans": lambda x, d: 2.0 * ((float(x[0]) > 0) + (x[0] > 1)) + (True + (x[1] > 0)),
@@ -347,6 +346,9 @@ ASKS_PYTHON = {
     **named(caught, caught_factorisation, caught_index, message_with_a_value, unbound),
 }
 REFUSED = {
+    "identity of booleans": lambda x, d: ((float(x[0]) > 0) is True) + 2 * ((x[1] > 0) is True),
+    "identity of NumPy's": lambda x, d: ((x > -1).all() is np.True_) + x[0],
+    "identity with no source": eval("lambda x, d: (float(x[0]) > 0) is True"),
     "aligned Series": lambda x, d: (SHUFFLED * x[0] * ORDERED).sum(),
     "labels of a Series": lambda x, d: (SHUFFLED * x[0])[0],
     "pandas' variance": lambda x, d: (ORDERED * x[0]).var(),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-from compiler.compiling import COLUMNS, check_gradient, check_values, in_python, interpreted
+from compiler.compiling import COLUMNS, check_gradient, check_values, in_python
 from scipy import integrate, linalg, signal, sparse, special, stats
 from scipy.spatial import distance
 
@@ -227,10 +227,7 @@ MODELS = {
         np.tanh(x[0]) ** abs(np.arange(9)[:, None] - np.arange(9))
     ),
     "grids": lambda x, d: weighed(*np.meshgrid(x, d.y[:3])),
-    "cross products and correlations": lambda x, d: weighed(
-        np.cross(x[:3], d.design[:2, 1:]),
-        np.correlate(x, d.y[:7], "same"),
-        np.correlate(d.y[:7], x),
+    "correlations": lambda x, d: weighed(
         np.cov(d.design * x, rowvar=False),
         np.corrcoef(d.y + x[0] * d.t, d.t),
     ),
@@ -309,7 +306,7 @@ MODELS = {
     "sparse": lambda x, d: np.sum(np.sin(sparse.csr_array(d.design * (d.design > 1)) @ x)),
     "one per row": lambda x, d: np.take_along_axis(d.design * x, d.group[:, None], 1).sum(),
     "NumPy's own Python": lambda x, d: np.sinc(x) @ np.gradient(x) + np.vander(x, 3).sum(),
-    "choose": lambda x, d: np.choose(d.group, [x[0], x[1], x[2] * d.y]).sum(where=d.t > 1),
+    "sum where": lambda x, d: (x[0] + x[1] * d.y).sum(where=d.t > 1),
     "counts before a change": lambda x, d: (
         stats.poisson.logpmf(d.group[: (k := int(18 + 8 * x[0]))], np.exp(x[1])).sum()
         + stats.norm(x[2], 2).logpdf(d.y[k:]).sum()
@@ -326,15 +323,12 @@ MODELS = {
         )
     },
 }
-WITH_LOOPS = {"cumprod", "accumulate", "expm", "lfilter", "stacks of matrices", "recurrence"}
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_values_agree_with_numpy(name):
     model = MODELS[name]
     assert np.isfinite(in_python(model)).any()
-    if name not in WITH_LOOPS:  # The interpreter only folds constants.
-        np.testing.assert_allclose(interpreted(model), in_python(model), 1e-10, 1e-10)
     check_values(model)
 
 

@@ -1,10 +1,8 @@
 """`odeint` and `solve_ivp` are traced as they are written, and agree with SciPy's own."""
 
-import re
-
 import numpy as np
 import pytest
-from compiler.compiling import DATA, body, in_python, traced
+from compiler.compiling import DATA, body, in_python, loops_in, traced
 from scipy import integrate, stats
 
 import mhlab
@@ -252,7 +250,7 @@ def test_a_function_that_asks_for_identity_can_solve_and_fill_a_list():
         return levels[-1] + levels[3]
 
     routine = traced(model)
-    assert len(re.findall(r"^while\d+:", routine.owner[1].source, re.M)) == 3
+    assert loops_in(routine) == 3
     np.testing.assert_allclose(routine(POINTS)[:, 0], in_python(model, POINTS), 1e-9)
 
 

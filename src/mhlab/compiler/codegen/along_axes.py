@@ -201,7 +201,7 @@ class AlongAxes(Printer):
         whole = length - length % lanes
         for start, stop, step in ((0, whole, lanes), (whole, length, length - whole)):
             if start < stop:
-                with self.code.loop(start, stop, step) as value:
+                with self.code.loop("axis", range(start, stop, step)) as value:
                     yield Counter(value, step)
 
     def _indices(self, write: Write, counters: tuple[Counter, ...]) -> Iterator[Index]:

@@ -76,38 +76,25 @@ class Builder:
         self.scopes[-1].lines.extend(scope.lines)
 
     @contextmanager
-    def loop(self, start: int, stop: int, step: int) -> Iterator[Value]:
-        """It runs at least once, so what it computes may be used after it."""
-        name = f"loop{next(self._numbers)}"
+    def loop(self, name: str, indices: range, running: Value | None = None) -> Iterator[Value]:
+        """It runs at least once, unless the number at `running` is false, which ends it."""
+        name, start = f"{name}{next(self._numbers)}", indices.start
         with self._nested() as lines:
-            if start + step >= stop:
+            if len(indices) == 1 and not running:
                 yield Value(str(start), "i64", 1, len(self.scopes) - 1)
                 return
             lines += [f"br label %{name}.start", f"{name}.start:", f"br label %{name}", f"{name}:"]
             index = self.now(
                 f"phi i64 [{start}, %{name}.start], [%{name}.next, %{name}.end]", "i64"
             )
-            yield index
-            lines += [f"br label %{name}.end", f"{name}.end:"]
-            lines.append(f"%{name}.next = add nuw nsw {index}, {step}")
-            again = self.now(f"icmp ult i64 %{name}.next, {stop}", "i1")
-            lines += [f"br {again}, label %{name}, label %{name}.done", f"{name}.done:"]
-
-    @contextmanager
-    def loop_while(self, count: int, running: Value | None) -> Iterator[Value]:
-        """Up to `count` times, while the number at `running` is true. It may not run at all."""
-        name = f"while{next(self._numbers)}"
-        with self._nested() as lines:
-            lines += [f"br label %{name}.start", f"{name}.start:", f"br label %{name}", f"{name}:"]
-            index = self.now(f"phi i64 [0, %{name}.start], [%{name}.next, %{name}.end]", "i64")
-            again = self.now(f"icmp ult {index}, {count}", "i1")
             if running:
-                again = self.logic("and", again, self.reload(running))
-            lines += [f"br {again}, label %{name}.body, label %{name}.done", f"{name}.body:"]
+                goes_on = self.truth(self.reload(running))
+                lines += [f"br {goes_on}, label %{name}.body, label %{name}.done", f"{name}.body:"]
             yield index
             lines += [f"br label %{name}.end", f"{name}.end:"]
-            lines.append(f"%{name}.next = add nuw nsw {index}, 1")
-            lines += [f"br label %{name}", f"{name}.done:"]
+            lines.append(f"%{name}.next = add nuw nsw {index}, {indices.step}")
+            again = self.now(f"icmp ult i64 %{name}.next, {indices.stop}", "i1")
+            lines += [f"br {again}, label %{name}, label %{name}.done", f"{name}.done:"]
 
     def here(self, value: Value) -> Value:
         """The same value, but whatever is computed from it stays in the innermost open block."""

@@ -74,8 +74,9 @@ class WithLoops(AlongAxes):
                 if state.is_recorded:
                     self._copy(state.first, histories[state.variable])
             running = memory[loop.running] if loop.running else None
-            with code.loop_while(loop.count, running) as step:
-                self._step(loop, step, memory, histories)
+            if loop.count:
+                with code.loop("steps", range(loop.count), running) as step:
+                    self._step(loop, step, memory, histories)
         results = {Result(variable.detail, False): at for variable, at in memory.items()}
         return results | {Result(variable.detail, True): at for variable, at in histories.items()}
 

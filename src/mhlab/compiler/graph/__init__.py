@@ -211,8 +211,6 @@ def reduce(function: Any, node: Node, shape: Shape, dtype: Any = FLOAT) -> Node:
 def reshape(node: Node, shape: Shape) -> Node:
     if node.shape == shape:
         return node
-    if not shape and node.op is Op.REDUCE:  # A total, which is common enough for a short cut.
-        return make(Op.REARRANGE, (node,), (), node.dtype, (Fixed(0),) * len(node.shape))
     return view(node, Place.contiguous(shape), shape)
 
 

@@ -1,6 +1,6 @@
-"""Evaluates a graph without loops in NumPy, to fold constants. This defines what a node means."""
+"""Evaluates formulas of constants in NumPy, while compiling."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,14 +8,15 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.compiler.graph import Fixed, Node, Op, in_order
 
+NOT_INTERPRETED = (Op.STACK, Op.SCATTER, Op.UPDATE, Op.LOOP)
 
-def interpret(roots: Sequence[Node], **arguments: Floats) -> list[Floats]:
-    values: dict[Node, Floats] = {}
-    for node in in_order(roots):
-        operands = [values[operand] for operand in node.operands]
-        result = arguments[node.detail] if node.op is Op.ARGUMENT else _evaluate(node, operands)
+
+def interpret(root: Node, variables: Mapping[Node, Any]) -> Floats:
+    values = dict(variables)
+    for node in in_order([root], known=variables):
+        result = _evaluate(node, [values[operand] for operand in node.operands])
         values[node] = np.asarray(result, dtype=np.float64)
-    return [values[root] for root in roots]
+    return values[root]
 
 
 def _evaluate(node: Node, operands: list[Floats]) -> Any:
@@ -28,23 +29,10 @@ def _evaluate(node: Node, operands: list[Floats]) -> Any:
             key = tuple(a.position if isinstance(a, Fixed) else slice(None) for a in node.detail)
             order = np.argsort([axis for axis in node.detail if not isinstance(axis, Fixed)])
             return np.transpose(operands[0][key], order).reshape(node.shape)
-        case Op.STACK:
-            return np.stack(operands)
         case Op.REDUCE:
             axes = tuple(axis for axis, n in enumerate(node.shape) if n == 1)
             return node.detail.reduce(operands[0], axes, keepdims=True)
         case Op.GATHER:
             source, *index = operands
             return source.ravel()[sum(index, node.detail.positions(node.shape)).astype(np.intp)]
-        case Op.SCATTER:
-            values, *index = operands
-            positions = sum(index, node.detail.positions(values.shape)).astype(np.intp)
-            return np.bincount(positions.ravel(), values.ravel(), node.size).reshape(node.shape)
-        case Op.ASSEMBLE:
-            return sum(operands)
-        case Op.UPDATE:
-            array, values, start = operands
-            array = array.copy()
-            array.flat[node.detail.positions(values.shape) + int(start)] = values
-            return array
     return node.function(*operands)

@@ -217,8 +217,6 @@ def _moved_back(node: Node, position: int, array: Node) -> Node:
     """The transpose of a node that moves numbers about, or the rule of one on whole arrays."""
     operand, whole = node.operands[position], graph.broadcast(array, node.shape)
     strides = Place.contiguous(node.shape).strides
-    if array.size == 1 and node.op in (Op.SCATTER, Op.STACK):
-        return graph.reshape(array, ())
     match node.op:
         case Op.GATHER:
             return graph.scatter(whole, node.detail, operand.shape, *node.operands[1:])

@@ -14,7 +14,7 @@ import numpy as np
 
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, Node, Op, Place, apply, constant, number_in
-from mhlab.compiler.graph.interpreter import interpret
+from mhlab.compiler.graph.interpreter import NOT_INTERPRETED, interpret
 from mhlab.compiler.graph.primitives import Formula, Primitive, mended_power
 from mhlab.compiler.tracing.symbol import Symbol, cast, lift
 
@@ -61,8 +61,8 @@ def _before_steps(roots: Sequence[Node], known: Container[Node] = ()) -> set[Nod
 
 
 def _rewrite(node: Node) -> Node | None:
-    if node.operands and _foldable(node):
-        (value,) = interpret([node])
+    if {operand.op for operand in node.operands} == {Op.CONSTANT} and _foldable(node):
+        value = interpret(node, {})
         return constant(value.astype(BOOL) if node.dtype == BOOL else value)
     if node.elementwise:
         return _elementwise(node)
@@ -73,7 +73,7 @@ def _rewrite(node: Node) -> Node | None:
 
 def _foldable(node: Node) -> bool:
     """Not where the result would be a larger array, or a second copy of a large one."""
-    if node.op in (Op.BROADCAST, Op.SCATTER) or any(o.op is not Op.CONSTANT for o in node.operands):
+    if node.op is Op.BROADCAST or node.op in NOT_INTERPRETED:
         return False
     fits = node.op is not Op.REARRANGE and node.size <= max(o.size for o in node.operands)
     return fits or node.size <= _SMALL_CONSTANT
@@ -97,14 +97,6 @@ def _elementwise(node: Node) -> Node | None:
             return b
         case (np.add | np.subtract, _, 0) | (np.multiply | np.divide, _, 1):
             return a
-        case (np.multiply, -1, _):
-            return apply(np.negative, b)
-        case (np.multiply, _, -1):
-            return apply(np.negative, a)
-        case (np.where, float(known), _, _):
-            return operands[1 if known else 2]
-        case (np.where, _, _, _) if operands[1] is b:
-            return b
     return None
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, Untraceable
 from mhlab.compiler.graph.primitives import PRIMITIVES, Primitive, Rule
-from mhlab.compiler.tracing.path import in_library
 from mhlab.compiler.tracing.registry import REPLACEMENTS, replaces
 from mhlab.compiler.tracing.symbol import (
     MAY_BE_PYTHONS,
@@ -22,7 +21,6 @@ from mhlab.compiler.tracing.symbol import (
     doubt_large,
     kind_of,
     lift,
-    settled,
     without_negative_zero,
 )
 
@@ -113,7 +111,7 @@ def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
     if not kinds <= MAY_BE_PYTHONS:
         if ufunc in REPLACEMENTS:
             return call(ufunc, *operands)
-        return settled(elementwise(ufunc, *operands))
+        return elementwise(ufunc, *operands)
     if ufunc not in _BITWISE:
         on_booleans = ufunc in _ON_BOOLEANS and all(lift(v).dtype == BOOL for v in operands)
         if on_booleans and Kind.ANY_SCALAR in kinds:
@@ -123,13 +121,12 @@ def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
         return -1 - operands[0]
     if ufunc is np.power and all(lift(v).dtype == INT for v in operands) and operands[1] < 0:
         operands = (operands[0] * 1.0, operands[1])
-    with in_library():
-        result = lift(call(ufunc, *operands))
-        if ufunc in (np.divide, np.floor_divide, np.remainder):
-            defer_if(operands[1] == 0)
-        elif ufunc is np.power:  # It may be complex, overflow or divide by zero.
-            defer_if(~np.isfinite(result))
-    return settled(Symbol(result.node, max(kinds)))
+    result = lift(call(ufunc, *operands))
+    if ufunc in (np.divide, np.floor_divide, np.remainder):
+        defer_if(operands[1] == 0)
+    elif ufunc is np.power:  # It may be complex, overflow or divide by zero.
+        defer_if(~np.isfinite(result))
+    return Symbol(result.node, max(kinds))
 
 
 def _as_integer(value: Any) -> Any:

@@ -11,7 +11,7 @@ from mhlab.compiler.graph.loops import Loop, State, loop_index, substitution, va
 from mhlab.compiler.passes.adjoint import with_tape
 from mhlab.compiler.tracing.branches import any_of, explore, joined
 from mhlab.compiler.tracing.loops.snapshot import Snapshot
-from mhlab.compiler.tracing.path import current_path, following, in_library
+from mhlab.compiler.tracing.path import current_path, following
 from mhlab.compiler.tracing.proxy import unwrap
 from mhlab.compiler.tracing.symbol import Kind, Symbol, as_array, cast
 
@@ -46,7 +46,7 @@ def _loop(
     outer, firsts = current_path(), [cast(value, FLOAT) for value in first]
     index = loop_index(outer.depth, count)
     own = [variable(outer.depth, i, value.shape) for i, value in enumerate(firsts)]
-    with following(outer.inner([])) as path, in_library():
+    with following(outer.inner([])) as path:
         after = [cast(value, FLOAT) for value in step(Symbol(index), list(map(Symbol, own)))]
         goes_on = test and cast(test(after), BOOL).node
     assert not path.decisions

@@ -9,7 +9,7 @@ import numpy as np
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Op, Place, Untraceable
 from mhlab.compiler.graph.indices import bounds, gap, is_from_data, plus, times
-from mhlab.compiler.tracing.memory import Memory, as_view, is_basic
+from mhlab.compiler.tracing.memory import as_view, is_basic
 from mhlab.compiler.tracing.registry import replaces
 from mhlab.compiler.tracing.symbol import (
     Kind,
@@ -56,10 +56,6 @@ def _from_series(series: Symbol, key: Any) -> Symbol:
 def _by_constants(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol:
     if all(map(is_basic, entries)):
         return symbol.viewed(operator.getitem, as_view(entries))
-    if symbol.rows is None and not symbol.shift and symbol.memory.table is not None:
-        symbol.memory.note_use()
-        table = np.array(symbol.memory.positions(symbol.window)[entries], order="C")
-        return Symbol(Memory(symbol.memory.parts, table))
     if symbol.ndim == 1:
         return Symbol(graph.take(symbol.node, np.asarray(np.arange(symbol.node.size)[entries])))
     return _gather(symbol, entries)

@@ -24,8 +24,9 @@ _CONVERSIONS = "to_numpy to_list to_dict to_frame to_series to_records to_period
 
 
 class Habits(NamedTuple):
-    """The ways in which a function might tell a stand-in from a number, with no call to see."""
+    """What a function does that no stand-in sees, since it takes no call."""
 
+    has_loops: bool
     catches: bool
     looks_at_classes: bool
     asks_identity: bool  # Other than `is None`.
@@ -61,15 +62,11 @@ def habits(code: CodeType) -> Habits:
     # Python 3.14 itself asks whether `any`, `all` and `tuple` are the built-in ones.
     compared = [step for step in compared if step.opname != "LOAD_COMMON_CONSTANT"]
     return Habits(
+        has_loops=any("JUMP_BACKWARD" in step.opname for step in steps),
         catches=any(inner.co_exceptiontable for inner in code_objects(code)),
         looks_at_classes=matches or bool(attributes & {"__class__", "__dict__"}),
         asks_identity=any(s.opname != "LOAD_CONST" or s.argval is not None for s in compared),
     )
-
-
-@lru_cache(maxsize=1024)
-def has_loops(code: CodeType) -> bool:
-    return any("JUMP_BACKWARD" in step.opname for step in _instructions(code))
 
 
 def rebuild(function: FunctionType, convert: Callable[[Any], Any], **extra: Any) -> FunctionType:

@@ -26,7 +26,6 @@ def is_our_fault(error: BaseException) -> bool:
 class Findings:
     """What holds for all the paths of a trace."""
 
-    real_booleans: bool = False  # The function may ask `is True`, which no stand-in can answer.
     has_loop_node: bool = False
     why_unrolled: Untraceable | None = None  # What kept a long loop from being traced as a loop.
     solves_odes: bool = False
@@ -57,7 +56,6 @@ class ExecutionPath:
     # Where one is true, the routine gives NaN, so that Python is asked.
     doubts: list[Node] = field(default_factory=list)
     seals: list[Any] = field(default_factory=list)  # Each a `loops.values.Seal`.
-    in_library: int = 0
 
     def decide(self, condition: Node) -> bool:
         """Answer an `if`: as before if it was asked before, else as planned, else True."""
@@ -111,19 +109,8 @@ def following(path: ExecutionPath) -> Iterator[ExecutionPath]:
 
 
 @contextmanager
-def in_library() -> Iterator[None]:
-    """For our own code, whose comparisons stay symbols whatever the user's function needs."""
-    path = current_path()
-    path.in_library += 1
-    try:
-        yield
-    finally:
-        path.in_library -= 1
-
-
-@contextmanager
 def tracing(call: Call | None = None) -> Iterator[None]:
     """Within the block, symbols and nodes can be made. Only `explore` may branch on them."""
-    with new_graph(), following(ExecutionPath(call or Call(), in_library=1)) as path:
+    with new_graph(), following(ExecutionPath(call or Call())) as path:
         yield
     assert not path.decisions

@@ -23,7 +23,6 @@ from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.graph.primitives import Rule
 from mhlab.compiler.tracing.inspection import (
     habits,
-    has_loops,
     is_pure_library,
     is_users_class,
     is_users_function,
@@ -31,11 +30,11 @@ from mhlab.compiler.tracing.inspection import (
     rebuild,
 )
 from mhlab.compiler.tracing.loops.lists import FrozenDict, FrozenList, LocalList, refuse_change
-from mhlab.compiler.tracing.loops.rewriting import with_loops_as_calls
-from mhlab.compiler.tracing.loops.running import HELPERS, Generator
+from mhlab.compiler.tracing.loops.rewriting import rewritten
+from mhlab.compiler.tracing.loops.running import HELPERS, Generator, note_unrolling
 from mhlab.compiler.tracing.loops.tables import looked_up
 from mhlab.compiler.tracing.memory import owner_of
-from mhlab.compiler.tracing.path import PROXY_ERRORS, Call, current_path, in_library, tracing
+from mhlab.compiler.tracing.path import PROXY_ERRORS, Call, current_path, tracing
 from mhlab.compiler.tracing.proxy import Proxy, unwrap
 from mhlab.compiler.tracing.registry import rule_for
 from mhlab.compiler.tracing.symbol import Kind, Symbol, call, editable, is_compilers, is_traced
@@ -279,8 +278,7 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
         refuse_change()
     try:
         if getattr(function, "__name__", "") in _ODE_SOLVERS and (rule := rule_for(function)):
-            with in_library():
-                return _adopt(rule(*args, **options))
+            return _adopt(rule(*args, **options))
         source = _python_source(function)
         if source and is_traced(unwrap(args), unwrap(options)) and not rule_for(function):
             return _traced_through(source, args, options)
@@ -349,16 +347,17 @@ def _sandboxed(function: FunctionType) -> FunctionType:
         raise Untraceable("it looks at classes, with `match` or `__class__`")
     if found.catches:
         current_path().watch_handlers(lambda frame: frame.f_builtins is _BUILTINS)
-    current_path().call.findings.real_booleans |= found.asks_identity
     try:
         copy = rebuild(function, freeze, __builtins__=_BUILTINS, __name__="sandboxed")
     except ValueError as error:
         raise Untraceable("it refers to an outer variable that has no value") from error
-    if has_loops(function.__code__) and is_users_function(function):
+    if (found.has_loops or found.asks_identity) and is_users_function(function):
         try:
-            copy.__code__ = with_loops_as_calls(function)
+            copy.__code__ = rewritten(function)
         except Untraceable as obstacle:
-            current_path().call.findings.why_unrolled = obstacle.with_traceback(None)
+            if found.asks_identity:
+                raise Untraceable(f"it compares with `is`, and {obstacle}") from None
+            note_unrolling(str(obstacle))
     return copy
 
 

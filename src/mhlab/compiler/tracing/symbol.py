@@ -14,7 +14,7 @@ from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, Node, Shape, Untraceable
 from mhlab.compiler.graph.primitives import Rule
 from mhlab.compiler.tracing.memory import Array, Memory, owner_of
-from mhlab.compiler.tracing.path import current_path, in_library, is_our_fault
+from mhlab.compiler.tracing.path import current_path, is_our_fault
 from mhlab.compiler.tracing.proxy import Proxy, unwrap
 from mhlab.compiler.tracing.registry import rule_for
 
@@ -229,8 +229,7 @@ def call(function: Any, /, *args: Any, **options: Any) -> Any:
     out = options.pop("out", None)
     mask = options.pop("where", True) if out is not None and type(function) is np.ufunc else True
     try:
-        with in_library():
-            result = rule(*args, **options)
+        result = rule(*args, **options)
     except (IndexError, ValueError):
         defer_if(True)  # NumPy most likely raises the same, but that is for NumPy to say.
         raise
@@ -242,7 +241,7 @@ def call(function: Any, /, *args: Any, **options: Any) -> Any:
         return _store(out[0] if isinstance(out, tuple) else out, result, mask)
     if isinstance(result, Symbol) and result.kind is Kind.ARRAY and not result.full_shape:
         result = result if name in _GIVE_ARRAYS_WITHOUT_AXES else Symbol(result.node)
-    return settled(result)
+    return result
 
 
 def _row_by_row(rule: Rule, *args: Any, **options: Any) -> Any:
@@ -260,14 +259,6 @@ def _row_by_row(rule: Rule, *args: Any, **options: Any) -> Any:
             )
         rows = graph.reshape(rows, rows.shape[: result.ndim])
     return Symbol(result.node, rows=rows) if isinstance(result, Symbol) else result
-
-
-def settled(result: Any) -> Any:
-    if isinstance(result, Symbol) and result.dtype is BOOL and result.kind is not Kind.ARRAY:
-        path = current_path()
-        if path.call.findings.real_booleans and not path.in_library:
-            return type(result.example())(bool(result))
-    return result
 
 
 def defer_if(condition: Any) -> None:
@@ -373,7 +364,8 @@ def common_rows(symbols: list[Symbol]) -> Any:
         if is_series(first):
             fits = symbol.rows is None or (is_series(symbol) and symbol.rows.equals(first.rows))
         else:
-            fits = symbol.rows is first.rows or (symbol.rows is None and symbol.ndim < first.ndim)
+            is_one_row = graph.aligned(symbol.full_shape, first.ndim)[0] == 1
+            fits = symbol.rows is first.rows or (symbol.rows is None and is_one_row)
         if not fits or symbol.ndim > first.ndim:
             raise Untraceable("it combines selections or Series whose rows may differ")
     return marked[0].rows if marked else None

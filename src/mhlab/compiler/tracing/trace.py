@@ -62,8 +62,6 @@ def _all_paths(run: Callable[[], Outputs], longest_unrolled: int) -> Outputs:
 
     try:
         tree = explore(run, new_path)
-        if findings.real_booleans:  # That was found out on the way, too late for some comparisons.
-            tree = explore(run, new_path)
         return Outputs(*joined(tree, lambda outputs: outputs, graph.constant(math.nan)))
     except TooLong as error:
         cause = findings.why_unrolled

@@ -111,21 +111,6 @@ def _convolve(first: Any, second: Any, mode: Any = "full") -> Any:
     return padded.viewed(np.lib.stride_tricks.sliding_window_view, width) @ short[::-1]
 
 
-@replaces(np.correlate)
-def _correlate(first: Any, second: Any, mode: Any = "valid") -> Any:
-    if len(first) < len(second):
-        return _correlate(second, first, mode)[::-1]
-    return _convolve(first, symbol_of(second)[::-1], mode)
-
-
-@replaces(np.cross)
-def _cross(left: Any, right: Any) -> Any:
-    a, b = symbol_of(left), symbol_of(right)
-    if not a.shape[-1] == b.shape[-1] == 3:
-        raise Untraceable("it takes a cross product in other than three dimensions")
-    return np.roll(a * np.roll(b, -1, -1) - np.roll(a, -1, -1) * b, -1, -1)
-
-
 @replaces(np.kron)
 def _kron(left: Any, right: Any) -> Any:
     a, b = symbol_of(left), symbol_of(right)

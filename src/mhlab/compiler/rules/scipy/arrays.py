@@ -23,13 +23,13 @@ _eigen = factorisations.rule_for_eigh(linalg.eigh)
 @replaces(special.softmax)
 def _softmax(x: Any, axis: Any = None) -> Any:
     terms = np.exp(less_peak(array_of(x), axis)[0])
-    return terms / np.sum(terms, axis, keepdims=axis is not None)
+    return terms / np.sum(terms, axis, keepdims=True)
 
 
 @replaces(special.log_softmax)
 def _log_softmax(x: Any, axis: Any = None) -> Any:
     shifted, _ = less_peak(array_of(x), axis)
-    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=axis is not None))
+    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
 
 
 def _finite(value: Any, check: bool = True) -> Any:

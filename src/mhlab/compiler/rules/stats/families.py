@@ -148,9 +148,6 @@ FAMILIES = {
         lambda a, b: (a, b),
         lambda a, b: [a < b],
     ),
-    "skewnorm": Family(
-        "a", lambda v, a: _normal(v.z) + _log_ndtr(a * v.z) + _LOG_2, None, _line, _finite
-    ),
     "t": Family(
         "df",
         _student,
@@ -191,11 +188,6 @@ FAMILIES = {
         "c",
         lambda v, c: v.log_times(c - 1) - np.exp(c * v.log) + log(c),
         lambda t, v, c: t.from_log(-np.exp(c * v.log), True),
-    ),
-    "gompertz": Family(
-        "c",
-        lambda v, c: v.z - c * np.expm1(v.z) + log(c),
-        lambda t, v, c: t.from_log(-c * np.expm1(v.z), True),
     ),
     "fisk": Family(
         "c",
@@ -266,5 +258,5 @@ FAMILIES = {
 COMMON_FAMILIES = [
     *FAMILIES,
     *"halfnorm halfcauchy logistic gumbel_r gumbel_l chi2 rayleigh lomax f loguniform".split(),
-    *"invgamma invgauss triang betabinom geom".split(),
+    *"invgamma invgauss gompertz skewnorm triang betabinom geom".split(),
 ]

@@ -131,9 +131,6 @@ _MOMENTS: dict[str, Callable[..., tuple[Any, Any]]] = {
     "pareto": lambda b: _pareto_moments(b, 1.0),
     "lomax": lambda c: _pareto_moments(c, 0.0),
     "loguniform": lambda a, b: _from_raw(*((b**n - a**n) / n / np.log(b / a) for n in (1, 2))),
-    "bernoulli": lambda p: (p, p * (1 - p)),
-    "binom": lambda n, p: (n * p, n * p * (1 - p)),
-    "randint": lambda low, high: ((low + high - 1) / 2, (np.square(high - low) - 1) / 12),
     "poisson": lambda mu: (mu, mu),
     "nbinom": lambda n, p: (n * (1 - p) / p, n * (1 - p) / np.square(p)),
 }

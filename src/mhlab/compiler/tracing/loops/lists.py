@@ -20,7 +20,7 @@ from mhlab.compiler.tracing.loops.values import (
     seal,
     taken_apart,
 )
-from mhlab.compiler.tracing.path import current_path, in_library
+from mhlab.compiler.tracing.path import current_path
 from mhlab.compiler.tracing.proxy import unwrap
 from mhlab.compiler.tracing.symbol import (
     Kind,
@@ -84,7 +84,6 @@ class Packed(NamedTuple):
             columns.append(wider)
         return self._replace(layout=layout, columns=columns)
 
-    @in_library()
     def position(self, index: Any) -> Any:
         """Counted from the start. Where Python would raise IndexError, it is asked."""
         length = self.length.cell_contents
@@ -105,7 +104,6 @@ class Packed(NamedTuple):
         _copied(item)
         return item
 
-    @in_library()
     def sliced(self, part: slice) -> "Packed":
         length = self.length.cell_contents
         if is_traced(length):

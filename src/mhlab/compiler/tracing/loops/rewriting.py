@@ -10,6 +10,7 @@
                                         run_loop(range(n), step)
 
 Run with a real `for`, the new function means what the old one does. `running` has the helpers.
+The operands of `is` pass through one too, since Python offers no other way to see them.
 """
 
 import __future__
@@ -43,16 +44,16 @@ class Exit(IntEnum):
     RETURN = 3
 
 
-def with_loops_as_calls(function: FunctionType) -> CodeType:
+def rewritten(function: FunctionType) -> CodeType:
     code = function.__code__
     linecache.checkcache(code.co_filename)
     source = "".join(linecache.getlines(code.co_filename, function.__globals__))
     if not source:
         raise Untraceable(f"the source of {code.co_name} is in no file or notebook cell")
-    rewritten = _rewritten(code, code.co_filename, source)
-    if rewritten is None or rewritten.co_freevars != code.co_freevars:
+    new = _rewritten(code, code.co_filename, source)
+    if new is None or new.co_freevars != code.co_freevars:
         raise Untraceable(f"the source of {code.co_name} is not what Python loaded")
-    return rewritten
+    return new
 
 
 @lru_cache(maxsize=256)
@@ -190,7 +191,7 @@ class _Loops(ast.NodeTransformer):
         is_tied = any(isinstance(part, _TIED_TO_ITS_FUNCTION) for part in _in_scope(node.body))
         self.generic_visit(node)
         if is_tied:
-            return node
+            return [_unrolling(node, "has a `yield` or a `nonlocal` in it"), node]
         (step,) = _statements("def $step($item): pass", node)
         (call,) = _statements(f"$exit = $loop($forever(), $step, {bool(node.orelse)})", node)
         if isinstance(node, ast.For):
@@ -213,24 +214,39 @@ class _Loops(ast.NodeTransformer):
         return [step, call, *after]
 
     def visit_GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> ast.AST:
-        """It becomes the items of its first `for`, and a function from one of them to a list."""
-        # A lambda that is kept must see the last item. One that is passed, as to `odeint`, is
-        # used at once. If that call keeps it after all, the audit finds the difference.
-        cannot_move = (ast.Lambda, ast.NamedExpr, *_TIED_TO_ITS_FUNCTION)
-        parts = set(ast.walk(node))
-        is_tied = any(isinstance(part, cannot_move) for part in parts - _lambdas_passed(parts))
+        """It becomes the items of its first `for`, and a function from one of them to elements."""
+        cannot_move = (ast.NamedExpr, *_TIED_TO_ITS_FUNCTION)
+        if any(isinstance(part, cannot_move) for part in ast.walk(node)):
+            return self._unrolled(node, "has a `:=` in it")
         self.generic_visit(node)
-        if is_tied:
-            return node
-        function = _statements("lambda $item: [0 for _ in ($item,)]", node)[0].value
-        first = node.generators[0]
-        items, first.iter = _looped_over(first.iter), function.body.generators[0].iter
-        function.body.elt, function.body.generators = node.elt, node.generators
+        # As in Python all items share its variables, which are those of a function around it.
+        names = sorted({name for clause in node.generators for name in _assigned_outside(clause)})
+        scope = f"lambda $item, {', '.join(names)}: lambda $item: (0 for _ in ($item,))"
+        function = _statements(scope, node)[0].value
+        first, elements = node.generators[0], function.body.body
+        items, first.iter = _looped_over(first.iter), elements.generators[0].iter
+        elements.elt, elements.generators = node.elt, node.generators
         as_list = _statements("generator.as_list()", node)[0].value
         as_list.func.value = generator = _helper("generator", node, items, function)
         return as_list if isinstance(node, ast.ListComp) else generator
 
-    visit_ListComp = visit_GeneratorExp  # noqa: N815
+    def visit_DictComp(self, node: ast.DictComp | ast.SetComp) -> ast.AST:
+        return self._unrolled(node, "makes a dict or a set")
+
+    visit_ListComp, visit_SetComp = visit_GeneratorExp, visit_DictComp  # noqa: N815
+
+    def _unrolled(self, comprehension: Any, cause: str) -> ast.AST:
+        noting = _unrolling(comprehension, cause).value
+        self.generic_visit(comprehension)
+        return ast.BoolOp(ast.Or(), [noting, comprehension])
+
+    def visit_Compare(self, node: Any) -> ast.AST:
+        self.generic_visit(node)
+        operands = [node.left, *node.comparators]
+        has_none = any(getattr(operand, "value", ...) is None for operand in operands)
+        if not has_none and any(isinstance(test, ast.Is | ast.IsNot) for test in node.ops):
+            node.left, *node.comparators = (_helper("with_identity", node, o) for o in operands)
+        return node
 
     def visit_List(self, node: ast.List) -> ast.AST:
         self.generic_visit(node)
@@ -241,10 +257,19 @@ class _Loops(ast.NodeTransformer):
         return _helper("new_list", node, node) if _called(node) in ("list", "tolist") else node
 
 
-def _lambdas_passed(parts: Iterable[ast.AST]) -> set[ast.AST]:
-    calls = (part for part in parts if isinstance(part, ast.Call))
-    given = (value for call in calls for value in (*call.args, *(k.value for k in call.keywords)))
-    return {value for value in given if isinstance(value, ast.Lambda)}
+def _unrolling(loop: Any, cause: str) -> Any:
+    """A statement that notes why the loop is left as it is."""
+    return _statements(f"$note_unrolling('the loop on line {loop.lineno} {cause}')", loop)[0]
+
+
+def _assigned_outside(clause: ast.comprehension) -> Iterator[str]:
+    """Makes the clause assign to the variables of an outer function. Gives their names."""
+    for target in ast.walk(clause.target):
+        if isinstance(target, ast.Name) and isinstance(target.ctx, ast.Store):
+            yield (name := target.id)
+            target.id = f"{PREFIX}new_{name}"
+            (assignment,) = _statements(f"$assign(lambda $item: {name}, {target.id})", target)
+            clause.ifs.insert(0, assignment.value)
 
 
 def _called(node: ast.expr) -> str:

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import EXACT_INTEGERS, INT, SHORT, Node, Op, Untraceable, in_order
+from mhlab.compiler.graph import BOOL, EXACT_INTEGERS, INT, SHORT, Node, Op, Untraceable, in_order
 from mhlab.compiler.graph.indices import bounds, is_from_data
 from mhlab.compiler.graph.loops import SMALL, Loop
 from mhlab.compiler.tracing.loops.building import LoopBuilder, Step
 from mhlab.compiler.tracing.loops.lists import LocalList, new_list
 from mhlab.compiler.tracing.loops.rewriting import PREFIX, Exit
 from mhlab.compiler.tracing.loops.sequences import Items, forever, items_of, looped_over
-from mhlab.compiler.tracing.loops.snapshot import Snapshot, Unsettled
+from mhlab.compiler.tracing.loops.snapshot import UNBOUND, Snapshot, Unsettled
 from mhlab.compiler.tracing.path import current_path, is_our_fault
+from mhlab.compiler.tracing.symbol import Symbol
 
 _ALWAYS_UNROLLED = 2  # Steps. To trace a loop as a loop takes as many.
 _MOST_TRIES = 4  # To make a loop node, each after one more step in Python.
@@ -108,8 +109,8 @@ def _is_better_unrolled(loop: Loop, conditions: list[Node], items: Items) -> boo
 class Generator(Iterator[Any]):
     """A generator expression. A library's function, such as `max`, takes all its items at once."""
 
-    def __init__(self, iterable: Any, make: Callable[[Any], list[Any]]) -> None:
-        self._items, self._make = items_of(iterable), make
+    def __init__(self, iterable: Any, scope: Callable[..., Any]) -> None:
+        self._items, self._make = items_of(iterable), scope(*[UNBOUND] * scope.__code__.co_argcount)
         self._rest: Iterator[Any] | None = None
 
     def __next__(self) -> Any:
@@ -145,7 +146,29 @@ class Generator(Iterator[Any]):
         return self if may_be_endless else self.as_list()._proxy_unwrapped()
 
 
+def note_unrolling(cause: str) -> None:
+    """The loop may be a short one, so the cause of one that has proved long comes first."""
+    findings = current_path().call.findings
+    findings.why_unrolled = findings.why_unrolled or Untraceable(cause)
+
+
+def _assign(reader: Any, value: Any) -> bool:
+    """To the one outer variable of `reader`. It stands as the `if` of a comprehension."""
+    reader.__closure__[0].cell_contents = value
+    return True
+
+
+def _with_identity(value: Any) -> Any:
+    """An operand of `is`. No stand-in can be the very object `True`."""
+    if isinstance(value, Symbol) and value.dtype == BOOL and not value.ndim:
+        raise Untraceable("it applies `is` to a truth value that varies")
+    return value
+
+
 HELPERS = {
+    f"{PREFIX}note_unrolling": note_unrolling,
+    f"{PREFIX}assign": _assign,
+    f"{PREFIX}with_identity": _with_identity,
     f"{PREFIX}loop": run_loop,
     f"{PREFIX}forever": forever,
     f"{PREFIX}looped_over": looped_over,

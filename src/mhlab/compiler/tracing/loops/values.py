@@ -76,8 +76,6 @@ def _dtype(leaf: Any) -> np.dtype[Any]:
 def _is_leaf(value: Any) -> bool:
     if not isinstance(value, Symbol | np.ndarray | np.generic | int | float):
         return False
-    if _dtype(value) == BOOL and not np.ndim(value):  # No symbol can answer `is True`.
-        return not current_path().call.findings.real_booleans
     if isinstance(value, Symbol):
         return value.rows is None and not value.memory.is_stale
     return _dtype(value) in (BOOL, INT, FLOAT)
