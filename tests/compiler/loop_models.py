@@ -179,18 +179,6 @@ def newton(x, d):
     return total
 
 
-def bisection(x, d):
-    """Its result is a staircase, with gradient 0. A step of Newton's gives it the true one."""
-    low, high = 0.0, 10.0
-    while high - low > 1e-9:
-        middle = (low + high) / 2
-        if middle**3 + middle > np.exp(x[0]):
-            high = middle
-        else:
-            low = middle
-    return low - (low**3 + low - np.exp(x[0])) / (3 * low**2 + 1)
-
-
 def _root(function, guess):
     while True:
         value = function(guess)

@@ -398,6 +398,37 @@ def test_no_handler_can_hide_that_a_loop_has_left_a_variable_unbound():
         traced(catches_in_a_step)
 
 
+def bisection(x, d):
+    low, high = 0, 10
+    while high - low > 1e-9:
+        middle = (low + high) / 2
+        if middle**3 + middle > np.exp(x[0]):
+            high = middle
+        else:
+            low = middle
+    return low
+
+
+def bisection_of_a_column(x, d):
+    low, high = np.zeros(d.n), np.full(d.n, 20 + x[1])
+    for _ in range(12):  # So few are unrolled.
+        middle = low + (high - low) / 2
+        is_above = middle**3 + middle > d.t * np.exp(x[0])
+        low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
+    return low @ d.y
+
+
+@pytest.mark.parametrize("model", [bisection, bisection_of_a_column])
+def test_a_bisection_compiles_but_has_no_gradient(model):
+    check_values(model, POINTS[:4])
+    with pytest.raises(Untraceable, match="bisection"):
+        traced(model, gradient=True)
+
+
+def test_a_bisection_on_the_data_alone_leaves_the_gradient():
+    check_gradient(lambda x, d: x[0] * bisection(d.y, d), POINTS[:1])
+
+
 def test_a_root_finder_of_scipys_is_named():
     with pytest.raises(Untraceable, match="gives brentq a function of the parameters"):
         traced(lambda x, d: optimize.brentq(lambda v: v**3 + v - x[0], -9, 9))

@@ -10,7 +10,7 @@ from typing import Any
 from mhlab.compiler import graph
 from mhlab.compiler.codegen.machine import load
 from mhlab.compiler.codegen.printer import print_program
-from mhlab.compiler.graph import Node, Op, Place
+from mhlab.compiler.graph import Node, Op, Place, Untraceable
 from mhlab.compiler.graph.primitives import CFunction, Primitive
 from mhlab.compiler.passes.differentiate import gradient
 from mhlab.compiler.passes.prune import prune
@@ -52,6 +52,8 @@ def _announce_unrolling(cause: str) -> None:
 
 def compile_graph(outputs: Outputs, sizes: Sizes, with_gradient: bool = False) -> Routine:
     """Within the block of `tracing` that made the outputs."""
+    if with_gradient and current_path().call.findings.bisects:
+        raise Untraceable("the iterations of a bisection do not have the derivative of its root")
     key = _fingerprint(outputs, (sizes, with_gradient))
     routine = _recent.pop(key, None) or _routine(outputs, sizes, with_gradient)
     if key is not None:

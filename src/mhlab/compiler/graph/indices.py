@@ -81,10 +81,13 @@ def gap(first: Node, second: Node) -> int | None:
     return a.shift - b.shift if a.factors == b.factors else None
 
 
+def inputs_of(nodes: Iterable[Node]) -> set[Node]:
+    return {node for node in graph.in_order(nodes) if node.op in (Op.ARGUMENT, Op.VARIABLE)}
+
+
 def is_from_data(nodes: Iterable[Node]) -> bool:
     """Whether constants and the indices of loops settle them, with no parameter or state."""
-    variables = (node for node in graph.in_order(nodes) if node.op in (Op.ARGUMENT, Op.VARIABLE))
-    return all(node.op is Op.VARIABLE and node.detail.steps for node in variables)
+    return all(node.op is Op.VARIABLE and node.detail.steps for node in inputs_of(nodes))
 
 
 def bounds(node: Node, depth: int = 0) -> Bounds:

@@ -29,6 +29,7 @@ class Findings:
     has_loop_node: bool = False
     why_unrolled: Untraceable | None = None  # What kept a long loop from being traced as a loop.
     solves_odes: bool = False
+    bisects: bool = False
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Runs the loops of a rewritten function: as one loop node where that serves, or else unrolled."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
@@ -7,8 +8,18 @@ from typing import Any
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import BOOL, EXACT_INTEGERS, INT, SHORT, Node, Op, Untraceable, in_order
-from mhlab.compiler.graph.indices import bounds, is_from_data
+from mhlab.compiler.graph import (
+    BOOL,
+    EXACT_INTEGERS,
+    FLOAT,
+    INT,
+    SHORT,
+    Node,
+    Op,
+    Untraceable,
+    in_order,
+)
+from mhlab.compiler.graph.indices import bounds, inputs_of, is_from_data
 from mhlab.compiler.graph.loops import SMALL, Loop
 from mhlab.compiler.tracing.loops.building import LoopBuilder, Step
 from mhlab.compiler.tracing.loops.lists import LocalList, new_list
@@ -69,6 +80,7 @@ def _as_node(items: Items, step: Step, has_else: bool) -> int | None:
     try:
         builder = LoopBuilder(items, step)
         conditions = [node for ending in builder.endings for node in ending.path.decisions]
+        path.call.findings.bisects |= _bisects(builder.loop)
         if not _is_better_unrolled(builder.loop, conditions, items):
             path.call.findings.has_loop_node = True
             return builder.finish(has_else)
@@ -85,6 +97,19 @@ def _as_node(items: Items, step: Step, has_else: bool) -> int | None:
     if obstacle:
         raise obstacle
     return None
+
+
+def _bisects(loop: Loop) -> bool:
+    """Whether the parameters choose which of two states moves, to a point made of those alone."""
+    others = loop.invariants.keys() | {node for node in loop.step if node.function is not np.where}
+    ends = defaultdict(set)  # By the values that they may take in place of their own.
+    for state in (state for state in loop.states if state.variable.dtype == FLOAT):
+        choices = in_order([state.following], known=others)
+        values = {side for choice in choices for side in choice.operands[1:]}.difference(choices)
+        if state.variable in values:
+            ends[frozenset(values - {state.variable})].add(state.variable)
+    brackets = (own for middle, own in ends.items() if len(own) == 2 and inputs_of(middle) == own)
+    return any(brackets) and not is_from_data([loop.node])
 
 
 def _is_better_unrolled(loop: Loop, conditions: list[Node], items: Items) -> bool:
