@@ -108,8 +108,8 @@ def _bisects(loop: Loop) -> bool:
         values = {side for choice in choices for side in choice.operands[1:]}.difference(choices)
         if state.variable in values:
             ends[frozenset(values - {state.variable})].add(state.variable)
-    brackets = (own for middle, own in ends.items() if len(own) == 2 and inputs_of(middle) == own)
-    return any(brackets) and not is_from_data([loop.node])
+    has_bracket = any(len(used := inputs_of(new)) == 2 and used <= own for new, own in ends.items())
+    return has_bracket and not is_from_data([loop.node])
 
 
 def _is_better_unrolled(loop: Loop, conditions: list[Node], items: Items) -> bool:
