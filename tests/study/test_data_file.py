@@ -226,6 +226,10 @@ UNITS = "unit,group,y\nA,a,1\nB,a,2.5\nC,b,4\n"
         "Variance,a,1.9",
         "Σ,a,99",
         "Subtotal,a,7.5\nD,c,3\nE,c,1\nSubtotal,c,4",
+        "N,a,3",
+        "n =,,3",
+        "S.D.,a,1.5",
+        "Std.Dev.,a,1.4",
     ],
 )
 def test_a_summary_row_is_named(column, below):
@@ -235,7 +239,15 @@ def test_a_summary_row_is_named(column, below):
 
 @pytest.mark.parametrize(
     "last",
-    ["SD,b,9\nWY,b,2", "Max,b,3\nMia,b,2", "D,Good,1\nE,Average,9", "Total hip,b,3", "D,b,7.5"],
+    [
+        "SD,b,9\nWY,b,2",
+        "Max,b,3\nMia,b,2",
+        "D,Good,1\nE,Average,9",
+        "Total hip,b,3",
+        "D,b,7.5",
+        "N,b,8",
+        "D,N,2\nE,N,4",
+    ],
 )
 def test_a_row_that_only_sounds_like_a_summary_is_data(column, last):
     assert len(column(UNITS + last)) == 4 + last.count("\n")
@@ -270,6 +282,17 @@ def test_a_summary_row_is_known_by_its_numbers(column, below):
     with pytest.raises(InputError, match=r"line 9 is the sum or the mean.*'unit' under `raw_col"):
         column(LIVES + below, "months")
     assert len(column(LIVES + below, "months", settings="raw_columns: unit")) > 7
+
+
+@pytest.mark.parametrize("above", [",391.8,", "Ukupno,391.8,Failed", ",55.97,"])
+def test_a_summary_row_may_stand_above_its_terms(column, above):
+    with pytest.raises(InputError, match="line 2 is the sum or the mean of those below it"):
+        column(LIVES.replace("\n", f"\n{above}\n", 1), "months")
+
+
+def test_closing_rows_of_counts_and_spreads_are_refused(column):
+    with pytest.raises(InputError, match=r"line 10 is a 'S.D.' row"):
+        column(LIVES + "N,7,Failed\nS.D.,25.7,Failed", "months")
 
 
 @pytest.mark.parametrize(
@@ -342,6 +365,54 @@ def test_identifiers_are_never_merged(column, pair):
         with pytest.raises(InputError, match=r"line 3.*another way.*columns: {rig: text}"):
             column(content, **options)
     assert column(content, model=COUNT_GROUPS, settings="columns: {rig: text}") == [0, 1, 0]
+
+
+POSTCODES = "zip\n10001\n02134\n10001\n"
+
+
+def test_a_code_keeps_its_zeros_where_it_is_a_label(column):
+    labels, codes = "{a: {labels: zip}}", ["10001", "02134", "10001"]
+    assert column(POSTCODES, "zip", "def use(data): data.zip_index", parameters=labels) == codes
+    assert column(POSTCODES, "zip", "def use(data): set(data.zip)") == codes
+    assert column(POSTCODES, "zip", "def use(data): has(data.zip, '02134')") == codes
+    with pytest.raises(InputError, match=r"line 3: '02134' may be a code.*{zip: text}"):
+        column(POSTCODES, "zip", "def use(data): np.unique(data.zip)", parameters=labels)
+
+
+@pytest.mark.parametrize("use", ["a[data.m - 1]", "a[data.m]", "data.m > 6", "m = data.m; m == 1"])
+def test_a_label_that_the_model_does_sums_with_is_a_number(column, use):
+    model, labels = f"def use(a, data): {use}", "{a: {labels: m}}"
+    assert column("m\n01\n02\n", "m", model, parameters=labels) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("Weight, kg\n71,5\n68,25\n80\n", 2),
+        ("id,weight,notes\nA,71.5,\nB,68,25\nC,80.1,ill\n", 3),
+        ("id,weight,notes\nA,71,\nB,68,25,\nC,80,\n", 3),
+        ("id,weight,notes\nA,71,5,\nB,68,25,\n", 2),
+        ("weight,sex,notes\n71.5,F,\n68,25,M,\n", 3),
+    ],
+)
+def test_a_decimal_comma_that_spills_into_a_spare_column_is_refused(load, content, line):
+    with pytest.raises(InputError, match=rf"line {line}: \d+,\d+ may be one number.*`columns`"):
+        load(content, "def use(data): data.weight, data.sex")
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "values"),
+    [
+        ("sep=;\ny, kg\n71,5\n80\n", "", [71.5, 80]),
+        ("y, kg\n71,5\n80,1\n", "columns: {kg: number}", [71, 80]),
+        ("y, n\n71, 5\n80, 1\n", "", [71, 80]),
+        ("y,n\n71.5,3\n80,1\n", "", [71.5, 80]),
+        ("y,n,t\n71,3,0.5,\n80,1,1.5,\n", "", [71, 80]),
+        ("y,n,\n71,3,\n80,1,\n", "", [71, 80]),
+    ],
+)
+def test_whole_numbers_side_by_side_are_no_decimal_comma(load, content, settings, values):
+    assert load(content, settings=settings).table.iloc[:, 0].tolist() == values
 
 
 def test_numbers_that_the_model_tells_apart_stay_numbers(column):

@@ -38,6 +38,7 @@ class Grid:
     is_hidden: bool = False
     encoding: str | None = None
     separator: str | None = None
+    text: str = ""  # As it was before it was split.
 
 
 def read_grids(content: bytes, encoding: str | None) -> list[Grid]:
@@ -69,7 +70,7 @@ def _text_grid(text: str, encoding: str) -> Grid:
     cells = _filled(_split(text, separator or _NO_SEPARATOR, sample))
     if _has_row_names(cells, sample, separator):
         cells.iloc[0] = ["", *cells.iloc[0, :-1]]
-    return Grid(cells, encoding=encoding, separator=separator)
+    return Grid(cells, encoding=encoding, separator=separator, text=text)
 
 
 def _split(text: str, separator: str, sample: list[str]) -> pd.DataFrame:

@@ -32,6 +32,7 @@ class Column:
     def __post_init__(self) -> None:
         self.name, model = str(self.typed.name), self.model
         self.is_named = self.name in model.taken or self.name in model.texts
+        self.is_used = bool(self.is_named or self.declared or self.is_raw)
         key = plain_name(self.name or "#")  # The empty key holds what has no known subject.
         self.calls, self.compared = model.calls[key], model.labels[key]
         self.is_grouped = bool(self.calls & _GROUPING)

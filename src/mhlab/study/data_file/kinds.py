@@ -88,14 +88,28 @@ def _guess_kind(column: Column) -> str:
 def _read_numbers(column: Column, decimals: Decimals) -> pd.Series:
     cells = column.cells
     numbers = pd.Series(to_numbers(cells.tolist(), _decimal_mark(column, decimals)), cells.index)
+    if column.declared or column.is_raw:
+        return numbers
     # 1.1 and 1.10 are one measurement, but two specimens. 1 and 1.0 are never two.
     twins = cells[numbers.duplicated(keep=False)].str.replace(r"[.,]0+$", "", regex=True)
     twins = twins.drop_duplicates()
-    are_codes = column.is_grouped or twins.str.match(_CODE).any()
-    if are_codes and not (column.declared or column.is_raw):
+    if column.is_grouped or twins.str.match(_CODE).any():
         others = cells[twins.index][numbers[twins.index].duplicated()]
         column.doubt(others, "is a number above it, written another way.", "number", "text")
-    return numbers
+    return cells.astype("str") if _are_codes(column) else numbers
+
+
+def _are_codes(column: Column) -> bool:
+    """Such as the postcode 02134, where the model tells them apart and does no sums with them."""
+    cells = column.cells
+    is_a_label = column.is_grouped or not column.model.lookups.isdisjoint(cells.tolist())
+    if not is_a_label or "arithmetic" in column.calls:
+        return False
+    padded = cells[cells.str.fullmatch(r"0\d+")]
+    # As labels, numbers are sorted and text is not. The model's own index may count on either.
+    if column.calls > {"labels"} and not cells.is_monotonic_increasing:
+        column.doubt(padded, "may be a code or a number.", "text", "number")
+    return not padded.empty
 
 
 def _decimal_mark(column: Column, decimals: Decimals) -> str:

@@ -18,7 +18,7 @@ _TRIFLES = re.compile(r"[\x01-\x20\u200b\u0300-\u036f]+|[.,;](?=\0|$)|[-_](?<=[a
 
 def read_labels(column: Column) -> pd.Series:
     evens_out_case = column.calls & _RECASING and not column.listed  # The model does, itself.
-    if column.is_raw or evens_out_case or not (column.is_named or column.declared):
+    if column.is_raw or evens_out_case or not column.is_used:
         return column.cells
     cells = _respelt(column)
     if listed := column.listed:

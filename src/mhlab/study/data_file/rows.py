@@ -1,12 +1,15 @@
-"""Finds the rows that are no observations: comments, footnotes and repeated headers."""
+"""Finds the rows that are no observations, and those in which a comma has split a number."""
 
 import re
 from collections.abc import Collection
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from mhlab.errors import InputError
+from mhlab.study.data_file.cells import Grid
+from mhlab.study.data_file.numerals import is_number
 from mhlab.study.data_file.vocabulary import Vocabulary
 
 _PROSE = r"[*†(]|\D.*:(?:\s|$)|\D\S*\s+\S+\s"  # A footnote's mark, a colon, or three words.
@@ -51,6 +54,31 @@ def _footnotes(body: pd.DataFrame, vouched: Collection[str]) -> list[int]:
                 if is_prose[line] or not (is_sparse or _VALUE.fullmatch(text)):
                     raise no_observation(line, "looks like a heading or a note", name)
     return footnotes
+
+
+def refuse_split_numbers(body: pd.DataFrame, grid: Grid) -> None:
+    """An unquoted 1,5 is two cells, and yet its row fits if the last column has room to spare."""
+    lines, last = ["", *grid.text.split("\n")], body.columns[-1]
+    header, first_row = lines[grid.cells.index[0]], lines[body.index[0]]
+    has_a_unit = header.find(", ") == header.rfind(",") and ", " not in first_row  # `Weight, kg`
+    is_long = np.array([line.endswith(",") and line.count('"') % 2 == 0 for line in lines])
+    is_long, is_filled = is_long[body.index], body[last].to_numpy() != ""
+    # A program may end every row with a comma. Its numbers then show that it writes points.
+    is_long &= not (header.endswith(",") or (is_long.all() and "." in first_row))
+    for left, right in pairwise(body.columns):
+        wholes, fractions = body[left].to_numpy(), body[right].to_numpy()
+        is_pair = is_filled & np.fromiter(map(str.isdigit, fractions), bool)
+        is_pair[is_pair] = [cell.lstrip("-").isdigit() for cell in wholes[is_pair]]
+        if not is_pair.any():
+            continue
+        # The other rows may have a decimal point there, and no number after it.
+        is_unlike = "." in "".join(wholes) and not any(map(is_number, fractions[~is_pair]))
+        for line in body.index[is_pair & (is_long | is_unlike | (has_a_unit and right == last))]:
+            raise InputError(
+                f"line {line}: {body.at[line, left]},{body.at[line, right]} may be one number. "
+                "If so, quote it, or start a file of one column with the line `sep=;`. "
+                f"If it is two, declare {last!r} under `columns`."
+            )
 
 
 def no_observation(line: int, what: str, column: str) -> InputError:

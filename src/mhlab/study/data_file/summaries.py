@@ -30,35 +30,60 @@ _EACH_TERM = 1 / 4  # So a sum of five counts is no chance, while 1 + 2 = 3 may 
 _SURE_TERMS = 10  # A sum of so many is no chance, whatever the rest of its row holds.
 
 
-def refuse_by_label(column: Column, has_odd_gap: pd.Series) -> None:
-    """A label that the model compares with is the model's own affair."""
-    labels, typed = column.cells[~column.cells.isin(column.model.all_labels)], column.typed
-    text = "\n".join(labels.tolist()).casefold()
+def refuse_summaries(
+    columns: list[Column], table: pd.DataFrame, cells: pd.DataFrame, vouched: Collection[str]
+) -> None:
+    """`table` has the values of `cells`. A label that the model compares with is its own affair."""
+    numbers, gaps, known = table.select_dtypes("number"), table.isna(), columns[0].model.all_labels
+    numbers = numbers.loc[:, (numbers.diff().iloc[1:] != 1).any()]  # No counter of the rows.
+    has_odd_gap = gaps.loc[:, gaps.mean() < 1 / 2].any(axis=1)
+    ends_with_a_count = (numbers.iloc[-1] == numbers.count() - 1).any()
+    for column in columns:
+        if column.name not in vouched and table[column.name].dtype == "str":
+            _refuse_by_label(column, column.cells[~column.cells.isin(known)], has_odd_gap)
+            # N may be north or no, so it needs its number, and must be the only one.
+            line, label = cells.index[-1], column.cells.get(cells.index[-1], "")
+            if ends_with_a_count and label not in known and _WORD.findall(label) in (["N"], ["n"]):
+                raise no_observation(line, f"is a {label!r} row", column.name)
+    if (first := next(filter(None, cells.columns))) not in vouched:
+        for side, order in (("above", np.s_[:]), ("below", np.s_[::-1])):
+            if line := _summary_of_earlier_rows(numbers.iloc[order], cells.iloc[order], known):
+                raise no_observation(line, f"is the sum or the mean of those {side} it", first)
+
+
+def _refuse_by_label(column: Column, labels: pd.Series, has_odd_gap: pd.Series) -> None:
+    text, typed = _plain("\n".join(labels.tolist())), column.typed
     if not (suspects := {word for word in _STATISTICS + _OTHER_STATISTICS if word in text}):
         return
-    others = {*_BESIDE_A_STATISTIC, *column.cells.str.casefold()}  # As in "A Total".
+    others = {*_BESIDE_A_STATISTIC, *map(_plain, column.cells)}  # As in "A Total".
     ends_a_run = typed.eq(typed.shift()) & typed.ne(typed.shift(-1)) & typed.shift(-1).notna()
     suspects -= _EVERYDAY.intersection(typed[ends_a_run].str.casefold())
     suspects -= {"average"} if others & _GRADES else set()
-    for line, label in labels.str.casefold().items():
+    for line, label in labels.map(_plain).items():
         for word in suspects.intersection(_WORD.findall(label)):
-            is_bare = _QUALIFIER.sub("", label.replace(word, "")).strip(" :.") in others
+            is_bare = _QUALIFIER.sub("", label.replace(word, "")).strip(" :") in others
             signs = is_bare + (word in _STATISTICS) + has_odd_gap[line]
             if signs >= 2 or (is_bare and line == typed.index[-1]):
                 raise no_observation(line, f"is a {labels[line]!r} row", column.name)
 
 
+def _plain(label: str) -> str:
+    """`S.D.` is `sd`, and `Std.Dev.` is `std dev`."""
+    return re.sub(r"(?<=\w\w)\.(?=\w)", " ", label).replace(".", "").casefold()
+
+
 @np.errstate(all="ignore")
-def refuse_by_numbers(numbers: pd.DataFrame, cells: pd.DataFrame, known: Collection[str]) -> None:
-    """A row that sums up those above it, where that is too unlikely to be chance."""
+def _summary_of_earlier_rows(
+    numbers: pd.DataFrame, cells: pd.DataFrame, known: Collection[str]
+) -> int | None:
+    """The line of a row that sums them up, where that is too unlikely to be chance."""
     count = len(cells)
     rows = sorted({*range(min(count, _FIRST_ROWS)), *range(max(count - _LAST_ROWS, 0), count)})
     cells = cells.iloc[rows]
-    # A row is odd if it lacks what all above it have in some column: a cell, or a digit.
+    # A row is odd if it lacks what all before it have in some column: a cell, or a digit.
     fullness = cells.map(lambda cell: bool(cell) + any(map(str.isdigit, cell)))
     is_odd = (fullness < fullness.cummin().shift()).any(axis=1)
     is_expected = (cells.isin(known) & ~cells.apply(pd.Series.duplicated)).any(axis=1)
-    numbers = numbers.loc[:, (numbers.diff().iloc[1:] != 1).any()]  # No counter of the rows.
     columns = numbers.to_numpy(float).T
     sums, terms = np.nancumsum(np.abs(columns), axis=1), np.cumsum(columns > 0, axis=1)
     for row, line in zip(rows[2:], cells.index[2:], strict=True):
@@ -71,8 +96,8 @@ def refuse_by_numbers(numbers: pd.DataFrame, cells: pd.DataFrame, known: Collect
         is_sum &= columns[:, row] != 2 * columns[:, row - 1]  # A series that doubles is its sum.
         is_sure = (is_sum & (terms[:, row - 1] >= _SURE_TERMS)).any()
         if (is_sure or chance < _FALSE_ALARMS) and not is_expected[line]:
-            name = next(filter(None, cells.columns))
-            raise no_observation(line, "is the sum or the mean of those above it", name)
+            return int(line)
+    return None
 
 
 def _coincidence(above: Floats, value: float) -> float:

@@ -10,8 +10,8 @@ from mhlab.study.data_file.cells import read_grids
 from mhlab.study.data_file.column import Column
 from mhlab.study.data_file.header import find_table, name_columns
 from mhlab.study.data_file.kinds import find_decimals, read_values
-from mhlab.study.data_file.rows import find_remarks
-from mhlab.study.data_file.summaries import refuse_by_label, refuse_by_numbers
+from mhlab.study.data_file.rows import find_remarks, refuse_split_numbers
+from mhlab.study.data_file.summaries import refuse_summaries
 from mhlab.study.data_file.vocabulary import Vocabulary, plain_name
 from mhlab.study.spec import DataSource
 
@@ -55,6 +55,8 @@ def read_table(source: DataSource, model: Vocabulary) -> tuple[pd.DataFrame, Rea
         )
     loose = model.loose_labels(body.columns)
     columns = [Column(body[n], kinds.get(n), n in raw, source.decimal, model, loose) for n in body]
+    if grid.separator == "," and not columns[-1].is_used:
+        refuse_split_numbers(body, grid)
     decimals = find_decimals(columns, grid)
     values, doubts = {}, {}
     for column in columns:
@@ -63,15 +65,9 @@ def read_table(source: DataSource, model: Vocabulary) -> tuple[pd.DataFrame, Rea
         except InputError as doubt:
             values[column.name], doubts[column] = column.by_line(column.cells.astype("str")), doubt
     table = pd.DataFrame(values)
-    gaps = table.isna()
-    has_odd_gap = gaps.loc[:, gaps.mean() < 1 / 2].any(axis=1)
-    for column in columns:  # Summaries come first, since such a row causes other doubts.
-        if column.name not in vouched and table[column.name].dtype == "str":
-            refuse_by_label(column, has_odd_gap)
-    if next(filter(None, body.columns)) not in vouched:
-        refuse_by_numbers(table.select_dtypes("number"), body, model.all_labels)
+    refuse_summaries(columns, table, body, vouched)  # First, since such a row causes doubts.
     for column in columns:
-        if column in doubts and (column.is_named or column.declared or column.is_raw):
+        if column in doubts and column.is_used:
             raise doubts[column]
         if column.is_named and not column.is_raw:
             column.doubt(column.gaps, _GAP)

@@ -37,7 +37,8 @@ class Vocabulary:
         self.texts: set[str] = set()  # What it quotes. Any of these may name a column too.
         self.lookups: set[str] = set()  # Those that it may seek in a way that we cannot follow.
         # By the plain name of a column or a variable: the text that it is compared with, and what
-        # is called on it. "bool" says that it is compared with a number, or is a truth value.
+        # is called on it. "arithmetic" says that it is used as a number, and "bool" that it is
+        # compared with a number just as it was read, or is a truth value.
         self.labels: dict[str, set[str]] = defaultdict(set)
         self.calls: dict[str, set[str]] = defaultdict(set)
         for name in label_columns:
@@ -114,6 +115,11 @@ class Vocabulary:
             case ast.Call(ast.Attribute(owner), given) if ast.unparse(node).endswith("bool)"):
                 for one in (owner, *given):  # As in `y.astype(bool)` and `np.array(y, dtype=bool)`.
                     self._compare(one, ast.Constant(True))
+            case ast.BinOp(one, _, other) | ast.Compare(one, _, [other, *_]):
+                for operand in (one, other):
+                    self.calls[self._subject(operand)].add("arithmetic")
+            case ast.Subscript(slice=ast.Attribute() | ast.Subscript() as index):
+                self.calls[self._subject(index)].add("arithmetic")
             case ast.Attribute(owner, method):
                 self.calls[self._subject(owner)].add(method)
             case ast.Call(ast.Attribute(attr=function) | ast.Name(function), given, keywords):
@@ -126,9 +132,10 @@ class Vocabulary:
         self.lookups -= _texts(values) | setting
         if not (setting or _NOT_THE_CELL.search(ast.unparse(one))):
             self.labels[self._subject(one)] |= _texts(values)
-        is_as_read = self._taken(one) and re.match(rf"{self._table}\b", ast.unparse(one))
-        if is_as_read and any(isinstance(value, int | float) for value in values):
-            self.calls[self._subject(one)].add("bool")
+        if any(isinstance(value, int | float) for value in values):
+            self.calls[self._subject(one)].add("arithmetic")
+            if self._taken(one) and re.match(rf"{self._table}\b", ast.unparse(one)):
+                self.calls[self._subject(one)].add("bool")
 
     def _values(self, node: ast.AST) -> list[Any]:
         """Of a literal or a variable; or the members, if it is a collection."""
