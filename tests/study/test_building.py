@@ -6,7 +6,7 @@ from small_study import check_study
 
 import mhlab
 from mhlab.compiler import compiling
-from mhlab.study.building import bind, set_up_variant
+from mhlab.study.building import bind, job_of
 from mhlab.study.loading import load_study
 from mhlab.study.simulation import simulate
 
@@ -64,7 +64,7 @@ starts: {a: {level: [[0, 1], [2, 3]], R: [[1, 0.5], [0.5, 1]]}}
     variant = variant_of(tmp_path, model, study)
     bound = bind(variant, COLUMNS)
     assert bound.names[:2] + bound.names[4:] == ("level[q, 01]", "level[q, 1.10]", "R[0, 1]")
-    assert set_up_variant(variant, bound).starts[0].point.tolist() == [0, 1, 2, 3, 0.5]
+    assert job_of(variant, bound).starts[0].tolist() == [0, 1, 2, 3, 0.5]
     assert variant.data.label_columns == ("unit",)
 
 

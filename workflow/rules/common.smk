@@ -108,7 +108,7 @@ def memory_for_data(wildcards):
 def memory_for_chains(wildcards):
     source = variant(wildcards).data
     data = source.path.stat().st_size if source else 0
-    return 600 + (3 * variant(wildcards).kept_bytes + 6 * data) // 10**6
+    return 600 + (3 * plan.row(wildcards).survey.kept_bytes + 6 * data) // 10**6
 
 
 def minutes_for_chains(wildcards):

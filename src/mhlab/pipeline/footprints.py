@@ -88,7 +88,7 @@ def survey_study(study: Study, base: Path, late: Footprint) -> dict[str, Survey]
     """Variants that name the same files are loaded together, in a process of their own."""
     groups: dict[Any, list[Variant]] = {}
     for variant in study.variants.values():
-        files = variant.model, variant.data_digest, variant.proposal.get("file")
+        files = variant.model, variant.data and variant.data.digest, variant.proposal.get("file")
         groups.setdefault(files, []).append(variant)
     surveys: dict[str, Survey] = {}
     for variants in groups.values():

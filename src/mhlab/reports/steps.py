@@ -9,22 +9,14 @@ from mhlab.reports.figures.study import drawings
 from mhlab.reports.findings import Findings
 from mhlab.reports.study import write
 from mhlab.reports.tables import ranking
-from mhlab.reports.tables.comparison import comparison_tables
-from mhlab.reports.tables.exact_rows import exact_tables
+from mhlab.reports.tables.exact import exact_rows, exact_tables
 from mhlab.reports.tables.ranking import rank, stack, study_tables
 from mhlab.reports.tables.summarising import summarise_variant
 from mhlab.study.building import bind
 from mhlab.study.results import Drawing, Report, Results
 from mhlab.study.spec import Study
 
-summarise, seeds_table = summarise_variant, ranking.seeds_table
-
-
-def exact(study: Study, results: Results) -> dict[str, pd.DataFrame]:
-    fixed = [v for v in study.variants.values() if v.proposal["proposal"] != "auto"]
-    variants = [variant for variant in fixed if variant.is_scalar]
-    data = {v.data_digest: results.data(study.name, v.name) for v in variants}
-    return exact_tables(study.name, variants, {key: d and d.columns for key, d in data.items()})
+exact, summarise, seeds_table = exact_rows, summarise_variant, ranking.seeds_table
 
 
 def assess(study: Study, posterior: str, results: Results) -> assessment.Assessment | None:
@@ -48,7 +40,7 @@ def chain_tables(results: Results) -> dict[str, pd.DataFrame]:
 
 
 def tables(results: Results) -> dict[str, pd.DataFrame]:
-    found = comparison_tables(results.tables["summary"], list(map(results.exact, results.studies)))
+    found = exact_tables(results)
     if not results.papers:
         findings = Findings(results)
         own = {name: findings.stacked(name) for name in ("checks", "sensitivity", "curves")}

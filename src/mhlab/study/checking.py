@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from mhlab.errors import InputError, SlowModelWarning, located
-from mhlab.study.building import bind, quantity_names, set_up_variant
+from mhlab.model.curves import read_curves
+from mhlab.study.building import bind, job_of
 from mhlab.study.loading import member
 from mhlab.study.spec import Study, Variant
 
@@ -22,7 +23,7 @@ class CheckedVariant:
         with located(f"{study.path}: variants.{variant.name}"):
             model = bind(variant, columns)
             variant.check_size(len(model.names))
-            setup = set_up_variant(variant, model)
+            setup = job_of(variant, model).set_up()
             derived = model.check(setup.starts[0].point)
             variant.check_size(len(model.names), len(derived.names))
         with located(f"{study.path}: published"):
@@ -33,7 +34,13 @@ class CheckedVariant:
         self.kept_bytes = variant.bytes_for(len(model.names) + len(derived.names))
 
     def quantity_names(self) -> set[str]:
-        return quantity_names(self.model, self.target.check_points[0])
+        """Those that a report may show, and so the keys that `quantities` may have."""
+        names = {name.partition("[")[0] for name in self.derived.names}
+        names |= {variable.name for variable in self.model.variables} | set(self.model.data or ())
+        if call := self.model.call("curves"):
+            curves = read_curves(call(self.target.check_points[0], np.random.default_rng(0)))
+            names.update(curves, *(curve.labels for curve in curves.values()))
+        return names
 
     def values(self) -> list[Any]:
         """What each of the model's functions gives at a few fixed points.

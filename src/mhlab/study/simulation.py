@@ -1,7 +1,7 @@
 """Runs a range of a variant's seeds from every start, keeping summaries and a few draws."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,16 +13,16 @@ from mhlab.analysis.convergence.propriety import find_improper
 from mhlab.analysis.exact.quadrature import posterior
 from mhlab.analysis.moments import Moments
 from mhlab.analysis.running.job import Job
-from mhlab.analysis.running.length import USUAL_CHAINS, short_run
+from mhlab.analysis.running.length import short_run
 from mhlab.arrays import Floats
 from mhlab.errors import SlowModelWarning
-from mhlab.model.binding import BoundModel
 from mhlab.model.derived import Derived
 from mhlab.proposals.base import Adaptive
 from mhlab.sampler.chain import Chains, generator
 from mhlab.sampler.driving import Allocate, Identity, drive, prepare
-from mhlab.sampler.setup import Preparation, Setup
-from mhlab.study.building import bind, make_proposal, set_up_variant
+from mhlab.sampler.report import ChainReport
+from mhlab.sampler.setup import Preparation
+from mhlab.study.building import bind, job_of
 from mhlab.study.outcome import Outcome
 from mhlab.study.spec import KEPT_SEEDS, Variant
 
@@ -30,80 +30,68 @@ _AUDITED_DRAWS = 500  # Per kept chain. The extremes among them are compared wit
 
 
 class _Recorder:
+    """Fills the arrays of an Outcome. The chains come start by start, and seed by seed."""
+
     def __init__(
-        self,
-        variant: Variant,
-        names: Sequence[str],
-        derived: Derived,
-        seeds: range,
-        allocate: Allocate,
+        self, job: Job, derived: Derived, identities: list[Identity], allocate: Allocate
     ) -> None:
-        self._variant, self._derived, self._seeds = variant, derived, seeds
-        self.outcome = Outcome.empty(variant, names, derived.names, seeds, allocate)
+        self._job, self._derived, self._identities = job, derived, identities
+        self.quantities = (*job.model.names, *derived.names)
+        seeds, starts = {chain.number for chain in identities}, len(job.starts)
+        kept, burn_in = sum(seed < KEPT_SEEDS for seed in seeds), job.burn_in if 0 in seeds else 0
+        self.mean, self.sd, self.last = allocate((3, starts, len(seeds), len(self.quantities)))
+        self.kept = allocate((starts, kept, job.draws, len(self.quantities)))
+        self.first_burn_in = allocate((starts, burn_in, len(job.model.names)))
 
     def record(self, indices: range, chains: Chains) -> None:
-        outcome, seeds = self.outcome, self._seeds
-        starts, rows = np.divmod(indices, len(seeds))
-        kept = np.flatnonzero(seeds.start + rows < KEPT_SEEDS)
-        first = np.flatnonzero(seeds.start + rows == 0)
+        job, identities = self._job, self._identities[indices.start : indices.stop]
+        starts, rows = np.divmod(indices, self.mean.shape[1])
+        kept = np.flatnonzero([chain.number < KEPT_SEEDS for chain in identities])
+        first = np.flatnonzero([chain.number == 0 for chain in identities])
         done = 0
 
         def keep_burn_in(block: Floats) -> None:
             nonlocal done
-            outcome.first_burn_in[starts[first], done : done + block.shape[1]] = block[first]
+            self.first_burn_in[starts[first], done : done + block.shape[1]] = block[first]
             done += block.shape[1]
 
-        chains.burn_in(self._variant.burn_in, keep_burn_in if first.size else lambda block: None)
+        chains.burn_in(job.burn_in, keep_burn_in if first.size else lambda block: None)
         moments, done = Moments(), 0
-        blocks = chains.blocks(self._variant.steps - self._variant.burn_in, self._variant.thin)
-        rngs = self._generators(starts, rows) if self._derived.is_random else []
-        for points in blocks:
+        rngs = [  # For derived quantities, apart from the chains' own.
+            generator(chain.seed, f"{chain.variant}/derived", chain.start_name, chain.number)
+            for chain in (identities if self._derived.is_random else ())
+        ]
+        for points in chains.blocks(job.steps - job.burn_in, job.thin):
             block = self._derived.append_to(points, rngs)
             moments.add(block)
-            outcome.kept[starts[kept], rows[kept], done : done + block.shape[1]] = block[kept]
+            self.kept[starts[kept], rows[kept], done : done + block.shape[1]] = block[kept]
             done += block.shape[1]
-        outcome.mean[starts, rows], outcome.sd[starts, rows] = moments.mean, moments.sd
-        outcome.last[starts, rows] = block[:, -1]
+        self.mean[starts, rows], self.sd[starts, rows] = moments.mean, moments.sd
+        self.last[starts, rows] = block[:, -1]
 
-    def _generators(self, starts: Any, rows: Any) -> list[np.random.Generator]:
-        """For derived quantities, apart from the chains' own."""
-        variant, names = self._variant, list(self._variant.starts)
-        return [
-            generator(variant.base_seed, f"{variant.name}/derived", names[start], self._seeds[row])
-            for start, row in zip(starts, rows, strict=True)
-        ]
+    def visited(self) -> Floats:
+        """Some of the points that the chains reached."""
+        kept = self.kept[:, :, :: 1 + self._job.draws // _AUDITED_DRAWS]
+        rows = [draws.reshape(-1, len(self.quantities)) for draws in (kept, self.last)]
+        return np.vstack(rows)[:, : len(self._job.model.names)]
 
-
-def _visited(outcome: Outcome) -> Floats:
-    """Some of the points that the chains reached."""
-    kept = outcome.kept[:, :, :: 1 + outcome.kept.shape[2] // _AUDITED_DRAWS]
-    rows = [draws.reshape(-1, len(outcome.quantities)) for draws in (kept, outcome.last)]
-    return np.vstack(rows)[:, : len(outcome.parameters)]
-
-
-def _shortened(
-    variant: Variant, model: BoundModel, setup: Setup, derived: Derived, threads: int
-) -> Variant:
-    """If its steps are costly, with the length at which a pilot run has the answer.
-
-    The study's own chains cannot tell, since a job sees only its range of the seeds.
-    """
-    pilot = Job(
-        model,
-        make_proposal(variant.proposal),
-        np.array([start.point for start in setup.starts]),
-        variant.steps,
-        variant.burn_in,
-        variant.thin,
-        max(USUAL_CHAINS, len(setup.starts)),
-        variant.base_seed,
-        threads,
-        progress=False,
-    )
-    short = short_run(pilot, setup, derived)
-    if short is None or short.why_it_stopped:
-        return variant
-    return replace(variant, steps=short.job.steps, burn_in=short.job.burn_in)
+    def outcome(self, reports: list[ChainReport], notes: list[str]) -> Outcome:
+        by_chain = np.array(reports).reshape(self.mean.shape[:2])
+        reported = np.vectorize(getattr, otypes=[float])
+        return Outcome(
+            quantities=self.quantities,
+            mean=self.mean,
+            sd=self.sd,
+            last=self.last,
+            acceptance=reported(by_chain, "acceptance_rate"),
+            evaluations=reported(by_chain, "evaluations"),
+            cost=reported(by_chain, "cost"),
+            stuck=1 - reported(by_chain, "left_start") * self.sd.any(axis=2),
+            kept=self.kept,
+            kept_reports=by_chain[:, : self.kept.shape[1]],
+            first_burn_in=self.first_burn_in,
+            notes=notes,
+        )
 
 
 def simulate(
@@ -119,27 +107,30 @@ def simulate(
         for seed in seeds
     ]
     with warnings.catch_warnings(record=True, action="always", category=SlowModelWarning) as caught:
-        model = bind(variant, columns)
+        job = job_of(variant, bind(variant, columns), threads)
         share = 1 / len(variant.starts)
         preparation = Preparation(variant.base_seed, variant.name, variant.burn_in, share)
-        setup = replace(set_up_variant(variant, model), preparation=preparation)
-        derived = model.derived(setup.starts[0].point)
+        setup = replace(job.set_up(), preparation=preparation)
+        derived = job.model.derived(setup.starts[0].point)
         derived.audit(setup.target.check_points)  # Compiled once, before any worker starts.
         if variant.may_stop_early and isinstance(setup.kernel, Adaptive):
-            setup = prepare(setup)
-            variant = _shortened(variant, model, setup, derived, threads)
-        recorder = partial(_Recorder, variant, model.names, derived, seeds)
-        finished = drive(setup, identities, variant.steps, recorder, threads)
-        while not derived.audit(_visited(finished.recorder.outcome)):
-            finished = drive(finished.setup, identities, variant.steps, recorder, threads)
-    outcome, target = finished.recorder.outcome, finished.setup.target
-    outcome.notes = [str(n.message) for n in caught or () if n.category is SlowModelWarning]
-    outcome.take(finished.reports, seeds)
-    if seeds.start == 0:
-        # From seed 0 alone, so that the split into jobs cannot change the answer.
-        draws = outcome.kept[:, 0, :, : len(model.names)]
-        outcome.integers = may_keep_a_value(target, draws)
-        outcome.improper = find_improper(target, draws)
-        if len(model.names) == 1 and not target.support.integers.any():
-            outcome.posterior = posterior(target, np.array([s.point for s in setup.starts]))
-    return outcome
+            # A pilot run finds the length, since this job sees only its own range of the seeds.
+            pilot = short_run(job, setup := prepare(setup), derived)
+            job = pilot.job if pilot and not pilot.why_it_stopped else job
+        recorder = partial(_Recorder, job, derived, identities)
+        finished = drive(setup, identities, job.steps, recorder, threads)
+        while not derived.audit(finished.recorder.visited()):
+            finished = drive(finished.setup, identities, job.steps, recorder, threads)
+    notes = [str(note.message) for note in caught or () if note.category is SlowModelWarning]
+    outcome, target = finished.recorder.outcome(finished.reports, notes), finished.setup.target
+    if seeds.start > 0:
+        return outcome
+    # From seed 0 alone, so that the split into jobs cannot change the answer.
+    draws = outcome.kept[:, 0, :, : len(outcome.parameters)]
+    is_scalar = len(outcome.parameters) == 1 and not target.support.integers.any()
+    return replace(
+        outcome,
+        integers=may_keep_a_value(target, draws),
+        improper=find_improper(target, draws),
+        posterior=posterior(target, job.starts) if is_scalar else None,
+    )

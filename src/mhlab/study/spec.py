@@ -65,10 +65,6 @@ class Variant:
     digest: str  # Of the settings that decide a seed's draws. The files' contents are watched.
 
     @property
-    def data_digest(self) -> str | None:
-        return self.data.digest if self.data else None
-
-    @property
     def draws(self) -> int:
         """Those that a chain keeps."""
         return (self.steps - self.burn_in) // self.thin
@@ -87,11 +83,6 @@ class Variant:
     def least_dimension(self) -> int:
         """A vector that the data will size counts as one."""
         return sum(parameter.least_columns for parameter in self.declared)
-
-    @property
-    def kept_bytes(self) -> int:
-        """At least: see `least_dimension`. Derived quantities come on top."""
-        return self.bytes_for(self.least_dimension)
 
     def bytes_for(self, quantities: int) -> int:
         """Of the draws that are kept: those of the first seeds, and one burn-in per start."""

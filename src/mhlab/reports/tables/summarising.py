@@ -108,5 +108,5 @@ def _standing(outcome: Outcome, parameters: pd.DataFrame, verdict: Verdict) -> d
         "stuck_fraction": outcome.stuck.mean(),
         "ess_per_cost": ess.min() / outcome.cost[kept].sum(),
         "reason": verdict.reason,
-        "divergences": int(outcome.divergences[kept].sum()),
+        "divergences": sum(report.divergences for report in outcome.reports),
     }
