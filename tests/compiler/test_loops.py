@@ -327,6 +327,15 @@ def looks_for_none_in_a_column(x, d):
     return sum(x[0] * d.y[t] for t in range(d.n) if NOTES[t] is not None)
 
 
+def edits_under_a_slice_of_varying_length(x, d):
+    values, total = x[0] * d.y, 0.0
+    for t in range(2, 20):
+        head = values[:t]
+        values[1] += x[1]
+        total += np.diff(head)[0]
+    return total
+
+
 TRICKY = [two_names, swapped_buffers, edits_its_start, appends_one_array, edits_what_it_appended]
 TRICKY += [keeps_a_row, edits_after_the_loop, edits_what_it_loops_over, grows_what_it_loops_over]
 TRICKY += [sliding_window, shares_an_iterator, late_binding, asks_for_types, python_booleans]
@@ -334,6 +343,7 @@ TRICKY += [counts_for_a_size, names_by_step, growing_array, past_the_start]
 TRICKY += [stops_early, edits_lists_in_a_list, appends_one_list, edits_a_list_with_two_names]
 TRICKY += [keeps_a_list_that_it_edits, edits_the_list_that_it_kept, asks_if_a_flag_is_true]
 TRICKY += [looks_for_none_in_a_column, edits_an_array_that_it_named]
+TRICKY += [edits_under_a_slice_of_varying_length]
 
 
 @pytest.mark.parametrize("model", TRICKY, ids=lambda model: model.__name__)
@@ -423,6 +433,18 @@ def test_a_bisection_compiles_but_has_no_gradient(model):
     check_values(model, POINTS[:4])
     with pytest.raises(Untraceable, match="bisection"):
         traced(model, gradient=True)
+
+
+def test_selections_of_several_lengths_are_arrays_in_one_loop_even_if_some_are_empty():
+    def model(x, d):
+        changes = np.zeros(d.n)
+        for group in range(30):
+            own = np.floor(3 * d.t) == group
+            changes[own] = np.diff(np.sin(x[0] * d.y[own] + group), prepend=x[1])
+        return changes @ d.t
+
+    assert loops_in(traced(model)) == 1
+    check_gradient(model, POINTS[:2])
 
 
 def test_a_bisection_on_the_data_alone_leaves_the_gradient():

@@ -281,3 +281,42 @@ def test_a_comprehension_that_gives_a_lambda_to_the_solver_is_one_loop(monkeypat
     monkeypatch.setattr("mhlab.compiler.lowering.MOST_NODES", 2_000)  # Too few to unroll it.
     found = traced(patients)(POINTS)[:, 0]
     np.testing.assert_allclose(found, in_python(patients, POINTS), 1e-5)
+
+
+VISITS = np.tile([3, 5, 4, 5], 10)
+PATIENT = np.random.default_rng(0).permutation(np.repeat(np.arange(40), VISITS))
+HOURS, FIRST_ROWS = np.linspace(0.1, 9, len(PATIENT)), np.append(0, np.cumsum(VISITS))
+
+
+def cleared(x, patient, hours):
+    def change(t, level):
+        return -x[0] * level / (x[1] + level)
+
+    start = [1 + x[2] * patient / 40]
+    return integrate.solve_ivp(change, (0, hours[-1]), start, t_eval=hours, rtol=1e-9, atol=1e-12)
+
+
+def patients_by_a_mask(x, d):
+    levels = np.zeros(len(PATIENT))
+    for i in range(40):
+        own = i == PATIENT
+        levels[own] = cleared(x, i, HOURS[own]).y[0]
+    return levels @ np.cos(HOURS)
+
+
+def patients_by_a_slice(x, d):
+    total = 0
+    for i in range(40):
+        hours = HOURS[FIRST_ROWS[i] : FIRST_ROWS[i + 1]]
+        total += np.diff(cleared(x, i, np.append(0, hours)).y[0]) @ np.cos(hours)
+    return total
+
+
+@pytest.mark.parametrize("model", [patients_by_a_mask, patients_by_a_slice])
+def test_a_loop_over_patients_has_one_solver_for_each_number_of_visits(model):
+    assert loops_in(traced(model)) == 1 + 2 * len(set(VISITS))
+    point, direction = POINTS[:1], np.array([0.3, -0.5, 0.7, 0.4])
+    (found,) = traced(model, gradient=True)(point, vector_size=4)
+    below, middle, above = in_python(model, point + np.outer([-1e-4, 0, 1e-4], direction))
+    assert found[-1] == pytest.approx(middle, rel=1e-9)
+    assert found[:-1] @ direction == pytest.approx((above - below) / 2e-4, rel=1e-5)

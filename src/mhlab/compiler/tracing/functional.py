@@ -73,6 +73,9 @@ def guarded_loop(
     if not running:
         return Loop(index, count, tuple(states))
     (starts, goes_on), flag = running, variable(index.detail.depth, "running", (), BOOL)
+    if (path := current_path()).forks_on_lengths:  # Or a solver would run once for every length.
+        for condition, answer in (path.inherited | path.decisions).items():
+            starts = (Symbol(starts) & np.equal(Symbol(condition), answer)).node
     is_sure = graph.apply(np.logical_not, doubt, dtype=BOOL)
     states.append(State(flag, starts, graph.apply(np.logical_and, goes_on, is_sure, dtype=BOOL)))
     return Loop(index, count, tuple(states), flag)

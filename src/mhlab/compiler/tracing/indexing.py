@@ -1,15 +1,17 @@
 """Reading and assigning by index, where the array or the index depends on the parameters."""
 
 import operator
-from functools import reduce
-from typing import Any
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Op, Place, Untraceable
-from mhlab.compiler.graph.indices import bounds, gap, is_from_data, plus, times
-from mhlab.compiler.tracing.memory import as_view, is_basic
+from mhlab.compiler.graph.indices import bounds, gap, inputs_of, is_from_data, plus, times
+from mhlab.compiler.graph.interpreter import interpret
+from mhlab.compiler.tracing.memory import Array, as_view, is_basic
+from mhlab.compiler.tracing.path import current_path
 from mhlab.compiler.tracing.registry import replaces
 from mhlab.compiler.tracing.symbol import (
     Kind,
@@ -25,6 +27,9 @@ from mhlab.compiler.tracing.symbol import (
     lift,
     shared,
 )
+
+_MOST_LENGTHS = 24  # Of a selection. So many copies of an ODE's solver nearly fill a graph.
+_MOST_COMPARISONS = 10**8  # Of steps with rows. They take about a second.
 
 
 def _entries(key: Any) -> tuple[Any, ...]:
@@ -71,6 +76,13 @@ def _by_parameters(array: Any, entries: tuple[Any, ...]) -> Symbol:
     if (rows := _rows_chosen(symbol, entries[0])) is None:
         return _gather(symbol, entries)
     picked = symbol[(slice(None), *entries[1:])]
+    if (positions := _positions_chosen(rows)) is not None:
+        picked = picked[positions]
+        if is_view:  # It is a copy here.
+            symbol.memory.locked = picked.memory.locked = Untraceable(
+                "it edits an array of which it has taken a slice of varying length"
+            )
+        return picked
     picked = picked if is_view else Symbol(picked.node)
     picked.rows = graph.reshape(rows.node, rows.shape + (1,) * (picked.ndim - 1))
     return picked
@@ -132,6 +144,35 @@ def _rows_chosen(symbol: Symbol, entry: Any) -> Any:
         raise Untraceable("it slices by the parameters with a step, or not by integers")
     first, last = (np.where(end < 0, end + length, end) for end in ends)
     return (np.arange(length) >= first) & (np.arange(length) < last)
+
+
+def _positions_chosen(rows: Symbol) -> Any:
+    """Of the rows that a mask keeps, if the path may fork on how many they are. Else None."""
+    if not current_path().forks_on_lengths or not (chosen := _chosen_by_step(rows.node)):
+        return None
+    index, counts = Symbol(chosen.step), np.array(list(map(len, chosen.positions)))
+    *shorter, longest = np.unique(counts).tolist()
+    if len(shorter) >= _MOST_LENGTHS:
+        return None
+    length = next((n for n in shorter if lift(counts == n)[index]), longest)
+    return lift(np.array([np.resize(own, length) for own in chosen.positions]))[index]
+
+
+class _Chosen(NamedTuple):
+    step: Node  # A loop's index.
+    positions: list[Array]  # For each of its steps.
+
+
+@lru_cache(maxsize=4)  # Each path asks again.
+def _chosen_by_step(mask: Node) -> _Chosen | None:
+    """If the data and the index of one loop settle the mask."""
+    if len(inputs := inputs_of([mask])) != 1 or not is_from_data([mask]):
+        return None
+    (index,) = inputs
+    if index.detail.steps * mask.size > _MOST_COMPARISONS:
+        return None
+    masks = (interpret(mask, {index: np.float64(step)}) for step in range(int(index.detail.steps)))
+    return _Chosen(index, list(map(np.flatnonzero, masks)))
 
 
 def _gather(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol:
@@ -222,6 +263,10 @@ def _set(array: Any, key: Any, value: Any) -> None:
         chosen = first
     elif (chosen := _rows_chosen(target, first)) is None:
         raise Untraceable("it assigns by an array of indices that depends on the parameters")
+    if values.ndim == target.ndim == 1 and (positions := _positions_chosen(chosen)) is not None:
+        values = cast(added_at(len(target), positions, values), target.dtype)
+        target[...] = np.where(chosen, values, target)
+        return
     mask = graph.reshape(chosen.node, chosen.shape + (1,) * (target.ndim - chosen.ndim))
     if values.rows is not mask and len(values.node.shape) > target.ndim - chosen.ndim:
         raise Untraceable("it assigns an array to a slice of varying length")

@@ -52,6 +52,8 @@ class ExecutionPath:
     planned: list[bool] = field(default_factory=list)
     depth: int = 0  # How many loops it is inside.
     inherited: dict[Node, bool] = field(default_factory=dict)  # Decided outside those loops.
+    # Whether it takes one way for each length that a selection of the data has in a loop.
+    forks_on_lengths: bool = False
     decisions: dict[Node, bool] = field(default_factory=dict)
     # A doubt is a condition under which Python may do something else, such as raise an error.
     # Where one is true, the routine gives NaN, so that Python is asked.
@@ -72,9 +74,8 @@ class ExecutionPath:
 
     def inner(self, planned: list[bool], levels: int = 1) -> "ExecutionPath":
         """A path through a step of a loop."""
-        return ExecutionPath(
-            self.call, planned, self.depth + levels, self.inherited | self.decisions
-        )
+        depth, decided = self.depth + levels, self.inherited | self.decisions
+        return ExecutionPath(self.call, planned, depth, decided, self.forks_on_lengths)
 
     def watch_handlers(self, is_watched: Callable[[Any], bool]) -> None:
         """From now on, note any error of a stand-in before an `except` can hide it.

@@ -6,6 +6,7 @@ is run again on those variables, until a run shows nothing new. Each run follows
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,7 +46,8 @@ class Ending(NamedTuple):
 class LoopBuilder:
     """It runs the step, which leaves all as it was. Only `finish` makes the loop take effect."""
 
-    def __init__(self, items: Items, step: Step) -> None:
+    def __init__(self, items: Items, step: Step, forks_on_lengths: bool) -> None:
+        self._outer = replace(current_path(), forks_on_lengths=forks_on_lengths)
         self._items, self._step, depth = items, step, current_path().depth
         self._index, self._exit = loop_index(depth, items.most), variable(depth, "exit", (), INT)
         self._carried: dict[Slot, Carried] = {}
@@ -73,7 +75,7 @@ class LoopBuilder:
         entries = {slot: carried.entries(self._index) for slot, carried in self._carried.items()}
         copied = self._assign(entries, is_entry=True)
         self._entry = Snapshot(self._step, self._items.at)
-        tree = explore(lambda: self._take_step(copied), current_path().inner)
+        tree = explore(lambda: self._take_step(copied), self._outer.inner)
         self._start.restore()
         return tree
 

@@ -73,12 +73,12 @@ def _may_be_a_node(items: Items) -> bool:
     return count is None or count > max(_ALWAYS_UNROLLED, longest)
 
 
-def _as_node(items: Items, step: Step, has_else: bool) -> int | None:
+def _as_node(items: Items, step: Step, has_else: bool, by_lengths: bool = False) -> int | None:
     """The loop's Exit, or None if it is better unrolled. If it fails, nothing has changed."""
     path = current_path()
     before, refusal, seals = Snapshot(step, items.at), path.call.refusal, list(path.seals)
     try:
-        builder = LoopBuilder(items, step)
+        builder = LoopBuilder(items, step, by_lengths or path.forks_on_lengths)
         conditions = [node for ending in builder.endings for node in ending.path.decisions]
         path.call.findings.bisects |= _bisects(builder.loop)
         if not _is_better_unrolled(builder.loop, conditions, items):
@@ -94,9 +94,12 @@ def _as_node(items: Items, step: Step, has_else: bool) -> int | None:
         obstacle.__traceback__ = error.__traceback__
     before.restore()
     path.call.refusal, path.seals = refusal, seals
-    if obstacle:
+    if not obstacle:
+        return None
+    if by_lengths or path.forks_on_lengths or isinstance(obstacle, Unsettled):
         raise obstacle
-    return None
+    # The step may need `t[patient == i]` as an array. That costs a path for each of its lengths.
+    return _as_node(items, step, has_else, by_lengths=True)
 
 
 def _bisects(loop: Loop) -> bool:
