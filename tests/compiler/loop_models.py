@@ -557,6 +557,21 @@ def comprehensions(x, d):
     return np.array([y * x[0] for y in d.y]).mean() + np.mean([y * x[1] for y in d.y])
 
 
+def functions_from_a_generator(x, d):
+    functions = (lambda v: v * k * j for k in range(5) for j in range(3))  # noqa: B023
+    return sum(f(x[0]) for f in functions)
+
+
+def secant_method(x, d):
+    def gap(v):
+        return np.cos(v) - v * np.exp(x[0])
+
+    before, root = 0.0, 1.0
+    while abs(root - before) > 1e-10:
+        before, root = root, root - gap(root) * (root - before) / (gap(root) - gap(before))
+    return root
+
+
 def carried_over(x, d):
     total, centre = 0.0, x[0]
     for i, (row, t) in enumerate(zip(FRAME[["y"]].itertuples(), d.t, strict=True), start=1):

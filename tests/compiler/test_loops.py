@@ -428,7 +428,18 @@ def bisection_of_a_column(x, d):
     return low @ d.y
 
 
-@pytest.mark.parametrize("model", [bisection, bisection_of_a_column])
+def golden_section(x, d):
+    low, high = 0.0, 5.0
+    for _ in range(40):
+        left, right = high - 0.618 * (high - low), low + 0.618 * (high - low)
+        if abs(left - 2 - x[0] / 3) < abs(right - 2 - x[0] / 3):
+            high = right
+        else:
+            low = left
+    return low
+
+
+@pytest.mark.parametrize("model", [bisection, bisection_of_a_column, golden_section])
 def test_a_bisection_compiles_but_has_no_gradient(model):
     check_values(model, POINTS[:4])
     with pytest.raises(Untraceable, match="bisection"):

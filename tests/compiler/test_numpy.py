@@ -285,6 +285,7 @@ MODELS = {
     "integer index": lambda x, d: d.y[int(5 * x[0])] * x[1] + x[(d.y > x[2]).astype(int)].sum(),
     "list index": lambda x, d: [x[1], 2 * x[2], 3.0][int(abs(x[0])) % 3],
     "selection": lambda x, d: np.sum(np.log(d.t[d.y > x[0]] * np.exp(x[1]))),
+    "spread of a selection": lambda x, d: np.var((d.design * x)[d.y > x[0] / 9]),
     "risk set": lambda x, d: (
         special.logsumexp((scores := d.design @ x)[kept := d.y > x[0] / 9])
         + np.sum(special.softmax(scores[kept]) * special.log_softmax(scores[kept]))

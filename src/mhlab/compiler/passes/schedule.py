@@ -5,7 +5,7 @@ same lengths share one loop, which is how a density and its gradient come to mak
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +19,7 @@ from mhlab.compiler.graph.primitives import CFunction, Primitive
 LANES = 4  # Elements in a vector register.
 _MOST_UNROLLED = 160  # Copies of a loop's body. More take long to compile, and gain nothing.
 _LONGEST_CHAIN = 60  # Of nodes computed in place, which the printer follows by recursion.
+_ALWAYS_AFFORDABLE = 2**16  # Elements. A larger array is kept only if the data are as large.
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ Step = list[Write] | Node  # One nest of loops, or one node that works on whole 
 def schedule(outputs: Sequence[Node], known: Collection[Node] = ()) -> list[Step]:
     """The steps that store `outputs`. Whatever is `known` is stored already."""
     order = in_order(outputs, known)
-    stored = _choose_stored(order, {*outputs, *known})
+    stored, costly = _choose_stored(order, {*outputs, *known})
     needs: dict[Node, frozenset[Node]] = {}  # The stored nodes that computing a node reads.
 
     def read_by(nodes: tuple[Node, ...]) -> frozenset[Node]:
@@ -73,6 +74,9 @@ def schedule(outputs: Sequence[Node], known: Collection[Node] = ()) -> list[Step
     }
     calls = [node for node in order if is_call(node)]
     writes_left = Counter(write.target for write in pending)
+    given = [*known, *(node for node in order if not node.operands or node.op is Op.RESULT)]
+    affordable = max([_ALWAYS_AFFORDABLE, *(node.size for node in given)])
+    worth_keeping = {node for node in costly if node.size <= affordable}
     done = set(known)
     steps: list[Step] = []
     while pending or calls:
@@ -84,9 +88,10 @@ def schedule(outputs: Sequence[Node], known: Collection[Node] = ()) -> list[Step
         nest = _next_nest(pending, done)
         for write in nest:
             del pending[write]
-        steps.append(nest)
+        extra = list(map(_copy, _shared(nest, pending, done, worth_keeping)))
+        steps.append(nest + extra)
         writes_left.subtract(write.target for write in nest)
-        done.update(write.target for write in nest if not writes_left[write.target])
+        done.update(write.target for write in nest + extra if not writes_left[write.target])
     return steps
 
 
@@ -95,8 +100,9 @@ def is_call(node: Node) -> bool:
     return on_whole_arrays or node.op in (Op.UPDATE, Op.LOOP, Op.RESULT)
 
 
-def _choose_stored(order: list[Node], stored: set[Node]) -> set[Node]:
-    costly: set[Node] = set()  # Of those that are not stored. A broadcast must not repeat them.
+def _choose_stored(order: list[Node], stored: set[Node]) -> tuple[set[Node], set[Node]]:
+    """The nodes that must be stored, and those among the rest that are costly to compute twice."""
+    costly: set[Node] = set()
     depths: dict[Node, int] = {}
     for node in order:
         if node.op is Op.GATHER or is_call(node):
@@ -114,7 +120,7 @@ def _choose_stored(order: list[Node], stored: set[Node]) -> set[Node]:
             stored.add(node)
         elif node.size > 1 and (_costs_much(node) or not costly.isdisjoint(inline)):
             costly.add(node)
-    return stored
+    return stored, costly
 
 
 def _is_long_reduction(node: Node) -> bool:
@@ -129,6 +135,10 @@ def _costs_much(node: Node) -> bool:
     return node.op is Op.REDUCE or (node.op is Op.GATHER and len(node.operands) > 1)
 
 
+def _copy(node: Node) -> Write:
+    return Write(node, node, Place.contiguous(node.shape))
+
+
 def _writes(node: Node) -> list[Write]:
     if node.op is Op.REDUCE:
         return [Write(node, node.operands[0], Place.contiguous(node.shape), None, node.detail)]
@@ -139,11 +149,32 @@ def _writes(node: Node) -> list[Write]:
             for piece in node.operands
             for values, *index in [piece.operands]
         ]
-    return [] if is_call(node) else [Write(node, node, Place.contiguous(node.shape))]
+    return [] if is_call(node) else [_copy(node)]
 
 
 def _next_nest(pending: dict[Write, frozenset[Node]], done: set[Node]) -> list[Write]:
-    """Small loops go first, so that more writes are ready to share a large one."""
-    ready = [write for write, needed in pending.items() if needed <= done]
-    lengths = min((write.lengths for write in ready), key=math.prod)
-    return [write for write in ready if write.lengths == lengths]
+    """A large loop waits as long as it can, so that more writes are ready to share it."""
+    ready, waiting = defaultdict(list), set()
+    for write, needed in pending.items():
+        if needed <= done:
+            ready[write.lengths].append(write)
+        else:
+            waiting.add(write.lengths)
+    return ready[min(ready, key=lambda lengths: (lengths in waiting, math.prod(lengths)))]
+
+
+def _shared(
+    nest: list[Write], pending: Collection[Write], done: set[Node], worth_keeping: set[Node]
+) -> list[Node]:
+    """The last nodes that this nest computes and could keep, and that later ones would redo."""
+    if not nest[0].lengths:
+        return []
+    computed = set(in_order([node for write in nest for node in write.inputs], known=done))
+    computed -= {write.target for write in nest}
+    fitting = {node for node in computed & worth_keeping if _copy(node).lengths == nest[0].lengths}
+    if not fitting:  # As is usual. The search below would make an unrolled loop quadratic.
+        return []
+    known = done | computed | {write.target for write in nest}
+    inputs = [node for write in pending for node in write.inputs]
+    wanted = inputs + [operand for node in in_order(inputs, known) for operand in node.operands]
+    return [node for node in dict.fromkeys(wanted) if node in fitting]

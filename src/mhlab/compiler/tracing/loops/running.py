@@ -105,13 +105,14 @@ def _as_node(items: Items, step: Step, has_else: bool, by_lengths: bool = False)
 def _bisects(loop: Loop) -> bool:
     """Whether the parameters choose which of two states moves, to a point made of those alone."""
     others = loop.invariants.keys() | {node for node in loop.step if node.function is not np.where}
-    ends = defaultdict(set)  # By the values that they may take in place of their own.
-    for state in (state for state in loop.states if state.variable.dtype == FLOAT):
-        choices = in_order([state.following], known=others)
+    ends = defaultdict(set)  # By what their new values are made of.
+    for own, _, following, _ in loop.states:
+        choices = in_order([following], known=others)
         values = {side for choice in choices for side in choice.operands[1:]}.difference(choices)
-        if state.variable in values:
-            ends[frozenset(values - {state.variable})].add(state.variable)
-    has_bracket = any(len(used := inputs_of(new)) == 2 and used <= own for new, own in ends.items())
+        conditions = (choice.operands[0] for choice in choices)
+        if own.dtype == FLOAT and own in values and not is_from_data(conditions):
+            ends[frozenset(inputs_of(values - {own}))].add(own)
+    has_bracket = any(len(inputs) == 2 and inputs <= own for inputs, own in ends.items())
     return has_bracket and not is_from_data([loop.node])
 
 
