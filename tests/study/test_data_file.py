@@ -290,9 +290,10 @@ def test_a_summary_row_may_stand_above_its_terms(column, above):
         column(LIVES.replace("\n", f"\n{above}\n", 1), "months")
 
 
-def test_closing_rows_of_counts_and_spreads_are_refused(column):
-    with pytest.raises(InputError, match=r"line 10 is a 'S.D.' row"):
-        column(LIVES + "N,7,Failed\nS.D.,25.7,Failed", "months")
+@pytest.mark.parametrize("below", ["N,3\nS.E.,1.4", "S.D.,2.4\nN,3", "N,3\nS.D.,2.4"])
+def test_closing_rows_of_counts_and_spreads_are_refused(column, below):
+    with pytest.raises(InputError, match=r"line [56] is a '(N|S.D.)' row"):
+        column("name,y\nAnna,3.1\nBen,7.5\nCleo,3.4\n" + below)
 
 
 @pytest.mark.parametrize(
@@ -373,7 +374,8 @@ POSTCODES = "zip\n10001\n02134\n10001\n"
 def test_a_code_keeps_its_zeros_where_it_is_a_label(column):
     labels, codes = "{a: {labels: zip}}", ["10001", "02134", "10001"]
     assert column(POSTCODES, "zip", "def use(data): data.zip_index", parameters=labels) == codes
-    assert column(POSTCODES, "zip", "def use(data): set(data.zip)") == codes
+    renaming = "def prepare(table): return {'site': table.zip.astype(str)}"
+    assert column(POSTCODES, "site", renaming, parameters="{a: {labels: site}}") == codes
     assert column(POSTCODES, "zip", "def use(data): has(data.zip, '02134')") == codes
     with pytest.raises(InputError, match=r"line 3: '02134' may be a code.*{zip: text}"):
         column(POSTCODES, "zip", "def use(data): np.unique(data.zip)", parameters=labels)
@@ -392,6 +394,7 @@ def test_a_label_that_the_model_does_sums_with_is_a_number(column, use):
         ("id,weight,notes\nA,71.5,\nB,68,25\nC,80.1,ill\n", 3),
         ("id,weight,notes\nA,71,\nB,68,25,\nC,80,\n", 3),
         ("id,weight,notes\nA,71,5,\nB,68,25,\n", 2),
+        ("id,weight,notes,by\nA,71,,\nB,68,25,,\n", 3),
         ("weight,sex,notes\n71.5,F,\n68,25,M,\n", 3),
     ],
 )
@@ -408,6 +411,7 @@ def test_a_decimal_comma_that_spills_into_a_spare_column_is_refused(load, conten
         ("y, n\n71, 5\n80, 1\n", "", [71, 80]),
         ("y,n\n71.5,3\n80,1\n", "", [71.5, 80]),
         ("y,n,t\n71,3,0.5,\n80,1,1.5,\n", "", [71, 80]),
+        ('y,n,note\n71,3,"a, b,\nc"\n80,1,"d, e"\n', "", [71, 80]),
         ("y,n,\n71,3,\n80,1,\n", "", [71, 80]),
     ],
 )

@@ -88,26 +88,26 @@ def _guess_kind(column: Column) -> str:
 def _read_numbers(column: Column, decimals: Decimals) -> pd.Series:
     cells = column.cells
     numbers = pd.Series(to_numbers(cells.tolist(), _decimal_mark(column, decimals)), cells.index)
-    if column.declared or column.is_raw:
+    if column.declared:
         return numbers
     # 1.1 and 1.10 are one measurement, but two specimens. 1 and 1.0 are never two.
     twins = cells[numbers.duplicated(keep=False)].str.replace(r"[.,]0+$", "", regex=True)
     twins = twins.drop_duplicates()
-    if column.is_grouped or twins.str.match(_CODE).any():
+    if (column.is_grouped or twins.str.match(_CODE).any()) and not column.is_raw:
         others = cells[twins.index][numbers[twins.index].duplicated()]
         column.doubt(others, "is a number above it, written another way.", "number", "text")
     return cells.astype("str") if _are_codes(column) else numbers
 
 
 def _are_codes(column: Column) -> bool:
-    """Such as the postcode 02134, where the model tells them apart and does no sums with them."""
+    """Such as the postcode 02134, where they are labels and the model does no sums with them."""
     cells = column.cells
-    is_a_label = column.is_grouped or not column.model.lookups.isdisjoint(cells.tolist())
+    is_a_label = "labels" in column.calls or not column.model.lookups.isdisjoint(cells.tolist())
     if not is_a_label or "arithmetic" in column.calls:
         return False
     padded = cells[cells.str.fullmatch(r"0\d+")]
     # As labels, numbers are sorted and text is not. The model's own index may count on either.
-    if column.calls > {"labels"} and not cells.is_monotonic_increasing:
+    if column.calls - {"astype"} > {"labels"} and not cells.is_monotonic_increasing:
         column.doubt(padded, "may be a code or a number.", "text", "number")
     return not padded.empty
 

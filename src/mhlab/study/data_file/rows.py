@@ -15,6 +15,7 @@ from mhlab.study.data_file.vocabulary import Vocabulary
 _PROSE = r"[*†(]|\D.*:(?:\s|$)|\D\S*\s+\S+\s"  # A footnote's mark, a colon, or three words.
 _CAPTION = re.compile(r"\D+: ")  # As in "Source: Li, 2024", which a comma splits into a row.
 _VALUE = re.compile(r"(?!.*[^\W\d]{3}).*\d.*")  # A digit and no word: a number, a date or a code.
+_QUOTED = re.compile(r'"[^"]*"?')  # It may run on into the next line.
 _SPREADSHEET_ERROR = "#[A-Z/0]+[!?]|#N/A"
 
 
@@ -61,13 +62,13 @@ def refuse_split_numbers(body: pd.DataFrame, grid: Grid) -> None:
     lines, last = ["", *grid.text.split("\n")], body.columns[-1]
     header, first_row = lines[grid.cells.index[0]], lines[body.index[0]]
     has_a_unit = header.find(", ") == header.rfind(",") and ", " not in first_row  # `Weight, kg`
-    is_long = np.array([line.endswith(",") and line.count('"') % 2 == 0 for line in lines])
-    is_long, is_filled = is_long[body.index], body[last].to_numpy() != ""
+    commas = np.array([_QUOTED.sub("", s).count(",") if '"' in s else s.count(",") for s in lines])
+    is_long, is_full = commas[body.index] > commas[grid.cells.index[0]], body[last].to_numpy() != ""
     # A program may end every row with a comma. Its numbers then show that it writes points.
-    is_long &= not (header.endswith(",") or (is_long.all() and "." in first_row))
+    is_long &= not (is_long.all() and "." in first_row)
     for left, right in pairwise(body.columns):
         wholes, fractions = body[left].to_numpy(), body[right].to_numpy()
-        is_pair = is_filled & np.fromiter(map(str.isdigit, fractions), bool)
+        is_pair = np.fromiter(map(str.isdigit, fractions), bool) & (is_long | is_full)
         is_pair[is_pair] = [cell.lstrip("-").isdigit() for cell in wholes[is_pair]]
         if not is_pair.any():
             continue

@@ -37,14 +37,11 @@ def refuse_summaries(
     numbers, gaps, known = table.select_dtypes("number"), table.isna(), columns[0].model.all_labels
     numbers = numbers.loc[:, (numbers.diff().iloc[1:] != 1).any()]  # No counter of the rows.
     has_odd_gap = gaps.loc[:, gaps.mean() < 1 / 2].any(axis=1)
-    ends_with_a_count = (numbers.iloc[-1] == numbers.count() - 1).any()
     for column in columns:
         if column.name not in vouched and table[column.name].dtype == "str":
-            _refuse_by_label(column, column.cells[~column.cells.isin(known)], has_odd_gap)
-            # N may be north or no, so it needs its number, and must be the only one.
-            line, label = cells.index[-1], column.cells.get(cells.index[-1], "")
-            if ends_with_a_count and label not in known and _WORD.findall(label) in (["N"], ["n"]):
-                raise no_observation(line, f"is a {label!r} row", column.name)
+            labels = column.cells[~column.cells.isin(known)]
+            _refuse_by_label(column, labels, has_odd_gap)
+            _refuse_a_count(labels[labels.index.isin(cells.index[3:][-_LAST_ROWS:])], numbers)
     if (first := next(filter(None, cells.columns))) not in vouched:
         for side, order in (("above", np.s_[:]), ("below", np.s_[::-1])):
             if line := _summary_of_earlier_rows(numbers.iloc[order], cells.iloc[order], known):
@@ -59,12 +56,21 @@ def _refuse_by_label(column: Column, labels: pd.Series, has_odd_gap: pd.Series) 
     ends_a_run = typed.eq(typed.shift()) & typed.ne(typed.shift(-1)) & typed.shift(-1).notna()
     suspects -= _EVERYDAY.intersection(typed[ends_a_run].str.casefold())
     suspects -= {"average"} if others & _GRADES else set()
+    last = typed.index[~typed.isin(["N", "n"])][-1]  # A count may close the table.
     for line, label in labels.map(_plain).items():
         for word in suspects.intersection(_WORD.findall(label)):
             is_bare = _QUALIFIER.sub("", label.replace(word, "")).strip(" :") in others
             signs = is_bare + (word in _STATISTICS) + has_odd_gap[line]
-            if signs >= 2 or (is_bare and line == typed.index[-1]):
+            if signs >= 2 or (is_bare and line == last):
                 raise no_observation(line, f"is a {labels[line]!r} row", column.name)
+
+
+def _refuse_a_count(labels: pd.Series, numbers: pd.DataFrame) -> None:
+    """N may be north or no, so its row must also hold the number of those above it."""
+    for line, label in labels.items():
+        is_n = _WORD.findall(label.casefold()) == ["n"]
+        if is_n and (numbers.loc[line] == numbers.loc[:line].count() - 1).any():
+            raise no_observation(line, f"is a {label!r} row", str(labels.name))
 
 
 def _plain(label: str) -> str:

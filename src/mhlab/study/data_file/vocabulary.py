@@ -118,6 +118,10 @@ class Vocabulary:
             case ast.BinOp(one, _, other) | ast.Compare(one, _, [other, *_]):
                 for operand in (one, other):
                     self.calls[self._subject(operand)].add("arithmetic")
+            case ast.Dict(keys, values):  # `prepare` may give a label column another name.
+                for key, value in zip(keys, values, strict=True):
+                    if key and "labels" in self.calls[self._subject(key)]:
+                        self.calls[self._subject(value)].add("labels")
             case ast.Subscript(slice=ast.Attribute() | ast.Subscript() as index):
                 self.calls[self._subject(index)].add("arithmetic")
             case ast.Attribute(owner, method):
