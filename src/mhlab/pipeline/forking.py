@@ -1,7 +1,8 @@
 """Forks local jobs from a server process that has imported the libraries.
 
 A fresh interpreter would take longer to import them than most jobs take to run. Python's own fork
-server must import everything before its first job, whereas this one goes on while it is idle.
+server will not do: it imports everything before its first job, fails where TMPDIR is long, and
+breaks a model that has a pool of processes.
 """
 
 import atexit
@@ -16,6 +17,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing import get_context
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -24,7 +26,6 @@ from typing import Any, NoReturn
 import psutil
 
 from mhlab.errors import InputError
-from mhlab.pipeline.warming import warm_for_reporting, warm_for_sampling
 
 # Elsewhere, system libraries are not safe to fork.
 FORKS = sys.platform == "linux" and os.environ.get("MHLAB_FORK") != "0"
@@ -32,6 +33,12 @@ STDOUT, STDERR = 1, 2
 GC_THRESHOLD = 200_000  # Collect rarely: importing makes many objects, and no garbage.
 # As Snakemake sets them for a job of one thread. Sums then cannot depend on the number of cores.
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")}
+_IMPORTED_FIRST = """scipy.stats snakemake.io snakemake.iocontainers mhlab.pipeline.job
+    mhlab.proposals.auto.proposal mhlab.proposals.custom mhlab.study.checking
+    mhlab.study.simulation""".split()
+# In the order in which a run needs them. A job waits for one of these at most.
+_IMPORTED_WHEN_IDLE = """mhlab.analysis.export h5netcdf matplotlib.figure mhlab.reports.steps
+    mhlab.reports.figures.saving matplotlib.backends.backend_pdf fontTools.subset""".split()
 
 
 class Server:
@@ -141,11 +148,12 @@ def _serve(requests: socket.socket) -> NoReturn:
     signal.signal(signal.SIGTERM, _shut_down)
     gc.set_threshold(GC_THRESHOLD)
     _show_first_warning()
-    warm_for_sampling()
-    later = warm_for_reporting()
+    for name in _IMPORTED_FIRST:
+        import_module(name)
+    import_module("mhlab.compiler.numba_internals").prepare_to_load()
     while True:
-        while not wait([requests], timeout=0) and next(later, False):
-            pass
+        while _IMPORTED_WHEN_IDLE and not wait([requests], timeout=0):
+            import_module(_IMPORTED_WHEN_IDLE.pop(0))
         message, descriptors, *_ = socket.recv_fds(requests, 1, 2)
         if not message:  # The caller has ended.
             _shut_down()

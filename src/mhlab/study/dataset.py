@@ -36,7 +36,8 @@ def load_dataset(source: DataSource) -> Dataset:
     except InputError as error:
         names = ", ".join(map(str, table.columns))
         doubt = f" In {reading.doubts[0]}" if reading and reading.doubts else ""
-        raise InputError(f"{error}. The columns of {source.path} are: {names}.{doubt}") from error
+        columns = f"The columns of {source.path} are: {names}."
+        raise InputError(f"{str(error).removesuffix('.')}. {columns}{doubt}") from error
     if not isinstance(prepared, Mapping | pd.DataFrame):
         raise InputError(f"{source.model}: prepare must return a mapping or a DataFrame.")
     return Dataset(table, {str(k): as_column(value) for k, value in prepared.items()}, reading)
