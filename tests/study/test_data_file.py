@@ -246,6 +246,7 @@ def test_a_summary_row_is_named(column, below):
         "Total hip,b,3",
         "D,b,7.5",
         "N,b,8",
+        "N4,b,3",
         "D,N,2\nE,N,4",
     ],
 )
@@ -313,8 +314,9 @@ def test_closing_rows_of_counts_and_spreads_are_refused(column, below):
         "learner,y\naverage,2\naverage,11\nslow,14\naverage,5",
         "team,y,pay\nMin,2,\nMin,11,3\nBos,14,8",
         "installed,y\n2024-01-05,2\n2024-01-09,11\n2024-02-03,",
+        "y\n330\n153\n80\n35\n21\n8\n5\n1\n2\n1",
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_row_that_may_be_an_observation_is_data(column, content):
     assert len(column(content)) == content.strip().count("\n")

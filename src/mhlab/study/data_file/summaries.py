@@ -43,8 +43,8 @@ def refuse_summaries(
             _refuse_by_label(column, labels, has_odd_gap)
             _refuse_a_count(labels[labels.index.isin(cells.index[3:][-_LAST_ROWS:])], numbers)
     if (first := next(filter(None, cells.columns))) not in vouched:
-        for side, order in (("above", np.s_[:]), ("below", np.s_[::-1])):
-            if line := _summary_of_earlier_rows(numbers.iloc[order], cells.iloc[order], known):
+        for side in ("above", "below"):
+            if line := _summary_line(numbers, cells, known, side):
                 raise no_observation(line, f"is the sum or the mean of those {side} it", first)
 
 
@@ -68,7 +68,7 @@ def _refuse_by_label(column: Column, labels: pd.Series, has_odd_gap: pd.Series) 
 def _refuse_a_count(labels: pd.Series, numbers: pd.DataFrame) -> None:
     """N may be north or no, so its row must also hold the number of those above it."""
     for line, label in labels.items():
-        is_n = _WORD.findall(label.casefold()) == ["n"]
+        is_n = label.rstrip(" .:=") in ("N", "n")
         if is_n and (numbers.loc[line] == numbers.loc[:line].count() - 1).any():
             raise no_observation(line, f"is a {label!r} row", str(labels.name))
 
@@ -79,10 +79,12 @@ def _plain(label: str) -> str:
 
 
 @np.errstate(all="ignore")
-def _summary_of_earlier_rows(
-    numbers: pd.DataFrame, cells: pd.DataFrame, known: Collection[str]
+def _summary_line(
+    numbers: pd.DataFrame, cells: pd.DataFrame, known: Collection[str], side: str
 ) -> int | None:
-    """The line of a row that sums them up, where that is too unlikely to be chance."""
+    """Of a row that sums up those on this side of it, where that is too unlikely to be chance."""
+    if side == "below":
+        numbers, cells = numbers.iloc[::-1], cells.iloc[::-1]
     count = len(cells)
     rows = sorted({*range(min(count, _FIRST_ROWS)), *range(max(count - _LAST_ROWS, 0), count)})
     cells = cells.iloc[rows]
@@ -93,6 +95,8 @@ def _summary_of_earlier_rows(
     columns = numbers.to_numpy(float).T
     sums, terms = np.nancumsum(np.abs(columns), axis=1), np.cumsum(columns > 0, axis=1)
     for row, line in zip(rows[2:], cells.index[2:], strict=True):
+        if side == "below" and row < count - 1 and not is_odd[line]:
+            continue  # In counts that die away, each is near the sum of those below it.
         # The further from the end, the more rows have had the chance.
         chance = min(count - row, _FIRST_ROWS) * (_ODD_ROWS if is_odd[line] else 1.0)
         for column in columns[np.isfinite(columns[:, row]), : row + 1]:
