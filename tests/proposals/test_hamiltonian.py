@@ -6,6 +6,7 @@ from scipy import stats
 import mhlab
 from mhlab.model.support import make_support
 from mhlab.proposals.hamiltonian import hierarchy
+from mhlab.proposals.hamiltonian.skew import Skew, fit_skew
 from mhlab.sampler.chain import Chains, Control, generator
 from mhlab.sampler.setup import set_up
 
@@ -81,6 +82,37 @@ def test_a_curved_target_is_right_in_its_tails(as_written):
     run = mhlab.sample(banana, mhlab.Hamiltonian(), [0.0, 0.0], chains=64, seed=1)
     assert worst_error(run.draws[..., :1], stats.norm()) < ERRORS
     assert errors_off((np.abs(run.draws[..., 0]) > 2.5).mean(axis=1), 0.012419) < ERRORS
+
+
+def skews_of(run):
+    return [mark.tuned.kernel.skew for mark in run._progress.bookmarks.values()]
+
+
+def test_a_skewed_scale_is_evened_out_and_keeps_its_law():
+    """On the log scale a half-normal has a long left tail, and its inverse a long right one."""
+
+    def log_density(x):
+        return -0.5 * x[0] ** 2 - 0.5 / x[1] ** 2 - 2 * np.log(x[1]) - 0.5 * x[2] ** 2
+
+    bounds = [(0, None), (0, None), (None, None)]
+    options = {"bounds": bounds, "chains": 64, "steps": 3_000, "burn_in": 1_000, "seed": 1}
+    run = mhlab.sample(log_density, mhlab.Hamiltonian(), [1.0, 1.0, 0.0], **options)
+    for skew in skews_of(run):
+        assert skew.axes.tolist() == [0, 1]
+        assert np.sign(skew.tilts).tolist() == [1, -1]
+    assert worst_error(run.draws[..., :2] ** [1, -1], stats.halfnorm()) < ERRORS
+    # Without its Jacobian, the transform would give each draw this weight.
+    skew, offsets = skews_of(run)[0], np.log(run.draws[..., 0])
+    offsets = (offsets - skew.centres[0]) / skew.widths[0]
+    weights = np.cosh(np.arcsinh(offsets) + np.arcsinh(skew.tilts[0])) / np.hypot(1, offsets)
+    biased = np.average(run.draws[..., 0], axis=1, weights=weights)
+    assert errors_off(biased, stats.halfnorm.mean()) > ERRORS
+
+
+def test_a_normal_coordinate_is_seldom_taken_for_skewed():
+    states = np.random.default_rng(0).standard_normal((150, 2_000))
+    assert fit_skew(states, -states, np.arange(2_000)).skew.axes.size < 20
+    assert fit_skew(states, -states, Skew.none().axes).skew.axes.size == 0
 
 
 def test_the_energy_has_the_law_of_the_hamiltonian():

@@ -24,6 +24,7 @@ from mhlab.proposals.hamiltonian.reparameterisation import (
     convert,
     pull_back,
 )
+from mhlab.proposals.hamiltonian.skew import Skew, convert_skewed, pull_back_skewed
 from mhlab.proposals.hamiltonian.step_size import Tuning, learn
 
 _DIVERGENT = 1000.0  # An error in the energy that no trajectory comes back from, as in Stan.
@@ -47,10 +48,11 @@ class Trajectory(NamedTuple):
 
     mass: MassMatrix
     change: Reparameterisation | None  # None if the model has no hierarchy.
+    skew: Skew
     tuning: Tuning
     leapfrogs: int  # If it is not 0, it overrules the duration.
     longest: int  # In leapfrog steps.
-    # Scratch. A position is a state with any hierarchy reparameterised.
+    # Scratch. A position is a state with any hierarchy reparameterised, and any skew removed.
     start: Phase
     end: Phase
     first_position: Floats
@@ -179,11 +181,13 @@ def _find_force(move: Trajectory, target: Evaluator, at: Positions, moved: bool)
     """Also the state, and the log Jacobian. Until it has `moved`, the position holds the state."""
     d, gradient = target.free_dimension, move.gradient[0]
     copy(move.position, at.state[0])
+    convert_skewed(move.skew, move.position, at.state[0], moved)
     log_jacobian = convert(move.change, move.position, at.state[0], moved)
     if moved or math.isnan(gradient[d]):
         gradient[d] = evaluate_gradient(target, at, move.mass.scales, move.gradient)
     copy(gradient, move.force)
     pull_back(move.change, move.force)
+    log_jacobian += pull_back_skewed(move.skew, move.position, move.force)
     divide(move.mass, move.force, move.acceleration)
     return log_jacobian
 
@@ -214,6 +218,7 @@ class HamiltonianKernel(Fixed):
     support: Support
     mass: MassMatrix
     recipe: Recipe
+    skew: Skew
     tuning: Tuning
     u_turns: Floats  # A duration is one of these times,
     shares: tuple[float, float]  # multiplied by a uniform draw from this range.
@@ -238,6 +243,7 @@ class HamiltonianKernel(Fixed):
         return Trajectory(
             self.mass,
             Reparameterisation.of(self.recipe, hierarchy.prior) if hierarchy else None,
+            self.skew,
             self.tuning,
             self.leapfrogs,
             self.longest,

@@ -11,14 +11,17 @@ from mhlab.proposals.base import WarmUpChain, WarmUpTrace, longest_window
 from mhlab.proposals.hamiltonian.hierarchy import hierarchy_of
 from mhlab.proposals.hamiltonian.mass_matrix import MassMatrix, fit_mass_matrix
 from mhlab.proposals.hamiltonian.reparameterisation import Recipe, converted
+from mhlab.proposals.hamiltonian.skew import Skew, fit_skew
 from mhlab.proposals.hamiltonian.step_size import Tuning
 from mhlab.proposals.hamiltonian.straightening import fit_recipe
 from mhlab.proposals.hamiltonian.trajectory import MAX_LEAPFROGS, HamiltonianKernel
 
 ACCEPTANCE = 0.8  # Stan's aim.
 _FIRST_WINDOW, _GROWTH = 10, 0.6  # Later windows are this share of all the steps before them.
+_FIRST_WITH_GUESS = 40  # A mass matrix from fewer draws is worse than a guess at the covariance.
 _LAST_SHARE, _LEAST_LAST = 0.15, 20  # Of the steps, in which the step size alone settles.
 _DRAWS_FOR_RECIPE = 15  # With fewer, the gradients' sds are too noisy to choose by.
+_DRAWS_FOR_SKEW = 150  # With fewer, the long tail may not have been seen.
 _RECIPE_GROWTH = 3.0  # In steps, from recipe to recipe. Each takes a gradient for every effect.
 _SDS_BELOW = 3.0  # The log density of a normal posterior has the sd sqrt(dimension / 2).
 _EARLY_LEAPFROGS = 32  # Per ten steps so far. Long trajectories with a poor mass matrix are wasted.
@@ -46,9 +49,10 @@ class HamiltonianWarmUp:
         waits_on_spreads = chain.steps_left <= _SHORT_WARM_UP and d > _MANY
         shares = _SHARES_FOR_SPREADS if waits_on_spreads else _SHARES
         self._kernel = HamiltonianKernel(
-            support, mass, Recipe.identity(), tuning, u_turns, shares, leapfrogs
+            support, mass, Recipe.identity(), Skew.none(), tuning, u_turns, shares, leapfrogs
         )
         self._chain, self._acceptance = chain, acceptance
+        self._first_window = _FIRST_WINDOW if factor is None else _FIRST_WITH_GUESS
         self._hierarchy = hierarchy_of(chain.surface.target)
         self._states, self._gradients = np.empty((2, 0, d))
         self._log_targets, self._done, self._recipe_from = np.empty(0), 0, 0
@@ -56,7 +60,8 @@ class HamiltonianWarmUp:
     def run(self, steps: int) -> HamiltonianKernel:
         """Take so many steps, and give the frozen move. A further call goes on tuning."""
         kernel = self._kernel
-        for length in _windows(self._done, steps, longest_window(kernel.support)):
+        longest_run = longest_window(kernel.support)
+        for length in _windows(self._done, steps, self._first_window, longest_run):
             self._refit()
             step_size, last_u_turn = kernel.tuning.step_size, kernel.u_turns[-1]
             tuning = Tuning.begin(step_size, last_u_turn, self._acceptance, length)
@@ -88,15 +93,19 @@ class HamiltonianWarmUp:
             self._recipe_from = self._done
         if hierarchy and kernel.recipe.effects:
             states, gradients, _ = converted(kernel.recipe, hierarchy.prior, states, gradients)
+        kernel.skew = Skew.none()
+        if len(states) >= _DRAWS_FOR_SKEW:
+            scales = np.setdiff1d(np.flatnonzero(kernel.support.logarithmic), kernel.recipe.rows)
+            kernel.skew, states, gradients = fit_skew(states, gradients, scales)
         kernel.mass = fit_mass_matrix(states, gradients, kernel.mass)
 
 
-def _windows(done: int, steps: int, longest: int) -> Iterator[int]:
+def _windows(done: int, steps: int, shortest: int, longest: int) -> Iterator[int]:
     """Short at first, when every draw teaches much."""
     last = min(max(int(_LAST_SHARE * steps), _LEAST_LAST), steps, longest)
     end = done + steps - last
     while done < end:
-        left, length = end - done, max(_FIRST_WINDOW, int(_GROWTH * done))
+        left, length = end - done, max(shortest, int(_GROWTH * done))
         length = min(left if left < 2 * length else length, longest)
         yield length
         done += length
