@@ -20,6 +20,7 @@ Flags = NDArray[np.bool_]
 _LEAST_DRAWS = 8  # Per chain.
 TAILS = (0.05, 0.95)
 _DIRECT_LAGS = 250  # Past this many, a Fourier transform is cheaper.
+_FADED = 0.01  # A correlation that is usually lost in noise, which ends the sum.
 NUMBERS_PER_BLOCK = 100_000  # Small enough to stay in the processor's cache.
 
 
@@ -107,7 +108,8 @@ def _geyer(centred: Floats, between: Floats, known: Floats, iats: Floats) -> Non
             if not pair > 0 or lag + 4 >= length:
                 iats[row] += even if pair >= 0 else max(even, 0.0)
                 break
-            if lag > _DIRECT_LAGS and not known.size:
+            # At this rate of decay, the lags would run on too far.
+            if not known.size and pair / 2 > _FADED ** ((lag + 0.5) / _DIRECT_LAGS):
                 iats[row] = np.nan
                 break
             least, lag = min(least, pair), lag + 2
