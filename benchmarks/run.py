@@ -24,7 +24,7 @@ from mhlab.reports.figures.style import MARKERS, colour, legend_below, log_scale
 @styled()
 def chart(table: pd.DataFrame) -> None:
     figure, (panel,) = new_figure(1, 1, 3.2)
-    labels = table["target"] + ", " + table["size"]
+    labels = [f"{cell.target}, {cell.chains:,} x {cell.steps:,}" for cell in table.itertuples()]
     for index, sampler in enumerate(("mhlab", "BlackJAX", "emcee")):
         panel.plot(
             table[sampler], labels, MARKERS[index], color=colour(index), markersize=6, label=sampler
@@ -44,7 +44,7 @@ def chart(table: pd.DataFrame) -> None:
 def cells() -> pd.DataFrame:
     table = throughput.cells()
     chart(table)
-    ratios = table["ratio"][~table["size"].str.startswith("1 x")]
+    ratios = table.loc[table["chains"] > 1, "ratio"]
     publish(
         "ratios",
         f"Over the {len(ratios)} cells of several chains, each with a million steps or more, the "

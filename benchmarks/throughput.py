@@ -75,7 +75,8 @@ def _cell(name: str, chains: int, steps: int) -> dict[str, Any]:
     rates = race(entrants, TARGETS[name], rounds=31 if chains == 1 else _ROUNDS)
     return {
         "target": name,
-        "size": f"{chains:,} x {steps:,}",
+        "chains": chains,
+        "steps": steps,
         **rates,
         "ratio": rates["mhlab"] / rates["BlackJAX"],
     }

@@ -1,6 +1,6 @@
 """Finds a parameter that has not mixed, in a few nanoseconds a draw.
 
-The exact figures of `mixing` take up to thirty times as long, far more than a cheap run. These are
+The exact figures of `mixing` take about twenty times as long, far more than a cheap run. These are
 estimates, from ranks that are rounded into bins and from batch means. The first look is at thinned
 draws. A parameter that is too near a limit to tell gets more, and at last all of them. If it is
 still too near, the exact figures decide.
