@@ -93,7 +93,7 @@ def test_printing_tells_of_auto_s_choice_and_of_the_modes():
 
     run = mhlab.sample(two_modes, bounds=[(-15, 15)], names=["a"], seed=1)
     for text in (repr(run), str(run.summary())):
-        assert "chose the mixture move" in text
+        assert "4 of 4 chains use the mixture move" in text
         assert "2 modes" in text
     assert {"r_hat", "ess_bulk"} <= set(str(run.summary()).split())
 

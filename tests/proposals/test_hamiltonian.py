@@ -6,7 +6,7 @@ from scipy import stats
 import mhlab
 from mhlab.model.support import make_support
 from mhlab.proposals.hamiltonian import hierarchy
-from mhlab.proposals.hamiltonian.skew import Skew, fit_skew
+from mhlab.proposals.hamiltonian.skew import fit_skew
 from mhlab.sampler.chain import Chains, Control, generator
 from mhlab.sampler.setup import set_up
 
@@ -109,10 +109,13 @@ def test_a_skewed_scale_is_evened_out_and_keeps_its_law():
     assert errors_off(biased, stats.halfnorm.mean()) > ERRORS
 
 
-def test_a_normal_coordinate_is_seldom_taken_for_skewed():
-    states = np.random.default_rng(0).standard_normal((150, 2_000))
-    assert fit_skew(states, -states, np.arange(2_000)).skew.axes.size < 20
-    assert fit_skew(states, -states, Skew.none().axes).skew.axes.size == 0
+@pytest.mark.parametrize("correlation", [0.0, 0.999])
+def test_a_normal_coordinate_is_seldom_taken_for_skewed(correlation):
+    factor = np.linalg.cholesky([[1, correlation], [correlation, 1]])
+    units = np.random.default_rng(0).standard_normal((150, 1_000, 2))
+    states, gradients = units @ factor.T, -units @ np.linalg.inv(factor)
+    skew = fit_skew(states.reshape(150, -1), gradients.reshape(150, -1), np.arange(2_000))
+    assert skew.axes.size < 20
 
 
 def test_the_energy_has_the_law_of_the_hamiltonian():

@@ -285,7 +285,7 @@ class Run(Quantities):
         for choice, reason in dict(zip(self.choice, self.reason, strict=True)).items():
             if reason:
                 count = f"{self.choice.count(choice)} of {len(self.choice)} chains"
-                notes.append(f"Auto chose the {choice} move on {count}, because {reason}.")
+                notes.append(f"{count} use the {choice} move: {reason}.")
         modes = self.modes
         if modes:
             notes.append(f"There are {len(modes)} modes, so a mean may lie between them:")

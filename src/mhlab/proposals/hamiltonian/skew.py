@@ -72,30 +72,35 @@ def pull_back_skewed(skew: Skew, position: Floats, gradient: Floats) -> float:
 
 
 class Unskewed(NamedTuple):
-    """Rows of draws, in the coordinates of their `skew`."""
+    """Rows of draws, in the transformed coordinates alone."""
 
-    skew: Skew
     positions: Floats
     gradients: Floats
+    derivatives: Floats
 
 
-def fit_skew(states: Floats, gradients: Floats, axes: Integers) -> Unskewed:
+def unskewed(skew: Skew, states: Floats, gradients: Floats) -> Unskewed:
+    positions = _tilted(states[:, skew.axes] - skew.centres, skew.widths, -skew.tilts).value
+    tilted = _tilted(positions, skew.widths, skew.tilts)
+    forces = gradients[:, skew.axes] * tilted.derivative + tilted.jacobian_force
+    return Unskewed(positions, forces, tilted.derivative)
+
+
+def fit_skew(states: Floats, gradients: Floats, axes: Integers) -> Skew:
     """From rows of distinct draws. Of `axes`, it takes those that a tilt brings nearer to normal.
 
-    That is judged as `straightening` judges a recipe, but for each coordinate alone.
+    That is judged as `straightening` judges a recipe, but for each coordinate alone. One on a thin,
+    straight ridge gains nothing, since its gradient is that across the ridge.
     """
-    widths, tilts = states[:, axes].std(axis=0), _TILTS[:, None, None]
-    centres = states[:, axes].mean(axis=0) + tilts * widths
-    positions = _tilted(states[:, axes] - centres, widths, -tilts).value  # (tilt, draw, axis)
-    tilted = _tilted(positions, widths, tilts)
-    forces = gradients[:, axes] * tilted.derivative + tilted.jacobian_force
-    crookedness = np.log(forces.std(axis=1)) - np.log(tilted.derivative).mean(axis=1)
+    means, sds = states[:, axes].mean(axis=0), states[:, axes].std(axis=0)
 
-    gains = crookedness[0] - crookedness.min(axis=0)
-    chosen = np.flatnonzero(gains > _LEAST_GAIN / len(states))
-    best = crookedness.argmin(axis=0)[chosen]
-    skew = Skew(axes[chosen], centres[best, 0, chosen], widths[chosen], _TILTS[best])
-    fit = Unskewed(skew, states.copy(), gradients.copy())
-    fit.positions[:, skew.axes] = positions[best, :, chosen].T
-    fit.gradients[:, skew.axes] = forces[best, :, chosen].T
-    return fit
+    def tilted_by(tilts: Floats) -> Skew:
+        return Skew(axes, means + tilts * sds, sds, tilts)
+
+    def crookedness(tilt: float) -> Floats:
+        draws = unskewed(tilted_by(np.full(axes.size, tilt)), states, gradients)
+        return np.log(draws.gradients.std(axis=0)) - np.log(draws.derivatives).mean(axis=0)
+
+    scores = np.array([crookedness(tilt) for tilt in _TILTS])
+    gains = scores[0] - scores.min(axis=0) > _LEAST_GAIN / len(states)
+    return Skew(*(array[gains] for array in tilted_by(_TILTS[scores.argmin(axis=0)])))

@@ -11,7 +11,7 @@ from mhlab.proposals.base import WarmUpChain, WarmUpTrace, longest_window
 from mhlab.proposals.hamiltonian.hierarchy import hierarchy_of
 from mhlab.proposals.hamiltonian.mass_matrix import MassMatrix, fit_mass_matrix
 from mhlab.proposals.hamiltonian.reparameterisation import Recipe, converted
-from mhlab.proposals.hamiltonian.skew import Skew, fit_skew
+from mhlab.proposals.hamiltonian.skew import Skew, fit_skew, unskewed
 from mhlab.proposals.hamiltonian.step_size import Tuning
 from mhlab.proposals.hamiltonian.straightening import fit_recipe
 from mhlab.proposals.hamiltonian.trajectory import MAX_LEAPFROGS, HamiltonianKernel
@@ -95,8 +95,10 @@ class HamiltonianWarmUp:
             states, gradients, _ = converted(kernel.recipe, hierarchy.prior, states, gradients)
         kernel.skew = Skew.none()
         if len(states) >= _DRAWS_FOR_SKEW:
-            scales = np.setdiff1d(np.flatnonzero(kernel.support.logarithmic), kernel.recipe.rows)
-            kernel.skew, states, gradients = fit_skew(states, gradients, scales)
+            others = np.setdiff1d(range(states.shape[1]), kernel.recipe.rows)
+            kernel.skew = skew = fit_skew(states, gradients, others)
+            states, gradients = states.copy(), gradients.copy()
+            states[:, skew.axes], gradients[:, skew.axes], _ = unskewed(skew, states, gradients)
         kernel.mass = fit_mass_matrix(states, gradients, kernel.mass)
 
 
