@@ -307,7 +307,7 @@ MODELS = {
     "sparse": lambda x, d: np.sum(np.sin(sparse.csr_array(d.design * (d.design > 1)) @ x)),
     "one per row": lambda x, d: np.take_along_axis(d.design * x, d.group[:, None], 1).sum(),
     "NumPy's own Python": lambda x, d: np.sinc(x) @ np.gradient(x) + np.vander(x, 3).sum(),
-    "sum where": lambda x, d: (x[0] + x[1] * d.y).sum(where=d.t > 1),
+    "choose": lambda x, d: np.choose(d.group, [x[0], x[1], x[2] * d.y]).sum(where=d.t > 1),
     "counts before a change": lambda x, d: (
         stats.poisson.logpmf(d.group[: (k := int(18 + 8 * x[0]))], np.exp(x[1])).sum()
         + stats.norm(x[2], 2).logpdf(d.y[k:]).sum()

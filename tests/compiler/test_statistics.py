@@ -224,6 +224,7 @@ PRIOR = stats.lognorm(0.5, scale=2)
         lambda x, d: PRIOR.logpdf(np.exp(x)).sum() + PRIOR.mean() + stats.norm.ppf(0.9),
         lambda x, d: stats.norm.logpdf([x[0], 2], loc=[1, x[1]], scale=[[1], [2]]).sum(),
         lambda x, d: stats.norm.ppf(special.expit(x[0]), x[1], 2) + stats.expon.isf(0.3, x[2]),
+        lambda x, d: stats.Normal(mu=x[0], sigma=2).logpdf(1) + stats.Normal().logcdf(x[1]),
         lambda x, d: stats.t.logpdf(d.y, np.inf, x[0]).sum(),
         lambda x, d: stats.bernoulli.logpmf(d.y > 0, special.expit(d.design @ x)).sum(),
         lambda x, d: stats.poisson.logpmf(mu=np.exp(x[0] + d.y), k=d.group).sum(),

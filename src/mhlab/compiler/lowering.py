@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import OrderedDict
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -22,9 +23,11 @@ from mhlab.compiler.tracing.trace import Body, Outputs, argument, trace
 
 MOST_NODES = 30_000  # Only an unrolled loop has so many, and it takes seconds to compile.
 _SLOW_TO_COMPILE = 5_000  # Nodes. With their gradient, so many take several seconds.
+_REMEMBERED, _LARGEST_REMEMBERED = 64, 100_000  # Routines, and the bytes of their constants.
 _CALL_COST = 10  # A function such as exp takes as long as so many additions.
 _STEP_COST = 8  # Operations in a loop wait for each other, and are not vectorised.
 _USUAL_STEPS = 10  # A guess for a loop that ends when it is done, such as a root finder.
+_recent: OrderedDict[Any, Routine] = OrderedDict()
 
 
 def compile_traced(
@@ -51,6 +54,16 @@ def compile_graph(outputs: Outputs, sizes: Sizes, with_gradient: bool = False) -
     """Within the block of `tracing` that made the outputs."""
     if with_gradient and current_path().call.findings.bisects:
         raise Untraceable("the iterations of a bisection do not have the derivative of its root")
+    key = _fingerprint(outputs, (sizes, with_gradient))
+    routine = _recent.pop(key, None) or _routine(outputs, sizes, with_gradient)
+    if key is not None:
+        _recent[key] = routine
+        if len(_recent) > _REMEMBERED:
+            _recent.popitem(last=False)
+    return routine
+
+
+def _routine(outputs: Outputs, sizes: Sizes, with_gradient: bool) -> Routine:
     vector = gradient(outputs.number, argument("x", sizes.x)) if with_gradient else outputs.vector
     roots = prune([vector, outputs.number])
     row = _row(Outputs(*prune(simplify(roots, as_traced=roots[with_gradient:]))))
@@ -81,6 +94,18 @@ def _operations(nodes: Iterable[Node], in_loop: bool = False) -> int:
         elif isinstance(node.op, Primitive):
             total += node.size * (_CALL_COST if isinstance(node.op.code, CFunction) else 1)
     return total
+
+
+def _fingerprint(outputs: Outputs, options: Any) -> Any:
+    """All that a small graph says, constants included, so that it need not be printed again."""
+    order = graph.in_order(outputs)
+    if any(node.op is Op.LOOP for node in order):
+        return None
+    if sum(len(node.detail) for node in order if node.op is Op.CONSTANT) > _LARGEST_REMEMBERED:
+        return None
+    number = {node: position for position, node in enumerate(order)}.get
+    nodes = [(n.op, n.shape, n.dtype, n.detail, *map(number, n.operands)) for n in order]
+    return options, *map(number, outputs), *nodes
 
 
 def _row(outputs: Outputs) -> Node:

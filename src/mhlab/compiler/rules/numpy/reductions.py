@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Untraceable
 from mhlab.compiler.graph.primitives import IDENTITIES, held_fixed
-from mhlab.compiler.rules.numpy import array_of, named, symbol_of
+from mhlab.compiler.rules.numpy import array_of, named, symbol_of, whole_arrays
 from mhlab.compiler.tracing.functional import scan
 from mhlab.compiler.tracing.registry import replaces
 from mhlab.compiler.tracing.symbol import Symbol, cast, defer_if, is_series, lift
@@ -152,6 +152,8 @@ def _running(function: np.ufunc, value: Any, axis: Any = None, dtype: Any = None
     if length <= SHORT and function in IDENTITIES:
         terms = np.where(np.tri(length, dtype=bool), symbol[..., None, :], IDENTITIES[function])
         totals = reduced(function, terms, -1)
+    elif function is np.add:  # As a loop, its gradient would take 1.5 times as long.
+        totals = whole_arrays.running_sum(symbol.reshape(-1, length)).reshape(symbol.shape)
     else:
         rows = np.moveaxis(symbol, -1, 0)
         found = scan(lambda i, total: [function(total[0], rows[i + 1])], [rows[0]], length - 1)

@@ -21,6 +21,7 @@ from mhlab.compiler.tracing.symbol import (
     as_array,
     call,
     cast,
+    defer_if,
     editable,
     is_series,
     is_traced,
@@ -140,6 +141,12 @@ def _take(value: Any, indices: Any, axis: Any = None) -> Any:
     symbol = lift(value) if axis is not None else np.ravel(lift(value))
     before = (slice(None),) * normalize_axis_index(axis or 0, symbol.ndim)
     return _copy(symbol[(*before, indices)])
+
+
+@named("choose")
+def _choose(index: Any, choices: Any) -> Any:
+    defer_if(np.less(index, 0) | np.greater_equal(index, len(choices)))
+    return np.select([np.equal(index, position) for position in range(len(choices))], choices)
 
 
 @replaces(np.linspace)

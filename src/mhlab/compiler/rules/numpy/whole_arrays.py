@@ -1,4 +1,4 @@
-"""Primitives that need whole arrays at once: searches and factorisations.
+"""Primitives that need whole arrays at once: running sums, searches and factorisations.
 
 Each is a routine whose `x` and `noise` are its first and last operands, both matrices. Their
 shapes are in `constants`, and `scratch` has room for a copy of the first. Failure gives NaN.
@@ -64,6 +64,14 @@ def _by_numpy(function: Rule, shapes: tuple[Shape, ...], shape: Shape) -> Any:
             array(out, shape)[...] = math.nan
 
     return C_SIGNATURE(routine)
+
+
+def _running_sum(_rows, a, _b, shapes, out, _scratch):
+    length = int(shapes[1])
+    for row in range(int(shapes[0])):
+        total = 0.0
+        for i in range(row * length, (row + 1) * length):
+            out[i] = total = total + a[i]
 
 
 def _count_up_to(_rows, table, values, shapes, out, _scratch):
@@ -198,6 +206,11 @@ def solve_upper(matrix: Any, right: Any) -> Any:
     return solve_lower(matrix[::-1, ::-1], right[::-1])[::-1]
 
 
+running_sum = define(
+    lambda a: np.cumsum(a, 1),
+    WholeArrays(_running_sum),
+    lambda g, *_: g[:, ::-1].cumsum(1)[:, ::-1],
+)
 count_up_to = define(
     lambda table, values: np.searchsorted(table[0], values, "right"),
     WholeArrays(_count_up_to),

@@ -83,6 +83,12 @@ def _register_univariate(base: Any, frozen: type) -> None:
             replaces(getattr(frozen, method))(partial(_on_frozen, method))
 
 
+def _on_variable(method: str, variable: Any, value: Any) -> Any:
+    if not isinstance(variable, stats.Normal):
+        raise Untraceable(f"it applies {type(variable).__name__} to the parameters")
+    return _univariate(method, stats.norm, value, variable.mu, variable.sigma)
+
+
 def _register_multivariate(scipys: Any, log_density: Callable[..., Any], fields: str) -> None:
     def on_family(finish: Callable[[Any], Any], _: Any, *args: Any, **options: Any) -> Any:
         return finish(log_density(*args, **options))
@@ -99,6 +105,9 @@ def _register_multivariate(scipys: Any, log_density: Callable[..., Any], fields:
 
 _register_univariate(stats.rv_continuous, type(stats.norm()))
 _register_univariate(stats.rv_discrete, type(stats.poisson(1)))
+replaces(stats.Normal)(lambda *, mu=0.0, sigma=1.0: _Frozen(stats.norm, mu, sigma))
+for _method in ("logpdf", "pdf", "logcdf", "cdf"):
+    replaces(getattr(stats.Normal, _method))(partial(_on_variable, _method))
 _register_multivariate(stats.multivariate_normal, multivariate.normal, "mean cov")
 _register_multivariate(stats.multivariate_t, multivariate.student, "loc shape df")
 _register_multivariate(stats.wishart, multivariate.wishart, "df scale")
