@@ -29,5 +29,6 @@ dependencies:
       - scipy==1.17.1
       - snakemake==9.27.2
       - tabulate==0.10.0
+      - threadpoolctl==3.8.0
       - tqdm==4.70.2
       - xarray==2026.9.0

@@ -22,6 +22,7 @@ from mhlab.model.derived import Derived
 from mhlab.model.target import Target
 from mhlab.model.variables import Variable
 from mhlab.proposals.auto.mode import Mode, visited_modes
+from mhlab.sampler.blas import one_blas_thread
 from mhlab.sampler.report import ChainReport
 
 if TYPE_CHECKING:
@@ -121,7 +122,8 @@ class Run(Quantities):
                 "Cannot extend this run. It must come from mhlab.sample, or from a file that this "
                 "version of mhlab saved, loaded with proposal=... if the proposal is your own."
             )
-        return finish(self._progress.extended(steps))
+        with one_blas_thread():
+            return finish(self._progress.extended(steps))
 
     def predict(
         self, function: Callable[..., Any], data: Any = None, seed: int | None = None
@@ -155,7 +157,8 @@ class Run(Quantities):
         target = self._progress.setup.target if self._progress else None
         if not self.converged:
             raise InputError(f"There is no evidence from this run. {self.verdict.message}")
-        with warnings.catch_warnings(action="ignore", category=SlowModelWarning):  # Said before.
+        said_before = warnings.catch_warnings(action="ignore", category=SlowModelWarning)
+        with said_before, one_blas_thread():
             return evidence(model, self.draws, self.seed, self.modes, target)
 
     def loo(self) -> "pd.DataFrame":

@@ -18,6 +18,7 @@ from mhlab.model.starts import check_start
 from mhlab.model.support import make_support
 from mhlab.proposals.auto.proposal import Auto
 from mhlab.proposals.base import Method
+from mhlab.sampler.blas import one_blas_thread
 from mhlab.sampler.chain import generator
 
 
@@ -101,12 +102,13 @@ def sample(
     proposal = Auto() if proposal is None else proposal
     job = Job(model, proposal, np.empty(0), steps, burn_in, thin, chains, seed, threads, progress)
     job.check_size()  # Before the starts are found, which may take long.
-    job = replace(job, starts=_points(model, given, chains, seed))
-    setup = job.set_up()
-    derived = model.check(setup.starts[0].point)
-    if steps_given:
-        return finish(job.run(setup, derived))
-    return finish(run_as_needed(job, setup, derived, burn_in_given))
+    with one_blas_thread():
+        job = replace(job, starts=_points(model, given, chains, seed))
+        setup = job.set_up()
+        derived = model.check(setup.starts[0].point)
+        if steps_given:
+            return finish(job.run(setup, derived))
+        return finish(run_as_needed(job, setup, derived, burn_in_given))
 
 
 def _starts(start: Any, chains: Any) -> tuple[Floats | list[Mapping[str, Any]], int]:

@@ -23,6 +23,7 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 from mhlab.proposals.base import Adaptive
+from mhlab.sampler.blas import one_blas_thread
 from mhlab.sampler.chain import Control, StoppedError
 from mhlab.sampler.setup import Setup
 
@@ -70,6 +71,7 @@ class Workers:
         )
         return [range(chains)[first : first + size] for first in range(0, chains, size)]
 
+    @one_blas_thread()  # Even within another, since compiling may have loaded SciPy's.
     def run(
         self,
         work: Callable[[range, Control], T],

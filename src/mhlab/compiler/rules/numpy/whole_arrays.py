@@ -52,6 +52,8 @@ def address_for(node: Node) -> int:
 
 @cache
 def _by_numpy(function: Rule, shapes: tuple[Shape, ...], shape: Shape) -> Any:
+    import scipy.linalg  # noqa: F401  # Before the chains start, so that they can limit its threads.
+
     def array(address: int, shape: Shape) -> Any:
         cells = (ctypes.c_double * math.prod(shape)).from_address(address)
         return np.ctypeslib.as_array(cells).reshape(shape)
