@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-import mhlab
 from mhlab.analysis.running.job import Job
 from mhlab.analysis.running.length import USUAL_CHAINS
 from mhlab.errors import InputError, located
@@ -14,13 +13,27 @@ from mhlab.model.binding import BoundModel
 from mhlab.model.calls import TERMS
 from mhlab.model.data import as_data
 from mhlab.model.definition import ROLES, Model
+from mhlab.proposals.auto.proposal import Auto
+from mhlab.proposals.componentwise import Componentwise
 from mhlab.proposals.distributions.from_scipy import Named
 from mhlab.proposals.distributions.round_steps import UniformBall, UniformSphere
+from mhlab.proposals.hamiltonian.proposal import Hamiltonian
+from mhlab.proposals.hit_and_run import HitAndRun
+from mhlab.proposals.independence import Independence
+from mhlab.proposals.walk import RandomWalk
 from mhlab.sampler.chain import generator
 from mhlab.sampler.setup import Setup
 from mhlab.study.spec import Variant
 from mhlab.study.user_code import blaming, load_member, load_module
 
+_PROPOSALS: dict[str, Any] = {
+    "auto": Auto,
+    "hamiltonian": Hamiltonian,
+    "random_walk": RandomWalk,
+    "independence": Independence,
+    "componentwise": Componentwise,
+    "hit_and_run": HitAndRun,
+}
 _ROUND_STEPS: dict[str, Any] = {"ball": UniformBall, "sphere": UniformSphere}
 
 
@@ -37,14 +50,13 @@ def _distribution(given: Any) -> Any:
 
 
 def _proposal(settings: Mapping[str, Any]) -> Any:
-    """`random_walk` is `mhlab.RandomWalk`, and likewise for each of the library's proposals."""
     if settings["proposal"] == "custom":
         make = load_member(Path(settings["file"]), settings["class"].rpartition(":")[2])
         with blaming(Path(settings["file"])):
             return make(**settings.get("arguments", {}))
     given = [_distribution(settings[key]) for key in ("step", "candidate") if key in settings]
     options = {key: settings[key] for key in ("leapfrogs", "acceptance") if key in settings}
-    return getattr(mhlab, settings["proposal"].title().replace("_", ""))(*given, **options)
+    return _PROPOSALS[settings["proposal"]](*given, **options)
 
 
 def bind(variant: Variant, columns: Mapping[str, Any] | None) -> BoundModel:

@@ -77,16 +77,20 @@ class _Recorder:
 
     def outcome(self, reports: list[ChainReport], notes: list[str]) -> Outcome:
         by_chain = np.array(reports).reshape(self.mean.shape[:2])
-        reported = np.vectorize(getattr, otypes=[float])
+
+        def reported(field: str) -> Floats:
+            values = [getattr(report, field) for report in reports]
+            return np.array(values, dtype=float).reshape(by_chain.shape)
+
         return Outcome(
             quantities=self.quantities,
             mean=self.mean,
             sd=self.sd,
             last=self.last,
-            acceptance=reported(by_chain, "acceptance_rate"),
-            evaluations=reported(by_chain, "evaluations"),
-            cost=reported(by_chain, "cost"),
-            stuck=1 - reported(by_chain, "left_start") * self.sd.any(axis=2),
+            acceptance=reported("acceptance_rate"),
+            evaluations=reported("evaluations"),
+            cost=reported("cost"),
+            stuck=1 - reported("left_start") * self.sd.any(axis=2),
             kept=self.kept,
             kept_reports=by_chain[:, : self.kept.shape[1]],
             first_burn_in=self.first_burn_in,
@@ -115,7 +119,8 @@ def simulate(
         derived.audit(setup.target.check_points)  # Compiled once, before any worker starts.
         if variant.may_stop_early and isinstance(setup.kernel, Adaptive):
             # A pilot run finds the length, since this job sees only its own range of the seeds.
-            pilot = short_run(job, setup := prepare(setup), derived)
+            setup = prepare(setup)
+            pilot = short_run(job, setup, derived)
             job = pilot.job if pilot and not pilot.why_it_stopped else job
         recorder = partial(_Recorder, job, derived, identities)
         finished = drive(setup, identities, job.steps, recorder, threads)

@@ -107,7 +107,8 @@ def _are_codes(column: Column) -> bool:
         return False
     padded = cells[cells.str.fullmatch(r"0\d+")]
     # As labels, numbers are sorted and text is not. The model's own index may count on either.
-    if column.calls - {"astype"} > {"labels"} and not cells.is_monotonic_increasing:
+    is_handled = bool(column.calls - {"labels", "astype"})
+    if "labels" in column.calls and is_handled and not cells.is_monotonic_increasing:
         column.doubt(padded, "may be a code or a number.", "text", "number")
     return not padded.empty
 
