@@ -602,5 +602,33 @@ def shared_list(x, d):
     return second[0]
 
 
+SITES = np.array([f"site {row * row % 41}" for row in range(37)], dtype=object)
+
+
+def groups_in_a_list_of_texts(x, d):
+    total = 0
+    for site in sorted(set(SITES)):
+        total = 0.9 * total + np.sum(np.sin(x[0] * d.y[SITES == site]))  # noqa: SIM300
+    return total
+
+
+def restarts_where_the_text_changes(x, d):
+    level = total = x[1]
+    for t in range(1, d.n):
+        if d.event[t] != d.event[t - 1]:
+            level = x[1]
+        level = np.tanh(x[0] * level + d.y[t])
+        total += level
+    return total
+
+
+def rows_by_their_positions(x, d):
+    level = 0
+    for group in range(30):
+        for row in np.flatnonzero(np.floor(3 * d.t) == group):
+            level = np.tanh(x[0] * level + d.y[row])
+    return level
+
+
 MODELS = [value for value in list(globals().values()) if getattr(value, "__code__", None)]
 MODELS = [model for model in MODELS if model.__code__.co_varnames[:2] == ("x", "d")]

@@ -336,6 +336,19 @@ def edits_under_a_slice_of_varying_length(x, d):
     return total
 
 
+def edits_the_texts_that_it_compares(x, d):
+    events, total = np.array(d.event), 0.0
+    for t in range(1, d.n):
+        event = events[t]
+        events[5] = "Lost"
+        total += x[0] * t * (event == events[t - 1])
+    return total
+
+
+def compares_text_with_numbers(x, d):
+    return sum(x[0] * np.sum(d.group != event) for event in d.event)
+
+
 TRICKY = [two_names, swapped_buffers, edits_its_start, appends_one_array, edits_what_it_appended]
 TRICKY += [keeps_a_row, edits_after_the_loop, edits_what_it_loops_over, grows_what_it_loops_over]
 TRICKY += [sliding_window, shares_an_iterator, late_binding, asks_for_types, python_booleans]
@@ -343,7 +356,8 @@ TRICKY += [counts_for_a_size, names_by_step, growing_array, past_the_start]
 TRICKY += [stops_early, edits_lists_in_a_list, appends_one_list, edits_a_list_with_two_names]
 TRICKY += [keeps_a_list_that_it_edits, edits_the_list_that_it_kept, asks_if_a_flag_is_true]
 TRICKY += [looks_for_none_in_a_column, edits_an_array_that_it_named]
-TRICKY += [edits_under_a_slice_of_varying_length]
+TRICKY += [edits_under_a_slice_of_varying_length, edits_the_texts_that_it_compares]
+TRICKY += [compares_text_with_numbers]
 
 
 @pytest.mark.parametrize("model", TRICKY, ids=lambda model: model.__name__)

@@ -286,6 +286,7 @@ def test_a_comprehension_that_gives_a_lambda_to_the_solver_is_one_loop(monkeypat
 VISITS = np.tile([3, 5, 4, 5], 10)
 PATIENT = np.random.default_rng(0).permutation(np.repeat(np.arange(40), VISITS))
 HOURS, FIRST_ROWS = np.linspace(0.1, 9, len(PATIENT)), np.append(0, np.cumsum(VISITS))
+NAMES = np.array([f"P{patient}" for patient in PATIENT])
 
 
 def cleared(x, patient, hours):
@@ -312,7 +313,15 @@ def patients_by_a_slice(x, d):
     return total
 
 
-@pytest.mark.parametrize("model", [patients_by_a_mask, patients_by_a_slice])
+def patients_by_name(x, d):
+    total = 0
+    for i, name in enumerate(np.unique(NAMES)):
+        (rows,) = np.where(name == NAMES)
+        total += cleared(x, i, HOURS[rows]).y[0] @ np.cos(rows)
+    return total
+
+
+@pytest.mark.parametrize("model", [patients_by_a_mask, patients_by_a_slice, patients_by_name])
 def test_a_loop_over_patients_has_one_solver_for_each_number_of_visits(model):
     assert loops_in(traced(model)) == 1 + 2 * len(set(VISITS))
     point, direction = POINTS[:1], np.array([0.3, -0.5, 0.7, 0.4])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mhlab.compiler.graph import FLOAT, Untraceable
+from mhlab.compiler.graph import BOOL, FLOAT, Untraceable
 from mhlab.compiler.rules.numpy import array_of, named
 from mhlab.compiler.tracing.arithmetic import elementwise
 from mhlab.compiler.tracing.registry import replaces
@@ -31,9 +31,19 @@ def _power(base: Any, exponent: Any) -> Any:
     return product if exponent > 0 else 1.0 / product
 
 
+@named("nonzero")
+def _nonzero(values: Any) -> tuple[Symbol]:
+    return (lift(np.arange(len(values)))[cast(as_array(values), BOOL)],)
+
+
+replaces(np.flatnonzero)(lambda values: _nonzero(np.ravel(values))[0])
+
+
 @replaces(np.where)
-def _where(condition: Any, if_true: Any, if_false: Any) -> Symbol:
-    result = elementwise(np.where, *map(as_array, (condition, if_true, if_false)))
+def _where(condition: Any, *choices: Any) -> Any:
+    if not choices:
+        return _nonzero(condition)
+    result = elementwise(np.where, *map(as_array, (condition, *choices)))
     return Symbol(result.memory, Kind.ARRAY, rows=result.rows)
 
 

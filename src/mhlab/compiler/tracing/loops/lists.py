@@ -11,6 +11,7 @@ import numpy as np
 from mhlab.compiler.graph import SHORT, Untraceable
 from mhlab.compiler.graph.indices import bounds
 from mhlab.compiler.graph.loops import SMALL
+from mhlab.compiler.tracing.loops.tables import looked_up
 from mhlab.compiler.tracing.loops.values import (
     Layout,
     Leaf,
@@ -121,6 +122,9 @@ def item_at(items: Any, index: Any) -> Any:
     """`items[index]`. In a loop a traced index takes no branch for each position."""
     packed = getattr(items, "packed", None)
     if not packed and is_traced(index) and current_path().depth:
+        are_texts = bool(items) and all(isinstance(item, str) for item in items)
+        if are_texts and (text := looked_up(np.array(items, object), index)) is not None:
+            return text
         packed = Packed.of(items, layout_of(items), len(items))
     if not packed:
         found = (list if isinstance(items, list) else tuple).__getitem__(items, index)

@@ -5,32 +5,50 @@ from typing import Any
 
 import numpy as np
 
+from mhlab.arrays import Integers
 from mhlab.compiler.graph import FLOAT, INT, Untraceable
 from mhlab.compiler.graph.primitives import Rule
-from mhlab.compiler.tracing.proxy import Proxy
+from mhlab.compiler.tracing.proxy import Proxy, unwrap
 from mhlab.compiler.tracing.symbol import Symbol, defer_if, is_pandas, is_traced, lift
 
 _PYTHONS_TYPES = {"f": FLOAT, "i": INT, "u": INT}  # By the kind of a column's numbers.
 
 
 class _Text(Proxy):
-    """An entry of a column that holds no numbers. It can only be compared with a word."""
+    """An entry of a column that holds no numbers. It can only be compared with other text."""
 
     _proxy_target = None
+    __array_ufunc__ = None  # An array then leaves `names == entry` to us.
 
     def __init__(self, column: Any, index: Symbol) -> None:
         if column.dtype.kind == "O" and any(entry is None for entry in column):
             raise Untraceable("it reads a column with None in it")  # `is None` would be wrong.
-        self._proxy_column, self._proxy_index = column, index
+        self._proxy_column, self._proxy_index = column.copy(), index
 
     def _proxy_operate(self, python_operator: Rule, ufunc: np.ufunc, *operands: Any) -> Any:
-        if python_operator not in (operator.eq, operator.ne) or not isinstance(operands[1], str):
+        if python_operator not in (operator.eq, operator.ne):
             self._refuse()
-        answers = np.asarray(python_operator(self._proxy_column, operands[1]))
-        return lift(answers)[self._proxy_index].item()
+        column, index, other = self._proxy_column, self._proxy_index, unwrap(operands[1])
+        if isinstance(other, str):
+            return lift(np.asarray(python_operator(column, other)))[index].item()
+        if isinstance(other, _Text):
+            own, others = self._proxy_codes(other._proxy_column)
+            return python_operator(own, lift(others)[other._proxy_index]).item()
+        return python_operator(*self._proxy_codes(other))
+
+    def _proxy_codes(self, other: Any) -> tuple[Symbol, Integers]:
+        """Numbers for this entry and for an array of text, which are equal where the texts are."""
+        if type(other) is not np.ndarray:
+            self._refuse()
+        texts = [*self._proxy_column.tolist(), *other.ravel().tolist()]
+        codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+        if not all(isinstance(text, str) for text in codes):
+            self._refuse()
+        own, others = np.split(np.array([codes[text] for text in texts]), [len(self._proxy_column)])
+        return lift(own)[self._proxy_index], others.reshape(other.shape)
 
     def _refuse(self, *_: Any) -> Any:
-        raise Untraceable("it does more with text in a loop than to compare it with a word")
+        raise Untraceable("it does more with text in a loop than to compare it with other text")
 
     __bool__ = __hash__ = __repr__ = __format__ = __getattr__ = _refuse
 
@@ -58,7 +76,7 @@ def looked_up(data: Any, key: Any) -> Any:
             if not np.array_equal(data.index, np.arange(len(data))):
                 raise Untraceable("it looks up rows by their labels")
             defer_if(np.less(key, 0))
-    elif type(data) is not np.ndarray or data.dtype.kind not in "UO" or data.flags.writeable:
+    elif type(data) is not np.ndarray or data.dtype.kind not in "UO":
         return None
     is_entry = data.ndim == 1 and isinstance(key, Symbol) and not key.ndim
     return _entry(np.asarray(data), key) if is_entry else None
