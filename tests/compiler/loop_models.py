@@ -622,6 +622,16 @@ def restarts_where_the_text_changes(x, d):
     return total
 
 
+def restarts_with_each_group(x, d):
+    previous, level, total = None, 0.0, 0.0
+    for group, y in zip(d.group, d.y, strict=True):
+        if group != previous:
+            level = x[1]
+        previous, level = group, np.tanh(x[0] * level + y)
+        total += level
+    return total
+
+
 def rows_by_their_positions(x, d):
     level = 0
     for group in range(30):

@@ -101,6 +101,8 @@ def elementwise(function: Any, *inputs: Any) -> Symbol:
 @replaces(operator)
 def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
     """An operator such as `+`. Between Python's own numbers it is not quite NumPy's ufunc."""
+    if ufunc in (np.equal, np.not_equal):  # No number equals None, and none equals NaN.
+        operands = tuple(np.nan if v is None else v for v in operands)
     if any(isinstance(operand, Symbol) and operand.dtype is FLOAT for operand in operands):
         # Beside a float a Python integer is one too, even if it is too large for NumPy's integers.
         operands = tuple(float(v) if type(v) is int else v for v in operands)
