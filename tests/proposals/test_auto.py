@@ -397,3 +397,29 @@ def test_a_spike_of_rounding_error_is_no_mode(seed):
     run = mhlab.sample(mhlab.Model(positive, log_density=log_density), seed=1, steps=3_000)
     assert run.compiled
     assert run["decay"].min() > 1e-12
+
+
+def test_heavy_tails_make_no_far_leap_on_a_log_scale_and_the_draws_stay_right(monkeypatch):
+    cauchy = importance._Tails(moment=1.0, freedom=1.0, log_width=0.0)
+    monkeypatch.setattr(importance, "_best_tails", lambda *_: cauchy)
+    asked = []
+
+    def log_density(x):
+        return 24 * np.log(x[0]) - 25 * x[0]
+
+    def watched(x):
+        asked.append(x[0])
+        return log_density(x)
+
+    with pytest.warns(mhlab.SlowModelWarning):
+        run = mhlab.sample(watched, bounds=[(0, None)], steps=3_000, seed=1)
+    assert set(run.choice) == {"fitted"}
+    assert max(asked) < 1e5
+
+    # With so short a reach, a rule that was not symmetric would cut off the tails.
+    monkeypatch.setattr("mhlab.proposals.auto.fitted.FAR_ON_LOG_SCALE", 0.0)
+    monkeypatch.setattr("mhlab.proposals.auto.fitted._SDS_REACHED", 1.0)
+    run = mhlab.sample(log_density, bounds=[(0, None)], chains=64, burn_in=10, seed=1)
+    assert set(run.choice) == {"fitted"}
+    squares = np.mean((run.draws[..., 0] - 1) ** 2, axis=1)
+    assert abs(squares.mean() - 1 / 25) < ERRORS * stats.sem(squares)

@@ -123,3 +123,47 @@ def test_places_along_a_ring_that_the_mixture_covers_are_no_loss():
     model = mhlab.Model({"a": {}, "b": {}}, log_density=log_density)
     run = mhlab.sample(model, seed=0)
     assert_means([run], [5 * special.i1(5 / 9) / special.i0(5 / 9), 0])
+
+
+def test_the_search_takes_no_leap_that_would_stall_a_solver():
+    hours, rates = np.linspace(0, 60, 31), []
+
+    def grown(rate, capacity):
+        return capacity / (1 + (10 * capacity - 1) * np.exp(-rate * hours))
+
+    seen = grown(0.2, 3) + np.random.default_rng(1).normal(0, 0.05, hours.size)
+
+    def log_density(rate, capacity, sd):
+        rates.append(rate)
+        prior = -2 * np.log(rate / 0.2) ** 2 - 2 * np.log(capacity / 3) ** 2 - np.log(sd) ** 2
+        return prior - np.sum(np.log(sd) + 0.5 * ((seen - grown(rate, capacity)) / sd) ** 2)
+
+    parameters = {name: {"lower": 0} for name in ("rate", "capacity", "sd")}
+    with pytest.warns(mhlab.SlowModelWarning):
+        mhlab.sample(mhlab.Model(parameters, log_density=log_density), steps=2_000, seed=1)
+    assert max(rates) < 1e6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_fit_spreads_along_a_ridge_on_which_bfgs_stalls(seed):
+    """An epidemic whose rate changes on a day that is a parameter, so the density has steps."""
+
+    def infected(before, after, recovery, day):
+        well, ill, path = 0.999, 0.001, []
+        for step in range(600):
+            new = -well * np.expm1(-(before if step / 10 < day else after) * ill / 10)
+            well, ill = well - new, new + ill * np.exp(-recovery / 10)
+            path.append(ill)
+        return np.array(path)[::20]
+
+    true = np.array([0.4, 0.18, 0.15, 15])
+    seen = infected(*true) + np.random.default_rng(0).normal(0, 0.001, 30)
+
+    def log_density(x):
+        misfit = np.sum((seen - infected(*x)) ** 2) / 0.001**2
+        return stats.lognorm.logpdf(x, 0.5, scale=1.2 * true).sum() - misfit / 2
+
+    run = mhlab.sample(log_density, bounds=[(0, None)] * 4, seed=seed)
+    assert run.compiled
+    assert run.converged
+    assert (np.abs(run.draws.mean(axis=(0, 1)) - true) < 4 * run.draws.std(axis=(0, 1))).all()

@@ -10,7 +10,7 @@ from mhlab.arrays import Floats
 from mhlab.compiler.native import copy, dot, inlined, machine_code
 from mhlab.model.evaluation import Evaluator, Positions, cost_of, evaluate, evaluate_gradient
 from mhlab.model.surface import Surface
-from mhlab.proposals.auto.fitted import Mixture, Normal, distance_squared
+from mhlab.proposals.auto.fitted import FAR_ON_LOG_SCALE, Mixture, Normal, distance_squared
 
 _TOLERANCE = 1e-3  # A gain in the log target. So little is left within 0.05 sd of a mode.
 _MAX_LENGTHS = 30  # Along one line. Each is a quarter or three times the last: 14 orders or more.
@@ -38,6 +38,7 @@ _coarse, _cost_of = inlined(coarse), inlined(cost_of)
 class _Iterate(NamedTuple):
     state: Floats
     scales: Floats  # Along each axis. All that follows is in these units.
+    reach: Floats  # The longest step along each.
     covariance: Floats  # The inverse of minus the Hessian, as far as it is known.
     raw_gradient: Floats  # As the target writes it.
     gradient: Floats
@@ -55,8 +56,9 @@ def maximise(
     """
     d, scales = state.size, factor.diagonal().copy()
     shape = factor / scales[:, None] * ~surface.target.support.rounded[:, None]
+    reach = np.where(surface.target.support.logarithmic, FAR_ON_LOG_SCALE, np.inf) / scales
     iterate = _Iterate._make(
-        [state.copy(), scales, shape @ shape.T, np.zeros((1, d + 1)), *np.zeros((4, d))]
+        [state.copy(), scales, reach, shape @ shape.T, np.zeros((1, d + 1)), *np.zeros((4, d))]
     )
     modes = Mixture.of(known, np.ones(len(known)), 1.0, d)
     limit = float(surface.cost + cost)
@@ -110,7 +112,10 @@ def _update_covariance(iterate: _Iterate) -> None:
 def _search_line(target: Evaluator, at: Positions, iterate: _Iterate, height: float) -> float:
     """Take a multiple of the step that gains height. Returns the gain."""
     promise = dot(iterate.step, iterate.gradient)
-    length, best_length, best, gain, shrinking = 1.0, 0.0, 0.0, 0.0, False
+    longest = math.inf
+    for i in range(iterate.step.size):
+        longest = min(longest, iterate.reach[i] / abs(iterate.step[i]))
+    length, best_length, best, gain, shrinking = min(longest, 1.0), 0.0, 0.0, 0.0, False
     for _ in range(_MAX_LENGTHS):
         for i in range(iterate.step.size):
             at.state[0, i] = iterate.state[i] + length * iterate.step[i] * iterate.scales[i]
@@ -119,9 +124,9 @@ def _search_line(target: Evaluator, at: Positions, iterate: _Iterate, height: fl
         if best < _coarse(rise) < math.inf:
             best_length, best, gain = length, _coarse(rise), rise
             # A parabola would have given half the promise. Much more means that the top is beyond.
-            if shrinking or best < 0.7 * length * promise:
+            if shrinking or length == longest or best < 0.7 * length * promise:
                 break
-            length *= 3
+            length = min(3 * length, longest)
         elif best_length or length * promise < _TOLERANCE / 10:
             break
         else:

@@ -3,6 +3,7 @@
 Now and then it adds a Bactrian increment instead, which can lead into a tail that the mixture
 misses. With a single component most draws are antithetic: one that falls on the chain's own side of
 the centre is mirrored. Being on one side is a symmetric relation, so the Hastings term is the same.
+So it is with being too far apart on a log scale, for which a candidate is rejected unevaluated.
 """
 
 import math
@@ -25,6 +26,9 @@ _FRESH, _ANTITHETIC, _INCREMENT = range(3)
 # It gives means and quantiles 1.4 to 2 times the effective draws, and spreads no fewer. If all were
 # antithetic, a lone parameter would change sides at every step.
 _ANTITHETIC_SHARE = 0.8
+# Twentyfold. A longer leap can overflow, or make an ODE so stiff that its solver never returns.
+FAR_ON_LOG_SCALE = 3.0
+_SDS_REACHED = 20.0  # On a log scale a tail is exponential, so e ** -20 of the mass lies beyond.
 
 
 class Normal(NamedTuple):
@@ -45,6 +49,7 @@ class Mixture(NamedTuple):
     sds: Floats
     log_heights: Floats  # Each component's weight over its volume.
     freedom: float
+    reach: Floats  # The longest move along each axis.
     offset: Floats  # Scratch.
 
     @classmethod
@@ -58,7 +63,8 @@ class Mixture(NamedTuple):
         sizes = factors.diagonal(axis1=1, axis2=2)
         inverses = np.linalg.inv(factors / sizes[:, :, None]) / sizes[:, None, :]
         sds = np.linalg.norm(factors, axis=2)
-        return cls(centres, factors, inverses, sds, log_heights, freedom, np.empty(dimension))
+        reach, offset = np.full(dimension, np.inf), np.empty(dimension)
+        return cls(centres, factors, inverses, sds, log_heights, freedom, reach, offset)
 
     def distances_squared(self, states: Floats) -> Floats:
         """(component, state), each in the component's own units."""
@@ -98,6 +104,7 @@ def _propose(move: Mixture, target: Evaluator, current: Draw, noise: Floats, off
     sign = -1.0 if (kind == _ANTITHETIC) & (agreement > 0) else 1.0
     for i in range(d):
         there[i] = sign * there[i] + (here[i] if kind == _INCREMENT else centre[i])
+        there[i] = there[i] if abs(there[i] - here[i]) <= move.reach[i] else math.nan
     if kind == _INCREMENT:
         offer.log_correction[0], candidate.log_proposal[0] = 0.0, math.nan
     else:
@@ -120,7 +127,9 @@ class FittedKernel(Fixed):
 
     def __post_init__(self) -> None:
         d = self.support.free_dimension
-        self.mixture = Mixture.of(self.normals, self.shares, self.freedom, d)
+        self.mixture = mixture = Mixture.of(self.normals, self.shares, self.freedom, d)
+        span = np.ptp(mixture.centres, axis=0) + _SDS_REACHED * mixture.sds.max(axis=0)
+        np.copyto(mixture.reach, span + FAR_ON_LOG_SCALE, where=self.support.logarithmic)
         self.noise_width = d + 2
 
     def move(self, chains: int, target: Target) -> Mixture:

@@ -25,6 +25,9 @@ from mhlab.proposals.auto.leads import VALLEY, line_between
 NEGLIGIBLE = 12.0  # In log mass. A default run would have a fifth of one draw in such a mode.
 FEW = 12  # Parameters, up to which a run's draws can teach a shape: it takes about 25 d ** 2.
 _ROUNDS, _FIRST_ROUNDS = 7, 3  # In the first ones each mode has a single component.
+# Where BFGS has stalled on a rough ridge, the fit must spread along it, which can take 60 rounds.
+# So a round does not count if it raises the median log weight by over twice the usual noise.
+_STILL_GROWING, _MOST_ROUNDS = 0.2, 100
 _LEAST_DRAWS = 50  # In a round, per mode. It weighs a nearly normal one within 10%.
 # Misfits, at which the draws are nearly independent, and further components pay for themselves.
 _NEARLY_EXACT, _LOPSIDED = 0.3, 0.45
@@ -59,6 +62,7 @@ class _Round(NamedTuple):
     log_proposals: Floats
     log_weights: Floats
     log_shares: Floats  # (component, draw): each one's part of the mixture's density.
+    level: float  # The median log weight, with the target's own constant, for comparing rounds.
 
     @property
     def efficiency(self) -> float:
@@ -74,13 +78,13 @@ class _Tails(NamedTuple):
 def approximate(
     surface: Surface, modes: Sequence[Normal], rng: np.random.Generator, budget: int
 ) -> Approximation | None:
-    """From about `budget` draws at most. None if they find no density, or overflow."""
+    """From `budget` draws, or more if it grows. None if they find no density, or overflow."""
     support, d = surface.target.support, modes[0].centre.size
     components = [_Component(normal, mode) for mode, normal in enumerate(modes)]
     freedom = max(7.0, 5 + 0.6 * d)  # Wide tails, which must not put all the draws far out.
     count = max(budget // (_ROUNDS + 1), _LEAST_DRAWS * len(modes))
-    misfit, enlarged = math.inf, False
-    for done in range(1, _ROUNDS + 1):
+    misfit, enlarged, done, level = math.inf, False, 0, math.inf
+    for _ in range(_MOST_ROUNDS):
         shares = (_weights(components) + 1 / len(components)) / 2
         kernel = FittedKernel(support, [each.normal for each in components], shares, freedom)
         drawn = _draw(surface, kernel, rng, count)
@@ -97,9 +101,13 @@ def approximate(
         if not enlarged:
             heavy = _weights(components) > _weights(components).max() / 10
             misfit = max(each.misfit for each in compress(components, heavy))
-        if (done > 1 and misfit < _NEARLY_EXACT) or hopeless:
+        gain, level = drawn.level - level, drawn.level
+        if gain > _STILL_GROWING and not hopeless:
+            continue
+        done += 1
+        if (done > 1 and misfit < _NEARLY_EXACT) or hopeless or done == _ROUNDS:
             break
-        if _FIRST_ROUNDS <= done < _ROUNDS and misfit > _LOPSIDED and d <= FEW:
+        if done >= _FIRST_ROUNDS and misfit > _LOPSIDED and d <= FEW:
             components, enlarged = [*components, _where_most_lacking(components, drawn)], True
 
     components.sort(key=lambda component: -component.log_mass)
@@ -124,7 +132,10 @@ def _draw(surface: Surface, kernel: FittedKernel, rng: np.random.Generator, coun
     terms = mixture.log_heights[:, None] + _log_student(distances, mixture.freedom, states.shape[1])
     heights, log_proposals = surface(states), np.logaddexp.reduce(terms)
     log_weights = coarse(heights - heights.max()) - log_proposals
-    return _Round(states, offsets, sources, log_proposals, log_weights, terms - log_proposals)
+    level = float(heights.max() + np.median(log_weights))
+    return _Round(
+        states, offsets, sources, log_proposals, log_weights, terms - log_proposals, level
+    )
 
 
 def _learn(components: list[_Component], drawn: _Round, freedom: float) -> None:

@@ -8,13 +8,12 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.model.surface import Surface
 from mhlab.proposals.auto.bfgs import coarse
-from mhlab.proposals.auto.fitted import Normal
+from mhlab.proposals.auto.fitted import FAR_ON_LOG_SCALE, Normal
 
 _NEWTON_STEPS = (4, 15)  # With many parameters and with few, since each costs d ** 2 or more.
 _STENCIL = 0.1  # In sds: far above rounding, and short enough to see the mode alone.
 _STEP_LENGTHS = 2.0 ** np.array([-20, -14, -10, -7, -5, -3, -2, -1, 0, 1, 2, 4])
 _LEAST_CURVATURE = 1 / 16  # A flat direction widens fourfold per iteration, and no faster.
-_LONGEST_ON_LOG_SCALE = 3.0  # There a straight line is usual, and a leap along it would overflow.
 _MAX_RESCALINGS = 100  # By four each, which spans 60 orders of magnitude.
 
 
@@ -32,7 +31,7 @@ def axis_scales(surface: Surface, state: Floats, scales: Floats | None = None) -
         ahead, behind = surface(trials.reshape(-1, state.size)).reshape(2, -1) - here
         # Beside a cliff in the density, the gentle side alone tells.
         bend = np.fmin.reduce(np.abs([ahead + behind, 2 * ahead, 2 * behind]))
-        overflows = logarithmic[axes] & (lengths > _LONGEST_ON_LOG_SCALE)
+        overflows = logarithmic[axes] & (lengths > FAR_ON_LOG_SCALE)
         return np.asarray(~(coarse(bend) < 2) | overflows)
 
     scales = np.maximum(1.0, 1e-3 * np.abs(state)) if scales is None else scales.copy()

@@ -8,7 +8,7 @@ from mhlab.arrays import Floats
 from mhlab.model.support import Support
 from mhlab.model.surface import Surface
 from mhlab.proposals.auto.bfgs import coarse
-from mhlab.proposals.auto.fitted import Normal
+from mhlab.proposals.auto.fitted import FAR_ON_LOG_SCALE, Normal
 from mhlab.proposals.auto.laplace import axis_normal
 
 VALLEY = 1.0  # A shallower dip in the log target is no obstacle to any move.
@@ -22,7 +22,6 @@ _CLIMBS, _STRIDES = 12, 2.0 ** np.arange(6)  # Each climb goes up to 32 sds alon
 _REACH = 1_000.0  # In sds, along an axis that has no end.
 _LOG_REACH = 7.0  # On a log scale: a thousandfold either way.
 _FARTHEST = 100.0  # In sds along each axis.
-_FAR_ON_LOG_SCALE = 3.0  # Twentyfold. Beyond that, in all axes at once, most models overflow.
 
 
 def line_between(surface: Surface, one: Floats, other: Floats) -> Floats:
@@ -165,7 +164,7 @@ def _far_points(surface: Surface, mode: Normal, rng: np.random.Generator, count:
     nearest, farthest = 1 + d**0.5, _FARTHEST * d**0.5
     radii = nearest * (farthest / nearest) ** np.square(rng.random((count, 1)))
     offsets = units @ mode.factor.T * radii / np.linalg.norm(units, axis=1, keepdims=True)
-    limits = np.where(support.logarithmic, _FAR_ON_LOG_SCALE, np.inf)
+    limits = np.where(support.logarithmic, FAR_ON_LOG_SCALE, np.inf)
     states = mode.centre + np.clip(offsets, -limits, limits)
     states = np.where(support.two_sided, rng.logistic(size=(count, d)), states)
     distances = np.square(np.linalg.solve(mode.factor, (states - mode.centre).T)).sum(axis=0)
