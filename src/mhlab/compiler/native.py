@@ -81,28 +81,30 @@ def callee(code: Code | Routine | None) -> Callee:
 
 
 @intrinsic
-def _call_address(_context: Any, address: Any, rows: Any, arrays: Any) -> Any:
+def call_address(_context: Any, address: Any, arguments: Any) -> Any:
+    """Call a C function that gives no result. It gets each array as a pointer."""
+
     def lower(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        values = [args[1]] + [
-            context.make_array(kind)(context, builder, builder.extract_value(args[2], i)).data
-            for i, kind in enumerate(arrays)
-        ]
+        values = [builder.extract_value(args[1], i) for i in range(len(arguments))]
+        for i, kind in enumerate(arguments):
+            if isinstance(kind, types.Array):
+                values[i] = context.make_array(kind)(context, builder, values[i]).data
         function = ir.FunctionType(ir.VoidType(), [value.type for value in values])
         builder.call(builder.inttoptr(args[0], function.as_pointer()), values)
 
-    return types.void(types.int64, types.int64, arrays), lower
+    return types.void(types.int64, arguments), lower
 
 
 @inlined
 def call_fast(code: Callee, rows: int, x: Floats, noise: Floats, out: Floats) -> None:
-    _call_address(code.address, rows, (x, noise, code.constants, out, code.scratch))
+    call_address(code.address, (rows, x, noise, code.constants, out, code.scratch))
 
 
 @inlined
 def ask_python(code: Callee, x: Floats, noise: Floats, out: Floats) -> None:
     """If the number in this one row of `out` is NaN or +inf, plain NumPy redoes the row."""
     if not out[out.size - 1] < math.inf and code.plain_address != code.address:
-        _call_address(code.plain_address, 1, (x, noise, code.constants, out, code.scratch))
+        call_address(code.plain_address, (1, x, noise, code.constants, out, code.scratch))
 
 
 @inlined

@@ -15,6 +15,7 @@ from mhlab.errors import InputError
 from mhlab.model.evaluation import Spent, cost_of, positions_at
 from mhlab.model.surface import Surface
 from mhlab.proposals.base import Adaptive, Draw, Fixed, Offer, Start, Tuned, WarmUpTrace
+from mhlab.proposals.distributions.in_bulk import fill_with_exponentials
 from mhlab.sampler import loop
 from mhlab.sampler.audit import Witness
 from mhlab.sampler.loop import Recording
@@ -37,7 +38,8 @@ class StoppedError(Exception):
 def generator(seed: int, variant: str = "", start: str = "", index: int = 0) -> np.random.Generator:
     """A chain's random numbers depend on the seed and on its identity, and on nothing else."""
     identity = hashlib.blake2b(repr((seed, variant, start, index)).encode(), digest_size=16)
-    return np.random.Generator(np.random.SFC64(int.from_bytes(identity.digest())))
+    words = np.frombuffer(identity.digest()[::-1], "<u4")  # NumPy is slow to split a long integer.
+    return np.random.Generator(np.random.SFC64(words.astype(np.uint32)))
 
 
 def empty_recording(
@@ -154,8 +156,7 @@ class Chains:
             thresholds = np.empty(noise.shape[:-1])
         self._mark.streams = [rng.bit_generator.state for rng in self._generators]
         kernel.fill_noise(self._generators, noise.reshape(count, steps * updates, width))
-        for rng, own in zip(self._generators, thresholds, strict=True):
-            rng.standard_exponential(out=own)
+        fill_with_exponentials(self._generators, thresholds)
         self._random = loop.Randomness(noise, thresholds, used, used)
 
     def burn_in(self, steps: int, watch: Watcher = lambda block: None) -> None:

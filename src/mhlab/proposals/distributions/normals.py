@@ -12,6 +12,7 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.compiler.codegen.vector_math import cos, log, sin
 from mhlab.compiler.native import machine_code
+from mhlab.proposals.distributions.in_bulk import fill_with_uniforms
 
 
 @machine_code
@@ -29,8 +30,7 @@ def fill_with_normals(rngs: Sequence[np.random.Generator], out: Floats) -> None:
     rows = out.reshape(len(rngs), -1)
     is_odd = rows.shape[1] % 2
     padded = np.empty((len(rows), rows.shape[1] + 1)) if is_odd else rows
-    for rng, row in zip(rngs, padded, strict=True):
-        rng.random(out=row)
+    fill_with_uniforms(rngs, padded)
     _transform(padded.reshape(len(rows), 2, -1))
     if is_odd:
         rows[:] = padded[:, :-1]
