@@ -472,13 +472,54 @@ def test_selections_of_several_lengths_are_arrays_in_one_loop_even_if_some_are_e
     check_gradient(model, POINTS[:2])
 
 
+@pytest.mark.parametrize(
+    "recent",
+    [
+        lambda cases, weights, t: cases[max(0, t - 5) : t][::-1] @ weights[: min(t, 5)],
+        lambda cases, weights, t: cases[t - min(t, 5) : t] @ weights[min(t, 5) - 1 :: -1],
+        lambda cases, weights, t: np.flip(cases[max(0, t - 5) : t]) @ weights[1 : min(t, 5) + 1],
+    ],
+)
+def test_a_renewal_equation_whose_window_grows_at_first_is_one_loop(recent):
+    def model(x, d):
+        cases, weights = np.zeros(400), np.exp(x[0] * d.y[:6]) / 9
+        cases[0] = x[1]
+        for t in range(1, 400):
+            cases[t] = np.tanh(x[2] * recent(cases, weights, t)) + 0.1
+        return cases.sum()
+
+    assert loops_in(traced(model)) == 1
+    check_gradient(model, POINTS[:2])
+
+
+def test_a_window_of_varying_length_is_a_view():
+    def model(x, d):
+        values = x[0] * d.y
+        for t in range(d.n):
+            window = values[max(0, t - 3) : t]
+            values[t - 1] += x[1]
+            window *= np.cos(window[::-1])
+        return values @ d.t
+
+    assert loops_in(traced(model)) == 1
+    check_gradient(model, POINTS[:2])
+
+
+def test_a_backward_slice_has_pythons_ends():
+    def model(x, d):
+        i, j = int(x[0]), int(x[1])
+        return d.y[:5][i:j:-1].sum() + d.t[:5][i::-1].sum() + 9 * d.t[:5][:j:-1].sum()
+
+    check_values(model, np.mgrid[-7:8, -7:8].reshape(2, -1).T.astype(float))
+
+
 def test_a_bisection_on_the_data_alone_leaves_the_gradient():
     check_gradient(lambda x, d: x[0] * bisection(d.y, d), POINTS[:1])
 
 
-def test_a_root_finder_of_scipys_is_named():
-    with pytest.raises(Untraceable, match="gives brentq a function of the parameters"):
-        traced(lambda x, d: optimize.brentq(lambda v: v**3 + v - x[0], -9, 9))
+def test_a_solver_of_scipys_that_has_no_rule_is_named():
+    with pytest.raises(Untraceable, match="gives fsolve a function of the parameters"):
+        traced(lambda x, d: optimize.fsolve(lambda v: v**3 + v - x[0], 0.0))
 
 
 def test_a_side_effect_in_a_loop_means_plain_python():

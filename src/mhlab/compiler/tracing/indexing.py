@@ -73,16 +73,19 @@ def _by_parameters(array: Any, entries: tuple[Any, ...]) -> Symbol:
     symbol = shared(array) if is_view else lift(array)
     if (moving := _moving_view(symbol, entries)) is not None:
         return moving
-    if (rows := _rows_chosen(symbol, entries[0])) is None:
+    first, *rest = entries
+    if type(first) is slice and is_traced(first) and first.step == -1:
+        ends = (None if end is None else -1 - end for end in (first.start, first.stop))
+        return symbol[::-1][slice(*ends), *rest]
+    if (rows := _rows_chosen(symbol, first)) is None:
         return _gather(symbol, entries)
-    picked = symbol[(slice(None), *entries[1:])]
+    picked = symbol[:, *rest]
     if (positions := _positions_chosen(rows)) is not None:
-        picked = picked[positions]
-        if is_view:  # It is a copy here.
-            symbol.memory.locked = picked.memory.locked = Untraceable(
-                "it edits an array of which it has taken a slice of varying length"
-            )
-        return picked
+        if not (is_view and len(positions)):
+            return picked[positions]
+        # The clip changes nothing, but it shows that the view lies within the array.
+        start = np.clip(positions[0], 0, len(picked) - len(positions))
+        return picked[start : start + len(positions)]
     picked = picked if is_view else Symbol(picked.node)
     picked.rows = graph.reshape(rows.node, rows.shape + (1,) * (picked.ndim - 1))
     return picked
