@@ -18,6 +18,8 @@ _LOADED_ON_DEMAND = {
     "scipy.special": ("scipy.special", "scipy.arrays"),
     "scipy.linalg": ("scipy.arrays",),
     "scipy.stats": ("stats.calls",),
+    "scipy.optimize": ("scipy.roots",),
+    "scipy.interpolate": ("scipy.splines",),
     "scipy.signal": ("scipy.filters",),
     "scipy.spatial": ("scipy.distances",),
     "scipy.integrate": ("scipy.quadrature", "scipy.ode"),

@@ -45,7 +45,7 @@ _LOOK_UPS = ("get", "items", "keys", "values", "index", "_asdict")
 _TRANSPARENT = "abs bool dict divmod enumerate filter format frozenset iter list map next"
 _TRANSPARENT += " object pow repr reversed round set slice sorted str tuple zip"
 # The parameters may reach these inside a function, where `call` would not see them.
-_ODE_SOLVERS = ("odeint", "solve_ivp")
+_SOLVERS = ("odeint", "solve_ivp", "brentq", "root_scalar")
 _SILENCING = set(map(id, (np.errstate, catch_warnings, simplefilter, filterwarnings)))
 _PLUMBING = set(map(id, (partial, reduce, SimpleNamespace)))
 _INSPECTING = set(map(id, (isinstance, issubclass, type, hasattr, callable)))
@@ -277,7 +277,7 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
     if options.get("inplace"):
         refuse_change()
     try:
-        if getattr(function, "__name__", "") in _ODE_SOLVERS and (rule := rule_for(function)):
+        if getattr(function, "__name__", "") in _SOLVERS and (rule := rule_for(function)):
             return _adopt(rule(*args, **options))
         source = _python_source(function)
         if source and is_traced(unwrap(args), unwrap(options)) and not rule_for(function):
@@ -287,7 +287,7 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
         if isinstance(error, ValueError) and "read-only" in str(error):
             refuse_change()
         calls_back = package_of(function) == "scipy" and any(map(callable, unwrap(args)))
-        if calls_back and function.__name__ not in _ODE_SOLVERS:
+        if calls_back and function.__name__ not in _SOLVERS:
             raise Untraceable(
                 f"it gives {function.__name__} a function of the parameters"
             ) from error

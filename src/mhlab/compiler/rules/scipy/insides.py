@@ -55,3 +55,17 @@ def _lazy_select(conditions: Any, choices: Any, args: Any, default: Any = 0) -> 
 
 
 _MASKING = SimpleNamespace(apply_where=_apply_where)
+
+
+def spline_of(curve: Any) -> Any:
+    """The B-spline that an `interp1d` follows. None if it has jumps, gaps or several columns."""
+    from scipy import interpolate
+
+    if type(curve) is not interpolate.interp1d or curve.y.ndim > 1:
+        return None
+    if not (np.isfinite(curve.y).all() and (np.diff(curve.x) > 0).all()):
+        return None
+    if curve._kind == "linear":
+        return interpolate.make_interp_spline(curve.x, curve.y, k=1)
+    spline = getattr(curve, "_spline", None)
+    return spline and interpolate.BSpline(spline.t, spline.c[:, 0], spline.k)
