@@ -7,11 +7,6 @@ from protocol import CHAINS, Job, cpu_seconds
 import mhlab
 
 
-def has_enough_seeds(seeds, seconds):
-    """A run of over ten seconds gets three seeds, and one of over a minute gets one."""
-    return seconds > 60 or (seconds > 10 and seeds >= 3)
-
-
 def starts(bounds, seed):
     """Uniform in (-1, 1) on the unconstrained scale."""
     states = np.random.default_rng(seed).uniform(-1, 1, (CHAINS, len(bounds)))
@@ -42,7 +37,7 @@ def main():
             fresh = cpu_seconds()
         results = {"draws": run.draws, "names": run.names, "converged": run.converged}
         job.save("mhlab", seconds=seconds, fresh=fresh, **results)
-        if has_enough_seeds(seed, seconds):
+        if seconds > 10 and seed >= 3:  # A long run gets three seeds.
             break
 
 
