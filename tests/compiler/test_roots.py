@@ -110,3 +110,14 @@ def test_python_handles_a_bracket_with_no_root():
     row = run.summary().iloc[0]
     assert run.compiled
     assert abs(row["mean"] - stats.truncexpon(1).mean()) < 4.5 * row["mcse_mean"]
+
+
+def test_python_gives_a_root_at_which_the_function_is_flat():
+    def log_density(x):
+        return -(optimize.brentq(lambda z: min(z - x[0], 0) + max(z - 2 * x[0], 0), -99, 98) ** 2)
+
+    walk = mhlab.RandomWalk(stats.norm(0, 1))
+    run = mhlab.sample(log_density, walk, [-1.0], bounds=[(-3, 3)], seed=1)
+    assert run.compiled and (run.draws > 0).any()
+    expected = [log_density(x) for x in run.draws[0, ::20]]
+    np.testing.assert_allclose(run.log_density[0, ::20], expected, atol=1e-9)
