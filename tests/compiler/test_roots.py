@@ -118,6 +118,7 @@ def test_python_gives_a_root_at_which_the_function_is_flat():
 
     walk = mhlab.RandomWalk(stats.norm(0, 1))
     run = mhlab.sample(log_density, walk, [-1.0], bounds=[(-3, 3)], seed=1)
-    assert run.compiled and (run.draws > 0).any()
+    assert run.compiled
+    assert (run.draws > 0).any()
     expected = [log_density(x) for x in run.draws[0, ::20]]
     np.testing.assert_allclose(run.log_density[0, ::20], expected, atol=1e-9)
