@@ -120,5 +120,8 @@ def test_python_gives_a_root_at_which_the_function_is_flat():
     run = mhlab.sample(log_density, walk, [-1.0], bounds=[(-3, 3)], seed=1)
     assert run.compiled
     assert (run.draws > 0).any()
+    sloping, flat = traced(lambda x, d: log_density(x), 1)(np.array([[-1.0], [1.0]]))[:, 0]
+    assert sloping == pytest.approx(log_density([-1.0]))
+    assert np.isnan(flat)  # That is how machine code asks Python.
     expected = [log_density(x) for x in run.draws[0, ::20]]
     np.testing.assert_allclose(run.log_density[0, ::20], expected, atol=1e-9)

@@ -44,8 +44,6 @@ _LOOK_UPS = ("get", "items", "keys", "values", "index", "_asdict")
 # These touch their arguments only through operators, which the stand-ins define.
 _TRANSPARENT = "abs bool dict divmod enumerate filter format frozenset iter list map next"
 _TRANSPARENT += " object pow repr reversed round set slice sorted str tuple zip"
-# The parameters may reach these inside a function, where `call` would not see them.
-_SOLVERS = ("odeint", "solve_ivp", "brentq", "root_scalar")
 _SILENCING = set(map(id, (np.errstate, catch_warnings, simplefilter, filterwarnings)))
 _PLUMBING = set(map(id, (partial, reduce, SimpleNamespace)))
 _INSPECTING = set(map(id, (isinstance, issubclass, type, hasattr, callable)))
@@ -276,9 +274,13 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
         return args[0].total(*args[1:], **options)
     if options.get("inplace"):
         refuse_change()
+    # The parameters may reach a solver inside its function, where `call` would not see them.
+    given = (*args, *options.values())
+    is_solver = package_of(function) == "scipy" and any(map(callable, map(unwrap, given)))
+    solver_rule = rule_for(function) if is_solver else None
     try:
-        if getattr(function, "__name__", "") in _SOLVERS and (rule := rule_for(function)):
-            return _adopt(rule(*args, **options))
+        if solver_rule:
+            return _adopt(solver_rule(*args, **options))
         source = _python_source(function)
         if source and is_traced(unwrap(args), unwrap(options)) and not rule_for(function):
             return _traced_through(source, args, options)
@@ -286,8 +288,7 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
     except (Exception, Untraceable) as error:
         if isinstance(error, ValueError) and "read-only" in str(error):
             refuse_change()
-        calls_back = package_of(function) == "scipy" and any(map(callable, unwrap(args)))
-        if calls_back and function.__name__ not in _SOLVERS:
+        if is_solver and not solver_rule:
             raise Untraceable(
                 f"it gives {function.__name__} a function of the parameters"
             ) from error

@@ -21,14 +21,25 @@ from mhlab.compiler.tracing.symbol import Kind, Symbol, cast, defer_if, is_trace
 _XTOL, _RTOL, _MAXITER = 2e-12, 4 * np.finfo(float).eps, 100  # SciPy's defaults.
 
 
-class _Search(NamedTuple):
-    """Three points, each as the pair of x and f(x). The root lies between the first two."""
+class _Point(NamedTuple):
+    x: Any
+    value: Any
 
-    best: Any
-    opposite: Any
-    previous: Any
+
+class _Search(NamedTuple):
+    best: _Point
+    opposite: _Point  # The root lies between these two.
+    previous: _Point
     step: Any
     step_before: Any
+
+    def state(self) -> list[Any]:
+        """As a loop carries it."""
+        return [np.stack(part) if isinstance(part, _Point) else part for part in self]
+
+    @classmethod
+    def of(cls, state: Any) -> "_Search":
+        return cls._make(_Point(*part) if part.ndim else part for part in state)
 
 
 @replaces(optimize.brentq)
@@ -73,46 +84,53 @@ def _root_scalar(
 
 
 def _root(f: Callable[[Any], Any], a: Any, b: Any, xtol: Any, rtol: Any, maxiter: int) -> Any:
-    def tolerance(search: _Search) -> Any:
-        return (xtol + rtol * np.abs(search.best[0])) / 2
+    def tolerance(best: _Point) -> Any:
+        return (xtol + rtol * np.abs(best.x)) / 2
 
     def goes_on(state: Any) -> Any:
-        search = _Search(*state)
-        (x, value), (other, _) = search.best, search.opposite
-        return (value != 0) & (np.abs(other - x) / 2 >= tolerance(search))
+        best, opposite, *_ = _Search.of(state)
+        return (best.value != 0) & (np.abs(opposite.x - best.x) / 2 >= tolerance(best))
 
-    def advance(state: Any) -> _Search:
-        search = _Search(*state)
-        least, (x, _) = tolerance(search), search.best
-        half, trial = (search.opposite[0] - x) / 2, _interpolated_step(search)
-        is_closing_in = np.abs(search.best[1]) < np.abs(search.previous[1])
-        longest = np.minimum(np.abs(search.step_before), 3 * np.abs(half) - least) / 2
-        is_taken = is_closing_in & (np.abs(search.step_before) > least) & (np.abs(trial) < longest)
-        step, before = np.where(is_taken, trial, half), np.where(is_taken, search.step, half)
-        x = x + np.where(np.abs(step) > least, step, np.copysign(least, half))
-        return _bracketed(_Search(np.stack([x, f(x)]), search.opposite, search.best, step, before))
+    def advance(state: Any) -> list[Any]:
+        best, opposite, previous, last_step, step_before = _Search.of(state)
+        least, half = tolerance(best), (opposite.x - best.x) / 2
+        trial = _interpolated_step(best, opposite, previous)
+        is_closing_in = np.abs(best.value) < np.abs(previous.value)
+        longest = np.minimum(np.abs(step_before), 3 * np.abs(half) - least) / 2
+        is_taken = is_closing_in & (np.abs(step_before) > least) & (np.abs(trial) < longest)
+        step, before = np.where(is_taken, trial, half), np.where(is_taken, last_step, half)
+        x = best.x + np.where(np.abs(step) > least, step, np.copysign(least, half))
+        return _bracketed(_Search(_Point(x, f(x)), opposite, best, step, before)).state()
 
-    first, second = (np.stack([end, f(end)]) for end in (a, b))
-    defer_if((np.sign(first[1]) * np.sign(second[1]) > 0) | (xtol <= 0) | (rtol < _RTOL))
+    first, second = _Point(a, f(a)), _Point(b, f(b))
+    defer_if((np.sign(first.value) * np.sign(second.value) > 0) | (xtol <= 0) | (rtol < _RTOL))
     start = _bracketed(_Search(second, first, first, b - a, b - a))
-    root, _ = _Search(*while_loop(goes_on, advance, start, maxiter - 1)).best
-    return np.where(first[1] == 0, a, root)
+    end = _Search.of(while_loop(goes_on, advance, start.state(), maxiter - 1))
+    return np.where(first.value == 0, a, end.best.x)
 
 
 def _bracketed(search: _Search) -> _Search:
     """After a step: the sign changes between `best` and `opposite`, and `best` is nearer to 0."""
     best, opposite, previous, step, step_before = search
-    has_crossed = np.sign(best[1]) * np.sign(previous[1]) < 0
-    opposite = np.where(has_crossed, previous, opposite)
-    steps = (np.where(has_crossed, best[0] - previous[0], own) for own in (step, step_before))
-    swaps = np.abs(opposite[1]) < np.abs(best[1])
-    points = ((opposite, best), (best, opposite), (best, previous))
-    return _Search(*(np.where(swaps, new, old) for new, old in points), *steps)
+    has_crossed = np.sign(best.value) * np.sign(previous.value) < 0
+    opposite = _where(has_crossed, previous, opposite)
+    swaps = np.abs(opposite.value) < np.abs(best.value)
+    return _Search(
+        best=_where(swaps, opposite, best),
+        opposite=_where(swaps, best, opposite),
+        previous=_where(swaps, best, previous),
+        step=np.where(has_crossed, best.x - previous.x, step),
+        step_before=np.where(has_crossed, best.x - previous.x, step_before),
+    )
 
 
-def _interpolated_step(search: _Search) -> Any:
+def _where(condition: Any, chosen: _Point, other: _Point) -> _Point:
+    return _Point(*np.where(condition, np.stack(chosen), np.stack(other)))
+
+
+def _interpolated_step(best: _Point, opposite: _Point, previous: _Point) -> Any:
     """Along the secant, or the inverse parabola if the three points differ."""
-    (x, value), (x_opposite, opposite), (x_previous, previous) = search[:3]
-    near, far = (previous - value) / (x_previous - x), (opposite - value) / (x_opposite - x)
-    parabolic = -value * (opposite * far - previous * near) / (far * near * (opposite - previous))
-    return np.where(x_previous == x_opposite, -value / near, parabolic)
+    near, far = ((point.value - best.value) / (point.x - best.x) for point in (previous, opposite))
+    rise = -best.value * (opposite.value * far - previous.value * near)
+    parabolic = rise / (far * near * (opposite.value - previous.value))
+    return np.where(previous.x == opposite.x, -best.value / near, parabolic)
