@@ -18,6 +18,7 @@ _MAX_DRAWS = 400  # For the directions, whose cost grows with the cube of this.
 _FEWEST_DRAWS = 15  # For the directions too. With fewer they are mostly noise.
 _MAX_CHANGE = 1e3  # Of a scale in one window, so that a stray gradient cannot ruin it.
 _RIDGE = 0.05  # Anything from 0.01 to 0.3 does about as well.
+_SPARE_ENERGY_ERROR = 0.5  # For slow coordinates. Half as much again shortens the step by a tenth.
 
 
 class MassMatrix(NamedTuple):
@@ -78,7 +79,29 @@ def fit_mass_matrix(states: Floats, gradients: Floats, old: MassMatrix) -> MassM
     scales, stride = old.scales * change, -(-len(states) // _MAX_DRAWS)
     if len(states) < _FEWEST_DRAWS or scales.size == 1 or not np.isfinite(sharpness).all():
         return MassMatrix.diagonal(scales)
-    return _with_directions(scales, offsets[::stride] / change, forces[::stride] * change)
+    mass = _with_directions(scales, offsets[::stride] / change, forces[::stride] * change)
+    return _hasten_slow_coordinates(mass, states, gradients)
+
+
+def _hasten_slow_coordinates(mass: MassMatrix, states: Floats, gradients: Floats) -> MassMatrix:
+    """Raise the variance of each coordinate that spreads further than `mass` says.
+
+    Such a coordinate is sharp in places and wide overall, as where a coefficient is either off or
+    on. The geometric mean of the two leaves it slow to cross. The energy error is a sum of fourth
+    powers of frequencies, about 1 for each coordinate, so among many a few can go much faster.
+    """
+    assumed = mass.scales**2 + (mass.stretches - 1) @ mass.directions**2
+    variances = states.var(axis=0)
+    is_slow = np.isfinite(variances) & (variances > _WORTHWHILE * assumed)
+    if not is_slow.any():
+        return mass
+    squared_frequency = np.sqrt(_SPARE_ENERGY_ERROR / is_slow.mean())
+    added = np.fmin(variances - assumed, squared_frequency / gradients.var(axis=0))
+    scales = np.sqrt(mass.scales**2 + np.where(is_slow, added, 0.0))
+    # The same low-rank term, with directions that are orthonormal under the new scales.
+    span, weights = np.linalg.qr((mass.directions / scales).T)
+    excess, turn = np.linalg.eigh(weights * (mass.stretches - 1) @ weights.T)
+    return MassMatrix(scales, np.ascontiguousarray((span @ turn).T * scales), 1 + excess)
 
 
 def _with_directions(scales: Floats, offsets: Floats, forces: Floats) -> MassMatrix:
