@@ -19,7 +19,7 @@ _BUDGET_PER_EFFECT = 1_000  # For the prior's precision. A band of 24 needs 324.
 # The multiplications allowed for the data's whole precision. Each costs as much as 5 of the model's
 # work, so a small model may slow down tenfold, and a large one by about half.
 _SMALL_BUDGET, _BUDGET_PER_WORK = 20_000, (2.0, 0.25)
-_LEAST_GAIN = 0.5  # With less, a recipe's steps cost more than they save.
+_LEAST_GAIN = 0.5  # Less may be the noise of a few draws.
 # The gradient of a centred group's log scale has an sd of about sqrt(2 n). With 2 to 18 effects it
 # may stray into its funnel's neck, though no draw yet has. A recipe then need only do no harm.
 _FEW_EFFECTS, _HARMLESS = (1.7, 6.0), -0.15
@@ -41,11 +41,13 @@ def fit_recipe(surface: Surface, hierarchy: Hierarchy, states: Floats, gradients
     to_beat = _crookedness(Draws(states, gradients, np.zeros(1)))
     sds = gradients[:, hierarchy.scales].std(axis=0)
     loose = np.any((sds > _FEW_EFFECTS[0]) & (sds < _FEW_EFFECTS[1]))
+    # A scale crosses its funnel by a random walk, which a gain shortens by about exp(2 * gain).
+    needed = _HARMLESS if loose else max(_LEAST_GAIN, math.log(hierarchy.cost) / 2)
     for recipe in _recipes(surface, hierarchy, states, gradients):
         draws = converted(recipe, hierarchy.prior, states, gradients)
         gain = to_beat - _crookedness(draws)
-        if gain > (_HARMLESS if loose and not best.effects else _LEAST_GAIN):
-            best, to_beat = recipe, to_beat - gain
+        if gain > needed:
+            best, to_beat, needed = recipe, to_beat - gain, _LEAST_GAIN
     return best
 
 
