@@ -37,6 +37,10 @@ def inlined(function: F, **options: Any) -> F:
     return njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS, **options)(function)
 
 
+# A sum is vectorised only if its terms may be added in any order.
+inlined_in_any_order = partial(inlined, fastmath={"reassoc", "contract"})
+
+
 def machine_code(function: F, **options: Any) -> F:
     """A function that Python calls. It is compiled on first use, and releases the GIL."""
     function.__qualname__ += f"_{_sources_digest()}"
@@ -121,7 +125,7 @@ def copy(source: Floats, destination: Floats) -> None:
         destination[i] = source[i]
 
 
-@partial(inlined, fastmath={"reassoc", "contract"})
+@inlined_in_any_order
 def dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(left.size):

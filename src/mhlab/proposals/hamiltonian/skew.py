@@ -80,10 +80,9 @@ class Unskewed(NamedTuple):
 
 
 def unskewed(skew: Skew, states: Floats, gradients: Floats) -> Unskewed:
-    positions = _tilted(states[:, skew.axes] - skew.centres, skew.widths, -skew.tilts).value
-    tilted = _tilted(positions, skew.widths, skew.tilts)
-    forces = gradients[:, skew.axes] * tilted.derivative + tilted.jacobian_force
-    return Unskewed(positions, forces, tilted.derivative)
+    inverse = _tilted(states[:, skew.axes] - skew.centres, skew.widths, -skew.tilts)
+    forces = (gradients[:, skew.axes] - inverse.jacobian_force) / inverse.derivative
+    return Unskewed(inverse.value, forces, 1 / inverse.derivative)
 
 
 def fit_skew(states: Floats, gradients: Floats, axes: Integers) -> Skew:

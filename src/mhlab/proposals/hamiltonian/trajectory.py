@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mhlab.arrays import Floats
-from mhlab.compiler.native import copy, dot, inlined
+from mhlab.compiler.native import copy, dot, inlined, inlined_in_any_order
 from mhlab.model.evaluation import GRADIENT_COST, Evaluator, Positions, evaluate, evaluate_gradient
 from mhlab.model.support import Support
 from mhlab.model.target import Target
@@ -135,8 +135,7 @@ def _integrate(
     first_energy = correction = lowest = highest = acceptances = 0.0
     while True:
         log_jacobian = _find_force(move, target, at, taken > 0)
-        _kick(move, step / 2 if taken else 0.0)
-        kinetic = 0.5 * dot(move.momentum, move.velocity)
+        kinetic = _kick(move, step / 2 if taken else 0.0)
         energy = kinetic - log_jacobian - gradient[d]
         if not taken:
             first_energy = energy
@@ -159,9 +158,7 @@ def _integrate(
                     u_turn = taken
             if taken >= count and (u_turn or taken >= longest):
                 break
-        _kick(move, step / 2)
-        for i in range(d):
-            move.position[i] += step * move.velocity[i]
+        _kick_and_drift(move, step)
         taken += 1
 
     # A state that is NaN or has overflowed is infeasible too, but it lies on no boundary.
@@ -192,11 +189,23 @@ def _find_force(move: Trajectory, target: Evaluator, at: Positions, moved: bool)
     return log_jacobian
 
 
-@inlined
-def _kick(move: Trajectory, time: float) -> None:
+@inlined_in_any_order
+def _kick(move: Trajectory, time: float) -> float:
+    """Returns the kinetic energy after it. On few parameters, a loop of its own would cost more."""
+    total = 0.0
     for i in range(move.velocity.size):
         move.momentum[i] += time * move.force[i]
         move.velocity[i] += time * move.acceleration[i]
+        total += move.momentum[i] * move.velocity[i]
+    return total / 2
+
+
+@inlined
+def _kick_and_drift(move: Trajectory, step: float) -> None:
+    for i in range(move.velocity.size):
+        move.momentum[i] += step / 2 * move.force[i]
+        move.velocity[i] += step / 2 * move.acceleration[i]
+        move.position[i] += step * move.velocity[i]
 
 
 @inlined

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import median
 
 import numpy as np
 
@@ -95,7 +96,7 @@ class HamiltonianWarmUp:
             states, gradients, _ = converted(kernel.recipe, hierarchy.prior, states, gradients)
         kernel.skew = Skew.none()
         if len(states) >= _DRAWS_FOR_SKEW:
-            others = np.setdiff1d(range(states.shape[1]), kernel.recipe.rows)
+            others = np.delete(np.arange(states.shape[1]), kernel.recipe.coordinates)
             kernel.skew = skew = fit_skew(states, gradients, others)
             states, gradients = states.copy(), gradients.copy()
             states[:, skew.axes], gradients[:, skew.axes], _ = unskewed(skew, states, gradients)
@@ -119,7 +120,7 @@ def _arrival(log_targets: Floats, dimension: int) -> int:
     """The first draw that is about as high as the latest. A few are kept in any case."""
     if log_targets.size <= _FIRST_WINDOW:
         return 0
-    level = np.median(log_targets[-_FIRST_WINDOW:]) - _SDS_BELOW * math.sqrt(dimension / 2)
+    level = median(log_targets[-_FIRST_WINDOW:]) - _SDS_BELOW * math.sqrt(dimension / 2)
     return min(int(np.argmax(log_targets > level)), log_targets.size - _FIRST_WINDOW)
 
 
