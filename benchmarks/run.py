@@ -12,6 +12,7 @@ import pandas as pd
 import pipeline
 import processes
 import throughput
+import verdict
 from llvmlite import binding
 from publishing import PAGE, publish
 from scipy import stats
@@ -73,6 +74,7 @@ SECTIONS = {
         f"Rejection sampling tries {throughput.rejection():.1f} million candidates a second on "
         "B's posterior, on one core."
     ),
+    "verdict": verdict.near_its_limits,
     "cells": cells,
     "array models": throughput.array_models,
 }

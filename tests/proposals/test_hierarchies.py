@@ -103,6 +103,22 @@ def test_a_funnel_is_straightened():
     assert worst_error(run.draws[..., 1:] / np.exp(run.draws[..., :1] / 2), stats.norm()) < ERRORS
 
 
+@pytest.mark.parametrize(("effects", "cost", "kept"), [(40, 2, 40), (40, 1e6, 0), (8, 1e6, 8)])
+def test_a_reparameterisation_must_repay_its_cost_unless_the_neck_is_near(effects, cost, kept):
+    def mild_funnel(x):
+        return normal(x[0], 0, 0.3) + normal(x[1:], 0, np.exp(x[0])).sum()
+
+    draws = np.random.default_rng(1).normal(size=(1_000, 1 + effects))
+    draws[:, 0] *= 0.3
+    draws[:, 1:] *= np.exp(draws[:, :1])
+    support = make_support(1 + effects)
+    target = set_up(mild_funnel, None, mhlab.Hamiltonian(), support, draws[:1]).target
+    surface = Surface(target, target.evaluator(1), np.zeros(1))
+    hierarchy = hierarchy_of(target)._replace(cost=cost)
+    recipe = straightening.fit_recipe(surface, hierarchy, draws, surface.gradients(draws))
+    assert recipe.effects == kept
+
+
 def test_two_levels_with_their_means_are_straightened_exactly():
     """With no data, each level's standardised effects are known to be standard normal."""
     group = np.arange(9) // 3
