@@ -8,6 +8,7 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from compiler.compiling import (
     DATA,
@@ -23,6 +24,7 @@ from compiler.loop_models import MODELS
 from scipy import optimize
 
 import mhlab
+from mhlab.compiler import lowering
 from mhlab.compiler.compiling import compile_function
 from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.routine import Sizes
@@ -454,10 +456,18 @@ def golden_section(x, d):
 
 
 @pytest.mark.parametrize("model", [bisection, bisection_of_a_column, golden_section])
-def test_a_bisection_compiles_but_has_no_gradient(model):
+def test_a_bisection_compiles_but_has_no_gradient_and_says_so(model, caplog):
+    lowering._announce.cache_clear()
     check_values(model, POINTS[:4])
+    assert "gradient" not in caplog.text
     with pytest.raises(Untraceable, match="bisection"):
         traced(model, gradient=True)
+    assert "samples without a gradient" in caplog.text
+
+
+def test_a_loop_may_run_over_the_items_of_a_series():
+    doses = pd.Series([5.0, 2.0, 7.0], index=[3, 1, 2])
+    check_gradient(lambda x, d: sum(x[0] ** day * dose for day, dose in doses.items()), POINTS[:1])
 
 
 def test_selections_of_several_lengths_are_arrays_in_one_loop_even_if_some_are_empty():
@@ -517,9 +527,28 @@ def test_a_bisection_on_the_data_alone_leaves_the_gradient():
     check_gradient(lambda x, d: x[0] * bisection(d.y, d), POINTS[:1])
 
 
-def test_a_solver_of_scipys_that_has_no_rule_is_named():
-    with pytest.raises(Untraceable, match="gives fsolve a function of the parameters"):
-        traced(lambda x, d: optimize.fsolve(lambda v: v**3 + v - x[0], 0.0))
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("fsolve", {"x0": 0.0}),
+        ("leastsq", {"x0": 0.0}),
+        ("root_scalar", {"x0": 0.0, "x1": 1.0}),
+        ("root_scalar", {"bracket": (-9, 9), "method": "bisect"}),
+    ],
+)
+def test_a_solver_of_scipys_that_has_no_rule_is_named_and_prints_nothing(name, options, capfd):
+    solver = getattr(optimize, name)
+    with pytest.raises(Untraceable, match=f"gives {name} a function of the parameters"):
+        traced(lambda x, d: solver(lambda v: v**3 + v - x[0], **options))
+    assert "Traceback" not in capfd.readouterr().err
+
+
+def line(t, level, slope):
+    return level + slope * t
+
+
+def test_a_solver_may_fit_a_function_of_the_users_to_the_data_alone():
+    check_gradient(lambda x, d: x[:2] @ optimize.curve_fit(line, d.t, d.y)[0], POINTS[:1])
 
 
 def test_a_side_effect_in_a_loop_means_plain_python():

@@ -39,21 +39,21 @@ def compile_traced(
         graph.current_graph().limit = math.inf
         cause = current_path().call.findings.why_unrolled
         if cause and len(graph.current_graph().nodes) > _SLOW_TO_COMPILE:
-            _announce_unrolling(str(cause))
+            _announce(f"compiles a loop one iteration at a time, which is slow, because {cause}")
         return compile_graph(outputs, sizes, with_gradient)
 
 
 @cache
-def _announce_unrolling(cause: str) -> None:
-    logging.getLogger("mhlab").warning(
-        f"mhlab is compiling a loop one iteration at a time, which is slow, because {cause}."
-    )
+def _announce(news: str) -> None:
+    logging.getLogger("mhlab").warning(f"mhlab {news}.")
 
 
 def compile_graph(outputs: Outputs, sizes: Sizes, with_gradient: bool = False) -> Routine:
     """Within the block of `tracing` that made the outputs."""
     if with_gradient and current_path().call.findings.bisects:
-        raise Untraceable("the iterations of a bisection do not have the derivative of its root")
+        cause = "the iterations of a bisection do not have the derivative of its root"
+        _announce(f"samples without a gradient, because {cause}. scipy.optimize.brentq keeps it")
+        raise Untraceable(cause)
     key = _fingerprint(outputs, (sizes, with_gradient))
     routine = _recent.pop(key, None) or _routine(outputs, sizes, with_gradient)
     if key is not None:

@@ -5,6 +5,7 @@ sandbox      gives the function stand-ins for all that it can reach, so that it 
 inspection   tells whose a function is, and what it may do, without running it
 symbol       is the stand-in for a value that depends on the parameters. It is one kind of `proxy`
 registry     finds the rule for a library's function, when that is called on a symbol
+solvers      runs a solver that has no rule, if its function does not depend on the parameters
 arithmetic   and `indexing` are the rules for Python's operators
 memory       holds an array's contents as it is edited, for all its views to share
 loops/       traces the user's loops, and `functional` those of our own rules

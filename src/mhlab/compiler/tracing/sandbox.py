@@ -37,6 +37,7 @@ from mhlab.compiler.tracing.memory import owner_of
 from mhlab.compiler.tracing.path import PROXY_ERRORS, Call, current_path, tracing
 from mhlab.compiler.tracing.proxy import Proxy, unwrap
 from mhlab.compiler.tracing.registry import rule_for
+from mhlab.compiler.tracing.solvers import is_callback, solve_on_data
 from mhlab.compiler.tracing.symbol import Kind, Symbol, call, editable, is_compilers, is_traced
 
 _IMMUTABLE = {bool, int, float, complex, str, bytes, slice, range, type(None), type(Ellipsis)}
@@ -240,15 +241,15 @@ def _library_callable(function: Any) -> Any:
         return partial(_inspect, function)
     if id(function) in _PLUMBING or package_of(function) in ("itertools", "_operator"):
         return function
-    if isinstance(function, EnumType) or (name in _LOOK_UPS and isinstance(owner, Collection)):
-        return lambda *args: freeze(function(*unwrap(args)))
     if id(function) in _SILENCING:
         return _silence
     if function is np.empty or function is np.empty_like:  # Each path must find the same contents.
         function = np.zeros if function is np.empty else np.zeros_like
-    if not (id(function) in _COMPUTING or is_pure_library(function)):
-        raise Untraceable(f"it calls {name} from {package_of(function)}")
-    return partial(_call_library, function)
+    if id(function) in _COMPUTING or is_pure_library(function):
+        return partial(_call_library, function)
+    if isinstance(function, EnumType) or (name in _LOOK_UPS and isinstance(owner, Collection)):
+        return lambda *args: freeze(function(*unwrap(args)))
+    raise Untraceable(f"it calls {name} from {package_of(function)}")
 
 
 def _inspect(function: Any, *args: Any) -> Any:
@@ -276,22 +277,18 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
         refuse_change()
     # The parameters may reach a solver inside its function, where `call` would not see them.
     given = (*args, *options.values())
-    is_solver = package_of(function) == "scipy" and any(map(callable, map(unwrap, given)))
-    solver_rule = rule_for(function) if is_solver else None
+    is_solver = package_of(function) == "scipy" and any(map(is_callback, given))
     try:
-        if solver_rule:
-            return _adopt(solver_rule(*args, **options))
+        if is_solver:
+            solve = rule_for(function) or partial(solve_on_data, function)
+            return _adopt(solve(*args, **options))
         source = _python_source(function)
         if source and is_traced(unwrap(args), unwrap(options)) and not rule_for(function):
             return _traced_through(source, args, options)
         return _adopt(call(function, *args, **options))
-    except (Exception, Untraceable) as error:
-        if isinstance(error, ValueError) and "read-only" in str(error):
+    except ValueError as error:
+        if "read-only" in str(error):
             refuse_change()
-        if is_solver and not solver_rule:
-            raise Untraceable(
-                f"it gives {function.__name__} a function of the parameters"
-            ) from error
         raise
 
 

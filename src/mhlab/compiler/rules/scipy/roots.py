@@ -16,6 +16,7 @@ from mhlab.compiler.passes.differentiate import gradient
 from mhlab.compiler.tracing.functional import traced_once, while_loop
 from mhlab.compiler.tracing.proxy import unwrap
 from mhlab.compiler.tracing.registry import replaces
+from mhlab.compiler.tracing.solvers import solve_on_data
 from mhlab.compiler.tracing.symbol import Kind, Symbol, cast, defer_if, is_traced
 
 _XTOL, _RTOL, _MAXITER = 2e-12, 4 * np.finfo(float).eps, 100  # SciPy's defaults.
@@ -78,7 +79,7 @@ def _root_scalar(
     f: Any, args: Any = (), method: Any = None, bracket: Any = None, **options: Any
 ) -> Any:
     if bracket is None or method not in (None, "brentq") or options.keys() - {"xtol", "rtol"}:
-        return optimize.root_scalar(f, args, method, unwrap(bracket), **options)
+        return solve_on_data(optimize.root_scalar, f, args, method, bracket, **options)
     root = _brentq(f, *bracket[:2], args, **options)  # Where it fails, Python is asked.
     return optimize.OptimizeResult(root=root, converged=True, flag="converged")
 
