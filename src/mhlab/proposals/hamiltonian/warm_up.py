@@ -19,7 +19,7 @@ from mhlab.proposals.hamiltonian.trajectory import MAX_LEAPFROGS, HamiltonianKer
 
 ACCEPTANCE = 0.8  # Stan's aim.
 _FIRST_WINDOW, _GROWTH = 10, 0.6  # Later windows are this share of all the steps before them.
-_FIRST_WITH_GUESS = 40  # A mass matrix from fewer draws is worse than a guess at the covariance.
+_FIRST_WITH_GUESS = 100  # As in Stan. To refit a guess at the covariance sooner gains nothing.
 _LAST_SHARE, _LEAST_LAST = 0.15, 20  # Of the steps, in which the step size alone settles.
 _DRAWS_FOR_RECIPE = 15  # With fewer, the gradients' sds are too noisy to choose by.
 _DRAWS_FOR_SKEW = 150  # With fewer, the long tail may not have been seen.
