@@ -1,14 +1,15 @@
 """What share of a cheap call the verdict takes, on random walks that barely converge."""
 
 import time
-from dataclasses import replace
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 import mhlab
+from mhlab.analysis.running.job import Progress
 
 CHAINS, SEEDS = 4, 100
 GOAL_SHARE, GOAL_SECONDS = 0.25, 0.002  # Either will do.
@@ -40,12 +41,21 @@ WALKS = [
 
 def timed(walk: Walk, seed: int) -> dict[str, float]:
     proposal, start = mhlab.RandomWalk(stats.norm(0, walk.sd)), np.zeros((CHAINS, walk.parameters))
-    began = time.process_time()
-    run = mhlab.sample(walk.density, proposal, start, steps=walk.steps, seed=seed, progress=False)
-    sampled = time.process_time()
-    replace(run._progress).verdict()  # A copy has no verdict yet.
-    verdict = time.process_time() - sampled
-    return {"call": sampled - began, "verdict": verdict, "converged": run.converged}
+    seconds = {}
+
+    def timing(name: str, function: Any) -> Any:
+        def call(*args: Any, **options: Any) -> Any:
+            began = time.process_time()
+            result = function(*args, **options)
+            seconds[name] = time.process_time() - began
+            return result
+
+        return call
+
+    sample = timing("call", mhlab.sample)
+    with patch.object(Progress, "verdict", timing("verdict", Progress.verdict)):
+        run = sample(walk.density, proposal, start, steps=walk.steps, seed=seed, progress=False)
+    return seconds | {"converged": run.converged}
 
 
 def row(walk: Walk) -> dict[str, Any]:
