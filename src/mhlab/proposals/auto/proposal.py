@@ -34,8 +34,8 @@ _FOR_HAMILTONIAN, _FOR_SWEEPS = 0.4, 0.1
 # What an effective draw costs if the move suits the posterior, and what a trial then measures: two
 # trajectories of five leapfrog steps, or 16 sweeps.
 _HOPE_OF_HAMILTONIAN, _HOPED_SWEEPS = 30, 16
-# Against Stan's 0.8, on twelve posteriors: a tenth more effective draws a second where trajectories
-# are a few cheap steps, a sixth fewer on one where they are hundreds, and 3% more on average.
+# Against Stan's 0.8 on twelve posteriors, a run takes 7% longer and gives 3% more effective draws a
+# second. Eight schools gains 13%, and prophet, whose trajectories are long, loses 17%.
 _ACCEPTANCE = 0.85
 
 
