@@ -5,8 +5,8 @@ from helpers import ERRORS, worst_error
 from scipy import special, stats
 
 import mhlab
+from mhlab.analysis.convergence.propriety import surface_of
 from mhlab.model.support import make_support
-from mhlab.model.surface import Surface
 from mhlab.proposals.hamiltonian import straightening
 from mhlab.proposals.hamiltonian.hierarchy import hierarchy_of
 from mhlab.proposals.hamiltonian.reparameterisation import converted
@@ -75,7 +75,7 @@ def test_a_dense_likelihood_counts_as_data_and_leaves_the_prior(size):
 @pytest.mark.parametrize("name", ["independent", "correlated", "autoregressive"])
 def test_the_jacobian_and_the_gradient_are_those_of_the_change_of_coordinates(name):
     target = crossed_votes(PRIORS[name][0])
-    surface, hierarchy = Surface(target, target.evaluator(1), np.zeros(1)), hierarchy_of(target)
+    surface, hierarchy = surface_of(target), hierarchy_of(target)
     surface.use_gradient()
     draws = np.random.default_rng(1).normal([0] * 7 + [-5, 0], 0.3, (30, 9))
     recipes = list(straightening._recipes(surface, hierarchy, draws, surface.gradients(draws)))
@@ -113,8 +113,7 @@ def test_a_reparameterisation_must_repay_its_cost_unless_the_neck_is_near(effect
     draws[:, 1:] *= np.exp(draws[:, :1])
     support = make_support(1 + effects)
     target = set_up(mild_funnel, None, mhlab.Hamiltonian(), support, draws[:1]).target
-    surface = Surface(target, target.evaluator(1), np.zeros(1))
-    hierarchy = hierarchy_of(target)._replace(cost=cost)
+    surface, hierarchy = surface_of(target), hierarchy_of(target)._replace(cost=cost)
     recipe = straightening.fit_recipe(surface, hierarchy, draws, surface.gradients(draws))
     assert recipe.effects == kept
 

@@ -49,11 +49,6 @@ class Recipe(NamedTuple):
     def effects(self) -> int:
         return len(self.starts) - 1
 
-    @property
-    def coordinates(self) -> Any:
-        """Those of the effects, in the state."""
-        return self.rows[self.starts[:-1]]
-
 
 class Reparameterisation(NamedTuple):
     """A recipe, with the prior's gradient and the memory to carry it out."""
@@ -241,7 +236,6 @@ def _convert_rows(change: Reparameterisation, states: Floats, draws: Draws) -> N
 
 
 def converted(recipe: Recipe, prior: Routine, states: Floats, gradients: Floats) -> Draws:
-    spare = np.zeros(len(states))
-    draws = Draws(states.copy(), np.column_stack([gradients, spare]), spare.copy())
+    draws = Draws(states.copy(), np.pad(gradients, [(0, 0), (0, 1)]), np.zeros(len(states)))
     _convert_rows(Reparameterisation.of(recipe, prior), states, draws)
     return draws._replace(gradients=draws.gradients[:, :-1])

@@ -93,13 +93,11 @@ def _fit_data(
         return surface.gradients(states) - hierarchy.prior(states, vector_size=anchor.size)[:, :-1]
 
     (here,), nudges = gradients(anchor[None]), (anchor + _NUDGE * sds) - anchor
-    effects, is_fixed = np.array([*hierarchy.links]), ~surface.target.support.logarithmic
-    is_fixed[effects] = is_fixed[hierarchy.parents] = False
-    wanted = is_fixed.copy()
-    wanted[effects] = True
+    effects, wanted = np.array([*hierarchy.links]), ~surface.target.support.logarithmic
+    wanted[effects], wanted[hierarchy.parents] = True, False
     own: Precision = {}
     shared: Precision = {}
-    for axes in (effects, np.flatnonzero(is_fixed)):
+    for axes in (effects, np.setdiff1d(np.flatnonzero(wanted), effects)):
         for block, states in shifted(anchor, axes if len(shared) <= most else effects[:0], nudges):
             rows, indices = (here - gradients(states)) / nudges[block, None], block.tolist()
             own |= {(i, i): abs(rows[row, i]) for row, i in enumerate(indices)}

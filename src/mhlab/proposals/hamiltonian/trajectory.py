@@ -191,7 +191,7 @@ def _find_force(move: Trajectory, target: Evaluator, at: Positions, moved: bool)
 
 @inlined_in_any_order
 def _kick(move: Trajectory, time: float) -> float:
-    """Returns the kinetic energy after it. On few parameters, a loop of its own would cost more."""
+    """Returns the new kinetic energy, since a second loop for that would slow a small model."""
     total = 0.0
     for i in range(move.velocity.size):
         move.momentum[i] += time * move.force[i]

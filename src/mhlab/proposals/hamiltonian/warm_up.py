@@ -96,7 +96,7 @@ class HamiltonianWarmUp:
             states, gradients, _ = converted(kernel.recipe, hierarchy.prior, states, gradients)
         kernel.skew = Skew.none()
         if len(states) >= _DRAWS_FOR_SKEW:
-            others = np.delete(np.arange(states.shape[1]), kernel.recipe.coordinates)
+            others = np.setdiff1d(range(states.shape[1]), kernel.recipe.rows)
             kernel.skew = skew = fit_skew(states, gradients, others)
             states, gradients = states.copy(), gradients.copy()
             states[:, skew.axes], gradients[:, skew.axes], _ = unskewed(skew, states, gradients)
