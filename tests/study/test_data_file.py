@@ -230,6 +230,12 @@ UNITS = "unit,group,y\nA,a,1\nB,a,2.5\nC,b,4\n"
         "n =,,3",
         "S.D.,a,1.5",
         "Std.Dev.,a,1.4",
+        "S.E.,a,0.9",
+        "SE,a,0.9",
+        "CV%,a,60",
+        "%RSD,a,60",
+        "Standard error,a,0.9",
+        "Std. Err.,a,0.9",
     ],
 )
 def test_a_summary_row_is_named(column, below):
@@ -241,6 +247,8 @@ def test_a_summary_row_is_named(column, below):
     "last",
     [
         "SD,b,9\nWY,b,2",
+        "WY,b,2\nSD,b,9",
+        "D,NE,2\nE,SE,9",
         "Max,b,3\nMia,b,2",
         "D,Good,1\nE,Average,9",
         "Total hip,b,3",
@@ -252,6 +260,11 @@ def test_a_summary_row_is_named(column, below):
 )
 def test_a_row_that_only_sounds_like_a_summary_is_data(column, last):
     assert len(column(UNITS + last)) == 4 + last.count("\n")
+
+
+def test_a_lone_sd_is_no_code_among_codes_that_repeat(column):
+    with pytest.raises(InputError, match="line 6 is a 'SD' row"):
+        column("line,y\nWT,1\nWT,2.5\nKO,4\nKO,7\nSD,2.6")
 
 
 def test_an_unlabelled_sum_is_a_summary_row(column):
@@ -293,7 +306,7 @@ def test_a_summary_row_may_stand_above_its_terms(column, above):
 
 @pytest.mark.parametrize("below", ["N,3\nS.E.,1.4", "S.D.,2.4\nN,3", "N,3\nS.D.,2.4"])
 def test_closing_rows_of_counts_and_spreads_are_refused(column, below):
-    with pytest.raises(InputError, match=r"line [56] is a '(N|S.D.)' row"):
+    with pytest.raises(InputError, match=r"line [56] is a '(N|S.D.|S.E.)' row"):
         column("name,y\nAnna,3.1\nBen,7.5\nCleo,3.4\n" + below)
 
 

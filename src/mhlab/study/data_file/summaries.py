@@ -17,12 +17,13 @@ _STATISTICS = """total totals totale subtotal sum summe gesamt gesamtergebnis so
     median std stdev 标准差""".split()
 # SD is also a state and Max a name, so these count only in the last row, or beside a gap.
 _OTHER_STATISTICS = """all overall media média min minimum max maximum count
-    sd sem dev deviation variance standardabweichung \u03c3 ø""".split()
-_BESIDE_A_STATISTIC = {"", "grand", "dev", "st", "standard"}  # As in "Grand total" and "St. dev."
+    sd se sem cv rsd iqr dev deviation error variance standardabweichung \u03c3 ø""".split()
+_BESIDE_A_STATISTIC = {"", "grand", "dev", "err", "st", "standard"}  # As in "St. dev."
 _EVERYDAY = {"average", *_OTHER_STATISTICS}  # Several rows of one, amid the table, are a group.
 _GRADES = {"good", "poor", "high", "low", "above average"}  # Among them, Average is no mean.
+_CODE = "[A-Z]{2}"  # Among states, countries or compass points, SD and SE are two more.
 _WORD = re.compile(r"[^\W\d]+")
-_QUALIFIER = re.compile(r"\(.*\)|\b(of|for|all)\b.*")  # As in "Mean (n = 3)" and "Mean of A".
+_QUALIFIER = re.compile(r"%|\(.*\)|\b(of|for|all)\b.*")  # As in "Mean (n = 3)" and "Mean of A".
 _FIRST_ROWS, _LAST_ROWS = 100, 5  # Where the first group's summary stands, and the whole table's.
 _FALSE_ALARMS = 1e-3  # The share of ordinary files that we allow to be refused, at worst.
 _ODD_ROWS = 1 / 50  # How often an observation is the first to lack a cell or a digit.
@@ -56,6 +57,9 @@ def _refuse_by_label(column: Column, labels: pd.Series, has_odd_gap: pd.Series) 
     ends_a_run = typed.eq(typed.shift()) & typed.ne(typed.shift(-1)) & typed.shift(-1).notna()
     suspects -= _EVERYDAY.intersection(typed[ends_a_run].str.casefold())
     suspects -= {"average"} if others & _GRADES else set()
+    once = typed.drop_duplicates(keep=False)
+    codes = set(once[once.str.fullmatch(_CODE)].str.lower())
+    suspects -= codes if codes - suspects else set()
     last = typed.index[~typed.isin(["N", "n"])][-1]  # A count may close the table.
     for line, label in labels.map(_plain).items():
         for word in suspects.intersection(_WORD.findall(label)):
