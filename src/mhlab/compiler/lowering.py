@@ -11,7 +11,7 @@ from mhlab.compiler import graph
 from mhlab.compiler.codegen.machine import load
 from mhlab.compiler.codegen.printer import print_program
 from mhlab.compiler.graph import Node, Op, Place, Untraceable
-from mhlab.compiler.graph.primitives import CFunction, Primitive
+from mhlab.compiler.graph.primitives import CFunction, WholeArrays
 from mhlab.compiler.passes.differentiate import gradient
 from mhlab.compiler.passes.prune import prune
 from mhlab.compiler.passes.schedule import LANES, schedule
@@ -89,10 +89,10 @@ def _operations(nodes: Iterable[Node], in_loop: bool = False) -> int:
             in_place = {n for n in loop.step if any(o.op is Op.ASSEMBLE for o in n.operands)}
             each = _operations(loop.step.keys() - in_place, in_loop=True)
             total += steps * each * (1 if in_loop else _STEP_COST)
-        elif isinstance(node.op, Primitive) and not node.elementwise:  # A matrix, and a right side.
+        elif isinstance(node.code, WholeArrays):  # A matrix, and a right side.
             total += node.operands[0].size * node.operands[-1].shape[-1] // LANES
-        elif isinstance(node.op, Primitive):
-            total += node.size * (_CALL_COST if isinstance(node.op.code, CFunction) else 1)
+        elif node.elementwise:
+            total += node.size * (_CALL_COST if isinstance(node.code, CFunction) else 1)
     return total
 
 

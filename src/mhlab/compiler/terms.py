@@ -30,11 +30,9 @@ def traced_terms(body: Body, parts: tuple[Any, ...], size: int) -> Iterator[list
     """The terms that vary. They can be compiled within the block."""
     with tracing():
         total = trace(body, parts, Sizes(size)).number
-        order, varying = graph.in_order([total]), {argument("x", size)}
+        order = graph.in_order([total])
+        varying = graph.depending_on([argument("x", size)], order)
         factors: dict[Node, float] = defaultdict(float, {total: 1.0})
-        for node in order:
-            if not varying.isdisjoint(node.operands):
-                varying.add(node)
         terms = []
         for node in reversed(order):
             if node not in varying or not factors[node]:

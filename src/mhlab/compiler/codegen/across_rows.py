@@ -8,17 +8,16 @@ from mhlab.compiler.codegen.assembly import Value, integer
 from mhlab.compiler.codegen.elements import Index, Printer, narrowed
 from mhlab.compiler.codegen.vector_math import vector_twin
 from mhlab.compiler.graph import Node, Op, Place
-from mhlab.compiler.graph.primitives import CFunction, Primitive
+from mhlab.compiler.graph.primitives import CFunction
 from mhlab.compiler.passes.schedule import LANES, Write, is_call
 
 _LARGEST_ACROSS_ROWS = 6  # With no array larger than this, a vector holds rows instead.
 
 
 def suits_rows(node: Node) -> bool:
-    if isinstance(node.op, Primitive) and isinstance(code := node.op.code, CFunction):
-        if code.address or not vector_twin(code.name):
-            return False  # A lone row would pay for a call in every lane.
-    elif is_call(node):
+    if isinstance(code := node.code, CFunction) and (code.address or not vector_twin(code.name)):
+        return False  # A lone row would pay for a call in every lane.
+    if is_call(node):
         return False
     indexed = node.op in (Op.GATHER, Op.SCATTER) and len(node.operands) > 1
     fixed = not indexed or node.operands[1].op is Op.CONSTANT

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mhlab.compiler.graph.primitives import PRIMITIVES, Primitive, WholeArrays
+from mhlab.compiler.graph.primitives import PRIMITIVES, Implementation, Primitive, WholeArrays
 
 Shape = tuple[int, ...]
 BOOL, INT, FLOAT = np.dtype(np.bool_), np.dtype(np.int64), np.dtype(np.float64)
@@ -86,8 +86,13 @@ class Node:
         return self.op.function if isinstance(self.op, Primitive) else None
 
     @property
+    def code(self) -> Implementation | None:
+        """How it is compiled, if it computes anything."""
+        return self.op.code if isinstance(self.op, Primitive) else None
+
+    @property
     def elementwise(self) -> bool:
-        return isinstance(self.op, Primitive) and not isinstance(self.op.code, WholeArrays)
+        return not isinstance(self.code, WholeArrays | None)
 
     @property
     def value(self) -> NDArray[Any]:
@@ -151,6 +156,15 @@ def in_order(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
             if finished := stack.pop()[0]:
                 order.append(finished)
     return order
+
+
+def depending_on(sources: Iterable[Node], order: Iterable[Node]) -> dict[Node, None]:
+    """The sources, and then each node of `order` that is computed from one."""
+    found = dict.fromkeys(sources)
+    for node in order:
+        if not found.keys().isdisjoint(node.operands):
+            found[node] = None
+    return found
 
 
 def _order(shape: Shape) -> Any:

@@ -61,11 +61,8 @@ class Loop:
     @cached_property
     def step(self) -> dict[Node, None]:
         """The nodes that differ from step to step, each after its operands."""
-        found = dict.fromkeys([self.index, *(state.variable for state in self.states)])
-        for node in in_order(state.following for state in self.states):
-            if any(operand in found for operand in node.operands):
-                found[node] = None
-        return found
+        variables = [self.index, *(state.variable for state in self.states)]
+        return graph.depending_on(variables, in_order(state.following for state in self.states))
 
     @cached_property
     def invariants(self) -> dict[Node, None]:

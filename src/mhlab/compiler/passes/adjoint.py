@@ -37,7 +37,7 @@ def with_tape(loop: Loop) -> Loop:
 def _is_worth_taping(node: Node) -> bool:
     if node.op in (Op.GATHER, Op.REARRANGE):
         return node.operands[0].op is Op.VARIABLE and node.operands[0].size > max(SMALL, node.size)
-    return node.size <= SMALL and isinstance(getattr(node.op, "code", None), CFunction)
+    return node.size <= SMALL and isinstance(node.code, CFunction)
 
 
 def _steps_taken(loop: Loop) -> Node:

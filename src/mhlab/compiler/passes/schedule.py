@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from mhlab.compiler.graph import SHORT, Node, Op, Place, in_order
-from mhlab.compiler.graph.primitives import CFunction, Primitive
+from mhlab.compiler.graph.primitives import CFunction, WholeArrays
 
 LANES = 4  # Elements in a vector register.
 _MOST_UNROLLED = 160  # Copies of a loop's body. More take long to compile, and gain nothing.
@@ -96,8 +96,7 @@ def schedule(outputs: Sequence[Node], known: Collection[Node] = ()) -> list[Step
 
 
 def is_call(node: Node) -> bool:
-    on_whole_arrays = isinstance(node.op, Primitive) and not node.elementwise
-    return on_whole_arrays or node.op in (Op.UPDATE, Op.LOOP, Op.RESULT)
+    return isinstance(node.code, WholeArrays) or node.op in (Op.UPDATE, Op.LOOP, Op.RESULT)
 
 
 def _choose_stored(order: list[Node], stored: set[Node]) -> tuple[set[Node], set[Node]]:
@@ -130,8 +129,8 @@ def _is_long_reduction(node: Node) -> bool:
 
 
 def _costs_much(node: Node) -> bool:
-    if isinstance(node.op, Primitive):
-        return isinstance(node.op.code, CFunction) or getattr(node.op.code, "costly", False)
+    if node.code:
+        return isinstance(node.code, CFunction) or getattr(node.code, "costly", False)
     return node.op is Op.REDUCE or (node.op is Op.GATHER and len(node.operands) > 1)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, Node, Op, Place, apply, constant, number_in
 from mhlab.compiler.graph.interpreter import NOT_INTERPRETED, interpret
-from mhlab.compiler.graph.primitives import Formula, Primitive, mended_power
+from mhlab.compiler.graph.primitives import CFunction, Formula, mended_power
 from mhlab.compiler.tracing.symbol import Symbol, cast, lift
 
 _WORTH_A_LOOP = 8  # Elements. Below this, the rewrites that help loops only add work.
@@ -80,15 +80,14 @@ def _foldable(node: Node) -> bool:
 
 
 def _elementwise(node: Node) -> Node | None:
-    assert isinstance(node.op, Primitive)
     operands = node.operands
     if any(operand.op is Op.BROADCAST for operand in operands):
         narrow = (o.operands[0] if o.op is Op.BROADCAST else o for o in operands)
         return apply(node.function, *narrow, dtype=node.dtype)
     if node.function is np.positive:
         return operands[0]
-    if isinstance(node.op.code, Formula):
-        return lift(node.op.code.expand(*(cast(Symbol(o), FLOAT) for o in operands))).node
+    if isinstance(node.code, Formula):
+        return lift(node.code.expand(*(cast(Symbol(o), FLOAT) for o in operands))).node
     a, b = operands[0], operands[-1]
     match node.function, *map(number_in, operands):
         case (np.add, _, 0) if node.dtype == INT:  # It turns -0.0 into 0.0.
@@ -197,7 +196,7 @@ def _sum(node: Node) -> Node | None:
 
 
 def _calls_scipy(node: Node) -> bool:
-    return isinstance(node.op, Primitive) and bool(getattr(node.op.code, "address", None))
+    return isinstance(node.code, CFunction) and node.code.address is not None
 
 
 def _spread_scatters(node: Node) -> Node | None:

@@ -5,7 +5,7 @@ and a sum of logs can be taken afterwards, from the states' histories. A node's 
 values at all steps, along a new first axis.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def _hoisted(loop: Loop, rows: dict[Node, Node]) -> Loop:
     for node in loop.step:
         if _has_rule(loop, node) and possible.issuperset(loop.step.keys() & node.operands):
             possible.add(node)
-    costly = possible & _depending_on(loop, filter(_is_costly, possible))
+    costly = possible & graph.depending_on(filter(_is_costly, possible), loop.step).keys()
     used = [operand for node in loop.step if node not in possible for operand in node.operands]
     used += [state.following for state in loop.states]
     wanted = (node for node in used if node in costly and node.dtype == FLOAT)
@@ -56,15 +56,7 @@ def _is_costly(node: Node) -> bool:
     """Reading a large array counts, since the adjoint would hold a cotangent of that size."""
     if node.op is Op.GATHER:
         return node.operands[0].op is not Op.CONSTANT and node.operands[0].size > SMALL
-    return isinstance(getattr(node.op, "code", None), CFunction)
-
-
-def _depending_on(loop: Loop, sources: Iterable[Node]) -> set[Node]:
-    found = set(sources)
-    for node in loop.step:
-        if not found.isdisjoint(node.operands):
-            found.add(node)
-    return found
+    return isinstance(node.code, CFunction)
 
 
 def _combining(state: State) -> np.ufunc:
@@ -73,7 +65,7 @@ def _combining(state: State) -> np.ufunc:
 
 def _term(loop: Loop, state: State) -> Node | None:
     """If each step only adds something to this state, or `or`s something in: that something."""
-    combine, holding = _combining(state), _depending_on(loop, [state.variable])
+    combine, holding = _combining(state), graph.depending_on([state.variable], loop.step)
     terms = {state.variable: constant(state.variable.dtype.type(IDENTITIES[combine]))}
     for node in loop.step if state.variable.size <= SMALL else ():
         can_hold = {combine: (0, 1), np.subtract: (0,), np.where: (1, 2)}.get(node.function, ())
@@ -91,7 +83,7 @@ def _only_fills(loop: Loop, state: State) -> bool:
     if state.following.op is not Op.UPDATE:
         return False
     array, values, index = state.following.operands
-    if array is not state.variable or values in _depending_on(loop, [array]):
+    if array is not state.variable or values in graph.depending_on([array], loop.step):
         return False
     stride = abs(_stride(loop, index)[0])
     steps = [abs(step) for step in state.following.detail.strides]
@@ -113,7 +105,7 @@ def _with_histories(loop: Loop, moved: Mapping[State, Node], rows: dict[Node, No
     staying = [state for state in loop.states if state not in moved]
     read = {operand for node in loop.step for operand in node.operands}
     recurrence = in_order((s.following for s in staying if s.variable in read), loop.invariants)
-    inside = _depending_on(loop, (state.variable for state in loop.states)) & set(recurrence)
+    inside = graph.depending_on((s.variable for s in loop.states), loop.step).keys() & recurrence
     inside |= {node for node in loop.step if not _has_rule(loop, node)}
     outside = in_order(moved.values(), inside | loop.invariants.keys())
     needed = {*moved.values(), *(operand for node in outside for operand in node.operands)}

@@ -41,8 +41,7 @@ def define(function: Rule, code: WholeArrays, *cotangents: Rule | None) -> Rule:
 
 def address_for(node: Node) -> int:
     """Of the routine that computes this node."""
-    assert isinstance(node.op, Primitive)
-    code = node.op.code
+    code = node.code
     assert isinstance(code, WholeArrays)
     if code.routine and node.operands[0].shape[0] <= code.largest:
         return address_of(code.routine)
