@@ -153,6 +153,7 @@ for _pair in (
     _inverse(*(getattr(sp, name) for name in _pair.split(":")))
 
 replaces(sp.expm1)(lambda v: np.expm1(v))
+replaces(sp.cosm1)(lambda v: -2 * np.square(np.sin(0.5 * v)))
 replaces(sp.log1p)(lambda v: np.log1p(v))
 replaces(sp.softplus)(lambda v: np.logaddexp(0, lift(v)))
 replaces(math.lgamma)(like_math(sp.gammaln))

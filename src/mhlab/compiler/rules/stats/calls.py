@@ -30,9 +30,7 @@ _SUMMARIES = ("mean", "var", "std", "median", "entropy")
 def _univariate(method: str, scipys: Any, *args: Any, **options: Any) -> Any:
     if not is_scipys_own(scipys):
         raise Untraceable(f"it applies the custom distribution {scipys.name} to the parameters")
-    family = FAMILIES.get(scipys.name)
-    if not family or (method in _TAILS and not family.tail):
-        family = hooks.family_from_hooks(scipys, method)
+    family = FAMILIES.get(scipys.name) or hooks.family_from_hooks(scipys, method)
     value = 0.0
     if method in _OF_VALUES:
         named = [options.pop(key) for key in ("x", "k", "q", "confidence") if key in options]

@@ -28,7 +28,7 @@ class Family:
 
     shapes: str
     log_density: Callable[..., Any]  # (v, *shapes)
-    tail: Callable[..., Any] | None = None  # (wanted: Tail, v, *shapes)
+    tail: Callable[..., Any]  # (wanted: Tail, v, *shapes)
     support: Callable[..., tuple[Any, Any]] = lambda *_: (0, np.inf)
     valid: Callable[..., list[Any]] = all_positive
     open_below: bool = False
@@ -170,16 +170,6 @@ FAMILIES = {
         lambda c: (_end(c, -1), _end(c, 1)),
         _finite,
     ),
-    "vonmises": Family(
-        "kappa",
-        lambda v, kappa: (
-            (-2 * kappa) * np.square(np.sin(0.5 * v.z))
-            - np.log(2 * np.pi * scipy.special.i0e(kappa))
-        ),
-        None,
-        _line,
-        lambda kappa: [kappa >= 0],
-    ),
     "expon": Family("", lambda v: -v.z, lambda t, v: t.from_log(-v.z, True)),
     "gamma": Family(
         "a", lambda v, a: v.log_times(a - 1) - v.z - _gammaln(a), lambda t, v, a: t.gamma(a, v.z)
@@ -258,5 +248,5 @@ FAMILIES = {
 COMMON_FAMILIES = [
     *FAMILIES,
     *"halfnorm halfcauchy logistic gumbel_r gumbel_l chi2 rayleigh lomax f loguniform".split(),
-    *"invgamma invgauss gompertz skewnorm triang betabinom geom".split(),
+    *"invgamma invgauss gompertz skewnorm triang vonmises betabinom geom".split(),
 ]

@@ -42,7 +42,6 @@ class Univariate:
         return result + (self.nan_unless() - log(self.scale))
 
     def tail(self, value: Any, wanted: Tail, rounded: bool = False) -> Any:
-        assert self.family.tail
         v, (lowest, highest) = self._standard(value), self.family.support(*self.shapes)
         result = self.family.tail(wanted, v, *self.shapes)
         result = _underflow(result) if rounded else result
