@@ -4,6 +4,7 @@ A formula holds inside the support and for valid parameters; `univariate` sees t
 rest. Terms of the shapes alone are kept in brackets, so that they stay out of loops over rows.
 """
 
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,13 +27,17 @@ def all_positive(*shapes: Any) -> list[Any]:
 class Family:
     """Each function takes the shapes last. `v` is the value, less `loc` and over `scale`."""
 
-    shapes: str
     log_density: Callable[..., Any]  # (v, *shapes)
     tail: Callable[..., Any]  # (wanted: Tail, v, *shapes)
     support: Callable[..., tuple[Any, Any]] = lambda *_: (0, np.inf)
     valid: Callable[..., list[Any]] = all_positive
     open_below: bool = False
     discrete: bool = False
+
+    @property
+    def shapes(self) -> str:
+        """Their names, which in the table below are SciPy's."""
+        return " ".join(list(inspect.signature(self.log_density).parameters)[1:])
 
 
 def is_scipys_own(family: Any) -> bool:
@@ -134,79 +139,67 @@ def _negative_binomial(v: Standard, n: Any, p: Any) -> Any:
 
 
 FAMILIES = {
-    "norm": Family("", lambda v: _normal(v.z), lambda t, v: t.normal(v.z), _line),
+    "norm": Family(lambda v: _normal(v.z), lambda t, v: t.normal(v.z), _line),
     "lognorm": Family(
-        "s",
         lambda v, s: -0.5 * np.square(v.log / s) - v.log - (log(s) + _LOG_ROOT_2PI),
         lambda t, v, s: t.normal(v.log / s),
         open_below=True,
     ),
     "truncnorm": Family(
-        "a b",
         lambda v, a, b: -0.5 * np.square(v.z) - (log_normal_mass(a, b) + _LOG_ROOT_2PI),
         _truncated_tail,
         lambda a, b: (a, b),
         lambda a, b: [a < b],
     ),
     "t": Family(
-        "df",
         _student,
         lambda t, v, df: t.symmetric(v.z, lambda z: scipy.special.stdtr(df, z)),
         _line,
     ),
     "cauchy": Family(
-        "", _cauchy, lambda t, v: t.symmetric(v.z, lambda z: np.arctan2(1, -z) / np.pi), _line
+        _cauchy, lambda t, v: t.symmetric(v.z, lambda z: np.arctan2(1, -z) / np.pi), _line
     ),
     "laplace": Family(
-        "",
         lambda v: -np.abs(v.z) - _LOG_2,
         lambda t, v: t.symmetric(v.z, lambda z: 0.5 * np.exp(z)),
         _line,
     ),
     "genextreme": Family(
-        "c",
         _extreme_value,
         lambda t, v, c: t.from_log(-np.exp(-_log1p_over(-c, v.z)), False),
         lambda c: (_end(c, -1), _end(c, 1)),
         _finite,
     ),
-    "expon": Family("", lambda v: -v.z, lambda t, v: t.from_log(-v.z, True)),
+    "expon": Family(lambda v: -v.z, lambda t, v: t.from_log(-v.z, True)),
     "gamma": Family(
-        "a", lambda v, a: v.log_times(a - 1) - v.z - _gammaln(a), lambda t, v, a: t.gamma(a, v.z)
+        lambda v, a: v.log_times(a - 1) - v.z - _gammaln(a), lambda t, v, a: t.gamma(a, v.z)
     ),
     "weibull_min": Family(
-        "c",
         lambda v, c: v.log_times(c - 1) - np.exp(c * v.log) + log(c),
         lambda t, v, c: t.from_log(-np.exp(c * v.log), True),
     ),
-    "fisk": Family(
-        "c",
-        # In SciPy's forms, to overflow and to lose the upper tail where SciPy does.
+    "fisk": Family(  # In SciPy's forms, to overflow and to lose the upper tail where SciPy does.
         lambda v, c: log(c) - (c + 1) * v.log - 2 * np.log1p(np.exp(-c * v.log)),
         lambda t, v, c: t.from_probability(1 / (1 + np.exp(-c * v.log)), False),
     ),
     "pareto": Family(
-        "b",
         lambda v, b: log(b) - (b + 1) * v.log,
         lambda t, v, b: t.from_log(-b * np.log(v.z), True),
         lambda b: (1, np.inf),
     ),
     "genpareto": Family(
-        "c",
         lambda v, c: -times(c + 1, _log1p_over(c, v.z)),
         lambda t, v, c: t.from_log(-_log1p_over(c, v.z), True),
         lambda c: (0, _end(-c, 1)),
         _finite,
     ),
-    "beta": Family("a b", _beta, lambda t, v, a, b: t.beta(a, b, v.z, 1 - v.z), _unit),
+    "beta": Family(_beta, lambda t, v, a, b: t.beta(a, b, v.z, 1 - v.z), _unit),
     "uniform": Family(
-        "",
         lambda v: np.where(np.isnan(v.offset), np.nan, 0.0),
         lambda t, v: t.from_probability(v.z, False),
         _unit,
     ),
     "bernoulli": Family(
-        "p",
         _bernoulli,
         lambda t, v, p: t.from_probability(p + 0 * v.z, True),
         _unit,
@@ -214,7 +207,6 @@ FAMILIES = {
         discrete=True,
     ),
     "binom": Family(
-        "n p",
         _binomial,
         lambda t, v, n, p: t.other.beta(np.floor(v.z) + 1, n - np.floor(v.z), p, 1 - p),
         lambda n, p: (0, n),
@@ -222,21 +214,18 @@ FAMILIES = {
         discrete=True,
     ),
     "poisson": Family(
-        "mu",
         lambda v, mu: times(v.z, log(mu)) - _gammaln(v.z + 1) - mu,
         lambda t, v, mu: t.other.gamma(np.floor(v.z) + 1, mu),
         valid=lambda mu: [mu >= 0],
         discrete=True,
     ),
     "nbinom": Family(
-        "n p",
         _negative_binomial,
         lambda t, v, n, p: t.beta(n, np.floor(v.z) + 1, p, 1 - p),
         valid=lambda n, p: [n > 0, p > 0, p <= 1],
         discrete=True,
     ),
     "randint": Family(
-        "low high",
         lambda v, low, high: 0 * v.z - np.log(high - low),
         lambda t, v, low, high: t.from_probability(np.floor(v.z - low + 1) / (high - low), False),
         lambda low, high: (low, high - 1),

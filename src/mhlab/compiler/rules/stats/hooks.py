@@ -49,7 +49,7 @@ def family_from_hooks(scipys: Any, method: str) -> Family:
         return [hook(scipys, "argcheck")(*shapes)] if is_checked else all_positive(*shapes)
 
     support = hook(scipys, "get_support")
-    return Family(scipys.shapes or "", log_density, tail, support, valid, discrete=discrete)
+    return Family(log_density, tail, support, valid, discrete=discrete)
 
 
 def quantile(scipys: Any, law: Univariate, share: Any, upper: bool = False) -> Any:
