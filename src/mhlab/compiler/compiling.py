@@ -124,8 +124,6 @@ def uncertainties(
 def _check(code: Code, x: Floats, noise: Floats, sizes: Sizes) -> None:
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         fast, plain = (routine(x, noise, sizes.vector) for routine in (code.fast, code.plain))
-        if (np.abs(fast - plain) <= VECTOR_TOLERANCE).all():  # As is usual, and quicker to see.
-            return
     # Far from the posterior, a solver's error may decide whether there is a density at all. The
     # audit will ask that where it matters.
     is_open = code.fast.approximate & (np.isfinite(fast[:, -1]) != np.isfinite(plain[:, -1]))

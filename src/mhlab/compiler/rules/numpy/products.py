@@ -81,7 +81,8 @@ def _einsum(subscripts: str, *values: Any, optimize: Any = False) -> Any:
     terms, arrow, result = subscripts.replace(" ", "").partition("->")
     inputs = terms.split(",")
     extra = [s.ndim - len(term.replace("...", "")) for s, term in zip(symbols, inputs, strict=True)]
-    dots = string.digits[: max(extra)]
+    # The axes that the dots stand for get letters that are not in use.
+    dots = "".join(sorted(set(string.ascii_letters) - set(subscripts)))[: max(extra)]
     inputs = [t.replace("...", dots[len(dots) - n :]) for t, n in zip(inputs, extra, strict=True)]
     once = sorted(letter for letter in terms if letter.isalpha() and terms.count(letter) == 1)
     result = result.replace("...", dots) if arrow else dots + "".join(once)
@@ -90,10 +91,7 @@ def _einsum(subscripts: str, *values: Any, optimize: Any = False) -> Any:
     for symbol, term in zip(symbols, inputs, strict=True):
         own = "".join(letter for letter in letters if letter in term)
         # With nothing to sum, NumPy's einsum gives a view: it transposes, and takes diagonals.
-        spelt = str.maketrans(
-            dots, "".join(sorted(set(string.ascii_letters) - set(terms)))[: len(dots)]
-        )
-        view = symbol.viewed(partial(np.einsum, f"{term}->{own}".translate(spelt)))
+        view = symbol.viewed(partial(np.einsum, f"{term}->{own}"))
         factors.append(view[tuple(slice(None) if letter in own else None for letter in letters)])
     summed = tuple(axis for axis, letter in enumerate(letters) if letter not in result)
     total = _sum_of_products(reduce(np.multiply, factors[:-1], True), factors[-1], summed)
