@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-from compiler.compiling import COLUMNS, check_gradient, check_values, in_python
+from compiler.compiling import COLUMNS, check_gradient, check_values, in_python, traced
 from scipy import integrate, linalg, signal, sparse, special, stats
 from scipy.spatial import distance
+
+from mhlab.compiler.graph import Untraceable
 
 TABLE = pd.DataFrame({name: COLUMNS[name] for name in ("y", "t", "group", "event")})
 DUMMIES = pd.get_dummies(TABLE["group"])
@@ -175,6 +177,21 @@ MODELS = {
         np.maximum.accumulate(d.y + x[0] * d.t),
         np.cumsum(d.y > x[1], dtype=float),
     ),
+    "running truth values": lambda x, d: weighed(
+        d.y[:4][np.maximum.accumulate(x > 0)].sum() * x[1],
+        np.minimum.accumulate(d.y > x[0] - 2) + (d.y > 1),
+    ),
+    "types of results": lambda x, d: weighed(
+        np.sum(x > 0, dtype=bool),
+        np.mean(3 * x, dtype=int),
+        np.concatenate([x > 0, x > 1], dtype=float) + np.tile(x > 0, 2),
+        np.nan_to_num(x > 0) + (x > 1),
+        np.nan_to_num(np.log(x), nan=3),
+    ),
+    "norms": lambda x, d: weighed(*(np.linalg.norm(x, order) for order in (np.inf, -np.inf, -1))),
+    "stack of small matrices": lambda x, d: weighed(
+        np.sin(np.stack([covariance(x * k / 6, 5) for k in range(6)]))
+    ),
     "expm": lambda x, d: weighed(
         linalg.expm(d.design[:4] * x / 2),
         np.log(linalg.expm(RATES * np.exp(x[0]) * TIMES[:, None, None])[:, 0]),
@@ -272,7 +289,13 @@ MODELS = {
         *np.array_split(x, 3),
         np.logspace(x[0] / 3, x[1] / 3, 5),
     ),
-    "small products": lambda x, d: weighed(np.matvec(d.design, x), np.inner(x, d.design)),
+    "small products": lambda x, d: weighed(
+        np.matvec(d.design, x),
+        np.inner(x, d.design),
+        np.vecdot(d.design, x),
+        np.vecdot(x, x),
+        np.dot(d.design * x, d.wide.reshape(5, 4, 5)),
+    ),
     "sample statistics": lambda x, d: weighed(
         np.percentile(d.y + x[1] * d.t, [0, 10, 55]),
         np.nanmean(np.log(d.y + 1 + x[2] / 9)),
@@ -336,3 +359,15 @@ def test_values_agree_with_numpy(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_gradients_agree_with_finite_differences(name):
     check_gradient(MODELS[name])
+
+
+@pytest.mark.parametrize(
+    "product", [np.vecdot, np.matvec, np.inner, lambda a, b: np.tensordot(a, b, 1)]
+)
+def test_a_product_never_broadcasts_the_axis_that_it_sums(product):
+    def model(x, d):
+        return product(d.design[:, :1], x).sum()
+
+    assert np.isnan(in_python(model)).all()
+    with pytest.raises(Untraceable, match="do not match"):
+        traced(model)

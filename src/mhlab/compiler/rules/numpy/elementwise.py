@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mhlab.compiler.graph import BOOL, FLOAT, Untraceable
-from mhlab.compiler.rules.numpy import array_of, named
+from mhlab.compiler.rules.numpy import array_of, named, symbol_of
 from mhlab.compiler.tracing.arithmetic import elementwise
 from mhlab.compiler.tracing.registry import replaces
 from mhlab.compiler.tracing.symbol import Kind, Symbol, as_array, cast, is_traced, kind_of, lift
@@ -72,8 +72,9 @@ def _round(value: Symbol, decimals: int = 0) -> Any:
 def _nan_to_num(value: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     largest = np.finfo(float).max
     stand_ins = [nan, largest if posinf is None else posinf, -largest if neginf is None else neginf]
-    value = cast(as_array(value), FLOAT)
-    return _select([np.isnan(value), value == np.inf, value == -np.inf], stand_ins, value)
+    value = symbol_of(value)
+    mended = _select([np.isnan(value), value == np.inf, value == -np.inf], stand_ins, value)
+    return cast(mended, value.dtype)
 
 
 @replaces(np.isclose)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mhlab.compiler.graph import BOOL, Untraceable, aligned
+from mhlab.compiler.graph import Untraceable, aligned
 from mhlab.compiler.rules.numpy import named, symbol_of, whole_arrays
 from mhlab.compiler.rules.numpy.reductions import reduced
 from mhlab.compiler.tracing.indexing import added_at
@@ -16,7 +16,7 @@ from mhlab.compiler.tracing.symbol import Symbol, cast, is_pandas, lift
 
 def _sum_of_products(a: Any, b: Any, axis: Any) -> Any:
     product = a * b
-    return reduced(np.logical_or if product.dtype == BOOL else np.add, product, axis)
+    return reduced(np.add, product, axis, product.dtype)
 
 
 @replaces(np.matmul)
@@ -70,6 +70,8 @@ def _tensordot(left: Any, right: Any, axes: Any = 2) -> Any:
     pairs = (range(-axes, 0), range(axes)) if np.ndim(axes) == 0 else map(np.atleast_1d, axes)
     first, second = list(string.ascii_lowercase[: a.ndim]), list(string.ascii_uppercase[: b.ndim])
     for i, j in zip(*pairs, strict=True):
+        if a.shape[i] != b.shape[j]:  # `einsum` would broadcast a length of 1.
+            raise ValueError(f"shapes {a.shape} and {b.shape} do not match")
         second[j] = first[i]
     kept = [letter for letter in first + second if (first + second).count(letter) == 1]
     return _einsum(f"{''.join(first)},{''.join(second)}->{''.join(kept)}", a, b)
@@ -120,7 +122,7 @@ def _kron(left: Any, right: Any) -> Any:
 
 
 replaces(np.outer)(lambda a, b: np.ravel(symbol_of(a))[:, None] * np.ravel(symbol_of(b)))
-replaces(np.vecdot)(lambda a, b: _sum_of_products(symbol_of(a), symbol_of(b), -1))
-replaces(np.matvec)(lambda a, b: _sum_of_products(symbol_of(a), symbol_of(b)[..., None, :], -1))
+replaces(np.vecdot)(lambda a, b: np.matvec(symbol_of(a)[..., None, :], symbol_of(b))[..., 0])
+replaces(np.matvec)(lambda a, b: _matmul(symbol_of(a), symbol_of(b)[..., None])[..., 0])
 replaces(np.inner)(lambda a, b: _tensordot(a, b, (-1, -1)))
 replaces(np.vdot)(lambda a, b: _matmul(np.ravel(symbol_of(a)), np.ravel(symbol_of(b))))

@@ -28,12 +28,10 @@ def reduced(
     symbol = lift(value)
     if where is not None:
         symbol = lift(np.where(where, symbol, symbol.dtype.type(function.identity)))
-    if function in (np.logical_or, np.logical_and):
-        dtype = BOOL
-    elif dtype is None:
-        counts = function in (np.add, np.multiply) and symbol.dtype.kind in "biu"
-        dtype = INT if counts else symbol.dtype
-    symbol, shape = cast(symbol, dtype), symbol.full_shape
+    symbol = _as_totals(function, symbol, dtype)
+    shape, dtype = symbol.full_shape, symbol.dtype
+    if function is np.add and dtype == BOOL:
+        function = np.logical_or
     axes = normalize_axis_tuple(range(len(shape)) if axis is None else axis, len(shape))
     if 0 in shape:
         return function.reduce(np.zeros(shape, dtype), axes, keepdims=keepdims)
@@ -55,6 +53,18 @@ def reduced(
     return Symbol(result)
 
 
+def _as_totals(function: Any, terms: Symbol, dtype: Any) -> Symbol:
+    """The terms, in the type that NumPy gives their total."""
+    if function in (np.logical_or, np.logical_and):
+        return cast(terms, BOOL)
+    if dtype is not None:
+        return cast(terms, dtype)
+    if function is np.logaddexp:
+        return cast(terms, FLOAT)
+    counts = function in (np.add, np.multiply) and terms.dtype.kind in "biu"
+    return cast(terms, INT if counts else terms.dtype)
+
+
 def _count(value: Symbol, axis: Any) -> Any:
     axes = normalize_axis_tuple(range(value.ndim) if axis is None else axis, value.ndim)
     return math.prod(value.shape[i] for i in axes)
@@ -63,7 +73,7 @@ def _count(value: Symbol, axis: Any) -> Any:
 @named("mean")
 def _mean(value: Any, axis: Any = None, dtype: Any = FLOAT, *, keepdims: bool = False) -> Any:
     total = reduced(np.add, value, axis, dtype or FLOAT, keepdims=keepdims)
-    return total / _count(lift(value), axis)
+    return cast(total / _count(lift(value), axis), total.dtype)
 
 
 @named("var")
@@ -137,18 +147,15 @@ def _norm(value: Any, ord: Any = None, axis: Any = None, keepdims: bool = False)
         ord = None
     if ord is not None and not (isinstance(axis, int) or sizes.ndim == 1):
         raise Untraceable("it takes a matrix norm of the parameters")
-    if ord == np.inf:
-        return np.max(sizes, axis, keepdims=keepdims)
+    if ord in (np.inf, -np.inf):
+        return (np.max if ord > 0 else np.min)(sizes, axis, keepdims=keepdims)
     power = 2 if ord is None else ord
     return np.sum(sizes**power, axis, keepdims=keepdims) ** (1 / power)
 
 
 def _running(function: np.ufunc, value: Any, axis: Any = None, dtype: Any = None) -> Any:
     symbol: Any = np.ravel(lift(value)) if axis is None else np.moveaxis(lift(value), axis, -1)
-    length = symbol.node.shape[-1]
-    if dtype is None:
-        dtype = FLOAT if symbol.dtype == FLOAT or function is np.logaddexp else INT
-    symbol = cast(symbol, dtype)
+    symbol, length = _as_totals(function, symbol, dtype), symbol.node.shape[-1]
     if length <= SHORT and function in IDENTITIES:
         terms = np.where(np.tri(length, dtype=bool), symbol[..., None, :], IDENTITIES[function])
         totals = reduced(function, terms, -1)
@@ -158,7 +165,7 @@ def _running(function: np.ufunc, value: Any, axis: Any = None, dtype: Any = None
         rows = np.moveaxis(symbol, -1, 0)
         found = scan(lambda i, total: [function(total[0], rows[i + 1])], [rows[0]], length - 1)
         totals = np.moveaxis(found.histories[0], 0, -1)
-    return cast(np.moveaxis(totals, -1, -1 if axis is None else axis), dtype)
+    return cast(np.moveaxis(totals, -1, -1 if axis is None else axis), symbol.dtype)
 
 
 named("cumsum")(partial(_running, np.add))

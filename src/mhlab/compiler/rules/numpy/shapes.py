@@ -66,8 +66,9 @@ def _rearranged(function: Rule, value: Any, *args: Any, **options: Any) -> Symbo
     return moved(lambda table: function(table, *args, **options), Symbol(lift(value).node))
 
 
-def _joined(function: Rule, values: Any, *args: Any, **options: Any) -> Symbol:
-    return moved(lambda *tables: function(tables, *args, **options), *values)
+def _joined(function: Rule, values: Any, *args: Any, dtype: Any = None, **options: Any) -> Symbol:
+    joined = moved(lambda *tables: function(tables, *args, **options), *values)
+    return joined if dtype is None else cast(joined, dtype)
 
 
 @replaces(np.pad)
