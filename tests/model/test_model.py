@@ -326,6 +326,15 @@ def test_starts_are_seeded_apart_and_may_be_given_in_part():
     assert short(lambda x: -x @ x, data=None, names=["a", "b"])["b"].shape == (4, 54)
 
 
+@pytest.mark.parametrize("unit", [1e-17, 1e-30])
+def test_a_start_is_found_for_parameters_in_tiny_units(unit):
+    def log_density(level, flux, width):
+        return stats.norm.logpdf([level / unit, flux / unit, width], [2, 50, 10]).sum()
+
+    model = mhlab.Model({"level": {}, "flux": POSITIVE, "width": {}}, log_density=log_density)
+    assert_means(mhlab.sample(model, seed=1), [2 * unit, 50 * unit, 10])
+
+
 @pytest.mark.parametrize(
     ("parameters", "allowed"),
     [

@@ -20,6 +20,7 @@ _WIDER = (0.5, 2.0, 5.0, 10.0, 16.0)  # Natural logs of how far a search goes pa
 _BATCH = 16
 _COMPARED = 4  # Taking the best of a few avoids absurd starts, and leaves them far apart.
 _MILDEST_PENALTY = -100.0  # A flat density above this is taken to be meant.
+_FAR_TOO_LOW = -1e9  # A log density. Nearer to -1e15, rounding hides which way is up.
 _MOST_TRIES = 4_000
 _MOST_CELLS = 2e8  # Of data, over all the tries: a few seconds' work.
 # Where `odeint` fails it only warns, in these words, and returns whatever its memory held.
@@ -50,7 +51,8 @@ def find_start(
         if len(found) == _COMPARED or len(errors) == tried + 1 == 4 * _BATCH:
             break
     if found:
-        return max(found, key=lambda pair: pair[0])[1]
+        drawn_parts = [list(v.columns) for v in variables if np.isnan(fixed[v.columns]).any()]
+        return _shrunk(density, drawn_parts, *max(found, key=lambda pair: pair[0]))
     if errors:
         raise errors[0]
     last = objection or f"has a log-density of {value}"
@@ -58,6 +60,21 @@ def find_start(
         f"None of {tries:,} random starts has any density. The last, "
         f"{density.support.describe(point)}, {last}. Declare bounds, or give a start."
     )
+
+
+def _shrunk(density: Call, parts: list[list[int]], value: float, point: Floats) -> Floats:
+    """For tiny units, such as a flux of 1e-17: each part tenfold, while that gains 1% or more."""
+    before = -math.inf
+    while before < value < _FAR_TOO_LOW:
+        before = value
+        for columns in parts:
+            trial = point.copy()
+            trial[columns] /= 10
+            if not density.support.objection(trial):
+                found = _value(density, trial, look_for_gaps=False)
+                if isinstance(found, float) and 0.99 * value < found < math.inf:
+                    value, point = found, trial
+    return point
 
 
 def _is_penalty(value: float, point: Floats, found: list[tuple[float, Floats]]) -> bool:
