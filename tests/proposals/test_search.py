@@ -167,3 +167,26 @@ def test_the_fit_spreads_along_a_ridge_on_which_bfgs_stalls(seed):
     assert run.compiled
     assert run.converged
     assert (np.abs(run.draws.mean(axis=(0, 1)) - true) < 4 * run.draws.std(axis=(0, 1))).all()
+
+
+def test_a_stock_that_collapses_makes_a_plateau_far_below_the_mode():
+    catches = np.r_[np.linspace(10e3, 45e3, 14), np.linspace(40e3, 20e3, 9)]
+
+    def biomass(growth, capacity):
+        stock = [capacity]
+        for catch in catches:
+            stock.append(max(stock[-1] * (1 + growth * (1 - stock[-1] / capacity)) - catch, 1.0))
+        return np.array(stock)
+
+    index = 2e-4 * biomass(0.4, 3e5) * np.random.default_rng(0).lognormal(0, 0.12, 24)
+
+    def log_density(growth, capacity, q, sd):
+        prior = stats.lognorm.logpdf([growth, capacity], [0.5, 1], scale=[0.3, 4e5]).sum() - sd
+        fit = stats.lognorm.logpdf(index, sd, scale=q * biomass(growth, capacity)).sum()
+        return prior + stats.loguniform.logpdf(q, 1e-8, 1) + fit
+
+    names = ["growth", "capacity", "q", "sd"]
+    found = runs({name: {"lower": 0} for name in names}, log_density, seeds=25)
+    converged = [run for run in found if run.converged]
+    assert len(converged) >= 20
+    assert max(run["q"].max() for run in converged) < 1e-3  # On the plateau it is near 1.

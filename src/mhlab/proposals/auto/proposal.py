@@ -20,7 +20,7 @@ from mhlab.proposals.auto.laplace import axis_scales
 from mhlab.proposals.auto.mode import Mode
 from mhlab.proposals.auto.search import Search
 from mhlab.proposals.auto.trial import Contest
-from mhlab.proposals.base import Adaptive, Kernel, Method, Start, Tuned, WarmUpChain
+from mhlab.proposals.base import Adaptive, Fixed, Kernel, Method, Start, Tuned, WarmUpChain
 from mhlab.proposals.componentwise import SweepWarmUp
 from mhlab.proposals.hamiltonian.warm_up import HamiltonianWarmUp
 
@@ -31,6 +31,9 @@ _USUAL_BUDGET = 4_000  # For the search, and again for importance sampling: a te
 # Shares of the burn-in in which a move is tuned before its trial. A mass matrix takes longer to
 # learn than a step for each coordinate.
 _FOR_HAMILTONIAN, _FOR_SWEEPS = 0.4, 0.1
+# Of the burn-in after the trials. In the rest, about 100 steps, the jumps carry a chain to where
+# its first draw should be.
+_BEFORE_JUMPS = 0.8
 # What an effective draw costs if the move suits the posterior, and what a trial then measures: two
 # trajectories of five leapfrog steps, or 16 sweeps.
 _HOPE_OF_HAMILTONIAN, _HOPED_SWEEPS = 30, 16
@@ -97,6 +100,9 @@ class _AutoKernel(Adaptive):
         search = Search(surface, rng)
         modes = search.modes([start.state for start in dict.fromkeys(starts)], budget)
         fit = approximate(surface, modes, rng, budget) if modes else None
+        if fit and search.is_outdone_at(top := fit.modes[0].normal.centre):
+            # The fit has spread off a plateau, on which BFGS had stalled.
+            fit = approximate(surface, search.modes([top], budget), rng, budget)
         strays = search.unexplained(fit.kernel.mixture.centres) if fit else []
         kernel = _AutoKernel(self.support, fit, strays, _objection_to(fit, search, bool(strays)))
         if fit:
@@ -123,14 +129,17 @@ class _AutoKernel(Adaptive):
                 contest.enter(name, warm_up.run, _FOR_HAMILTONIAN)
             elif name == "componentwise":
                 contest.enter(name, _sweeps(chain).run, _FOR_SWEEPS)
-        choice, kernel, outcome = contest.finish()
+        choice, finish_tuning, outcome = contest.finish()
 
         reasons = [self.objection, "" if self.follows_gradient else "there is no gradient", outcome]
-        if choice == "fitted":
-            choice = "mixture" if self.modes else choice
-        elif fit and (self.needs_jumps or choice == "componentwise"):
-            # Beside a sweep one more candidate costs little, and it can cross a correlation.
-            kernel = JumpingKernel(kernel, replace(fit.kernel, walk_share=0.0))
+        kernel: Fixed
+        # Beside a sweep one more candidate costs little, and it can cross a correlation.
+        if fit and choice != "fitted" and (self.needs_jumps or choice == "componentwise"):
+            local = finish_tuning(int(_BEFORE_JUMPS * chain.steps_left))
+            kernel = JumpingKernel(local, replace(fit.kernel, walk_share=0.0))
+        else:
+            kernel = finish_tuning(chain.steps_left)
+        choice = "mixture" if choice == "fitted" and self.modes else choice
         return Tuned(kernel, choice, "; ".join(filter(None, reasons)), self.modes)
 
 

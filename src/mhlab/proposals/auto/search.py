@@ -92,6 +92,9 @@ class Search:
         lost = (log_weights > _OUT_OF_REACH) & [mode not in self._found for mode in modes]
         return float(1 - np.exp(log_masses[lost] - log_total).sum())
 
+    def is_outdone_at(self, state: Floats) -> bool:
+        return self._surface.at_one(state) > self._highest() + self._margin
+
     def count_smooth(self) -> int:
         return sum(mode.smooth for mode in self._found)
 

@@ -51,8 +51,8 @@ class Contest:
         cost = (chain.surface.cost - cost) / max(steps, 1)
         self._entries.append(_Entry(name, tune, squared_jumps, states.var(axis=0), cost, ceiling))
 
-    def finish(self) -> tuple[str, Fixed, str]:
-        """The winner's name, its move after the rest of the burn-in, and a clause on its trial."""
+    def finish(self) -> tuple[str, Callable[[int], Fixed], str]:
+        """The winner's name, its `tune`, and a clause on its trial."""
         rates, best = self._efficiencies(), 0
         for later in range(1, len(rates)):
             best = later if rates[later] >= _ADVANTAGE * rates[best] else best
@@ -62,11 +62,7 @@ class Contest:
         )
         outcome = f"in trials, the effective draws for a cost of 1,000 were {scores}"
         winner = self._entries[best]
-        return (
-            winner.name,
-            winner.tune(self._chain.steps_left),
-            outcome if self._trial_steps else "",
-        )
+        return winner.name, winner.tune, outcome if self._trial_steps else ""
 
     def _efficiencies(self) -> Floats:
         """Each move's effective draws per unit of cost, in its slowest coordinate.
