@@ -40,6 +40,20 @@ def test_the_longer_run_converges(proposal, steps):
     assert outcome(NORMAL, 1, proposal=proposal, steps=steps, burn_in=burn_in) == "right"
 
 
+def test_a_few_draws_on_the_way_in_fail_a_run_that_mixes():
+    far = replace(NORMAL, start=[[0.0, 0.0]] * 3 + [[0.0, 60.0]])
+    verdict = verdict_on(far, proposal=walk(1.7), steps=20_000, burn_in=10)
+    assert verdict.reason == "short burn-in"
+    assert re.match(r"1 of 4 chains .* variance of x\[1\]", verdict.finding)
+    assert "29,995 steps with a burn_in of 10,005" in verdict.advice
+    assert outcome(far, 1, proposal=walk(1.7), steps=29_995, burn_in=10_005) == "right"
+
+
+def test_a_way_in_that_distorts_nothing_passes():
+    near = replace(NORMAL, start=[[0.0, 7.0]] * 4)
+    assert outcome(near, 1, proposal=walk(1.7), steps=20_000, burn_in=0) == "right"
+
+
 @pytest.mark.parametrize(
     ("proposal", "words", "mended"),
     [

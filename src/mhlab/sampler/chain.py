@@ -69,6 +69,7 @@ class Bookmark:
     current: Draw
     spent: Spent
     left_start: NDArray[np.bool_]
+    first_log_densities: Floats
     # Totals since burn-in.
     accepted: Integers
     divergences: Floats
@@ -117,6 +118,7 @@ class Chains:
             Draw(at, np.array([start.log_proposal for start in starts]), np.empty((count, 0))),
             evaluator.spent,
             left_start=np.ones(count, dtype=bool),
+            first_log_densities=at.log_density.copy(),
             accepted=np.zeros(count, dtype=np.int64),
             divergences=np.zeros(count),
             boundary_hits=np.zeros(count),
@@ -169,6 +171,7 @@ class Chains:
         for block in self.blocks(steps - mark.steps):
             watch(block)
         mark.left_start = (mark.accepted > 0) | (steps == 0)
+        mark.first_log_densities = mark.current.at.log_density.copy()
         mark.accepted[:] = mark.divergences[:] = mark.boundary_hits[:] = mark.log_densities[:] = 0
         mark.steps = 0
 
@@ -243,6 +246,7 @@ class Chains:
                 reason=tuned.reason,
                 modes=tuned.modes,
                 log_density=round(float(mark.log_densities[chain]) / steps, 2),
+                first_log_density=round(float(mark.first_log_densities[chain]), 2),
             )
             for chain in range(len(self._starts))
         ]

@@ -20,3 +20,4 @@ class ChainReport:
     reason: str
     modes: tuple[Mode, ...]  # As the search weighed them.
     log_density: float = math.nan  # Its mean, to two decimals.
+    first_log_density: float = math.nan  # As burn-in ended, likewise.

@@ -19,6 +19,7 @@ from mhlab.sampler.report import ChainReport
 
 IMPROPER, STUCK, DIVERGENCES = "improper", "stuck", "divergences"
 MODES, DISAGREEMENT, FEW_DRAWS = "different modes", "chains disagree", "too few effective draws"
+SHORT_BURN_IN = "short burn-in"
 
 _FAR_APART = 1.1  # In R-hat. Chains that each mix well are never so far apart by chance.
 _BEYOND_CHANCE = 3.0  # Four chains that agree pass this once in 250 runs.
@@ -32,6 +33,8 @@ _MODES_KEPT = 0.99  # Of the posterior. A greater loss can shift a mean by five 
 _HUGE = 1e290  # An improper posterior piles up near the limits of a float, and seems to mix there.
 _PENALTY = -1e15  # A log density in which a float cannot hold a change of 0.1.
 _NEGLIGIBLE = 7.0  # In the log: a thousandth.
+_SDS_BELOW = 5.0  # The log density of a normal posterior has the sd sqrt(dimension / 2).
+_HARMLESS_VARIANCE = 0.05  # A share of it, which is its own Monte Carlo error at an ESS of 800.
 _NO_WIDTH = 1e-9  # Of the draws' range. Less is rounding, as along the sum of a simplex.
 
 _WANTED_ESS = 5 * MIN_ESS  # At the bare minimum, R-hat is above its limit half of the time.
@@ -62,7 +65,8 @@ class Sampling:
     divergences: int = 0  # After burn-in, over all the chains.
     improper: str = ""  # From `propriety.find_improper`.
     modes: tuple[Mode, ...] = ()  # What the search found, if there are several.
-    log_densities: tuple[float, ...] = ()  # Each chain's mean.
+    log_densities: tuple[float, ...] = ()  # Each chain's mean,
+    first_log_densities: tuple[float, ...] = ()  # and its value as burn-in ended.
 
     @classmethod
     def of(
@@ -77,6 +81,7 @@ class Sampling:
             improper,
             max((report.modes for report in reports), key=len),
             tuple(report.log_density for report in reports),
+            tuple(report.first_log_density for report in reports),
         )
 
     @property
@@ -146,6 +151,7 @@ def judge(
             or _stuck(stuck, still, names)
             or _neglected_mode(draws, names, sampling.modes)
             or _poor_mixing(draws, names, find_unmixed(draws, np.flatnonzero(~settled)))
+            or _late_arrival(draws, names, sampling)
         )
         if fault is None:
             return Verdict(stuck, runaway)
@@ -248,13 +254,33 @@ def _poor_mixing(draws: Floats, names: Sequence[str], unmixed: Unmixed | None) -
     return _Fault(FEW_DRAWS, f"there are too few effective draws: {low}", ess)
 
 
+def _late_arrival(draws: Floats, names: Sequence[str], sampling: Sampling) -> _Fault | None:
+    """R-hat and ESS go by ranks, so they overlook a few draws on the way in, however wild."""
+    depths = np.subtract(sampling.log_densities, sampling.first_log_densities)
+    late = np.flatnonzero(depths > _NEGLIGIBLE + _SDS_BELOW * math.sqrt(draws.shape[2] / 2))
+    for index, name in enumerate(names if late.size else ()):
+        values, later = draws[..., index], draws[:, draws.shape[1] // 2 :, index]
+        is_outside = (values[late] < later.min()) | (values[late] > later.max())
+        opening = values[late][np.logical_and.accumulate(is_outside, axis=1)]
+        share = np.square(opening - later.mean()).sum() / np.square(values - later.mean()).sum()
+        if share > _HARMLESS_VARIANCE:
+            finding = f"{late.size} of {len(draws)} chains were on their way in when burn-in ended"
+            harm = f"their first draws make {share:.0%} of the variance of {name}"
+            return _Fault(SHORT_BURN_IN, f"{finding}, and {harm}")
+    return None
+
+
 def _advice(fault: _Fault, sampling: Sampling, draws: Floats, has_integers: bool) -> str:
     chains, _, dimension = draws.shape
     hierarchy = f"{_NON_CENTRED} " if dimension >= _LEAST_HIERARCHY else ""
     if fault.reason == IMPROPER:
         return "No sampler can mend that. Give each parameter a proper prior with lighter tails."
     if _on_a_penalty(sampling):
-        return "Start where the density is positive, and return -inf where it is zero."
+        return "Start nearer to the posterior's bulk. Where the density is zero, return -inf."
+    if fault.reason == SHORT_BURN_IN:
+        burn_in = (sampling.burn_in + sampling.steps) // 2
+        steps = burn_in + sampling.steps - sampling.burn_in
+        return f"Try {steps:,} steps with a burn_in of {burn_in:,}, or start where a chain ended."
     stray = _advice_for_a_stray_chain(np.array(sampling.log_densities), draws)
     if stray:
         return stray

@@ -10,7 +10,13 @@ import numpy as np
 
 from mhlab.analysis.convergence.screening import find_unmixed
 from mhlab.analysis.convergence.thresholds import MIN_ESS
-from mhlab.analysis.convergence.verdict import DISAGREEMENT, DIVERGENCES, FEW_DRAWS, IMPROPER
+from mhlab.analysis.convergence.verdict import (
+    DISAGREEMENT,
+    DIVERGENCES,
+    FEW_DRAWS,
+    IMPROPER,
+    SHORT_BURN_IN,
+)
 from mhlab.analysis.running.job import Job, Progress
 from mhlab.errors import InputError
 from mhlab.model.derived import Derived
@@ -74,7 +80,7 @@ def _lengthened(
     """
     while True:
         job, verdict = progress.job, progress.verdict()
-        if verdict.reason in (IMPROPER, DIVERGENCES):  # No steps could mend those.
+        if verdict.reason in (IMPROPER, DIVERGENCES, SHORT_BURN_IN):  # No steps could mend those.
             return progress
         if job.steps >= usual and verdict.reason not in (FEW_DRAWS, DISAGREEMENT):
             return progress
