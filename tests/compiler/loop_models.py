@@ -344,6 +344,14 @@ def state_in_objects(x, d):
     return sums["squares"] + smoother.level
 
 
+def state_in_a_dict_that_changes_its_order(x, d):
+    state, line = {"slope": 1.0, "level": x[1]}, Line(x[2], 0.0)
+    for y in d.y:
+        state = {"level": state["level"] + x[0] * y, "slope": 0.9 * state["slope"]}
+        line = Line(line.at(0.1), state["level"])
+    return state["slope"] + 10 * state["level"] + line.level
+
+
 def trajectory_of_pairs(x, d):
     pairs, position, speed = [], x[0], 0.0
     for y in d.y:
@@ -405,7 +413,7 @@ def generators(x, d):
     return total / SETTINGS.get("scale")
 
 
-def from_a_frame(x, _):
+def from_a_frame(x, d):
     total = 0.0
     for i in reversed(range(len(FRAME))):
         total = 0.9 * total + FRAME["y"][i] * x[0] + FRAME.y.iloc[i] - FRAME.y.std()

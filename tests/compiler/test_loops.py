@@ -351,6 +351,23 @@ def compares_text_with_numbers(x, d):
     return sum(x[0] * np.sum(d.group != event) for event in d.event)
 
 
+def orders_a_dict_by_branch(x, d):
+    state = {"level": 1.0, "slope": x[1]}
+    for y in d.y:
+        if y > 0:
+            state = {"slope": state["slope"] + x[0] * y, "level": state["level"]}
+        else:
+            state = {"level": state["level"] + state["slope"], "slope": 0.5 * state["slope"]}
+    return state["level"] + 10 * state["slope"]
+
+
+def appends_dicts_in_another_order(x, d):
+    states = [{"slope": 1.0, "level": x[1]}]
+    for y in d.y:
+        states.append({"level": states[-1]["level"] + x[0] * y, "slope": states[-1]["slope"] / 2})
+    return states[-1]["slope"] + 10 * states[-1]["level"]
+
+
 TRICKY = [two_names, swapped_buffers, edits_its_start, appends_one_array, edits_what_it_appended]
 TRICKY += [keeps_a_row, edits_after_the_loop, edits_what_it_loops_over, grows_what_it_loops_over]
 TRICKY += [sliding_window, shares_an_iterator, late_binding, asks_for_types, python_booleans]
@@ -359,7 +376,7 @@ TRICKY += [stops_early, edits_lists_in_a_list, appends_one_list, edits_a_list_wi
 TRICKY += [keeps_a_list_that_it_edits, edits_the_list_that_it_kept, asks_if_a_flag_is_true]
 TRICKY += [looks_for_none_in_a_column, edits_an_array_that_it_named]
 TRICKY += [edits_under_a_slice_of_varying_length, edits_the_texts_that_it_compares]
-TRICKY += [compares_text_with_numbers]
+TRICKY += [compares_text_with_numbers, orders_a_dict_by_branch, appends_dicts_in_another_order]
 
 
 @pytest.mark.parametrize("model", TRICKY, ids=lambda model: model.__name__)

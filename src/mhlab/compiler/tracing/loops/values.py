@@ -30,7 +30,8 @@ class Nest:
 
     cls: Any = field(compare=False)
     family: type  # The tracer has several classes of list, which are all alike.
-    members: dict[Any, Any]  # The form of each.
+    keys: tuple[Any, ...]  # Their order counts, since it is the order of the leaves.
+    members: tuple[Any, ...]  # The form of each.
 
 
 class Layout(NamedTuple):
@@ -59,7 +60,7 @@ def taken_apart(value: Any) -> Parts:
             raise Untraceable
         containers.extend([] if isinstance(value, tuple) else [value])
         family = list if isinstance(value, list) else type(value)
-        return Nest(type(value), family, {key: form_of(item) for key, item in members.items()})
+        return Nest(type(value), family, tuple(members), tuple(map(form_of, members.values())))
 
     try:
         form = form_of(value)
@@ -94,13 +95,13 @@ def _members(value: Any) -> dict[Any, Any] | None:
 def put_together(form: Any, leaves: Iterator[Any]) -> Any:
     if not isinstance(form, Nest):
         return next(leaves) if form is Leaf else form
-    members = {key: put_together(member, leaves) for key, member in form.members.items()}
+    members = [put_together(member, leaves) for member in form.members]
     if issubclass(form.cls, tuple | list):
-        return getattr(form.cls, "_make", form.cls)(members.values())
+        return getattr(form.cls, "_make", form.cls)(members)
     if issubclass(form.cls, dict):
-        return form.cls(members)
+        return form.cls(zip(form.keys, members, strict=True))
     instance = object.__new__(form.cls)
-    vars(instance).update(members)
+    vars(instance).update(zip(form.keys, members, strict=True))
     return instance
 
 
@@ -109,7 +110,7 @@ def is_array_like(layout: Layout) -> bool:
     form, shapes = layout.form, {leaf.shape for leaf in layout.leaves}
     if not (isinstance(form, Nest) and issubclass(form.cls, tuple | list)):
         return form is Leaf
-    return len(shapes) == 1 and all(member is Leaf for member in form.members.values())
+    return len(shapes) == 1 and all(member is Leaf for member in form.members)
 
 
 def common(layouts: Iterable[Layout | None]) -> Layout | None:
