@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import BOOL, INT, Node, Op, Untraceable, apply, constant
-from mhlab.compiler.graph.indices import plus
+from mhlab.compiler.graph import BOOL, INT, Node, Untraceable, apply, constant
 from mhlab.compiler.graph.loops import Loop, State, loop_index, variable
 from mhlab.compiler.passes.narrow import last_values_by_parts
 from mhlab.compiler.tracing.branches import Tree, any_of, explore, joined, leaves
@@ -26,7 +25,7 @@ from mhlab.compiler.tracing.loops.snapshot import UNBOUND, Growth, Slot, Snapsho
 from mhlab.compiler.tracing.loops.values import put_together, seal, taken_apart
 from mhlab.compiler.tracing.memory import Array, Memory
 from mhlab.compiler.tracing.path import ExecutionPath, current_path
-from mhlab.compiler.tracing.symbol import Symbol, editable
+from mhlab.compiler.tracing.symbol import Symbol, editable, is_traced
 
 Step = Callable[[Any], int]
 MOST_STEPS = 100_000  # Of a loop whose length is not known. After that Python is asked.
@@ -84,7 +83,7 @@ class LoopBuilder:
         entry = self._entry
         entry.restore()
         seal(copied)
-        exit = Exit(self._step(self._items.at(self._index)))
+        exit = Exit(self._step(self._items.at(whole_number(self._index))))
         slots = [*self._carried, *entry.changed_slots()]
         held = {slot: held_by(slot, self._start) for slot in slots if self._start.has(slot.holder)}
         for memory in self._start.all(Memory):
@@ -162,16 +161,13 @@ class LoopBuilder:
         states = [state._replace(following=node) for state, node in pairs]
         count, most = self._items.count, self._items.most
         steps = MOST_STEPS if math.isinf(most) else int(most)
-        is_fixed = count is not None and count.op is Op.CONSTANT
+        is_fixed = count is not None and not is_traced(count)
         if is_fixed and all(ending.exit is Exit.NEXT for ending in self.endings):
             return guarded_loop(self._index, steps, states, doubt)
         starts, goes_on = constant(True), apply(np.logical_not, nodes[-1], dtype=BOOL)
-        if count and not is_fixed:
-            starts, has_more = (
-                apply(np.less, taken, count, dtype=BOOL)
-                for taken in (constant(0), plus(self._index, 1))
-            )
-            goes_on = apply(np.logical_and, goes_on, has_more, dtype=BOOL)
+        if is_traced(count):
+            has_more = Symbol(self._index) + 1 < count
+            starts, goes_on = (count > 0).node, (Symbol(goes_on) & has_more).node
         return guarded_loop(self._index, steps, states, doubt, (starts, goes_on))
 
     def finish(self, has_else: bool) -> Exit:
@@ -218,7 +214,7 @@ class LoopBuilder:
     def _exit_taken(self, exit: Symbol, has_else: bool) -> Exit:
         """Only what the code after the loop asks about is worth a branch."""
         possible = {ending.exit for ending in self.endings} - {Exit.NEXT}
-        possible |= {Exit.FINISHED} if self._items.count else set()
+        possible |= set() if self._items.count is None else {Exit.FINISHED}
         for asked in (Exit.RETURN, Exit.BREAK) if has_else else (Exit.RETURN,):
             if possible == {asked} or (asked in possible and exit == int(asked)):
                 return asked

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from mhlab.compiler import graph
 from mhlab.compiler.graph import (
     BOOL,
     EXACT_INTEGERS,
@@ -27,7 +26,7 @@ from mhlab.compiler.tracing.loops.rewriting import PREFIX, Exit
 from mhlab.compiler.tracing.loops.sequences import Items, forever, items_of, looped_over
 from mhlab.compiler.tracing.loops.snapshot import UNBOUND, Snapshot, Unsettled
 from mhlab.compiler.tracing.path import current_path, is_our_fault
-from mhlab.compiler.tracing.symbol import Symbol
+from mhlab.compiler.tracing.symbol import Symbol, is_traced
 
 _ALWAYS_UNROLLED = 2  # Steps. To trace a loop as a loop takes as many.
 _MOST_TRIES = 4  # To make a loop node, each after one more step in Python.
@@ -69,8 +68,7 @@ def _may_be_a_node(items: Items) -> bool:
     longest = current_path().call.longest_unrolled
     if items.count is None:
         return bool(items.at) and not longest
-    count = graph.number_in(items.count)
-    return count is None or count > max(_ALWAYS_UNROLLED, longest)
+    return is_traced(items.count) or items.count > max(_ALWAYS_UNROLLED, longest)
 
 
 def _as_node(items: Items, step: Step, has_else: bool, by_lengths: bool = False) -> int | None:
@@ -117,11 +115,12 @@ def _bisects(loop: Loop) -> bool:
 
 
 def _is_better_unrolled(loop: Loop, conditions: list[Node], items: Items) -> bool:
-    if items.count and items.count.op is not Op.CONSTANT:
+    if is_traced(items.count):
         return False
     outside = (node for node in in_order([loop.node, *conditions]) if node not in loop.step)
     if not any(node.op in (Op.ARGUMENT, Op.VARIABLE) for node in outside):
-        return not items.count or loop.count <= _LONGEST_PREPARATION  # It then gives real values.
+        # It then gives real values.
+        return items.count is None or loop.count <= _LONGEST_PREPARATION
     # A condition on the data alone is no branch once the index is known.
     if not is_from_data(conditions) or loop.count * len(loop.step) > _FEW_NODES:
         return False

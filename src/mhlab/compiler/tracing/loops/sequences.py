@@ -4,18 +4,19 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import INT, Node, Untraceable, constant
-from mhlab.compiler.graph.indices import affine, bounds, gap, plus, times
+from mhlab.compiler.graph import Node, Untraceable
+from mhlab.compiler.graph.indices import affine, bounds, plus, times
 from mhlab.compiler.tracing.loops.lists import LocalList, item_at
 from mhlab.compiler.tracing.loops.tables import row_of
 from mhlab.compiler.tracing.proxy import Proxy, unwrap
-from mhlab.compiler.tracing.symbol import Kind, Symbol, is_pandas, is_traced, lift
+from mhlab.compiler.tracing.symbol import Kind, Symbol, call, is_pandas, is_traced, lift
 
 
 @dataclass(frozen=True)
@@ -23,20 +24,20 @@ class Items:
     """`at` takes a traced position. Without it, a loop can only be unrolled, by the `iterator`."""
 
     iterator: Iterator[Any]
-    count: Node | None = None  # None for a `while`.
-    at: Callable[[Node], Any] | None = None
+    count: Any = None  # A whole number, traced or not. None for a `while`.
+    at: Callable[[Any], Any] | None = None
 
     def __iter__(self) -> Iterator[Any]:
         return self.iterator
 
     @property
     def most(self) -> float:
-        return max(bounds(self.count).high, 0) if self.count else math.inf
+        return math.inf if self.count is None else max(bounds(lift(self.count).node).high, 0)
 
     def after_first(self) -> "Items":
         """What is left once the iterator has given one item."""
-        at, count = self.at, self.count and affine(plus(self.count, -1)).node
-        return Items(self.iterator, count, at and (lambda position: at(plus(position, 1))))
+        at, count = self.at, None if self.count is None else self.count - 1
+        return Items(self.iterator, count, at and (lambda position: at(position + 1)))
 
 
 def whole_number(node: Node, kind: Kind = Kind.PYTHON_SCALAR) -> Any:
@@ -55,43 +56,37 @@ def items_of(value: Any) -> Items:
     if isinstance(value, Items):
         return value
     if isinstance(value, range):
-        return Items(iter(value), constant(len(value)), _progression(value.start, value.step))
+        return Items(iter(value), len(value), _progression(value.start, value.step))
     if isinstance(value, LocalList):
-        length = lift(value.length).node
-        return Items(iter(value), length, lambda position: _from_list(value, length, position))
+        return Items(iter(value), value.length, partial(_from_list, value, lift(value.length).node))
     if isinstance(value, list | tuple):
-        return _of_length(value, lambda position: item_at(value, position))
+        return Items(iter(value), len(value), partial(item_at, value))
     real = unwrap(value) if isinstance(value, Proxy) else None
     if isinstance(real, Symbol) and isinstance(real.rows, Node):
         return _selected_rows(real)
     if isinstance(real, Symbol) and real.rows is not None:  # A Series gives Python's numbers.
         values = real.all_rows()
-        return _of_length(values, lambda position: values[position].item())
+        return Items(iter(values), len(values), lambda position: values[position].item())
     if isinstance(real, Symbol | np.ndarray) and real.ndim:
-        return _of_length(value, lambda position: value[position])
+        return Items(iter(value), len(value), lambda position: value[position])
     if is_pandas(real) and getattr(real, "ndim", 0) == 1:
-        return _of_length(value, lambda position: row_of(real, position))
+        return Items(iter(value), len(value), partial(row_of, real))
     return Items(iter(value))
 
 
-def _of_length(value: Any, at: Callable[[Any], Any]) -> Items:
-    return Items(iter(value), constant(len(value)), lambda position: at(whole_number(position)))
-
-
-def _counted(count: Node, at: Callable[[Node], Any]) -> Items:
+def _counted(count: Any, at: Callable[[Any], Any]) -> Items:
     """For what Python cannot run over, since the count or the start is traced."""
-    positions = itertools.takewhile(lambda p: p < whole_number(count), itertools.count())
-    return Items((at(constant(position)) for position in positions), count, at)
+    return Items(map(at, itertools.takewhile(lambda p: p < count, itertools.count())), count, at)
 
 
-def _progression(start: Any, step: int) -> Callable[[Node], Any]:
-    return lambda position: whole_number(plus(lift(start).node, times(position, step)))
+def _progression(start: Any, step: int) -> Callable[[Any], Any]:
+    return lambda position: whole_number(plus(lift(start).node, times(lift(position).node, step)))
 
 
-def _from_list(items: LocalList, length: Node, position: Node) -> Any:
+def _from_list(items: LocalList, length: Node, position: Any) -> Any:
     if lift(items.length).node is not length:
         raise Untraceable("it adds to the list that it loops over")
-    return items[whole_number(position)]
+    return items[position]
 
 
 def _selected_rows(selection: Symbol) -> Items:
@@ -99,11 +94,11 @@ def _selected_rows(selection: Symbol) -> Items:
     chosen = Symbol(graph.reshape(selection.rows, selection.full_shape[:1]))
     ranks = np.cumsum(chosen)
 
-    def at(position: Node) -> Any:
-        found = np.searchsorted(ranks, whole_number(position), "right")
+    def at(position: Any) -> Any:
+        found = np.searchsorted(ranks, position, "right")
         return selection.all_rows()[np.minimum(found, len(chosen) - 1)]
 
-    return _counted(lift(np.minimum(np.sum(chosen), len(chosen))).node, at)
+    return _counted(np.minimum(np.sum(chosen), len(chosen)), at)
 
 
 def looped_over(function: Any, /, *args: Any, **options: Any) -> Any:
@@ -129,50 +124,31 @@ def _traced_range(*ends: Any) -> Items:
     start, stop, step = (0, *ends, 1) if len(ends) == 1 else (*ends, 1)[:3]
     if isinstance(step, Symbol) or not step or any(lift(end).dtype.kind == "f" for end in ends):
         raise Untraceable("it makes a range whose step varies, or not of integers")
-    size = abs(operator.index(step))
-    distance = plus(lift(stop).node, times(lift(start).node, -1))
-    count = whole_number(plus(times(distance, 1 if step > 0 else -1), size - 1))
-    if size > 1 and isinstance(count, Symbol):
-        steps = graph.apply(np.floor_divide, count.node, constant(size), dtype=INT)
-    else:
-        steps = count.node if isinstance(count, Symbol) else constant(max(count // size, 0))
-    return _counted(steps, _progression(start, int(step)))
+    start, stop, step = call(int, start), call(int, stop), operator.index(step)
+    distance = whole_number(lift(stop - start if step > 0 else start - stop).node)
+    count = distance if abs(step) == 1 else (distance + abs(step) - 1) // abs(step)
+    return _counted(count, _progression(start, step))
 
 
 def _zipped(parts: list[Items], strict: bool = False) -> Items:
-    iterator = zip(*parts, strict=strict)
-    counts, getters = [part.count for part in parts if part.count], [p.at for p in parts if p.at]
-    if len(counts) < len(parts) or (strict and len(set(counts)) > 1):
+    iterator, getters = zip(*parts, strict=strict), [part.at for part in parts if part.at]
+    if len(getters) < len(parts) or (strict and len({lift(p.count).node for p in parts}) > 1):
         return Items(iterator)
-    count = counts[0]
-    for other in counts[1:]:
-        excess = gap(count, other)
-        if excess is None:
-            count = graph.apply(np.minimum, count, other, dtype=INT)
-        elif excess > 0:
-            count = other
+    count = reduce(np.minimum, (part.count for part in parts))
     return Items(iterator, count, lambda position: tuple(at(position) for at in getters))
 
 
 def _reversed(value: Any) -> Any:
     items = items_of(value)
-    at, count = items.at, items.count
-    if not (at and count):
+    if not (at := items.at):
         return reversed(value)
-
-    def backwards(position: Node) -> Any:
-        return at(plus(plus(count, -1), times(position, -1)))
-
-    is_real = value is not items and graph.number_in(count) is not None
-    return Items(reversed(value), count, backwards) if is_real else _counted(count, backwards)
+    backwards = _counted(items.count, lambda position: at(items.count - 1 - position))
+    is_real = value is not items and not is_traced(items.count)
+    return replace(backwards, iterator=reversed(value)) if is_real else backwards
 
 
 def _frames_rows(frame: Any, rows: Any, index: bool = True, name: str | None = "Pandas") -> Items:
     """As `itertuples` gives them."""
     columns = [frame.index] * bool(index) + [column for _, column in frame.items()]
     make = getattr(next(frame.itertuples(index, name), ()), "_make", tuple)
-
-    def at(position: Node) -> Any:
-        return make(row_of(column, whole_number(position)) for column in columns)
-
-    return Items(rows, constant(len(frame)), at)
+    return Items(rows, len(frame), lambda position: make(row_of(c, position) for c in columns))
