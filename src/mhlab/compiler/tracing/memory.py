@@ -13,7 +13,6 @@ from mhlab.compiler.graph.loops import SMALL
 from mhlab.compiler.tracing.path import current_path
 
 Array = NDArray[Any]
-_LARGEST_TABLE = 10_000  # Positions. For a few edits, a larger table is slow to work with.
 
 
 def is_basic(entry: Any) -> bool:
@@ -123,7 +122,7 @@ class Memory:
         is_whole = target.__array_interface__ == self.cells.__array_interface__
         if is_view and is_whole and not shift:
             self.hold(_spread(values, self.shape))
-        elif is_view and (shift or self._is_updated()):
+        elif is_view and (shift or self._is_large_state()):
             values, place = _spread(values, target.shape), self._place(target)
             self.hold(updates.update(self.read(), values, place, shift or graph.constant(0)))
         elif shift:
@@ -147,12 +146,10 @@ class Memory:
         for copy in self.copies:
             copy.is_stale |= copy is not self
 
-    def _is_updated(self) -> bool:
-        """Whether an edit is better recorded as an UPDATE node than in the table."""
-        if self.table is not None or self.parts[0].size <= SMALL:
-            return False
-        base, changes = updates.chain(self.parts[0])
-        return base.op is Op.VARIABLE or (base.size > _LARGEST_TABLE and len(changes) < SHORT)
+    def _is_large_state(self) -> bool:
+        """Of a loop. Its edits are UPDATE nodes, since a table would cost its size at each step."""
+        is_large = self.table is None and self.parts[0].size > SMALL
+        return is_large and updates.chain(self.parts[0])[0].op is Op.VARIABLE
 
 
 def _spread(values: Node, shape: Shape) -> Node:
