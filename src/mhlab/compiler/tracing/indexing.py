@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mhlab.compiler import graph
-from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Op, Place, Untraceable
+from mhlab.compiler.graph import BOOL, FLOAT, INT, SHORT, Node, Place, Untraceable
 from mhlab.compiler.graph.indices import bounds, gap, inputs_of, is_from_data, plus, times
 from mhlab.compiler.graph.interpreter import interpret
 from mhlab.compiler.tracing.memory import Array, as_view, is_basic
@@ -282,7 +282,5 @@ def added_at(length: int, index: Any, values: Any) -> Symbol:
     if not position.size:
         return lift(np.zeros(length))
     terms: Node = graph.broadcast(cast(values, FLOAT).node, position.shape)
-    if position.op is Op.BROADCAST:
-        (position,) = position.operands
     place = Place(0, (0,) * len(terms.shape))
     return Symbol(graph.assemble([graph.scatter(terms, place, (length,), position)]))

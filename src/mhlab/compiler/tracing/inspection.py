@@ -113,3 +113,8 @@ def is_pure_library(function: Any) -> bool:
     if writes or name in impure or any(home in homes for home in ("numpy.random", "qmc", ".io.")):
         return False
     return package_of(function) in _PURE_PACKAGES or isinstance(owner, np.ndarray)
+
+
+def is_callback(value: Any) -> bool:
+    """Whether it is a function that a library may call only through the sandbox."""
+    return callable(value) and not (isinstance(value, type) or is_pure_library(value))

@@ -23,6 +23,7 @@ from mhlab.compiler.graph import Untraceable
 from mhlab.compiler.graph.primitives import Rule
 from mhlab.compiler.tracing.inspection import (
     habits,
+    is_callback,
     is_pure_library,
     is_users_class,
     is_users_function,
@@ -37,7 +38,7 @@ from mhlab.compiler.tracing.memory import owner_of
 from mhlab.compiler.tracing.path import PROXY_ERRORS, Call, current_path, tracing
 from mhlab.compiler.tracing.proxy import Proxy, unwrap
 from mhlab.compiler.tracing.registry import rule_for
-from mhlab.compiler.tracing.solvers import is_callback, solve_on_data
+from mhlab.compiler.tracing.solvers import solve_on_data
 from mhlab.compiler.tracing.symbol import Kind, Symbol, call, editable, is_compilers, is_traced
 
 _IMMUTABLE = {bool, int, float, complex, str, bytes, slice, range, type(None), type(Ellipsis)}
@@ -118,15 +119,17 @@ class _Held(Proxy):
         object.__setattr__(self, "_proxy_target", value)
         object.__setattr__(self, "_proxy_copy", None)
 
-    def _proxy_unwrapped(self) -> Any:
+    def _proxy_value(self) -> Any:
+        """The real thing, or a symbol if it is an array that has been given traced contents."""
         value = self._proxy_target
-        if isinstance(value, np.ndarray):
-            overwritten = current_path().call.overwritten
-            if overwritten and (memory := overwritten.get(id(owner_of(value)))):
-                return Symbol(memory, Kind.ARRAY, value)
-        elif callable(value) and not isinstance(value, type) and not is_pure_library(value):
-            return self  # As a callback, it must stay in the sandbox.
+        overwritten = isinstance(value, np.ndarray) and current_path().call.overwritten
+        if overwritten and (memory := overwritten.get(id(owner_of(value)))):
+            return Symbol(memory, Kind.ARRAY, value)
         return value
+
+    def _proxy_unwrapped(self) -> Any:
+        """A callback must stay in the sandbox."""
+        return self if is_callback(self._proxy_target) else self._proxy_value()
 
     def _proxy_operate(self, python_operator: Rule, ufunc: np.ufunc, *operands: Any) -> Any:
         if is_traced(*(operands := unwrap(operands))):
@@ -204,13 +207,6 @@ class _Held(Proxy):
     def __contains__(self, item: Any) -> bool:
         return unwrap(item) in self._proxy_value()
 
-    def _proxy_value(self) -> Any:
-        return (
-            self._proxy_unwrapped()
-            if isinstance(self._proxy_target, np.ndarray)
-            else self._proxy_target
-        )
-
 
 for _function in (len, bool, hash, float, int, str, repr, operator.index):
     setattr(_Held, f"__{_function.__name__}__", lambda self, f=_function: f(self._proxy_value()))
@@ -277,7 +273,7 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
         refuse_change()
     # The parameters may reach a solver inside its function, where `call` would not see them.
     given = (*args, *options.values())
-    is_solver = package_of(function) == "scipy" and any(map(is_callback, given))
+    is_solver = package_of(function) == "scipy" and any(map(is_callback, unwrap(given)))
     try:
         if is_solver:
             solve = rule_for(function) or partial(solve_on_data, function)

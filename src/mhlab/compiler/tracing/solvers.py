@@ -4,14 +4,9 @@ from functools import partial, update_wrapper
 from typing import Any
 
 from mhlab.compiler.graph import Untraceable
-from mhlab.compiler.tracing.inspection import is_pure_library
+from mhlab.compiler.tracing.inspection import is_callback
 from mhlab.compiler.tracing.proxy import unwrap
 from mhlab.compiler.tracing.symbol import call, is_traced
-
-
-def is_callback(value: Any) -> bool:
-    value = unwrap(value)
-    return callable(value) and not (isinstance(value, type) or is_pure_library(value))
 
 
 def solve_on_data(solver: Any, /, *args: Any, **options: Any) -> Any:
@@ -23,7 +18,7 @@ def solve_on_data(solver: Any, /, *args: Any, **options: Any) -> Any:
         return result
 
     def checked(value: Any) -> Any:
-        if not is_callback(value):
+        if not is_callback(unwrap(value)):
             return value
         # `curve_fit` counts the arguments of the user's own function.
         return update_wrapper(partial(answer, value), getattr(value, "_proxy_target", value))

@@ -92,10 +92,7 @@ class Packed(NamedTuple):
             index = length + index if operator.index(index) < 0 else index
         elif bounds(index.node).low < 0:
             index = Symbol(np.where(index < 0, index + length, index).node)
-        if bounds(lift(index).node).low < 0:
-            defer_if(np.less(index, 0))
-        if bounds(lift(length - index).node).low < 1:
-            defer_if(np.greater_equal(index, length))
+        defer_if(np.less(index, 0) | np.greater_equal(index, length))
         return index
 
     def item(self, index: Any) -> Any:
