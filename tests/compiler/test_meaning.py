@@ -271,6 +271,11 @@ def adds_to_a_buffer(x, d):
     return x[0]
 
 
+def reads_on_after_any(x, d):
+    are_high = (y > 1 for y in d.y)
+    return x[0] * (any(are_high) + sum(are_high))
+
+
 def named(*functions):
     return {function.__name__: function for function in functions}
 
@@ -400,6 +405,11 @@ def test_where_python_may_differ_it_is_asked(name):
 def test_what_cannot_be_kept_is_refused(name):
     with pytest.raises((Untraceable, TypeError)):
         traced(REFUSED[name])
+
+
+def test_a_generator_that_any_has_read_is_not_taken_to_be_empty():
+    with pytest.raises(Untraceable, match="reads a generator"):
+        traced(reads_on_after_any)
 
 
 @pytest.mark.parametrize("name", SIDE_EFFECTS)

@@ -149,29 +149,33 @@ class Generator(Iterator[Any]):
         """`sum`, which needs no list."""
         if self._rest:
             return sum(self._rest, start)
-        sums, make, self._rest = {"total": start}, self._make, iter(())
-
-        def step(item: Any) -> Exit:
-            for element in make(item):
-                sums["total"] = sums["total"] + element
-            return Exit.NEXT
-
-        run_loop(self._items, step)
+        sums = {"total": start}
+        self._for_each(lambda element: sums.update(total=sums["total"] + element))
         return sums["total"]
 
     def as_list(self) -> LocalList:
-        elements, make, self._rest = LocalList(), self._make, iter(())
+        elements = LocalList()
+        self._for_each(elements.append)
+        return elements
+
+    def _for_each(self, action: Callable[[Any], None]) -> None:
+        make, self._rest = self._make, iter(_refuse_rest, None)
 
         def step(item: Any) -> Exit:
-            elements.extend(make(item))
+            for element in make(item):
+                action(element)
             return Exit.NEXT
 
         run_loop(self._items, step)
-        return elements
 
     def _proxy_unwrapped(self) -> Any:
         may_be_endless = self._rest or not self._items.at
         return self if may_be_endless else self.as_list()._proxy_unwrapped()
+
+
+def _refuse_rest() -> Any:
+    """In Python `any` and `all` stop early, and leave the rest of the items to be read."""
+    raise Untraceable("it reads a generator that it has already given to a function")
 
 
 def note_unrolling(cause: str) -> None:
