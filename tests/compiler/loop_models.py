@@ -367,6 +367,20 @@ def list_made_beforehand(x, d):
     return sum(levels) + np.mean(levels[-5:])
 
 
+def lists_in_arithmetic_with_arrays(x, d):
+    sums = [0.0] * d.n
+    sums += x[0] * d.t
+    levels = [np.sin(x[1] * y) for y in d.y]
+    return len(sums) * sums[3] + (levels + d.y) @ (levels * sums)
+
+
+def window_at_the_end_of_a_list(x, d):
+    cases = [1.0] * 7
+    for t in range(d.n):
+        cases.append(np.tanh(x[0] * sum(cases[-7:])) + FRAME.loc[t, "y"])
+    return np.array(cases[7:]) @ d.t
+
+
 def counting_with_while(x, d):
     t, total = 0, 0.0
     while t < d.n:

@@ -276,6 +276,10 @@ def reads_on_after_any(x, d):
     return x[0] * (any(are_high) + sum(are_high))
 
 
+def repeats_a_filled_list(x, d):
+    return len(int(2 + np.tanh(x[0])) * [x[1] * y for y in d.y])
+
+
 def named(*functions):
     return {function.__name__: function for function in functions}
 
@@ -367,7 +371,7 @@ REFUSED = {
     "shallow copy": lambda x, d: copy.copy(x)[0],
     "loop of varying length": lambda x, d: sum(range(int(x[0]))),
     **named(bare_except, caught_type_error, swallowed_by_finally, suppressed, raising_numpy),
-    **named(matched, edited_after_reshaping),
+    **named(matched, edited_after_reshaping, repeats_a_filled_list),
 }
 SIDE_EFFECTS = {
     "random": lambda x, d: x[0] + np.random.normal(),

@@ -9,6 +9,7 @@ import numpy as np
 from mhlab.compiler import graph
 from mhlab.compiler.graph import BOOL, FLOAT, INT, Untraceable
 from mhlab.compiler.graph.primitives import PRIMITIVES, Primitive, Rule
+from mhlab.compiler.tracing.proxy import unwrap
 from mhlab.compiler.tracing.registry import REPLACEMENTS, replaces
 from mhlab.compiler.tracing.symbol import (
     MAY_BE_PYTHONS,
@@ -101,6 +102,8 @@ def elementwise(function: Any, *inputs: Any) -> Symbol:
 @replaces(operator)
 def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
     """An operator such as `+`. Between Python's own numbers it is not quite NumPy's ufunc."""
+    has_list = any(isinstance(operand, list | tuple) for operand in operands)
+    operands = unwrap(operands)  # A list that a loop has filled becomes an array.
     if ufunc in (np.equal, np.not_equal):  # No number equals None, and none equals NaN.
         operands = tuple(np.nan if v is None else v for v in operands)
     if any(isinstance(operand, Symbol) and operand.dtype is FLOAT for operand in operands):
@@ -108,7 +111,7 @@ def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
         operands = tuple(float(v) if type(v) is int else v for v in operands)
     kinds = set(map(kind_of, operands))
     repeats = kinds & MAY_BE_PYTHONS or (Kind.NUMPY_SCALAR in kinds and ufunc is np.multiply)
-    if repeats and any(isinstance(operand, list | tuple) for operand in operands):
+    if repeats and has_list:
         raise Untraceable("it applies an operator to a parameter and a list")
     if not kinds <= MAY_BE_PYTHONS:
         if ufunc in REPLACEMENTS:

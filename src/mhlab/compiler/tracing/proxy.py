@@ -30,7 +30,7 @@ class Proxy(_Anything):  # type: ignore[misc]
 
     def _proxy_operate(self, python_operator: Rule, ufunc: np.ufunc, *operands: Any) -> Any:
         """`a + b` and its like, where `self` is one of the operands."""
-        return REPLACEMENTS[operator](ufunc, *map(unwrap, operands))
+        return REPLACEMENTS[operator](ufunc, *operands)
 
     def _proxy_update(
         self, in_place: Rule, python_operator: Rule, ufunc: np.ufunc, other: Any

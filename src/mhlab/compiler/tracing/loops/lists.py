@@ -22,7 +22,7 @@ from mhlab.compiler.tracing.loops.values import (
     taken_apart,
 )
 from mhlab.compiler.tracing.path import current_path
-from mhlab.compiler.tracing.proxy import unwrap
+from mhlab.compiler.tracing.proxy import Proxy, unwrap
 from mhlab.compiler.tracing.symbol import (
     Kind,
     Symbol,
@@ -188,6 +188,8 @@ class LocalList(list[Any]):
             self.append(item)
 
     def __iadd__(self, items: Iterable[Any]) -> "LocalList":  # type: ignore[misc]
+        if isinstance(items, Proxy) and hasattr(items, "dtype"):
+            return NotImplemented  # An array comes first, and does arithmetic with the list.
         self.extend(items)
         return self
 
@@ -238,6 +240,8 @@ def _on_items(name: str, changes: bool) -> Any:
     """A method of `list`, which cannot see the items while they are packed."""
 
     def method(self: LocalList, *args: Any, **options: Any) -> Any:
+        if name in ("__add__", "__mul__", "__imul__") and isinstance(args[0], Proxy):
+            return NotImplemented  # As for `+=`.
         if changes:
             return getattr(list, name)(self._unpacked(), *args, **options)
         others = (list(other) if isinstance(other, LocalList) else other for other in args)
@@ -248,7 +252,7 @@ def _on_items(name: str, changes: bool) -> Any:
 
 for _name in "insert pop remove clear reverse sort __delitem__ __imul__".split():
     setattr(LocalList, _name, _on_items(_name, changes=True))
-for _name in "add mul rmul contains reversed eq ne lt le gt ge".split():
+for _name in "add mul rmul contains reversed repr eq ne lt le gt ge".split():
     setattr(LocalList, f"__{_name}__", _on_items(f"__{_name}__", changes=False))
 for _name in "copy index count".split():
     setattr(LocalList, _name, _on_items(_name, changes=False))
