@@ -9,6 +9,7 @@ import types
 from functools import partial, reduce
 
 import numpy as np
+import pandas as pd
 import pytest
 from compiler.compiling import COLUMNS, DATA, POINTS, body, in_python, loops_in, traced
 from scipy import special, stats
@@ -308,3 +309,25 @@ def test_processes_can_share_a_cold_cache_or_do_without(tmp_path, writable):
         for _ in range(1 + writable)
     ]
     assert {process.communicate()[0] for process in processes} == {"5.0\n"}
+
+
+FRAME = pd.DataFrame({"y": [1.0, 2.5, 2.0]})
+
+
+def with_a_new_column(x, d):
+    frame = FRAME.copy()
+    frame["gap"] = FRAME.y - x[0]
+    return frame.gap.sum()
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (lambda x, d: (FRAME.y - x[0]).shift(1).sum(), "the pandas method shift"),
+        (with_a_new_column, "assigns to a pandas object"),
+        (lambda x, d: np.sum(x[0] * np.array([1, True], object)), "with object values"),
+    ],
+)
+def test_a_warning_names_the_true_cause(model, cause):
+    with pytest.warns(mhlab.SlowModelWarning, match=cause):
+        assert not compiled(model).compiled

@@ -177,7 +177,8 @@ def constant(value: Any) -> Node:
         return make(Op.CONSTANT, (), (), FLOAT, struct.pack("d", value))
     array = np.asanyarray(value)
     if array.dtype.kind not in "biuf" or type(array) not in (np.ndarray, np.memmap):
-        raise Untraceable(f"it mixes the parameters with {type(value).__name__} values")
+        kind = array.dtype if type(value) is np.ndarray else type(value).__name__
+        raise Untraceable(f"it mixes the parameters with {kind} values")
     if 0 in array.strides and array.size > 1:
         single = array[tuple(slice(None) if step else slice(1) for step in array.strides)]
         return broadcast(constant(single.copy()), array.shape)

@@ -114,12 +114,12 @@ def _moving_view(symbol: Symbol, entries: tuple[Any, ...]) -> Symbol | None:
             axis = whole.ndim - sum(later is not None for later in entries[position + 1 :])
         else:
             axis += entry is not None
-    shifts = [symbol.shift] if symbol.shift else []
+    shifts = [symbol.offset] if symbol.offset else []
     for axis, start in starts.items():
         stride = whole.strides[axis] // whole.itemsize
         shifts.append(times(_within(start, whole.shape[axis]).node, stride))
     window = whole[as_view(tuple(at_start))]
-    return Symbol(symbol.memory, Kind.ARRAY, window, shift=reduce(plus, shifts))
+    return Symbol(symbol.memory, Kind.ARRAY, window, offset=reduce(plus, shifts))
 
 
 def _fixed_width(entry: slice, length: int) -> int | None:
@@ -253,11 +253,11 @@ def _set(array: Any, key: Any, value: Any) -> None:
         raise Untraceable("it assigns into a number, a Series or a slice of varying length")
     values = cast(as_array(value), target.dtype)
     if not is_traced(*entries):
-        target.memory.write(target.window, target.shift, entries, values.node)
+        target.memory.write(target.window, target.offset, entries, values.node)
         return
     view = _moving_view(target, entries)
     if view is not None:
-        view.memory.write(view.window, view.shift, (), values.node)
+        view.memory.write(view.window, view.offset, (), values.node)
         return
     first, *rest = entries
     if rest:

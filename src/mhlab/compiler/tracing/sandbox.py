@@ -158,6 +158,8 @@ class _Held(Proxy):
         return self._proxy_unwrapped()
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if package_of(self._proxy_target) == "pandas":  # Perhaps a copy, and so no side effect.
+            raise Untraceable("it assigns to a pandas object, where an array would do")
         call(operator.setitem, self._proxy_changeable(), key, value)
 
     def __getitem__(self, key: Any) -> Any:

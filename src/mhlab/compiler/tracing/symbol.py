@@ -36,14 +36,14 @@ MAY_BE_PYTHONS = {Kind.PYTHON_SCALAR, Kind.ANY_SCALAR}
 
 
 class Symbol(Proxy):
-    """It shows the part of a `memory` that its `window` and `shift` say.
+    """It shows the part of a `memory` that its `window` and `offset` say.
 
     `rows` marks two things that are not quite arrays, and so allow few operations. A node says
     which rows are there, as in `y[:k]`, whose length depends on the parameters. A pandas index says
     that this is a Series.
     """
 
-    __slots__ = ("kind", "memory", "rows", "shift", "window")
+    __slots__ = ("kind", "memory", "offset", "rows", "window")
 
     def __init__(
         self,
@@ -51,10 +51,10 @@ class Symbol(Proxy):
         kind: Kind | None = None,
         window: Array | None = None,
         rows: Any = None,
-        shift: Node | None = None,
+        offset: Node | None = None,
     ) -> None:
         self.memory = source if isinstance(source, Memory) else Memory([source])
-        self.window, self.rows, self.shift = window, rows, shift
+        self.window, self.rows, self.offset = window, rows, offset
         self.kind = kind or (Kind.ARRAY if self.full_shape else Kind.NUMPY_SCALAR)
 
     @property
@@ -63,7 +63,7 @@ class Symbol(Proxy):
             what = "a slice of varying length" if isinstance(self.rows, Node) else "a pandas Series"
             raise Untraceable(f"it does more than arithmetic and sums with {what}")
         self.memory.note_use()
-        return self.memory.read(self.window, self.shift)
+        return self.memory.read(self.window, self.offset)
 
     @property
     def full_shape(self) -> Shape:
@@ -92,14 +92,16 @@ class Symbol(Proxy):
         return self.viewed(np.transpose)
 
     def all_rows(self) -> "Symbol":
-        return Symbol(self.memory, self.kind, self.window, shift=self.shift)
+        return Symbol(self.memory, self.kind, self.window, offset=self.offset)
 
     def viewed(self, function: Rule, *args: Any, **options: Any) -> "Symbol":
         """What a NumPy function that returns a view gives. It shares this symbol's memory."""
         if self.rows is not None or self.kind is not Kind.ARRAY:
             self = Symbol(self.node)
         cells = self.memory.cells if self.window is None else self.window
-        return Symbol(self.memory, Kind.ARRAY, function(cells, *args, **options), shift=self.shift)
+        return Symbol(
+            self.memory, Kind.ARRAY, function(cells, *args, **options), offset=self.offset
+        )
 
     def example(self) -> Any:
         """A real value of the same type, for `isinstance` and its like."""

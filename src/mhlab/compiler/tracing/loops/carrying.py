@@ -34,7 +34,7 @@ def held_by(slot: Slot, older: Snapshot | None = None) -> Held | None:
     if older and any(map(older.has, containers)):
         return Held(None, [], {}, [], [])
     symbols = list(map(shared, leaves))
-    nodes = [symbol.memory.read(symbol.window, symbol.shift) for symbol in symbols]
+    nodes = [symbol.memory.read(symbol.window, symbol.offset) for symbol in symbols]
     arrays = {i: symbol.memory for i, symbol in enumerate(symbols) if symbol.kind is Kind.ARRAY}
     unbound = [symbol.memory.unbound for symbol in symbols if symbol.memory.unbound]
     return Held(layout, nodes, arrays, containers, unbound)
