@@ -245,3 +245,9 @@ def test_another_prior_is_noticed_beside_a_large_log_likelihood(tmp_path):
     mhlab.sample(model(1), seed=1, steps=1_000).save(tmp_path / "run.nc")
     with pytest.raises(mhlab.InputError, match="another model"):
         mhlab.load(tmp_path / "run.nc", model(2))
+
+
+def test_a_run_that_is_loaded_alone_and_saved_again_loses_nothing(saved, tmp_path):
+    _, path = saved
+    mhlab.load(path).save(tmp_path / "again.nc")
+    assert export.read(tmp_path / "again.nc").identical(export.read(path))

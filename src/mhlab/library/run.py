@@ -61,6 +61,8 @@ class Run(Quantities):
     _model: BoundModel | None = None
     _progress: Progress | None = None
     _stats: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # Per draw, by ArviZ's names.
+    # If it was loaded without its model: the file's groups that it could not make again.
+    _groups: Mapping[str, Any] = field(default_factory=dict)
     _assessments: dict[tuple[str, ...], "Assessment"] = field(default_factory=dict, init=False)
 
     def _per_chain(self, name: str) -> NDArray[Any]:
@@ -267,6 +269,7 @@ class Run(Quantities):
         if self._model:
             saved.note_model(self._model, self.draws[0, -1])
         add_to(tree, saved, self._progress)
+        tree.update(self._groups)
         save(tree, path)
 
     def _tree(self, for_file: bool) -> "xr.DataTree":
