@@ -16,9 +16,12 @@ Integers = NDArray[np.int64]
 def as_floats(value: Any, what: str) -> Floats:
     """A float64 copy of `value`."""
     try:
-        return np.array(value, dtype=np.float64, order="C")
+        numbers = np.array(value, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be numbers in a regular array, not {value!r}.") from error
+    if np.asarray(value).dtype.kind in "mM":  # They would count microseconds, or some other unit.
+        raise InputError(f"{what} must be numbers, such as days from a start, not dates or times.")
+    return numbers
 
 
 def as_number(value: Any) -> Any:

@@ -10,6 +10,8 @@ import pytest
 from scipy import integrate, special, stats
 
 import mhlab
+from mhlab.model.binding import bind_function
+from mhlab.model.support import make_support
 
 pytestmark = pytest.mark.filterwarnings("ignore::mhlab.ConvergenceWarning")
 
@@ -410,3 +412,43 @@ def test_a_column_is_found_whatever_its_letter_case():
     np.testing.assert_array_equal(
         short(normal(), data={"Y": DATA["y"]}).draws, short(normal()).draws
     )
+
+
+MASKED = np.ma.masked_values([4.0, -999, 6, 5.5, -999], -999)
+
+
+def test_masked_rows_count_for_nothing():
+    def log_likelihood(mu, sigma, data):
+        return -np.log(sigma) - 0.5 * ((data.y - mu) / sigma) ** 2
+
+    model = mhlab.Model({"mu": {}, "sigma": POSITIVE}, lambda sigma: -sigma, log_likelihood)
+    masked, clean = (model.bind({"y": y}) for y in (MASKED, MASKED.compressed()))
+    point = np.array([5.0, 2.0])
+    assert masked.density_call(point) == pytest.approx(clean.density_call(point))
+    terms = masked.term("log_likelihood", point).plain(point)
+    np.testing.assert_allclose(
+        terms, np.array([-1 / 8, 0, -1 / 8, -1 / 32, 0]) - np.log(2) * ~MASKED.mask
+    )
+
+
+def test_a_mask_that_scipy_ignores_is_a_gap():
+    with pytest.raises(mhlab.InputError, match="'y' has no value in row 1"):
+        short(lambda x, data: stats.norm.logpdf(data.y, x).sum(), data={"y": MASKED}, start=[0])
+
+
+def test_a_table_of_numbers_and_dummies_is_a_matrix_that_compiles():
+    table = pd.get_dummies(pd.DataFrame({"x": [0.5, 2, 3], "g": ["a", "b", "a"]}))
+    run = short(lambda b, data: -np.sum(np.exp(data.X @ b)), data={"X": table}, start=[0, 0, 0])
+    assert run.compiled
+
+
+def test_a_curve_over_dates_is_refused():
+    days = pd.date_range("2020-01-01", periods=3)
+    model = mhlab.Model(["a"], lambda a: -a * a, curves=lambda a: {"day": days, "y": np.full(3, a)})
+    with pytest.raises(mhlab.InputError, match="days from a start, not dates"):
+        short(model, data=None)
+
+
+def test_a_plain_density_s_array_takes_a_start_by_name():
+    bound = bind_function(lambda x: -x @ x, None, make_support(3, names=["z[0]", "a", "z[1]"]))
+    assert bound.start({"z": [3, 4], "a": 5}, np.random.default_rng(0)).tolist() == [3, 5, 4]

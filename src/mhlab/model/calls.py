@@ -90,7 +90,7 @@ class Calls:
         """Of `x`, and of `data` if there are any."""
         scope = {role: functions[role] for role in ("log_density", *TERMS) if role in functions}
         # Half the cost of np.sum, which matters to a model that stays in Python.
-        total = "{}" if "log_density" in scope else "np.asarray({}).sum()"
+        total = "{}" if "log_density" in scope else "np.asanyarray({}).sum()"
         *first, body = (total.format(self._source(role, role, f)) for role, f in scope.items())
         for i, term in reversed(list(enumerate(first))):
             # What the prior rules out may break the likelihood, so it never gets there.

@@ -1,6 +1,7 @@
 """The `data` argument of a model: read-only columns, as attributes."""
 
 from collections.abc import Iterator, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -82,8 +83,14 @@ def as_column(value: Any) -> Any:
         array = np.asanyarray(value)
     except ValueError:  # Ragged: a list of groups of different sizes.
         return tuple(as_column(group) for group in value)
-    if array.dtype == object and all(issubclass(kind, str) for kind in set(map(type, array.flat))):
+    kinds = set(map(type, array.flat)) if array.dtype == object else None
+    if np.ma.is_masked(array) and array.dtype.kind in "iuf":
+        # SciPy ignores masks, and must then meet a gap.
+        array = np.ma.array(array.astype(float).filled(np.nan), mask=array.mask)
+    elif kinds is not None and all(issubclass(kind, str) for kind in kinds):
         array = array.astype(str)
+    elif kinds and all(issubclass(kind, Real | np.bool_) for kind in kinds):
+        array = np.array(array.tolist())  # As from a DataFrame of numbers and dummies.
     # A Run reads its data again later, by when the caller may have reused the array.
     return read_only(array.copy(order="K") if array.nbytes <= _COPIED_BYTES else array)
 

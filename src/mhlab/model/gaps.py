@@ -13,6 +13,7 @@ from mhlab.model.data import arrays_of, changed
 
 
 def find_gaps(column: NDArray[Any]) -> NDArray[np.bool_]:
+    column = np.asarray(column)  # Without any mask.
     if column.dtype == object:
         import pandas as pd
 

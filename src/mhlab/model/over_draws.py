@@ -11,7 +11,7 @@ from mhlab.arrays import Floats
 from mhlab.compiler.compiling import agree_at, compile_function
 from mhlab.compiler.routine import Code, Sizes
 from mhlab.errors import InputError
-from mhlab.model.calls import Call
+from mhlab.model.calls import TERMS, Call
 from mhlab.model.data import Data
 
 _EXTREMES = 8  # Of this many parameters, the extreme draws are where compiled code must agree.
@@ -29,14 +29,14 @@ def as_mapping(result: Any) -> Mapping[Any, Any] | None:
     return dict(result.items()) if hasattr(result, "items") else None
 
 
-def _joined(result: Any, parts: tuple[Keys, ...]) -> Any:
+def _joined(result: Any, parts: tuple[Keys, ...], join: Any = np.concatenate) -> Any:
     arrays = []
     for keys in parts:
         part = result
         for key in keys:
             part = part[key] if hasattr(part, "items") else getattr(part, key)
         arrays.append(np.ravel(part))
-    return np.concatenate(arrays) * 1.0
+    return join(arrays) * 1.0
 
 
 def _row(function: Any, data: Any, parts: tuple[Keys, ...], x: Any, _noise: Any) -> Any:
@@ -59,8 +59,10 @@ class OverDraws:
         self, point: Floats, rng: np.random.Generator | None = None, data: Data | None = None
     ) -> Floats:
         result = self.call(point, rng, data)
+        if_masked = 0.0 if self.call.role in TERMS else np.nan  # The density skips such a term.
         try:
-            return np.asarray(_joined(result, self._parts).reshape(self.width))
+            row = _joined(result, self._parts, np.ma.concatenate).filled(if_masked)
+            return np.asarray(row.reshape(self.width))
         except (LookupError, AttributeError, TypeError, ValueError) as error:
             raise InputError(
                 f"{self.call.role} must return numbers with the same names and sizes at every "

@@ -51,7 +51,8 @@ def find_start(
         if len(found) == _COMPARED or len(errors) == tried + 1 == 4 * _BATCH:
             break
     if found:
-        drawn_parts = [list(v.columns) for v in variables if np.isnan(fixed[v.columns]).any()]
+        parts = [list(variable.columns) for variable in variables]
+        drawn_parts = [columns for columns in parts if np.isnan(fixed[columns]).any()]
         return _shrunk(density, drawn_parts, *max(found, key=lambda pair: pair[0]))
     if errors:
         raise errors[0]
@@ -117,7 +118,7 @@ def _by_name(given: Mapping[str, Any], variables: Sequence[Variable]) -> Floats:
             )
         variable = named[name]
         if variable.columns:  # A fixed value needs no start.
-            point[variable.columns] = variable.read(value, f"The start of {name}")
+            point[list(variable.columns)] = variable.read(value, f"The start of {name}")
     return point
 
 
