@@ -114,6 +114,20 @@ def test_models_of_other_observations_are_not_compared(other, message):
     assert comparable(assessments)[0] == ["a", "c"]
 
 
+def test_values_in_another_order_are_not_paired_with_a_rival_s():
+    def large_first(mu, data):
+        return np.concatenate([log_likelihood(mu, data)[rows] for rows in (Y > 2, Y <= 2)])
+
+    def lagged(mu, data):
+        return stats.norm.logpdf(data.y, mu + 0.1 * np.append(0, data.y[:-1]))
+
+    rivals = {"rows": log_likelihood, "lagged": lagged, "sorted": large_first}
+    assessments = {name: assessed("loo", count=100, log_likelihood=f) for name, f in rivals.items()}
+    assert comparable(assessments) == [["rows", "lagged"], ["sorted"]]
+    with pytest.raises(mhlab.InputError, match="rows of 'y' in different orders"):
+        compare(assessments)
+
+
 @pytest.mark.parametrize(("prior_sd", "leans"), [(100.0, False), (0.2, True)])
 def test_a_result_leans_on_a_tight_prior_only(prior_sd, leans):
     assert list(assessed("sensitivity", prior_sd=prior_sd).sensitivity["leans_on_prior"]) == [leans]

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -106,3 +108,8 @@ def test_moments_do_not_depend_on_the_blocks(cuts, offset):
         moments.add(block)
     np.testing.assert_allclose(moments.mean - offset, DRAWS.mean(axis=1), atol=1e-6)
     np.testing.assert_allclose(moments.sd, DRAWS.std(axis=1, ddof=1), rtol=1e-6)
+
+
+def test_a_printed_summary_shows_the_digits_that_the_sd_calls_for():
+    draws = np.random.default_rng(0).normal([2459412.346, 1.5], [0.004, 3], (4, 1_000, 2))
+    assert re.search(r"t0 +2459412.346\d? ", repr(summarise(draws, ["t0", "wide"])))

@@ -12,7 +12,7 @@ import pandas as pd
 
 from mhlab import limits
 from mhlab.analysis.convergence import mixing
-from mhlab.analysis.convergence.verdict import Verdict, judge
+from mhlab.analysis.convergence.verdict import Verdict, judge, to_within
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
 
@@ -32,7 +32,10 @@ class Summary(pd.DataFrame):  # type: ignore[misc]
         printed = ["mean", "sd", *self.attrs.get("interval", ()), *_DIAGNOSTICS]
         if not set(printed) <= set(self.columns):
             return str(super().__repr__())
-        text = self[printed].to_string(
+        table = pd.DataFrame(self[printed])
+        for name in ("mean", *self.attrs.get("interval", ())):  # A date may need ten digits.
+            table[name] = list(map(partial(to_within, least=5), table[name], table["sd"]))
+        text = table.to_string(
             formatters={name: form.format for name, form in _FORMATS.items()},
             float_format="{:.5g}".format,
             max_rows=pd.get_option("display.max_rows"),

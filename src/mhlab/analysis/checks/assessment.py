@@ -3,6 +3,7 @@
 import hashlib
 import warnings
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,13 +12,15 @@ import numpy as np
 import pandas as pd
 
 from mhlab.analysis.checks.bands import curve_bands
+from mhlab.analysis.convergence.mixing import Flags
 from mhlab.analysis.evidence.prior import PriorSampler
 from mhlab.arrays import Floats
 from mhlab.errors import InputError, SlowModelWarning
 from mhlab.model.binding import BoundModel
 from mhlab.model.calls import Call
-from mhlab.model.data import arrays_of
+from mhlab.model.data import arrays_of, changed
 from mhlab.model.derived import Derived
+from mhlab.model.over_draws import OverDraws
 
 PARTS = ("loo", "sensitivity", "predictive", "curves", "prior")
 # How many draws each part uses: the most, or fewer on large data, down to the fewest.
@@ -25,6 +28,7 @@ _LOO_DRAWS, _REPLICATES, _CURVE_DRAWS, _PRIOR_DRAWS = (400, 4_000), (100, 500), 
 # From 4,000 draws a Pareto k of 0.6 often reads above 0.7. On small data, more cost little.
 _SMALL_LOO_DRAWS, _SMALL_LOO_VALUES = 40_000, 2_000_000
 _VALUES_PER_DRAW = 100_000  # Of data. Past this, fewer draws keep the time the same.
+_NUDGE = 1e-9  # Relative. It is far above rounding, and leaves an ODE's times in order.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,7 @@ class Assessment:
     pointwise: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Per observation: elpd, p_loo, pareto_k, unreliable."""
     observations: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """Per data column that the likelihood reads: column, digest, simulated."""
+    """Per data column that the likelihood reads: column, digest, simulated, early."""
     sensitivity: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Per quantity: parameter, prior, likelihood, leans_on_prior, diagnosis."""
     checks: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -90,6 +94,7 @@ class _Assessor:
         outcomes = self._replicates.observed if self._replicates else ()
         observations = pd.DataFrame(
             {"column": name, "digest": digest, "simulated": name in outcomes}
+            | {"early": _of_early_rows(likelihood, self._point, name)}
             for name, digest in digests(likelihood.call, self._point).items()
         )
         return {"pointwise": leave_one_out(likelihood, points), "observations": observations}
@@ -130,6 +135,19 @@ class _Assessor:
         except InputError as error:
             return {"prior_note": str(error)}
         return {"prior": pd.DataFrame(rows, columns=self._names)}
+
+
+def _of_early_rows(likelihood: OverDraws, point: Floats, name: str) -> Flags:
+    """Which values depend on the first half of a column. It shows in what order they come."""
+    data = likelihood.call.data
+    assert data is not None
+    if data[name].dtype.kind in "iuf" and data[name].ndim:
+        nudged = data[name] * 1.0
+        nudged[: len(nudged) // 2] *= 1 + _NUDGE
+        with suppress(InputError):  # The column may be an index.
+            moved = likelihood.plain(point, data=changed(data, {name: nudged}))
+            return np.asarray(moved != likelihood.plain(point))
+    return np.zeros(likelihood.width, dtype=bool)
 
 
 def spread(draws: Floats, count: int) -> Floats:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # Below 4, a difference's standard error is not to be trusted (Sivula et al. 2020).
 _LEAST_DIFFERENCE = 4.0
 _LEAST_ERRORS = 2.0
+_MOST_SHIFTED = 0.05  # Of the values. Lags let a few depend on other rows than they do in a rival.
 
 
 def compare(assessments: Mapping[str, "Assessment"]) -> pd.DataFrame:
@@ -74,6 +75,10 @@ def _difference(one: "Assessment", other: "Assessment") -> str | None:
         absent = ours["simulated"] & ~ours["digest"].isin(theirs["digest"])
         if absent.any():
             return f"only one reads the values of {ours['column'][absent].iloc[0]!r}"
+    for shared in first.merge(second, on="digest").itertuples():
+        ours, theirs = shared.early_x, shared.early_y
+        if min((ours & ~theirs).mean(), (theirs & ~ours).mean()) > _MOST_SHIFTED:
+            return f"they give their values for the rows of {shared.column_x!r} in different orders"
     if first["simulated"].any() and second["simulated"].any():
         return None
     both = first.merge(second, on="column")

@@ -224,11 +224,11 @@ def _neglected_mode(draws: Floats, names: Sequence[str], modes: Sequence[Mode]) 
     return None
 
 
-def to_within(value: float, sd: float) -> str:
-    """In enough digits to show a tenth of the sd: at least 3, and at most a float's 17."""
+def to_within(value: float, sd: float, least: int = 3) -> str:
+    """In enough digits to show a tenth of the sd, and at most a float's 17."""
     with np.errstate(all="ignore"):
         digits = np.ceil(np.log10(np.abs(np.divide(value, sd)))) + 1
-    return f"{value:.{int(np.fmin(np.fmax(digits, 3), 17))}g}"
+    return f"{value:.{int(np.fmin(np.fmax(digits, least), 17))}g}"
 
 
 def _poor_mixing(draws: Floats, names: Sequence[str], unmixed: Unmixed | None) -> _Fault | None:
