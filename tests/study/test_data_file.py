@@ -1065,3 +1065,34 @@ def test_numbers_are_read_to_the_last_digit(column):
     values = [value for value in bits.view(float).tolist() if np.isfinite(value)]
     text = "\n".join(["y", *map(repr, values)])
     assert column(text) == column(text.replace(".", ",")) == values
+
+
+def test_a_declared_number_may_be_written_in_two_ways(column):
+    with pytest.raises(InputError, match="line 3: '1' is a number above it"):
+        column("y\n01\n1\n", model="def use(data): data.y")
+    assert column("rig\n01\n1\n", model=COUNT_GROUPS, settings="columns: {rig: number}") == [0, 0]
+
+
+def test_whole_numbers_keep_every_digit(column):
+    assert column(f"y\n{2**53 + 1}\n7\n") == [2**53 + 1, 7]
+
+
+def test_yes_and_no_are_in_doubt_where_the_model_compares_them_with_nothing(column):
+    model = "def prepare(table): return {'y': [1 if cell else 0 for cell in table.failed]}"
+    with pytest.raises(InputError, match="line 2: 'yes' may be a truth value or a label"):
+        column("failed\nyes\nno\n", model=model)
+
+
+def test_a_model_that_evens_out_case_gets_the_cells_as_typed(load):
+    model = "def prepare(table): return {'y': table.s.str.lower() == 'failed'}"
+    assert load("s\nFailed\nFAILED\n", model).table["s"].tolist() == ["Failed", "FAILED"]
+
+
+def test_a_label_that_one_column_is_compared_with_respells_no_other(load):
+    model = "def prepare(table): return {'y': table['s'] == 'Failed', 'note': table['note']}"
+    assert load("s,note\nFAILED,FAILED\n", model).table.iloc[0].tolist() == ["Failed", "FAILED"]
+
+
+def test_an_unused_column_may_raise_doubt_of_a_decimal_mark_but_never_settles_it(column):
+    with pytest.raises(InputError, match=r"line 2: '1.234' may have.*`decimal: comma`"):
+        column("x\ty\n0,5\t1.234\n", model="def use(data): data.y")
