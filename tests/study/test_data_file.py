@@ -1096,3 +1096,9 @@ def test_a_label_that_one_column_is_compared_with_respells_no_other(load):
 def test_an_unused_column_may_raise_doubt_of_a_decimal_mark_but_never_settles_it(column):
     with pytest.raises(InputError, match=r"line 2: '1.234' may have.*`decimal: comma`"):
         column("x\ty\n0,5\t1.234\n", model="def use(data): data.y")
+
+
+def test_raw_columns_tells_apart_two_names_that_differ_in_case(column):
+    model = "def use(data): data.T, data.t"
+    with pytest.raises(InputError, match="column 't', line 3: the cell is a gap"):
+        column("T,t,y\n,1,5\n20,,6\n", model=model, settings="raw_columns: T")

@@ -14,6 +14,7 @@ from ruamel.yaml.error import YAMLError
 from mhlab.errors import InputError, suggestion
 from mhlab.locations import WORKFLOW_ROOT
 from mhlab.study.decoding import decode
+from mhlab.study.names import spelt_as
 
 _TYPES = {"object": "a mapping", "array": "a list", "integer": "a whole number", "string": "text"}
 _TYPES |= {"number": "a number", "boolean": "true or false", "null": "empty"}
@@ -67,7 +68,7 @@ def _as_typed(node: Any, schema: Any, path: tuple[Any, ...], lines: dict[Any, in
             if key.tag == f"{_TAG}merge":
                 _as_typed(value, schema, path, lines)
                 continue
-            key.tag, key.value = f"{_TAG}str", _in_our_spelling(key.value, known)
+            key.tag, key.value = f"{_TAG}str", spelt_as(key.value, known)
             lines[*path, key.value] = key.start_mark.line + 1
             inner = known.get(key.value, schema.get("additionalProperties") or {})
             _as_typed(value, inner, (*path, key.value), lines)
@@ -75,7 +76,7 @@ def _as_typed(node: Any, schema: Any, path: tuple[Any, ...], lines: dict[Any, in
         kinds = schema.get("type", ())
         if "string" in kinds or "enum" in schema or node.tag == f"{_TAG}timestamp":
             choices = schema.get("enum") or schema.get("examples", ())
-            node.tag, node.value = f"{_TAG}str", _in_our_spelling(node.value, choices)
+            node.tag, node.value = f"{_TAG}str", spelt_as(node.value, choices)
         elif "integer" in kinds and re.fullmatch(r"[1-9]\d?\d?(\.\d{3})+", node.value):
             node.tag = f"{_TAG}str"  # 20.000 may be 20 or 20,000, so the schema refuses it.
         elif "integer" in kinds and re.fullmatch(r"\d+([, ]\d{3})*", node.value):
@@ -83,12 +84,6 @@ def _as_typed(node: Any, schema: Any, path: tuple[Any, ...], lines: dict[Any, in
         elif "number" in kinds and node.tag == f"{_TAG}str":
             with suppress(ValueError):  # Such as `inf`, which YAML spells `.inf`.
                 node.value, node.tag = str(float(node.value)), f"{_TAG}float"
-
-
-def _in_our_spelling(word: str, allowed: Any) -> str:
-    """`Random Walk` is `random_walk`."""
-    plain = {name.replace("_", "").lower(): name for name in allowed}
-    return plain.get(re.sub("[-_ ]", "", word).lower(), word)
 
 
 def _syntax_problem(error: Any) -> str:

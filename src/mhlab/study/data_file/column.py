@@ -8,7 +8,8 @@ import pandas as pd
 
 from mhlab.errors import InputError
 from mhlab.study.data_file.numerals import StoredNumber, is_number
-from mhlab.study.data_file.vocabulary import Vocabulary, plain_name
+from mhlab.study.data_file.vocabulary import Vocabulary
+from mhlab.study.names import plain_name
 
 _GAPS = {"", *"NA na N/A n/a NaN nan NAN NULL Null null #N/A #NULL!".split()}
 _SHAPE = str.maketrans("23456789", "11111111")  # A million numbers have few shapes.

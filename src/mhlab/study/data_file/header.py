@@ -10,7 +10,8 @@ import pandas as pd
 from mhlab.errors import InputError
 from mhlab.study.data_file.cells import Grid
 from mhlab.study.data_file.numerals import is_number
-from mhlab.study.data_file.vocabulary import Vocabulary, plain_name
+from mhlab.study.data_file.vocabulary import Vocabulary
+from mhlab.study.names import plain_name, spelt_as
 
 _TOP_ROWS = 60  # Where the header is looked for.
 _YEARS = set(range(1800, 2100))
@@ -20,8 +21,8 @@ def find_table(grids: list[Grid], sheet: str | None, model: Vocabulary) -> Grid:
     """The sheet that holds the data, from its header down."""
     sheets = ", ".join(repr(grid.sheet) for grid in grids)
     if sheet is not None and grids[0].sheet is not None:
-        alike = [grid for grid in grids if plain_name(str(grid.sheet)) == plain_name(sheet)]
-        grids = [grid for grid in alike if grid.sheet == sheet] or alike
+        sheet = spelt_as(sheet, [str(grid.sheet) for grid in grids])
+        grids = [grid for grid in grids if grid.sheet == sheet]
         if not grids:
             raise InputError(f"it has no sheet {sheet!r}, only {sheets}.")
     else:

@@ -1,6 +1,5 @@
 """A data file as a typed table, with the record of how it was read."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import pandas as pd
@@ -12,7 +11,8 @@ from mhlab.study.data_file.header import find_table, name_columns
 from mhlab.study.data_file.kinds import find_decimals, read_values
 from mhlab.study.data_file.rows import find_remarks, refuse_split_numbers
 from mhlab.study.data_file.summaries import refuse_summaries
-from mhlab.study.data_file.vocabulary import Vocabulary, plain_name
+from mhlab.study.data_file.vocabulary import Vocabulary
+from mhlab.study.names import spelt_as
 from mhlab.study.spec import DataSource
 
 _MOST_NOTES = 5  # For one column.
@@ -41,8 +41,11 @@ class Reading:
 def read_table(source: DataSource, model: Vocabulary) -> tuple[pd.DataFrame, Reading]:
     grid = find_table(read_grids(source.path.read_bytes(), source.encoding), source.sheet, model)
     body = name_columns(grid, model, source.columns)
-    raw = [name for name in body if plain_name(name) in map(plain_name, source.raw_columns)]
-    kinds = {_find(name, body.columns): kind for name, kind in source.columns.items()}
+    raw = [spelt_as(name, body) for name in source.raw_columns]
+    kinds = {spelt_as(name, body): kind for name, kind in source.columns.items()}
+    for name in sorted(kinds.keys() - set(body)):
+        hint = suggestion(name, body)
+        raise InputError(f"`columns` has {name!r}, but the file has {list(body)}.{hint}")
     vouched = raw + [name for name, kind in kinds.items() if isinstance(kind, list)]
     remarks = find_remarks(body, vouched, model)
     body = body.drop(remarks)
@@ -85,11 +88,3 @@ def read_table(source: DataSource, model: Vocabulary) -> tuple[pd.DataFrame, Rea
         notes=[f"In {c.name!r}, {note}" for c in columns for note in c.notes[:_MOST_NOTES]],
         doubts=list(map(str, doubts.values())),
     )
-
-
-def _find(name: str, names: Collection[str]) -> str:
-    alike = [other for other in names if plain_name(other) == plain_name(name)]
-    if name not in alike and len(alike) != 1:
-        hint = suggestion(name, names)
-        raise InputError(f"`columns` has {name!r}, but the file has {list(names)}.{hint}")
-    return name if name in alike else alike[0]

@@ -3,11 +3,9 @@
 import ast
 import inspect
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,16 +13,11 @@ from typing import Any
 import pandas as pd
 
 from mhlab.locations import PACKAGE
+from mhlab.study.names import plain_name
 
 _OF_PANDAS = {*dir(pd.DataFrame), *dir(pd.Series)}
 _NOT_THE_CELL = re.compile(r"\.str\b(?!\.strip)|\.(lower|upper|casefold)\(")  # But made from it.
 _NAME_IN_A_QUERY = re.compile(r"(?<![\w'\"])[^\W\d]\w*")
-
-
-@cache
-def plain_name(name: str) -> str:
-    """Equal for `kid_score`, `Kid Score` and NumPy's `# kid_score`."""
-    return re.sub(r"^#|[-_\s]", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 class Vocabulary:
