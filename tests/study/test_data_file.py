@@ -1102,3 +1102,11 @@ def test_raw_columns_tells_apart_two_names_that_differ_in_case(column):
     model = "def use(data): data.T, data.t"
     with pytest.raises(InputError, match="column 't', line 3: the cell is a gap"):
         column("T,t,y\n,1,5\n20,,6\n", model=model, settings="raw_columns: T")
+
+
+def test_a_library_is_no_part_of_the_model_wherever_it_is_installed(column, tmp_path, monkeypatch):
+    (elsewhere := tmp_path / "lib/site-packages").mkdir(parents=True)
+    (elsewhere / "rig_library.py").write_text("def has_ended(job): return job.s == 'failed'")
+    monkeypatch.syspath_prepend(elsewhere)
+    model = "import rig_library\ndef prepare(table): return {'y': table.s.str.startswith('Fail')}"
+    assert column("s\nFailed\nRunning\n", model=model) == [True, False]

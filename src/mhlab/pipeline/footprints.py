@@ -13,10 +13,10 @@ from mhlab.errors import InputError, located
 from mhlab.files import sha256
 from mhlab.locations import PAPERS, WORKFLOW_ROOT
 from mhlab.pipeline.forking import SERVER
-from mhlab.pipeline.watching import Watch, is_users
+from mhlab.pipeline.watching import Watch
 from mhlab.study.loading import member
 from mhlab.study.spec import Study, Variant, digest
-from mhlab.study.user_code import load_module
+from mhlab.study.user_code import is_users, load_module
 
 _DEEPEST = 7  # Of containers in containers, since one may hold itself.
 

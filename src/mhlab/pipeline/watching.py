@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import sysconfig
 from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -11,22 +10,11 @@ from types import CodeType, FrameType
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from mhlab.locations import PACKAGE, PAPERS
+from mhlab.locations import PACKAGE
+from mhlab.study.user_code import is_library, is_users
 
-_STANDARD_LIBRARY = (f"{sysconfig.get_path('stdlib')}{os.sep}", "<")
-_PACKAGES = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 _NO_INPUT = re.compile(r"^/(proc|sys)/|__pycache__")
 _WRITING = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL
-
-
-def is_users(path: str) -> bool:
-    """Whether it is no part of Python, a library or mhlab. The papers count as a user's."""
-    installed = path.startswith((*_STANDARD_LIBRARY, f"{PACKAGE}{os.sep}")) or _is_library(path)
-    return not installed or path.startswith(f"{PAPERS}{os.sep}")
-
-
-def _is_library(path: str) -> bool:
-    return any(folder in path for folder in _PACKAGES)
 
 
 def _asked_by_user(frame: FrameType | None, through_libraries: bool) -> bool:
@@ -37,7 +25,7 @@ def _asked_by_user(frame: FrameType | None, through_libraries: bool) -> bool:
             return True
         if file.startswith(("<frozen importlib", f"{PACKAGE}{os.sep}")):
             return False
-        if _is_library(file) and not through_libraries:
+        if is_library(file) and not through_libraries:
             return False
         frame = frame.f_back
     return True  # In a thread that was started for someone.

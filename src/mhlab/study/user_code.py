@@ -1,6 +1,8 @@
-"""Loads the Python files that a study names."""
+"""The user's own code: which files it is in, and loading those that a study names."""
 
+import os
 import sys
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -9,7 +11,21 @@ from types import ModuleType
 from typing import Any
 
 from mhlab.errors import InputError, describe
+from mhlab.locations import PACKAGE, PAPERS
 from mhlab.study.spec import digest
+
+_STANDARD_LIBRARY = (f"{sysconfig.get_path('stdlib')}{os.sep}", "<")
+_PACKAGES = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
+
+
+def is_users(path: str) -> bool:
+    """Whether it is no part of Python, a library or mhlab. The papers count as a user's."""
+    installed = path.startswith((*_STANDARD_LIBRARY, f"{PACKAGE}{os.sep}")) or is_library(path)
+    return not installed or path.startswith(f"{PAPERS}{os.sep}")
+
+
+def is_library(path: str) -> bool:
+    return any(folder in path for folder in _PACKAGES)
 
 
 @contextmanager

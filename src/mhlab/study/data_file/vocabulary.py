@@ -12,8 +12,8 @@ from typing import Any
 
 import pandas as pd
 
-from mhlab.locations import PACKAGE
 from mhlab.study.names import plain_name
+from mhlab.study.user_code import is_users
 
 _OF_PANDAS = {*dir(pd.DataFrame), *dir(pd.Series)}
 _NOT_THE_CELL = re.compile(r"\.str\b(?!\.strip)|\.(lower|upper|casefold)\(")  # But made from it.
@@ -185,12 +185,12 @@ def _texts(value: Any) -> set[str]:
 
 
 def _own_modules(model: ModuleType) -> list[ModuleType]:
-    libraries = (Path(ast.__file__).parent, Path(pd.__file__).parents[1], PACKAGE)
+    libraries = Path(pd.__file__).parents[1]  # After `pip install --target`, it has any name.
     modules = [model]
     for importer in modules:  # The list grows, so their own imports are followed too.
         for module in map(inspect.getmodule, vars(importer).values()):
-            file = Path(getattr(module, "__file__", None) or "")
-            is_own = file.suffix == ".py" and not any(map(file.is_relative_to, libraries))
-            if module and is_own and module not in modules:
+            file = getattr(module, "__file__", None) or ""
+            is_own = is_users(file) and not Path(file).is_relative_to(libraries)
+            if module and file.endswith(".py") and is_own and module not in modules:
                 modules.append(module)
     return modules
