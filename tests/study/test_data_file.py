@@ -744,6 +744,7 @@ CONVERTING = "import pandas as pd\n" + DAYS.replace(
         ("day\n10.2020\n1.2021", 92),
         ("day\n43835\n43864.5", 29.5),
         ("day\n2020-03-28T12:00+01:00\n2020-03-29T12:00+01:00", 1),
+        ("day\n2020.10\n2021.01", 92),
         ("day\n5. 1. 2020\n13. 2. 2020", 39),
         ("day\nSun 05/01/2020\nThu 13/02/2020", 39),
         ("day\n12:00 05/01/2020\n12:00 13/02/2020", 39),
@@ -787,6 +788,12 @@ def test_a_declared_date_is_in_utc_and_a_workbooks_needs_no_format(load):
     assert {*zoned.table["d"], *stored.table["d"]} == {datetime.datetime(2020, 2, 1)}
 
 
+@pytest.mark.parametrize("time", ["12:00 UTC+2", "12:00:00 GMT+0200", "07:00 GMT-3", "10:00 UTC"])
+def test_a_zone_to_the_east_is_ahead_of_utc(column, time):
+    expected = datetime.datetime(2020, 2, 1, 10)
+    assert column(f"y\n2020-02-01 {time}", settings="columns: {y: date}") == [expected]
+
+
 def test_a_day_that_could_be_a_month_needs_a_format(column):
     content = "day\n05.01.2020\n03.02.2020"
     with pytest.raises(InputError, match=r"line 2: '05.01.2020'.*{day: date %d.%m.%Y}"):
@@ -796,6 +803,19 @@ def test_a_day_that_could_be_a_month_needs_a_format(column):
         column(content, model=DAYS, settings="columns: {day: date %Q}")
     with pytest.raises(InputError, match="line 3: 'March' is not a date"):
         column("day\n2020-01-05\nMarch", model=DAYS, settings="columns: {day: date}")
+
+
+@pytest.mark.parametrize(("model", "settings"), [(DAYS, "columns: {day: date}"), (CONVERTING, "")])
+@pytest.mark.parametrize("cells", ["201201 201202", "2020.25 2020.5"])
+def test_bare_digits_need_a_format(column, model, settings, cells):
+    with pytest.raises(InputError, match=r"line 2: .* more than one date.*{day: date FORMAT}"):
+        column("\n".join(["day", *cells.split()]), model=model, settings=settings)
+
+
+@pytest.mark.parametrize(("form", "days"), [("%Y%m", 31), ("%y%m%d", 1)])
+def test_a_format_settles_bare_digits(column, form, days):
+    settings = f"columns: {{day: date {form}}}"
+    assert column("day\n201201\n201202", model=DAYS, settings=settings) == [0, days]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from mhlab.study.data_file.column import Column
 MONTH = r"(0?[1-9]|1[0-2])\.((?:19|20)\d\d)"
 _NUMERIC = r"(?<![-./:\d])(?P<first>\d\d?)[-./ ]+(?P<second>\d\d?)[-./ ]+(\d\d|\d{4})(?![:\d])"
 _ANY_ORDER = r"\d\d[-/]\d\d[-/]\d\d(?!\d)"  # In 20-01-15, even the year may come first.
+# 201201 may be a month or a day. 2020.5 may be May or July, but 2020.05 is May.
+_BARE_DIGITS = r"\d{6}|\d{4}[.,](?:\d|00|1[3-9]|[2-9]\d|\d{3,})"
 _ISO = r"\d{4}-\d\d-\d\d"
 _YEAR_OR_ZONED = r"\d{4}$|.*:\d\d(?:\.\d+)? ?(?:Z|UTC|[-+]\d)"
 _HAS_A_YEAR = r".*(?:\d{4}|\d[-./]\d\d?[-./]\d|\d\W?[A-Za-z]{3,}\W\d)"
@@ -26,6 +28,8 @@ def read_dates(column: Column, kind: str) -> pd.Series:
     values = _parse(cells, form)
     column.doubt(cells[values.isna()], "is not a date.", "date FORMAT")
     if not form:
+        bare = cells[cells.str.fullmatch(_BARE_DIGITS)]
+        column.doubt(bare, "may be read as more than one date.", "date FORMAT", "number")
         _doubt_order(column, cells[cells.str.match(_ANY_ORDER) | (len(_day_places(cells)) != 1)])
     return _in_their_century(column, values, form, until)
 
@@ -60,6 +64,7 @@ def _parse(cells: pd.Series, form: str) -> pd.Series:
         if "first" in _day_places(cells):  # pandas's own `dayfirst` would swap 2020-01-05 too.
             cells = cells.str.replace(_NUMERIC, r"\2/\1/\3", regex=True)
         cells = cells.str.replace(f"^{MONTH}$", r"\2-\1", regex=True)
+        cells = cells.str.replace(r"(?:UTC|GMT)([-+])", r"\1", regex=True)  # pandas flips the sign.
         cells = cells.where(cells.str.match(_HAS_A_YEAR))  # Else pandas fills in today's.
     try:
         values = pd.to_datetime(cells.astype("str"), "coerce", format=form or "mixed", utc=True)
