@@ -22,7 +22,6 @@ class CheckedVariant:
         """Builds the variant on its prepared data, and calls its functions at the starts."""
         with located(f"{study.path}: variants.{variant.name}"):
             model = bind(variant, columns)
-            variant.check_size(len(model.names))
             setup = job_of(variant, model).set_up()
             derived = model.check(setup.starts[0].point)
             variant.check_size(len(model.names), len(derived.names))

@@ -14,7 +14,6 @@ from mhlab.study.spec import DataSource, Published, Quantity, Study, Variant, di
 
 _STEPS, _SEEDS = 20_000, 8
 _STARTS: dict[str, Any] = {"1": {}, "2": {}}  # Both are found at random, so chains can disagree.
-_FOR_THE_REPORT = ("title", "published", "readings", "quantities")
 _DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 # For each proposal: the keys that it needs, and those that it also takes.
 _PROPOSAL_KEYS = {
@@ -43,7 +42,6 @@ def load_study(path: Path, **replaced: Any) -> Study:
         with located("published"):
             published = [_published(entry, variants) for entry in document.get("published", ())]
     name, quantities = document.get("name", path.stem), document.get("quantities") or {}
-    identity = [(variant.digest, variant.seeds) for variant in variants.values()]
     return Study(
         name=name,
         path=path,
@@ -53,7 +51,7 @@ def load_study(path: Path, **replaced: Any) -> Study:
         published=tuple(published),
         readings=tuple(document.get("readings", ())),
         quantities={key: Quantity(**{"label": key} | given) for key, given in quantities.items()},
-        digest=digest(name, identity, [document.get(key) for key in _FOR_THE_REPORT]),
+        digest=digest(name, repr(document)),
     )
 
 
