@@ -103,3 +103,15 @@ def test_a_derived_quantity_that_is_miscompiled_far_out_is_redone(tmp_path, monk
     study = "model: model.py\nparameters: {a: {}}\nstarts: {s: {a: 0}}\nsteps: 500"
     outcome = simulate(variant_of(tmp_path, model, study), None, range(1), 1)
     np.testing.assert_array_equal(outcome.kept[..., 1], outcome.kept[..., 0])
+
+
+@pytest.mark.parametrize("name", ["logprior", "prior", "lnPrior"])
+def test_a_misnamed_prior_is_not_left_out(write, name):
+    write("data.csv", "unit,y\nq,1\np,-1\nq,1\n")
+    model = BY_NAME.replace("log_prior", name)
+    write("model.py", model)
+    variant = load_study(write("study.yaml", STUDY)).variants["auto"]
+    with pytest.raises(mhlab.InputError, match=f"nothing calls {name}"):
+        bind(variant, COLUMNS)
+    write("model.py", model.replace("return -50", f"return {name}(level, None) / 3 - 50"))
+    assert "log_prior" not in bind(variant, COLUMNS).functions

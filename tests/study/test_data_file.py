@@ -1130,3 +1130,49 @@ def test_a_library_is_no_part_of_the_model_wherever_it_is_installed(column, tmp_
     monkeypatch.syspath_prepend(elsewhere)
     model = "import rig_library\ndef prepare(table): return {'y': table.s.str.startswith('Fail')}"
     assert column("s\nFailed\nRunning\n", model=model) == [True, False]
+
+
+def test_tabs_that_align_the_text_shift_no_cell(column):
+    with pytest.raises(InputError, match="line 3 has a cell under no name"):
+        column("name\t\ty\tlength\nfox\t\t5.2\t60\nwolverine\t14.1\t85\nlynx\t\t18.5\t95\n")
+    assert column("name\t\ty\tnote\nfox\tkg\t5.2\t\nwolverine\tkg\t14.1\told\n") == [5.2, 14.1]
+
+
+def test_thousands_beside_hundreds_are_in_doubt_between_any_separators(column):
+    text = "land\ty\nBremen\t812\nHamburg\t1.204\nBerlin\t2.310\n"
+    with pytest.raises(InputError, match=r"line 3: '1\.204' may have a decimal mark"):
+        column(text, model="def use(data): return data.y")
+    assert column(text, settings="decimal: comma") == [812, 1204, 2310]
+    assert column(text.replace("812", "3")) == [3, 1.204, 2.31]
+
+
+@pytest.mark.parametrize("text", ["[str(cell) for cell in table['y']]", "table['y'].astype(str)"])
+def test_a_code_that_the_model_spells_out_keeps_its_zeros_or_is_refused(column, text):
+    model = f"def prepare(table): return {{'first': [s.index('1') for s in {text}]}}"
+    histories = "y,sex\n1010,M\n0110,W\n0011,W\n"
+    with pytest.raises(InputError, match="line 3: '0110' may be a code"):
+        column(histories, "first", model)
+    assert column(histories, "first", model, settings="columns: {y: text}") == [0, 1, 2]
+
+
+def test_cells_that_are_merged_to_make_a_row_taller_add_no_row(column):
+    assert column(workbook("A2:A3", data=[["y"], [2.4], [], [3.1], [7.0]])) == [2.4, 3.1, 7.0]
+
+
+def test_dayfirst_holds_only_for_the_column_that_it_is_given_with(column):
+    model = """
+        import pandas as pd
+
+        def prepare(table):
+            end = pd.to_datetime(table["end"], dayfirst=True)
+            return {"y": (end - pd.to_datetime(table["start"])).dt.days}
+    """
+    with pytest.raises(InputError, match=r"'start', line 2.*more than one order"):
+        column("start,end\n03/04/2020,15/06/2020\n05/01/2020,25/09/2020\n", model=model)
+
+
+@pytest.mark.parametrize("header", ["name,y", "# name,y"])
+def test_hundreds_of_comments_may_open_a_file(load, header):
+    comments = "".join(f"# COLUMN c{i}:  Thing {i}\n" for i in range(300))
+    found = load(f"{comments}#\n{header}\nK2 b,1.5\nK7 c,4\n", "def use(data): return data.y")
+    assert (list(found.columns["y"]), found.reading.header_line) == ([1.5, 4], 302)

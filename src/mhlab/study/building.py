@@ -1,5 +1,6 @@
 """Turns a variant into the library's objects."""
 
+import ast
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,21 @@ def bind(variant: Variant, columns: Mapping[str, Any] | None) -> BoundModel:
         functions = {role: f for role, f in functions.items() if role not in TERMS}
     with located(variant.model):
         model = Model(variant.declared, **functions)
+        if not functions.keys() & {"log_density", "log_prior"}:
+            _refuse_an_idle_prior(variant.model)
     return model.bind(data, variant.constraints, variant.proposal.get("space", "natural"))
+
+
+def _refuse_an_idle_prior(path: Path) -> None:
+    """Without a `log_prior` the prior is flat, which a misnamed one would leave unnoticed."""
+    tree = ast.parse(path.read_bytes())
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    for name in {node.name for node in tree.body if isinstance(node, ast.FunctionDef)} - used:
+        if "prior" in name.lower():
+            raise InputError(
+                f"nothing calls {name}. If it is the log of the prior, name it log_prior. For a "
+                "flat prior, remove it."
+            )
 
 
 def job_of(variant: Variant, model: BoundModel, threads: int = 1) -> Job:

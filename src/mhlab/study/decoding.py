@@ -14,6 +14,7 @@ from mhlab.errors import InputError
 _USUAL = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253
     cp1254 cp1255 cp1256 cp1257 cp1258 cp874 cp932 cp949 gb18030 big5hkscs euc-jis-2004 koi8-r
     cp850 mac-roman""".split()
+IF_NO_TEXT = "Give the file's `encoding`; or if it is compressed or binary, save it as text."
 _UNIT_SIGNS = set("µ°±²".encode("cp1252"))
 _LETTERS = bytes(byte if byte >= ord("@") else ord(" ") for byte in range(256))
 
@@ -32,7 +33,7 @@ def decode(content: bytes, encoding: str | None = None) -> Decoded:
         raise InputError(f"`encoding: {name}` is unknown. Try utf-8 or cp1252.") from error
     except UnicodeDecodeError as error:
         line = 1 + content.count(b"\n", 0, error.start)
-        raise InputError(f"line {line} is not text in {name}. Give its `encoding`.") from error
+        raise InputError(f"line {line} is not text in {name}. {IF_NO_TEXT}") from error
     text = re.sub("\r\n?", "\n", text.replace("\ufeff", ""))
     return Decoded(unicodedata.normalize("NFC", text), name)
 

@@ -110,7 +110,11 @@ def _schema_problem(error: Any, lines: dict[Any, int]) -> str:
             kinds = " or ".join(_TYPES[kind] for kind in _TYPES if kind in error.schema["type"])
             given = "empty" if value is None else repr(value)[:60]
             text = f"must be {error.schema.get('description', kinds)}, but is {given}."
-            text += f" {_NUMBERS}" if "number" in kinds else ""
+            text += (
+                f" {_NUMBERS}"
+                if "number" in kinds and re.fullmatch(r"empty|'[-\d., ]+'", given)
+                else ""
+            )
     return f"line {lines.get(path, lines[()])}: {place}{text}"
 
 

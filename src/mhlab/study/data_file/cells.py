@@ -16,7 +16,7 @@ import python_calamine as calamine
 from mhlab import limits
 from mhlab.errors import InputError
 from mhlab.study.data_file.numerals import StoredNumber, is_number
-from mhlab.study.decoding import decode
+from mhlab.study.decoding import IF_NO_TEXT, decode
 
 _SEPARATORS = "\t;|,"  # The comma is last, since it is also found in numbers and in titles.
 _NO_SEPARATOR = "\x1f"  # For a file of one column: a character that nobody types.
@@ -27,6 +27,8 @@ _XML_PER_BYTE = 3  # Two thirds of a workbook is markup.
 _PADDING = re.compile(r"\0(?<=[^\W\d]\0)\0*(?![\w\0])")  # NULs at the end of a word.
 _STATED_SEPARATOR = re.compile(r'"?sep=(.)"?\1*(?=\n)', re.IGNORECASE)
 _QUOTED_CELL = re.compile(r'(?<!\w)"[^"\n]*(\n[^"\n]*){0,5}?"')
+# Opening comments, but for the last 20, which may hold the header. Archives write hundreds.
+_LONG_PREAMBLE = re.compile(r"\A(?:#(?: .*)?\n)+(?=(?:#.*\n){20}\n*[^#\n].*\n[^#\n])")
 # A comment that stands right above numbers may be the header, so it does not match.
 _COMMENT_OR_INDENT = re.compile(r"(?m)^# .*\n(?![-+.\d])|(?<=[,;])[ \t]+")
 
@@ -61,10 +63,11 @@ def _text_grid(text: str, encoding: str) -> Grid:
     text = _PADDING.sub("", text)
     if "\0" in text:
         line = 1 + text.count("\n", 0, text.index("\0"))
-        raise InputError(f"line {line} holds a NUL byte. Mend it, or give the file's `encoding`.")
+        raise InputError(f"line {line} holds a NUL byte. Mend it. {IF_NO_TEXT}")
     if declared := _STATED_SEPARATOR.match(text):
         text = text[declared.end() :]
-    top = text.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES]
+    text = _LONG_PREAMBLE.sub(lambda found: "\n" * found[0].count("\n"), text)
+    top = text.lstrip("\n").split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES]
     sample = [line.strip(" ") for line in top if line.strip()]
     separator = declared[1] if declared else _separator(sample)
     cells = _filled(_split(text, separator or _NO_SEPARATOR, sample))
@@ -158,10 +161,12 @@ def _sheet_grid(book: Any, about: Any) -> Grid:
         if any(type(row[column]) is datetime for row in values):
             cells.loc[[type(row[column]) is date for row in values], column] += " 00:00:00"
     top, left = sheet.start or (0, 0)
+    is_a_row = cells.astype(bool).any(axis=1)  # Cells may be merged just to make a row taller.
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():  # One label for many rows.
         if first - top in cells.index and column - left in cells.columns:
             label = cells.at[first - top, column - left]
             cells.loc[first - top : last - top, column - left] = label
+    cells = cells[is_a_row]
     cells.index += top + 1
     return Grid(_filled(cells), about.name, about.visible != calamine.SheetVisibleEnum.Visible)
 

@@ -43,7 +43,8 @@ def guess_kind(column: Column, cells: pd.Series) -> str | None:
     formats = [] if cells.str.match(_ISO).all() else re.findall(_FORMAT, source)
     form = next((form for form in formats if _parse(cells, form).notna().any()), "")
     values, places = _parse(cells, form), _day_places(cells)
-    states_order = form or ("dayfirst" in source and re.search(_NUMERIC, cells.iloc[0]))
+    is_day_first = "dayfirst" in (column.calls if is_handed_over else source)
+    states_order = form or (is_day_first and re.search(_NUMERIC, cells.iloc[0]))
     are_dates = values.notna().all() and not cells.str.match(_YEAR_OR_ZONED).any()
     if is_handed_over and are_dates and not (states_order or column.calls & {"unit", "str"}):
         return "date"

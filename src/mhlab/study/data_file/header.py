@@ -79,8 +79,16 @@ def name_columns(grid: Grid, model: Vocabulary, declared: Collection[str]) -> pd
         if grid.sheet is None and not first.startswith("# "):
             raise InputError(
                 f"line {long_line} has more cells than the header has names. A cell that holds "
-                "the separator, such as a number with a decimal comma, needs quotes."
+                "the separator, such as a number with a decimal comma, needs quotes. If each row "
+                "starts with its name, give that column a name too."
             )
+    is_stray = body.iloc[1:].drop(columns=typed.index).astype(bool)
+    is_stray = is_stray.loc[:, ~is_stray.all()].any(axis=1) & (body.iloc[1:, -1] == "")
+    if grid.separator == "\t" and is_stray.any():
+        raise InputError(
+            f"line {is_stray.idxmax()} has a cell under no name, so its tabs may only align the "
+            "text. Put one tab between cells, or name that column."
+        )
     names: list[str] = []
     for cell in typed:
         name = spellings.get(cell, cell)

@@ -20,6 +20,7 @@ _NEARLY_A_NUMBER = re.compile(  # Such as <5, $12, 40% and 1.5 kg.
 _RECODING = {"map", "replace", "apply", "factorize", "Categorical", "cat"}
 _SAMPLED = 5_000  # Enough cells to tell a column of numbers from one of text.
 _CODE = r"0\d|\d{17}"  # A leading zero, or more digits than a float holds.
+_TO_TEXT = r"\bstr[(),]"  # In a model's source.
 _OPEN_MARK = (
     "may have a decimal mark or a thousands mark. "
     "Give `decimal: point` or `decimal: comma`, which then holds for every column."
@@ -34,11 +35,18 @@ def find_decimals(columns: list[Column], grid: Grid) -> Decimals:
     shown = {column.marks for column in used if not column.is_grouped} & {".", ","}
     settled = shown.pop() if len(shown) == 1 else None
     # A workbook holds a number as text when it was typed by the rules of another country.
-    may_be_european = grid.sheet or grid.separator == ";" or any(c.marks == "," for c in columns)
+    may_be_european = grid.sheet or grid.separator == ";" or any(map(_looks_european, columns))
     return {
         ".": settled if may_be_european else ".",
         ",": settled if "," in (settled, grid.separator) else None,
     }
+
+
+def _looks_european(column: Column) -> bool:
+    """It has a decimal comma, or hundreds such as 812 beside what may be thousands, as 1.204."""
+    if column.marks != ".,":
+        return column.marks == ","
+    return "." in "".join(column.shapes) and any(len(shape) == 3 for shape in column.shapes)
 
 
 def read_values(column: Column, decimals: Decimals) -> pd.Series:
@@ -103,9 +111,13 @@ def _are_codes(column: Column) -> bool:
     """Such as the postcode 02134, where they are labels and the model does no sums with them."""
     cells = column.cells
     is_a_label = "labels" in column.calls or not column.model.lookups.isdisjoint(cells.tolist())
-    if not is_a_label or "arithmetic" in column.calls:
+    may_be_spelt = column.is_named and re.search(_TO_TEXT, column.model.source)
+    if not (is_a_label or may_be_spelt) or "arithmetic" in column.calls:
         return False
     padded = cells[cells.str.fullmatch(r"0\d+")]
+    if not is_a_label:  # As text again, the capture history 0110 would be 110.
+        column.doubt(padded[padded.str.len() > 2], "may be a code or a number.", "text", "number")
+        return False
     # As labels, numbers are sorted and text is not. The model's own index may count on either.
     is_handled = bool(column.calls - {"labels", "astype"})
     if "labels" in column.calls and is_handled and not cells.is_monotonic_increasing:
