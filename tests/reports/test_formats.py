@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -16,6 +17,13 @@ def test_csv_has_six_digits_and_no_formulas():
         "-1,12345.7",
         "rw_0.01,",
     ]
+
+
+def test_csv_keeps_the_digits_of_a_julian_date():
+    posterior = pd.DataFrame({"mean": [2459412.34372, 1 / 3], "sd": [0.004, 0.1]})
+    assert to_csv(posterior).split()[1:] == ["2459412.3437,0.004", "0.333333,0.1"]
+    curve = pd.DataFrame({"x": 2459412 + np.arange(3) / 100})
+    assert to_csv(curve).split()[1:] == ["2459412", "2459412.01", "2459412.02"]
 
 
 def test_markup_in_a_name_stays_text():

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from mhlab.analysis.convergence.verdict import to_within
 from mhlab.reports.findings import Findings
 from mhlab.reports.tables.formats import number, rounded
 
@@ -91,6 +92,7 @@ def estimates_table(findings: Findings, kind: str) -> pd.DataFrame:
             cells = {"parameter": findings.title(name), "model": label, **estimate._asdict()}
             if prior is not None and prior.notna().all() and estimate.interval:
                 ends = np.quantile(prior, [0.025, 0.975], method="inverted_cdf")
-                cells["prior"] = " to ".join(number(float(f"{end:.2g}")) for end in ends)
+                texts = (to_within(end, np.ptp(ends), least=2) for end in ends)
+                cells["prior"] = " to ".join(number(float(end), max(len(end), 4)) for end in texts)
             shown.setdefault(name, []).append(cells)
     return pd.DataFrame([cells for group in shown.values() for cells in group])

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
+from mhlab.arrays import Integers
 from mhlab.files import write_text
 
 _MARKUP = re.compile(
@@ -68,11 +69,22 @@ class Column:
 def _digits(table: pd.DataFrame, name: str, column: Column) -> list[int]:
     if name.endswith(("mcse", "mcse_mean", "error")):
         return [2] * len(table)
-    if "sd" not in table or not re.fullmatch(r"(exact_)?mean|q[\d.]+", name):
-        return [column.digits] * len(table)
-    # A location needs the more digits, the narrower its posterior is.
-    ratios = (table[name].astype(float).abs() / table["sd"]).replace(np.inf, 1).fillna(1)
-    return list(column.digits + np.log10(ratios.clip(1, 1e10)).astype(int))
+    return list(column.digits + _shared_digits(table, name))
+
+
+def _shared_digits(table: pd.DataFrame, name: str) -> Integers:
+    """For each row, the leading digits that all of its draws or grid have, as in a Julian date."""
+    is_location = re.fullmatch(r"(exact_)?mean|q[\d.]+", name)
+    if is_location and "sd" in table:
+        scale = table["sd"]
+    elif is_location and {"q2.5", "q97.5"} <= set(table):
+        scale = table["q97.5"] - table["q2.5"]
+    elif name == "x":
+        scale = table["x"].diff().abs().bfill()
+    else:
+        return np.zeros(len(table), int)
+    ratios = (table[name].astype(float).abs() / scale).replace(np.inf, 1).fillna(1)
+    return np.asarray(np.log10(ratios.clip(1, 1e10)), int)
 
 
 def _cells(
@@ -144,7 +156,12 @@ def to_csv(table: pd.DataFrame) -> str:
     for name in table.select_dtypes(["str", "object"]):
         # A function, because with pyarrow installed pandas has no look-ahead in patterns.
         safe[name] = table[name].map(_defused)
-    return str(safe.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
+    for name in table.select_dtypes("float"):
+        digits = np.maximum(_shared_digits(table, name) + 3, 6)
+        safe[name] = [
+            f"{v:.{n}g}" if v == v else "" for v, n in zip(table[name], digits, strict=True)
+        ]
+    return str(safe.to_csv(index=False, lineterminator="\n"))
 
 
 def _defused(cell: Any) -> Any:
