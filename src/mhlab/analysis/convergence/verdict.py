@@ -287,12 +287,12 @@ def _advice(fault: _Fault, sampling: Sampling, draws: Floats, has_integers: bool
     if fault.reason == DIVERGENCES:
         if sampling.proposal == "hamiltonian" and sampling.acceptance > _CAREFUL_ALREADY:
             return hierarchy + _TIGHTER
-        return f"{hierarchy}If there is none, try {_CAREFUL}." if hierarchy else f"Try {_CAREFUL}."
+        return f"{hierarchy}Try {_CAREFUL}, if you have not yet. {_TIGHTER}"
     if fault.reason == MODES and sampling.proposal != "auto":
         return f"More steps will not help. Try {_AUTO}, which jumps between modes."
     if fault.reason == MODES:
         return (
-            "More steps will not help. If labels can switch, put their parameters in order. "
+            "More steps seldom help. If labels can switch, put their parameters in order. "
             "Otherwise give bounds that hold one mode, and sample each in turn."
         )
     longer = _longer_run(sampling, fault.ess, chains * dimension)
