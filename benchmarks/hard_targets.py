@@ -83,6 +83,27 @@ def banana(bend: float, dimension: int = 2) -> Hard:
     return Hard(log_density, np.ones(dimension), np.zeros(dimension))
 
 
+def saturating(shape: Any, bend: float, prior_sd: float, noise: float) -> Hard:
+    """A level plus a multiple of `shape(x, bend)`. The data do not rule out a straight line, which
+    under vague priors is a long, thin arm with 4% to 20% of the mass."""
+    x = np.linspace(0.1, 10, 16)
+    curve = shape(x, bend)
+    y = 20 + 50 * curve / np.ptp(curve)
+
+    def log_density(z):
+        misfits = (y - z[0] - z[1] * shape(x, z[2])) / noise
+        return -0.5 * (misfits @ misfits + z[:2] @ z[:2] / 1e6 + ((z[2] - bend) / prior_sd) ** 2)
+
+    # Given the bend, all else is normal.
+    bends = bend + prior_sd * np.linspace(-6, 6, 100_001)
+    designs = np.stack(np.broadcast_arrays(1.0, shape(x, bends[:, None])), axis=-1) / noise
+    precisions, pulls = designs.mT @ designs + np.eye(2) / 1e6, designs.mT @ y / noise
+    fits = np.matvec(np.linalg.inv(precisions), pulls)
+    fall = np.linalg.slogdet(precisions)[1] - np.vecdot(fits, pulls)
+    weights = special.softmax(-0.5 * (fall + ((bends - bend) / prior_sd) ** 2))
+    return Hard(log_density, np.ones(3), weights @ np.column_stack([fits, bends]))
+
+
 def student(freedom: float, dimension: int) -> Hard:
     """Independent coordinates. Without a variance, the share beyond 3 stands in for the mean."""
 
@@ -196,6 +217,9 @@ TARGETS = {
     "banana": banana(1.0),
     "sharp banana": banana(5.0),
     "banana, 8": banana(1.0, 8),
+    "dose and response": saturating(lambda x, u: x / (x + np.exp(u)), 1.0, 3.0, 9.0),
+    "decay to a baseline": saturating(lambda x, u: np.exp(-x * np.exp(u)), -1.5, 3.0, 6.5),
+    "line with a plateau": saturating(np.minimum, 6.0, 100.0, 6.5),
     "ring": Hard(lambda x: -8 * (np.sqrt(x @ x) - 4) ** 2, [4.0, 0.0], [0, 0]),
     "Cauchy": student(1, 1),
     "Cauchy, 5": student(1, 5),

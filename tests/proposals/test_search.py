@@ -2,11 +2,18 @@
 
 import numpy as np
 import pytest
+from hard_targets import TARGETS, outcome
 from helpers import ERRORS
 from scipy import special, stats
 
 import mhlab
+from mhlab.analysis.convergence.propriety import surface_of
 from mhlab.analysis.diagnostics import summarise
+from mhlab.model.support import make_support
+from mhlab.model.target import Target
+from mhlab.proposals.auto import search
+from mhlab.proposals.auto.arms import cover_arms
+from mhlab.proposals.auto.fitted import Normal
 
 normal = stats.norm.logpdf
 
@@ -190,3 +197,35 @@ def test_a_stock_that_collapses_makes_a_plateau_far_below_the_mode():
     converged = [run for run in found if run.converged]
     assert len(converged) >= 20
     assert max(run["q"].max() for run in converged) < 1e-3  # On the plateau it is near 1.
+
+
+ARMS = ["dose and response", "decay to a baseline", "line with a plateau"]
+
+
+@pytest.mark.parametrize("name", ARMS)
+def test_the_arm_where_a_curve_turns_straight_is_sampled(name):
+    assert [outcome(TARGETS[name], seed) for seed in range(3)] == ["right"] * 3
+
+
+def test_without_its_arm_the_plateau_is_converged_and_wrong(monkeypatch):
+    monkeypatch.setattr(search, "cover_arms", lambda *_: [])
+    assert outcome(TARGETS["line with a plateau"], 0) == "wrong"
+
+
+def test_a_normal_posterior_has_no_arms():
+    factor = np.array([[2.0, 0, 0], [1.9, 0.1, 0], [-5, 3, 40]])
+    inverse, support = np.linalg.inv(factor), make_support(3)
+    target = Target(lambda x: -0.5 * np.sum((inverse @ x) ** 2), None, support, [np.zeros(3)])
+    assert cover_arms(surface_of(target), Normal(np.zeros(3), factor)) == []
+
+
+def test_a_sigmoid_s_ends_switch_as_its_slope_changes_sign():
+    doses = np.linspace(-3, 3, 24)
+    y = 100 * special.expit(2 * doses) + np.random.default_rng(0).normal(0, 3, 24)
+
+    def log_density(low, high, middle, slope):
+        curve = low + (high - low) * special.expit(slope * (doses - middle - 5))
+        return normal(y, curve, 3).sum() + normal([low, high, middle, slope], 0, 100).sum()
+
+    found = runs(["low", "high", "middle", "slope"], log_density, seeds=8)
+    assert_means(found, [0.5], lambda draws: draws[..., 3:] > 0)

@@ -52,9 +52,10 @@ def maximise(
 ) -> Optimum:
     """From `state`, for about `cost` at most. `factor` guesses at the mode's covariance.
 
-    Integers keep their values.
+    Integers keep their values, and so does a coordinate whose row of `factor` is zero.
     """
     d, scales = state.size, factor.diagonal().copy()
+    scales[scales == 0] = 1.0
     shape = factor / scales[:, None] * ~surface.target.support.rounded[:, None]
     reach = np.where(surface.target.support.logarithmic, FAR_ON_LOG_SCALE, np.inf) / scales
     iterate = _Iterate._make(

@@ -76,13 +76,18 @@ class _Tails(NamedTuple):
 
 
 def approximate(
-    surface: Surface, modes: Sequence[Normal], rng: np.random.Generator, budget: int
+    surface: Surface,
+    modes: Sequence[Normal],
+    arms: Sequence[Normal],
+    rng: np.random.Generator,
+    budget: int,
 ) -> Approximation | None:
     """From `budget` draws, or more if it grows. None if they find no density, or overflow."""
     support, d = surface.target.support, modes[0].centre.size
     components = [_Component(normal, mode) for mode, normal in enumerate(modes)]
+    components += [_Component(normal, 0, _NEW_LOG_MASS) for normal in arms]
     freedom = max(7.0, 5 + 0.6 * d)  # Wide tails, which must not put all the draws far out.
-    count = max(budget // (_ROUNDS + 1), _LEAST_DRAWS * len(modes))
+    count = max(budget // (_ROUNDS + 1), _LEAST_DRAWS * len(components))
     misfit, enlarged, done, level = math.inf, False, 0, math.inf
     for _ in range(_MOST_ROUNDS):
         shares = (_weights(components) + 1 / len(components)) / 2

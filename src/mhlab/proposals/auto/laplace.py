@@ -4,6 +4,7 @@ Differences are taken in units of the approximation so far, so the parameters' s
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mhlab.arrays import Floats
 from mhlab.model.surface import Surface
@@ -47,12 +48,15 @@ def axis_scales(surface: Surface, state: Floats, scales: Floats | None = None) -
     return scales
 
 
-def laplace(surface: Surface, guess: Normal) -> Normal | None:
-    """By Newton's method, from an `axis_normal` near a mode. Integers keep their values and sds.
+def laplace(
+    surface: Surface, guess: Normal, held: NDArray[np.bool_] | bool = False
+) -> Normal | None:
+    """By Newton's method, from an `axis_normal` near a mode.
 
+    Integers and `held` coordinates keep their values, and their columns of the factor.
     None if the mode is not smooth: it is a plateau, a kink, a spike, or the edge of the density.
     """
-    whole = surface.target.support.rounded
+    whole = surface.target.support.rounded | held
     if whole.all():
         return guess
     centre, basis = guess.centre, guess.factor[:, ~whole]
@@ -73,11 +77,11 @@ def laplace(surface: Surface, guess: Normal) -> Normal | None:
             centre, here = trials[nearest_top], heights[nearest_top]
         # Done when the units were right within a factor of 3, and the centre within 0.3 sd.
         if curvatures.min() > 0.1 and curvatures.max() < 10 and gains[nearest_top] < 0.05:
-            return Normal(centre, _triangular(np.hstack([basis, guess.factor[:, whole]])))
+            return Normal(centre, triangular(np.hstack([basis, guess.factor[:, whole]])))
     return None
 
 
-def _triangular(basis: Floats) -> Floats:
+def triangular(basis: Floats) -> Floats:
     """The Cholesky factor of basis @ basis.T, without squaring its condition number."""
     upper = np.linalg.qr(basis.T).R
     return np.asarray(upper.T * np.where(upper.diagonal() < 0, -1.0, 1.0))

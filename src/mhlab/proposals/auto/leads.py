@@ -1,6 +1,7 @@
 """Where to look for another mode, given one. A lead is a state to start BFGS from."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,6 +19,7 @@ _FAR_LEADS = 24  # BFGS from so many takes its share in about two dimensions.
 _POINTS_PER_AXIS = (8, 600)  # Enough to show a rise; and a basin of 1% of a range gets six.
 _REFINEMENT = 16  # So many times the points found a period among 2,700 peaks, in 16 runs of 16.
 _DEEP = 1_000.0  # A peak so far below a mode is no rival. An oscillating ODE has hundreds of them.
+_AS_HIGH = 20.0  # An exact symmetry of the likelihood loses no more than this to the prior.
 _CLIMBS, _STRIDES = 12, 2.0 ** np.arange(6)  # Each climb goes up to 32 sds along one axis.
 _REACH = 1_000.0  # In sds, along an axis that has no end.
 _LOG_REACH = 7.0  # On a log scale: a thousandfold either way.
@@ -100,9 +102,11 @@ def _along_axes(
     reach = np.maximum(_REACH * sds, 10 * (1 + np.abs(centre)))
     outward = 2 * sds * (reach / (2 * sds)) ** rungs
     shares = (np.arange(points) + rng.random((axes.size, points))) / points
+    # Bounds may span decades, so every fifth point is drawn towards the nearer one.
+    logits = np.log(shares / (1 - shares)) * np.where(np.arange(points) % 5 == 2, 2.0, 1.0)
     lines = np.select(
         [support.two_sided[axes, None], support.logarithmic[axes, None]],
-        [np.log(shares / (1 - shares)), centre + (_LOG_REACH + 2 * sds) * (2 * shares - 1)],
+        [logits, centre + (_LOG_REACH + 2 * sds) * (2 * shares - 1)],
         centre + np.hstack([-outward, outward]),
     )
     lines = np.sort(np.hstack([lines, centre, 0 * centre]), axis=1)  # Priors put spikes at zero.
@@ -131,7 +135,9 @@ def _peaks_along(
         if high.sum() <= seen or line.size > most:
             break
         gaps = np.array([first - 2, first - 1, last, last + 1])[:, high]
-        gaps = np.unique(gaps.clip(0, line.size - 2))
+        # Those points close in on known peaks, so the widest gap between two gets one as well.
+        widest = [a + np.diff(line[a : b + 1]).argmax() for a, b in pairwise(first[high])]
+        gaps = np.union1d(gaps.clip(0, line.size - 2), widest)
         middles, seen = (line[gaps] + line[gaps + 1]) / 2, high.sum()
         line = np.insert(line, gaps + 1, middles)
         heights = np.insert(heights, gaps + 1, surface(states_at(middles)))
@@ -149,6 +155,10 @@ def _mirror_images(
     images[rows, i] = np.where(i < j, centre[j], -centre[i])
     images[rows, j] = np.where(i < j, centre[i], -centre[j])
     images[-1] = -centre
+    # A sigmoid is the same with its two ends swapped and its slope negated.
+    swap, third = np.divmod(rng.permutation(np.sum(i < j) * d)[: count - i.size], d)
+    turned = images[:-1][i < j][swap] * np.where(np.arange(d) == third[:, None], -1, 1)
+    images = np.vstack([images, turned[surface(turned) > surface.at_one(centre) - _AS_HIGH]])
     heights, between = surface(np.vstack([images, (images + centre) / 2])).reshape(2, -1)
     beyond = coarse(heights - between) > VALLEY
     return images[beyond], heights[beyond]

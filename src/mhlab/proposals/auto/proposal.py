@@ -99,16 +99,18 @@ class _AutoKernel(Adaptive):
             return _AutoKernel(self.support, None, (), objection, surface.has_gradient)
         search = Search(surface, rng)
         modes = search.modes([start.state for start in dict.fromkeys(starts)], budget)
-        fit = approximate(surface, modes, rng, budget) if modes else None
+        arms = search.arms()
+        fit = approximate(surface, modes, arms, rng, budget) if modes else None
         if fit and search.is_outdone_at(top := fit.modes[0].normal.centre):
             # The fit has spread off a plateau, on which BFGS had stalled.
-            fit = approximate(surface, search.modes([top], budget), rng, budget)
+            modes, arms = search.modes([top], budget), search.arms()
+            fit = approximate(surface, modes, arms, rng, budget)
         strays = search.unexplained(fit.kernel.mixture.centres) if fit else []
         kernel = _AutoKernel(self.support, fit, strays, _objection_to(fit, search, bool(strays)))
         if fit:
             kernel.modes = fit.modes_to_report(search.coverage(fit.kernel.mixture))
             # No valley parts a spike from its slab, so they count as one mode.
-            kernel.needs_jumps = len(fit.modes) > 1 or search.count_smooth() > 1
+            kernel.needs_jumps = len(fit.modes) > 1 or search.count_smooth() > 1 or bool(arms)
         if kernel.hopes["fitted"] > _HOPE_OF_HAMILTONIAN:  # Or else no gradient need be compiled.
             kernel.follows_gradient = surface.use_gradient()
         return kernel

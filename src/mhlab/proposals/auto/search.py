@@ -14,6 +14,7 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.model.surface import Surface
 from mhlab.proposals.auto import leads
+from mhlab.proposals.auto.arms import ROUNDING, cover_arms
 from mhlab.proposals.auto.bfgs import Optimum, coarse, maximise
 from mhlab.proposals.auto.fitted import Mixture, Normal
 from mhlab.proposals.auto.importance import FEW, NEGLIGIBLE
@@ -26,9 +27,6 @@ _ITERATIONS = 60  # Of one run of BFGS. Given good scales it needs 10 to 30.
 _IF_RUGGED = 4  # Budgets for one mode, if its axes show many peaks, as that of a period does.
 _RUNS = 3  # Far from a mode the scales are not those near it, so they are taken again.
 _WIDER = 4.0  # No mode is taken to be over e ** 4 times as wide as the highest in every direction.
-# On a log scale, a factor of 1e8. A rough optimum that far away is a funnel's neck, or rounding
-# in a formula such as (1 - exp(-rate)) / rate.
-_ROUNDING = 18.0
 _OUT_OF_REACH = 4.0  # A log importance weight, at which a chain lingers for 50 steps.
 _OVERLAPPING = 0.25  # The Bhattacharyya distance of equal normals that are 1.4 sd apart.
 
@@ -94,6 +92,12 @@ class Search:
 
     def is_outdone_at(self, state: Floats) -> bool:
         return self._surface.at_one(state) > self._highest() + self._margin
+
+    def arms(self) -> list[Normal]:
+        """Those of the heaviest mode, if it is smooth and their shape can be learnt."""
+        if self._dimension > FEW or not (self._found and self._found[0].smooth):
+            return []
+        return cover_arms(self._surface, self._found[0].normal)
 
     def count_smooth(self) -> int:
         return sum(mode.smooth for mode in self._found)
@@ -179,7 +183,7 @@ class Search:
             return
         self._rough.append((start, optimum))
         self._keep(first, smooth=False)  # The optimum may be a spike, far from the mass.
-        if np.all(np.abs(optimum.state - first.centre)[self._support.logarithmic] < _ROUNDING):
+        if np.all(np.abs(optimum.state - first.centre)[self._support.logarithmic] < ROUNDING):
             self._keep(guess, smooth=False)
 
     def _keep(self, normal: Normal, smooth: bool) -> None:

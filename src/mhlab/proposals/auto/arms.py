@@ -1,0 +1,110 @@
+"""Finds the long, thin arms of a mode, and covers them with normal laws.
+
+Weak data leave such an arm wherever a curve can turn into a straight line, and a vague prior makes
+it long. It may hold a tenth of the mass, and yet neither wide draws nor trajectories get into it.
+So each coordinate is pushed outwards while BFGS fits the others again, as for a profile likelihood.
+"""
+
+from collections.abc import Iterator
+from itertools import islice, pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+
+from mhlab.arrays import Floats
+from mhlab.model.surface import Surface
+from mhlab.proposals.auto.bfgs import Optimum, coarse, maximise
+from mhlab.proposals.auto.fitted import FAR_ON_LOG_SCALE, Normal
+from mhlab.proposals.auto.laplace import laplace, triangular
+
+# On a log scale, a factor of 1e8. A high place that far away is a funnel's neck, or rounding in a
+# formula such as (1 - exp(-rate)) / rate.
+ROUNDING = 18.0
+_FIRST_STEP = 3.0  # In sds. A normal posterior is low after one more, when it has fallen by 18.
+_DEPTH = 15.0  # So far down, an arm must be 8,000 sds long to be heavy.
+_MOST_STEPS = 13  # Each doubles the distance, so they end at 12,000 sds.
+_OUT_OF_REACH = 8.0  # In sds. Importance sampling finds what is nearer.
+_HEAVY = 1e-3  # Of the mass. The estimate is rough, and has been a third of the truth.
+_LIGHT = 10.0  # In log mass. An arm ends at a piece that would get one or two draws of a usual run.
+_BEND = 1.5  # A straight piece is split if the density at its middle can be raised by so much.
+_MOST_PIECES = 20  # The fitted move pays for each at every step.
+_ITERATIONS = 20  # Of BFGS, which starts near the top.
+
+
+def cover_arms(surface: Surface, mode: Normal) -> list[Normal]:
+    """Most posteriors need none."""
+    pieces: list[Normal] = []
+    for axis, sign in product(np.flatnonzero(~surface.target.support.rounded).tolist(), (1, -1)):
+        profile = _Profile(surface, mode, axis, sign)
+        if profile.mass_beyond([mode, *pieces]) > _HEAVY:
+            pieces += islice(profile.pieces(), _MOST_PIECES - len(pieces))
+    return pieces
+
+
+class _Profile:
+    """The highest states with one coordinate held, from the mode outwards until they are low."""
+
+    def __init__(self, surface: Surface, mode: Normal, axis: int, sign: int) -> None:
+        self._surface, self._mode, self._axis = surface, mode, axis
+        self._along, self._across = _split(mode.factor, axis)
+        self._top, logarithmic = surface.at_one(mode.centre), surface.target.support.logarithmic
+        self._nodes = nodes = [Optimum(mode.centre, self._top, known=False)]
+        step = sign * _FIRST_STEP * self._along
+        while len(nodes) <= _MOST_STEPS and not self._is_low(nodes[-1]):
+            step /= np.abs(step[logarithmic] / FAR_ON_LOG_SCALE).max(initial=1.0)
+            nodes.append(self._highest_near(nodes[-1].state + step))
+            step, so_far = nodes[-1].state - nodes[-2].state, nodes[-1].state - mode.centre
+            step *= so_far[axis] / step[axis]
+            if np.any(np.abs(so_far[logarithmic]) > ROUNDING):
+                break
+
+    def _highest_near(self, state: Floats) -> Optimum:
+        return maximise(self._surface, state, self._across, _ITERATIONS * (state.size + 3), [])
+
+    def _is_low(self, node: Optimum) -> bool:
+        return not node.height > self._top - _DEPTH
+
+    def mass_beyond(self, known: list[Normal]) -> float:
+        """Out of their reach, as a share of the mode's, if the arm keeps the mode's width."""
+        total, axis = 0.0, self._axis
+        for inner, outer in pairwise(self._nodes):
+            if not self._is_low(outer) and _distance(outer.state, known) > _OUT_OF_REACH:
+                sds = abs((outer.state[axis] - inner.state[axis]) / self._along[axis])
+                total += np.exp(outer.height - self._top) * sds / np.sqrt(2 * np.pi)
+        return total
+
+    def pieces(self) -> Iterator[Normal]:
+        """A normal law for each straight piece, from the inside out."""
+        surface, across, ahead = self._surface, self._across, self._nodes[::-1]
+        held = np.arange(len(across)) == self._axis
+        for _ in range(4 * _MOST_PIECES):
+            if len(ahead) < 2:
+                return
+            chord = (ahead[-1].state + ahead[-2].state) / 2
+            middle = self._highest_near(chord)
+            if self._is_low(middle) or coarse(middle.height - surface.at_one(chord)) > _BEND:
+                ahead.insert(-1, middle)
+                continue
+            factor = across + np.outer(chord - ahead.pop().state, held)
+            piece = laplace(surface, Normal(middle.state, factor), held)
+            piece = piece or Normal(middle.state, triangular(factor))
+            if not middle.height + piece.log_volume > self._top + self._mode.log_volume - _LIGHT:
+                return
+            across = _split(piece.factor, self._axis).across
+            yield piece
+
+
+class _Split(NamedTuple):
+    along: Floats  # How all coordinates move, on average, with one sd of the held one.
+    across: Floats  # The factor of the others. The held one's row and column are zero.
+
+
+def _split(factor: Floats, axis: int) -> _Split:
+    order = np.argsort(np.arange(len(factor)) != axis, kind="stable")
+    held_first = triangular(factor[order])[np.ix_(order.argsort(), order.argsort())]
+    return _Split(held_first[:, axis], held_first * (np.arange(len(factor)) != axis))
+
+
+def _distance(state: Floats, normals: list[Normal]) -> float:
+    """To the nearest, in its own sds."""
+    return min(float(np.linalg.norm(np.linalg.solve(f, state - centre))) for centre, f in normals)
