@@ -156,7 +156,6 @@ class Chains:
         if noise.shape[1] != steps:
             noise = np.empty((count, steps, updates, width))
             thresholds = np.empty(noise.shape[:-1])
-        self._mark.streams = [rng.bit_generator.state for rng in self._generators]
         kernel.fill_noise(self._generators, noise.reshape(count, steps * updates, width))
         fill_with_exponentials(self._generators, thresholds)
         self._random = loop.Randomness(noise, thresholds, used, used)
@@ -209,6 +208,8 @@ class Chains:
         done = 0
         while done < points.shape[1]:
             if self._random.last == self._random.noise.shape[1]:
+                if points.shape[1] - done <= self._block_length:  # A bookmark may lie in this one.
+                    self._mark.streams = [rng.bit_generator.state for rng in self._generators]
                 self._draw_noise(self._block_length)
             noise, thresholds, _, first = self._random
             steps = min(points.shape[1] - done, noise.shape[1] - first, stride)

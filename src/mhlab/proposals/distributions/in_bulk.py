@@ -7,12 +7,12 @@ waits to get it back, which made 500 short chains on two threads take a quarter 
 import ctypes
 import inspect
 from collections.abc import Sequence
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from mhlab.arrays import Floats, Integers
-from mhlab.compiler.native import call_address, machine_code
+from mhlab.compiler.native import call_address, inlined, machine_code
 
 # NumPy's manual loads the same library, under "Extending via CFFI".
 _NUMPY = ctypes.CDLL(inspect.getfile(np.random.Generator))
@@ -21,19 +21,32 @@ _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 )
 
 
+class Source(NamedTuple):
+    """The addresses of a function and of some generators, which no other thread may use."""
+
+    function: int
+    generators: Integers
+
+    @classmethod
+    def of(cls, law: str, rngs: Sequence[np.random.Generator]) -> "Source":
+        function = ctypes.cast(getattr(_NUMPY, f"random_standard_{law}_fill"), ctypes.c_void_p)
+        generators = [_pointer_in(rng.bit_generator.capsule, b"BitGenerator") for rng in rngs]
+        return cls(function.value or 0, np.array(generators))
+
+
+@inlined
+def fill_row(source: Source, row: int, values: Floats) -> None:
+    """From that row's generator. `values` is contiguous."""
+    call_address(source.function, (source.generators[row], values.size, values))
+
+
 @machine_code
-def _fill_rows(function: int, generators: Integers, rows: Floats) -> None:
+def _fill_rows(source: Source, rows: Floats) -> None:
     for row in range(len(rows)):
-        call_address(function, (generators[row], rows.shape[1], rows[row]))
+        fill_row(source, row, rows[row])
 
 
-def _fill(function: str, rngs: Sequence[np.random.Generator], out: Floats) -> None:
-    """Each generator fills its own row of `out`. No other thread may use them meanwhile."""
-    generators = [_pointer_in(rng.bit_generator.capsule, b"BitGenerator") for rng in rngs]
-    address = ctypes.cast(getattr(_NUMPY, function), ctypes.c_void_p).value or 0
+def fill_with_exponentials(rngs: Sequence[np.random.Generator], out: Floats) -> None:
+    """Each generator fills its own row of `out`."""
     assert out.flags.c_contiguous
-    _fill_rows(address, np.array(generators), out.reshape(len(rngs), -1))
-
-
-fill_with_uniforms = partial(_fill, "random_standard_uniform_fill")
-fill_with_exponentials = partial(_fill, "random_standard_exponential_fill")
+    _fill_rows(Source.of("exponential", rngs), out.reshape(len(rngs), -1))

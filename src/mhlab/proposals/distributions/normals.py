@@ -12,12 +12,13 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.compiler.codegen.vector_math import cos, log, sin
 from mhlab.compiler.native import machine_code
-from mhlab.proposals.distributions.in_bulk import fill_with_uniforms
+from mhlab.proposals.distributions.in_bulk import Source, fill_row
 
 
 @machine_code
-def _transform(pairs: Floats) -> None:
+def _fill_pairs(uniforms: Source, pairs: Floats) -> None:
     for chain in range(pairs.shape[0]):
+        fill_row(uniforms, chain, pairs[chain])
         first, second = pairs[chain, 0], pairs[chain, 1]
         for i in range(first.size):
             radius = math.sqrt(-2.0 * log(1.0 - first[i]))
@@ -30,8 +31,8 @@ def fill_with_normals(rngs: Sequence[np.random.Generator], out: Floats) -> None:
     rows = out.reshape(len(rngs), -1)
     is_odd = rows.shape[1] % 2
     padded = np.empty((len(rows), rows.shape[1] + 1)) if is_odd else rows
-    fill_with_uniforms(rngs, padded)
-    _transform(padded.reshape(len(rows), 2, -1))
+    assert out.flags.c_contiguous
+    _fill_pairs(Source.of("uniform", rngs), padded.reshape(len(rows), 2, -1))
     if is_odd:
         rows[:] = padded[:, :-1]
 
