@@ -6,7 +6,7 @@ So each coordinate is pushed outwards while BFGS fits the others again, as for a
 """
 
 from collections.abc import Iterator
-from itertools import islice, pairwise, product
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ ROUNDING = 18.0
 _FIRST_STEP = 3.0  # In sds. A normal posterior is low after one more, when it has fallen by 18.
 _DEPTH = 15.0  # So far down, an arm must be 8,000 sds long to be heavy.
 _MOST_STEPS = 13  # Each doubles the distance, so they end at 12,000 sds.
-_OUT_OF_REACH = 8.0  # In sds. Importance sampling finds what is nearer.
+_REACH = 8.0  # In sds. Importance sampling finds what is nearer.
 _HEAVY = 1e-3  # Of the mass. The estimate is rough, and has been a third of the truth.
 _LIGHT = 10.0  # In log mass. An arm ends at a piece that would get one or two draws of a usual run.
 _BEND = 1.5  # A straight piece is split if the density at its middle can be raised by so much.
@@ -32,31 +32,37 @@ _ITERATIONS = 20  # Of BFGS, which starts near the top.
 
 
 def cover_arms(surface: Surface, mode: Normal) -> list[Normal]:
-    """Most posteriors need none."""
+    """Most posteriors have none."""
     pieces: list[Normal] = []
-    for axis, sign in product(np.flatnonzero(~surface.target.support.rounded).tolist(), (1, -1)):
-        profile = _Profile(surface, mode, axis, sign)
-        if profile.mass_beyond([mode, *pieces]) > _HEAVY:
-            pieces += islice(profile.pieces(), _MOST_PIECES - len(pieces))
+    for axis in np.flatnonzero(~surface.target.support.rounded).tolist():
+        profile = _Profile(surface, mode, axis)
+        for nodes in map(profile.follow, (1, -1)):
+            if profile.mass_beyond(nodes, [mode, *pieces]) > _HEAVY:
+                pieces += islice(profile.pieces(nodes), _MOST_PIECES - len(pieces))
     return pieces
 
 
 class _Profile:
-    """The highest states with one coordinate held, from the mode outwards until they are low."""
+    """The highest states with one coordinate held."""
 
-    def __init__(self, surface: Surface, mode: Normal, axis: int, sign: int) -> None:
+    def __init__(self, surface: Surface, mode: Normal, axis: int) -> None:
         self._surface, self._mode, self._axis = surface, mode, axis
         self._along, self._across = _split(mode.factor, axis)
-        self._top, logarithmic = surface.at_one(mode.centre), surface.target.support.logarithmic
-        self._nodes = nodes = [Optimum(mode.centre, self._top, known=False)]
+        self._top = surface.at_one(mode.centre)
+
+    def follow(self, sign: int) -> list[Optimum]:
+        """From the mode outwards, until they are low."""
+        centre, logarithmic = self._mode.centre, self._surface.target.support.logarithmic
+        nodes = [Optimum(centre, self._top, known=False)]
         step = sign * _FIRST_STEP * self._along
         while len(nodes) <= _MOST_STEPS and not self._is_low(nodes[-1]):
             step /= np.abs(step[logarithmic] / FAR_ON_LOG_SCALE).max(initial=1.0)
             nodes.append(self._highest_near(nodes[-1].state + step))
-            step, so_far = nodes[-1].state - nodes[-2].state, nodes[-1].state - mode.centre
-            step *= so_far[axis] / step[axis]
+            step, so_far = nodes[-1].state - nodes[-2].state, nodes[-1].state - centre
+            step *= so_far[self._axis] / step[self._axis]
             if np.any(np.abs(so_far[logarithmic]) > ROUNDING):
                 break
+        return nodes
 
     def _highest_near(self, state: Floats) -> Optimum:
         return maximise(self._surface, state, self._across, _ITERATIONS * (state.size + 3), [])
@@ -64,18 +70,18 @@ class _Profile:
     def _is_low(self, node: Optimum) -> bool:
         return not node.height > self._top - _DEPTH
 
-    def mass_beyond(self, known: list[Normal]) -> float:
+    def mass_beyond(self, nodes: list[Optimum], known: list[Normal]) -> float:
         """Out of their reach, as a share of the mode's, if the arm keeps the mode's width."""
         total, axis = 0.0, self._axis
-        for inner, outer in pairwise(self._nodes):
-            if not self._is_low(outer) and _distance(outer.state, known) > _OUT_OF_REACH:
+        for inner, outer in pairwise(nodes):
+            if not (self._is_low(outer) or any(_reaches(law, outer.state) for law in known)):
                 sds = abs((outer.state[axis] - inner.state[axis]) / self._along[axis])
                 total += np.exp(outer.height - self._top) * sds / np.sqrt(2 * np.pi)
         return total
 
-    def pieces(self) -> Iterator[Normal]:
+    def pieces(self, nodes: list[Optimum]) -> Iterator[Normal]:
         """A normal law for each straight piece, from the inside out."""
-        surface, across, ahead = self._surface, self._across, self._nodes[::-1]
+        surface, across, ahead = self._surface, self._across, nodes[::-1]
         held = np.arange(len(across)) == self._axis
         for _ in range(4 * _MOST_PIECES):
             if len(ahead) < 2:
@@ -105,6 +111,5 @@ def _split(factor: Floats, axis: int) -> _Split:
     return _Split(held_first[:, axis], held_first * (np.arange(len(factor)) != axis))
 
 
-def _distance(state: Floats, normals: list[Normal]) -> float:
-    """To the nearest, in its own sds."""
-    return min(float(np.linalg.norm(np.linalg.solve(f, state - centre))) for centre, f in normals)
+def _reaches(law: Normal, state: Floats) -> bool:
+    return bool(np.linalg.norm(np.linalg.solve(law.factor, state - law.centre)) < _REACH)

@@ -78,9 +78,9 @@ class _Tails(NamedTuple):
 def approximate(
     surface: Surface,
     modes: Sequence[Normal],
-    arms: Sequence[Normal],
     rng: np.random.Generator,
     budget: int,
+    arms: Sequence[Normal] = (),
 ) -> Approximation | None:
     """From `budget` draws, or more if it grows. None if they find no density, or overflow."""
     support, d = surface.target.support, modes[0].centre.size

@@ -37,6 +37,9 @@ _BEFORE_JUMPS = 0.8
 # What an effective draw costs if the move suits the posterior, and what a trial then measures: two
 # trajectories of five leapfrog steps, or 16 sweeps.
 _HOPE_OF_HAMILTONIAN, _HOPED_SWEEPS = 30, 16
+# With more parameters, arms are sought only where the fitted move would be tried first. A small
+# hierarchy's funnel passes for an arm, and to cover it would double the time of eight schools.
+_ALWAYS_WARY = 8
 # Against Stan's 0.8 on twelve posteriors, a run takes 7% longer and gives 3% more effective draws a
 # second. Eight schools gains 13%, and prophet, whose trajectories are long, loses 17%.
 _ACCEPTANCE = 0.85
@@ -99,12 +102,15 @@ class _AutoKernel(Adaptive):
             return _AutoKernel(self.support, None, (), objection, surface.has_gradient)
         search = Search(surface, rng)
         modes = search.modes([start.state for start in dict.fromkeys(starts)], budget)
-        arms = search.arms()
-        fit = approximate(surface, modes, arms, rng, budget) if modes else None
+        fit = approximate(surface, modes, rng, budget) if modes else None
         if fit and search.is_outdone_at(top := fit.modes[0].normal.centre):
             # The fit has spread off a plateau, on which BFGS had stalled.
-            modes, arms = search.modes([top], budget), search.arms()
-            fit = approximate(surface, modes, arms, rng, budget)
+            modes = search.modes([top], budget)
+            fit = approximate(surface, modes, rng, budget)
+        is_wary = fit and (d <= _ALWAYS_WARY or fit.draw_cost < _HOPE_OF_HAMILTONIAN)
+        arms = search.arms() if is_wary else []
+        if arms:
+            fit = approximate(surface, modes, rng, budget, arms)
         strays = search.unexplained(fit.kernel.mixture.centres) if fit else []
         kernel = _AutoKernel(self.support, fit, strays, _objection_to(fit, search, bool(strays)))
         if fit:
