@@ -57,7 +57,10 @@ class _Profile:
         step = sign * _FIRST_STEP * self._along
         while len(nodes) <= _MOST_STEPS and not self._is_low(nodes[-1]):
             step /= np.abs(step[logarithmic] / FAR_ON_LOG_SCALE).max(initial=1.0)
-            nodes.append(self._highest_near(nodes[-1].state + step))
+            node = self._highest_near(nodes[-1].state + step)
+            if self._is_low(node) and len(nodes) > 2:  # A long step may have leapt off a bend.
+                node = self._highest_near(nodes[-1].state + step / 4)
+            nodes.append(node)
             step, so_far = nodes[-1].state - nodes[-2].state, nodes[-1].state - centre
             step *= so_far[self._axis] / step[self._axis]
             if np.any(np.abs(so_far[logarithmic]) > ROUNDING):
