@@ -58,6 +58,7 @@ def _fill(part: Any, block: Block, names: Mapping[str, str]) -> None:
         panel = part.add_subplot(rows, columns, index + 1, sharex=first, sharey=first)
         for axis, count in ((panel.xaxis, _TICKS // columns), (panel.yaxis, 4)):
             axis.set_major_locator(MaxNLocator(count, steps=[1, 2, 5, 10]))
+        panel.yaxis.set_offset_position("right")  # A factor such as 1e-15 would lie on the title.
         painter(panel)
         texts = {"title": panel.get_title("left"), "xlabel": panel.get_xlabel()}
         for key, text in (texts | {"ylabel": panel.get_ylabel()}).items():
