@@ -12,6 +12,7 @@ import mhlab
 from mhlab.analysis.diagnostics import ess_of_mean
 from mhlab.model.target import Target
 from mhlab.proposals.auto import importance, proposal, search
+from mhlab.proposals.auto.arms import Arms
 from mhlab.proposals.auto.mode import Mode, visited_modes
 from mhlab.sampler import chain
 
@@ -327,7 +328,7 @@ def test_the_fitted_move_wins_on_heavy_tails_whatever_the_search_s_luck(seed):
 @pytest.mark.parametrize("name", ["funnel, 2", "sharp banana", "banana, 8"])
 def test_the_fitted_move_loses_where_it_would_miss_a_thin_tail(name, monkeypatch):
     """As it would if the search had not covered a banana's arms."""
-    monkeypatch.setattr("mhlab.proposals.auto.search.cover_arms", lambda *_: [])
+    monkeypatch.setattr("mhlab.proposals.auto.search.cover_arms", lambda *_: Arms())
     target = TARGETS[name]
     for seed in range(4):
         run = mhlab.sample(

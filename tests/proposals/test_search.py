@@ -12,7 +12,7 @@ from mhlab.analysis.diagnostics import summarise
 from mhlab.model.support import make_support
 from mhlab.model.target import Target
 from mhlab.proposals.auto import search
-from mhlab.proposals.auto.arms import cover_arms
+from mhlab.proposals.auto.arms import Arms, cover_arms
 from mhlab.proposals.auto.fitted import Normal
 
 normal = stats.norm.logpdf
@@ -208,15 +208,21 @@ def test_the_arm_where_a_curve_turns_straight_is_sampled(name):
 
 
 def test_without_its_arm_the_plateau_is_converged_and_wrong(monkeypatch):
-    monkeypatch.setattr(search, "cover_arms", lambda *_: [])
+    monkeypatch.setattr(search, "cover_arms", lambda *_: Arms())
     assert outcome(TARGETS["line with a plateau"], 0) == "wrong"
+
+
+def test_the_fitted_move_does_not_serve_alone_where_an_arm_bends_back():
+    ring = runs(["a", "b"], lambda a, b: 0.3 * a - 50 * (np.hypot(a, b) - 5) ** 2, seeds=5)
+    assert {choice for run in ring for choice in run.choice}.isdisjoint(["fitted", "mixture"])
+    assert all("could not be followed" in run.reason[0] for run in ring)
 
 
 def test_a_normal_posterior_has_no_arms():
     factor = np.array([[2.0, 0, 0], [1.9, 0.1, 0], [-5, 3, 40]])
     inverse, support = np.linalg.inv(factor), make_support(3)
     target = Target(lambda x: -0.5 * np.sum((inverse @ x) ** 2), None, support, [np.zeros(3)])
-    assert cover_arms(surface_of(target), Normal(np.zeros(3), factor)) == []
+    assert cover_arms(surface_of(target), Normal(np.zeros(3), factor)).pieces == []
 
 
 def test_a_sigmoid_s_ends_switch_as_its_slope_changes_sign():

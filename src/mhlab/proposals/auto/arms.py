@@ -5,7 +5,7 @@ it long. It may hold a tenth of the mass, and yet neither wide draws nor traject
 So each coordinate is pushed outwards while BFGS fits the others again, as for a profile likelihood.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -26,20 +26,28 @@ _MOST_STEPS = 13  # Each doubles the distance, so they end at 12,000 sds.
 _REACH = 8.0  # In sds. Importance sampling finds what is nearer.
 _HEAVY = 1e-3  # Of the mass. The estimate is rough, and has been a third of the truth.
 _LIGHT = 10.0  # In log mass. An arm ends at a piece that would get one or two draws of a usual run.
+_STILL_HIGH = 4.0  # A fall in log density. An arm that fades away ends far lower.
 _BEND = 1.5  # A straight piece is split if the density at its middle can be raised by so much.
 _MOST_PIECES = 20  # The fitted move pays for each at every step.
 _ITERATIONS = 20  # Of BFGS, which starts near the top.
 
 
-def cover_arms(surface: Surface, mode: Normal) -> list[Normal]:
-    """Most posteriors have none."""
+class Arms(NamedTuple):
+    pieces: Sequence[Normal] = ()  # Most posteriors need none.
+    break_off: bool = False  # One was lost while still high, as where it bends back into a ring.
+
+
+def cover_arms(surface: Surface, mode: Normal) -> Arms:
     pieces: list[Normal] = []
+    break_off, high = False, surface.at_one(mode.centre) - _STILL_HIGH
     for axis in np.flatnonzero(~surface.target.support.rounded).tolist():
         profile = _Profile(surface, mode, axis)
         for nodes in map(profile.follow, (1, -1)):
             if profile.mass_beyond(nodes, [mode, *pieces]) > _HEAVY:
-                pieces += islice(profile.pieces(nodes), _MOST_PIECES - len(pieces))
-    return pieces
+                arm = list(islice(profile.pieces(nodes), _MOST_PIECES - len(pieces)))
+                break_off |= any(surface.at_one(last.centre) > high for last in arm[-1:])
+                pieces += arm
+    return Arms(pieces, break_off)
 
 
 class _Profile:

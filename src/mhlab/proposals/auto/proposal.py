@@ -14,6 +14,7 @@ from mhlab.arrays import Floats
 from mhlab.model.support import Support
 from mhlab.model.surface import Surface
 from mhlab.proposals.auto.approximation import Approximation
+from mhlab.proposals.auto.arms import Arms
 from mhlab.proposals.auto.importance import FEW, approximate
 from mhlab.proposals.auto.jumping import JumpingKernel
 from mhlab.proposals.auto.laplace import axis_scales
@@ -106,17 +107,20 @@ class _AutoKernel(Adaptive):
         if fit and search.is_outdone_at(top := fit.modes[0].normal.centre):
             # The fit has spread off a plateau, on which BFGS had stalled.
             modes = search.modes([top], budget)
-            fit = approximate(surface, modes, rng, budget)
+            fit = approximate(surface, modes, rng, budget) or fit
         is_wary = fit and (d <= _ALWAYS_WARY or fit.draw_cost < _HOPE_OF_HAMILTONIAN)
-        arms = search.arms() if is_wary else []
-        if arms:
-            fit = approximate(surface, modes, rng, budget, arms)
+        arms = search.arms() if is_wary else Arms()
+        if arms.pieces:
+            fit = approximate(surface, modes, rng, budget, arms.pieces) or fit
         strays = search.unexplained(fit.kernel.mixture.centres) if fit else []
-        kernel = _AutoKernel(self.support, fit, strays, _objection_to(fit, search, bool(strays)))
+        objection = _objection_to(fit, search, bool(strays), arms)
+        kernel = _AutoKernel(self.support, fit, strays, objection)
         if fit:
             kernel.modes = fit.modes_to_report(search.coverage(fit.kernel.mixture))
             # No valley parts a spike from its slab, so they count as one mode.
-            kernel.needs_jumps = len(fit.modes) > 1 or search.count_smooth() > 1 or bool(arms)
+            kernel.needs_jumps = (
+                len(fit.modes) > 1 or search.count_smooth() > 1 or bool(arms.pieces)
+            )
         if kernel.hopes["fitted"] > _HOPE_OF_HAMILTONIAN:  # Or else no gradient need be compiled.
             kernel.follows_gradient = surface.use_gradient()
         return kernel
@@ -160,12 +164,14 @@ def _sweeps(chain: WarmUpChain) -> SweepWarmUp:
     return SweepWarmUp(chain, axis_scales(surface, chain.state), leaps)
 
 
-def _objection_to(fit: Approximation | None, search: Search, has_strays: bool) -> str:
+def _objection_to(fit: Approximation | None, search: Search, has_strays: bool, arms: Arms) -> str:
     """Where the fitted move may leave out mass that no draws could show, however wide."""
     if fit is None:
         return "the posterior is far from normal"
     if fit.kernel.support.integers.any():
         return "a fit may leave out values of an integer"
+    if arms.break_off:
+        return "an arm of the posterior could not be followed to its end"
     if has_strays:
         return "the density has a peak that no normal law fits"
     return "the density is too rugged to search" if search.is_rugged() else ""

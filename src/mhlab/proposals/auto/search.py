@@ -14,7 +14,7 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.model.surface import Surface
 from mhlab.proposals.auto import leads
-from mhlab.proposals.auto.arms import ROUNDING, cover_arms
+from mhlab.proposals.auto.arms import ROUNDING, Arms, cover_arms
 from mhlab.proposals.auto.bfgs import Optimum, coarse, maximise
 from mhlab.proposals.auto.fitted import Mixture, Normal
 from mhlab.proposals.auto.importance import FEW, NEGLIGIBLE
@@ -93,10 +93,10 @@ class Search:
     def is_outdone_at(self, state: Floats) -> bool:
         return self._surface.at_one(state) > self._highest() + self._margin
 
-    def arms(self) -> list[Normal]:
+    def arms(self) -> Arms:
         """Those of the heaviest mode, if it is smooth and their shape can be learnt."""
         if self._dimension > FEW or not (self._found and self._found[0].smooth):
-            return []
+            return Arms()
         return cover_arms(self._surface, self._found[0].normal)
 
     def count_smooth(self) -> int:
