@@ -65,7 +65,7 @@ def load(
             return _with_model(run, bound, read_chain_states(tree), proposal)
         if data is not None:
             raise InputError("data is given without its model.")
-        groups = {name: node for name, node in tree.children.items() if name != "posterior"}
+        groups = {name: node.copy() for name, node in tree.children.items() if name != "posterior"}
         return replace(run, _groups=groups)
 
 

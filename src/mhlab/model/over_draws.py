@@ -29,14 +29,16 @@ def as_mapping(result: Any) -> Mapping[Any, Any] | None:
     return dict(result.items()) if hasattr(result, "items") else None
 
 
-def _joined(result: Any, parts: tuple[Keys, ...], join: Any = np.concatenate) -> Any:
+def _joined(result: Any, parts: tuple[Keys, ...], if_masked: float | None = None) -> Any:
     arrays = []
     for keys in parts:
         part = result
         for key in keys:
             part = part[key] if hasattr(part, "items") else getattr(part, key)
-        arrays.append(np.ravel(part))
-    return join(arrays) * 1.0
+        values = np.ravel(part)
+        is_masked = if_masked is not None and np.ma.is_masked(values)
+        arrays.append(np.ma.filled(values * 1.0, if_masked) if is_masked else values)
+    return np.concatenate(arrays) * 1.0
 
 
 def _row(function: Any, data: Any, parts: tuple[Keys, ...], x: Any, _noise: Any) -> Any:
@@ -61,8 +63,7 @@ class OverDraws:
         result = self.call(point, rng, data)
         if_masked = 0.0 if self.call.role in TERMS else np.nan  # The density skips such a term.
         try:
-            row = _joined(result, self._parts, np.ma.concatenate).filled(if_masked)
-            return np.asarray(row.reshape(self.width))
+            return np.asarray(_joined(result, self._parts, if_masked).reshape(self.width))
         except (LookupError, AttributeError, TypeError, ValueError) as error:
             raise InputError(
                 f"{self.call.role} must return numbers with the same names and sizes at every "
