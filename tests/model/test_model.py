@@ -337,6 +337,18 @@ def test_a_start_is_found_for_parameters_in_tiny_units(unit):
     assert_means(mhlab.sample(model, seed=1), [2 * unit, 50 * unit, 10])
 
 
+@pytest.mark.parametrize("unit", [1e17, 1e30])
+def test_a_start_is_found_for_data_in_huge_units(unit):
+    masses = unit * np.random.default_rng(0).normal(2, 0.5, 50)
+
+    def log_density(mean, sd):
+        return stats.norm.logpdf(masses, mean, sd).sum() - np.log(sd)
+
+    run = mhlab.sample(mhlab.Model({"mean": {}, "sd": POSITIVE}, log_density=log_density), seed=1)
+    mean_sd = masses.std(ddof=1) * math.sqrt(49 / 2) * math.gamma(24) / math.gamma(24.5)
+    assert_means(run, [masses.mean(), mean_sd])
+
+
 @pytest.mark.parametrize(
     ("parameters", "allowed"),
     [

@@ -57,3 +57,13 @@ def test_momenta_have_the_mass_matrix_as_their_covariance_beside_a_switch():
     assert mass.stretches.size
     factor = mass.momenta(np.eye(5))
     assert factor.T @ factor @ inverse_of(mass) == pytest.approx(np.eye(5), abs=1e-9)
+
+
+@pytest.mark.parametrize("steepness", [1e12, 1e40, 1e140])
+def test_a_chain_on_its_way_down_a_steep_slope_gives_a_usable_mass(steepness):
+    states = np.outer(np.arange(DRAWS), [1.0, 1.0, 1.0]) * steepness**0.5
+    with np.errstate(all="ignore"):
+        mass = fitted(states, -states * steepness**0.5)
+    assert all(np.isfinite(part).all() for part in mass)
+    assert (mass.scales > 0).all()
+    assert (mass.stretches > 0).all()

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def find_start(
     if found:
         parts = [list(variable.columns) for variable in variables]
         drawn_parts = [columns for columns in parts if np.isnan(fixed[columns]).any()]
-        return _shrunk(density, drawn_parts, *max(found, key=lambda pair: pair[0]))
+        return _rescaled(density, drawn_parts, *max(found, key=lambda pair: pair[0]))
     if errors:
         raise errors[0]
     last = objection or f"has a log-density of {value}"
@@ -63,14 +64,14 @@ def find_start(
     )
 
 
-def _shrunk(density: Call, parts: list[list[int]], value: float, point: Floats) -> Floats:
-    """For tiny units, such as a flux of 1e-17: each part tenfold, while that gains 1% or more."""
+def _rescaled(density: Call, parts: list[list[int]], value: float, point: Floats) -> Floats:
+    """For a flux of 1e-17 or a mass of 1e30: each part tenfold, while that gains 1% or more."""
     before = -math.inf
     while before < value < _FAR_TOO_LOW:
         before = value
-        for columns in parts:
+        for columns, factor in product(parts, (0.1, 10.0)):
             trial = point.copy()
-            trial[columns] /= 10
+            trial[columns] *= factor
             if not density.support.objection(trial):
                 found = _value(density, trial, look_for_gaps=False)
                 if isinstance(found, float) and 0.99 * value < found < math.inf:

@@ -17,6 +17,7 @@ _WORTHWHILE = 1.6  # A variance that is out by less hardly slows the trajectorie
 _MAX_DRAWS = 400  # For the directions, whose cost grows with the cube of this.
 _FEWEST_DRAWS = 15  # For the directions too. With fewer they are mostly noise.
 _MAX_CHANGE = 1e3  # Of a scale in one window, so that a stray gradient cannot ruin it.
+_HUGE = 1e100  # The directions need its square. Only a chain that is still on its way in has it.
 _RIDGE = 0.05  # Anything from 0.01 to 0.3 does about as well.
 _SPARE_ENERGY_ERROR = 0.5  # For slow coordinates. Half as much again shortens the step by a tenth.
 
@@ -77,7 +78,7 @@ def fit_mass_matrix(states: Floats, gradients: Floats, old: MassMatrix) -> MassM
     change = np.minimum(np.sqrt(spread / sharpness), limit)
     change = np.where((change > 0) & (change < np.inf), change, 1.0)
     scales, stride = old.scales * change, -(-len(states) // _MAX_DRAWS)
-    if len(states) < _FEWEST_DRAWS or scales.size == 1 or not np.isfinite(sharpness).all():
+    if len(states) < _FEWEST_DRAWS or scales.size == 1 or not (spread * sharpness < _HUGE).all():
         return MassMatrix.diagonal(scales)
     mass = _with_directions(scales, offsets[::stride] / change, forces[::stride] * change)
     return _hasten_slow_coordinates(mass, states, gradients)
@@ -101,7 +102,8 @@ def _hasten_slow_coordinates(mass: MassMatrix, states: Floats, gradients: Floats
     # The same low-rank term, with directions that are orthonormal under the new scales.
     span, weights = np.linalg.qr((mass.directions / scales).T)
     excess, turn = np.linalg.eigh(weights * (mass.stretches - 1) @ weights.T)
-    return MassMatrix(scales, np.ascontiguousarray((span @ turn).T * scales), 1 + excess)
+    stretches = np.maximum(1 + excess, mass.stretches.min(initial=1.0))  # Rounding could leave 0.
+    return MassMatrix(scales, np.ascontiguousarray((span @ turn).T * scales), stretches)
 
 
 def _with_directions(scales: Floats, offsets: Floats, forces: Floats) -> MassMatrix:
@@ -112,12 +114,12 @@ def _with_directions(scales: Floats, offsets: Floats, forces: Floats) -> MassMat
         span = np.linalg.qr(np.vstack([offsets, forces]).T).Q
         offsets, forces = offsets @ span, forces @ span
     # With fewer draws than dimensions, most of what sticks out is noise. A ridge hides it.
-    ridge = (1e-8 + _RIDGE * min(dimension / count, 2.0) ** 2) * np.eye(offsets.shape[1])
-    spread, sharpness = (rows.T @ rows / count + ridge for rows in (offsets, forces))
-    values, axes = np.linalg.eigh(sharpness)
-    root = axes * np.sqrt(np.abs(values))
-    middle, turn = np.linalg.eigh(root.T @ spread @ root)
-    factor = axes / np.sqrt(np.abs(values)) @ turn * np.abs(middle) ** 0.25
+    ridge = 1e-8 + _RIDGE * min(dimension / count, 2.0) ** 2
+    spread = offsets.T @ offsets / count + ridge * np.eye(offsets.shape[1])
+    values, axes = np.linalg.eigh(forces.T @ forces / count)
+    sharpness = np.sqrt(np.abs(values) + ridge)
+    middle, turn = np.linalg.eigh((axes * sharpness).T @ spread @ (axes * sharpness))
+    factor = axes / sharpness @ turn * np.abs(middle) ** 0.25
     stretches, axes = np.linalg.eigh(factor @ factor.T)
     return _keep_extremes(scales, axes if span is None else span @ axes, stretches)
 
