@@ -104,6 +104,11 @@ PROPER = {
     "uniform by a test": (lambda x: 0.0 if abs(x[0]) < 1e9 else -np.inf, CENTRED, FREE),
     "log-uniform": (lambda x: -np.log(x[0]), ABOVE_ZERO, (1e-20, 1e20)),
     "pole": (lambda x: -0.99 * np.log(x[0]) - x[0], ABOVE_ZERO, POSITIVE),
+    "a pole over many decades": (
+        lambda x: -0.96 * np.log(x[0]) - x[0] - x[1],
+        np.dstack([stats.gamma(0.04).ppf(special.ndtr(NOISE[..., 0])), np.exp(NOISE[..., 1])]),
+        POSITIVE,
+    ),
     "poles": (lambda x: -0.85 * np.log(x[0] * (1 - x[0])), IN_UNIT, UNIT),
     "guarded": (lambda x: np.log(np.exp(-0.5 * x[0] ** 2) + 1e-300), CENTRED, FREE),
     "overflow": (lambda x: -np.exp(x[0]) - 0.5 * (x[0] / 1e6) ** 2, 1e6 * (IN_UNIT - 1), FREE),

@@ -60,6 +60,7 @@ def endless_ridge(surface: Surface, base: Floats, sds: Floats, axes: Floats) -> 
         return None
     places, zeros = np.tile(base, (len(frames), 1)), np.zeros((len(frames), 1))
     ridges = _Ridges(places, _FIRST_STEP * frames[:, 0], frames[:, 1:], zeros[:, 0], zeros, zeros)
+    reach = np.maximum(_LOG_REACH, 2 * sds)  # Among the draws, a rise is only the way to the peak.
     for taken in range(1, _STEPS + 1):
         ridges = _step(surface, ridges, top, _NEWTON_STEPS if taken > 1 else 1)
         last, blurred = ridges.log_masses[:, -1], _blurred(ridges)
@@ -67,12 +68,12 @@ def endless_ridge(surface: Surface, base: Floats, sds: Floats, axes: Floats) -> 
         endless, go_on = blurred & (last > 0), ~blurred & (last + ridges.promised[:, -1] > -_DEPTH)
         if taken > 2:
             before, fall = -np.diff(ridges.log_masses[:, -3:]).T
-            reach = np.abs(ridges.places - base)[:, logarithmic].max(axis=1, initial=0)
-            far = blurred | (reach > _LOG_REACH) | (taken == _STEPS)
+            beyond = (np.abs(ridges.places - base) - reach)[:, logarithmic].max(axis=1, initial=-1)
+            far = blurred | (beyond > 0) | (taken == _STEPS)
             steady = np.abs(fall - before) <= _STEADY * (1 + np.abs(fall))  # Rounding is not.
             steady &= (ridges.promised[:, -3:-1] < _NEAR_THE_TOP).all(axis=1)
             endless |= far & steady & (fall < _LEVEL) & (last > -_DEPTH)
-            go_on &= reach < _LOG_REACH + _LOG_STEP  # One more step, in case it is not yet steady.
+            go_on &= beyond < _LOG_STEP  # One more step, in case it is not yet steady.
             go_on &= (fall < _GENTLE) | (fall < _EASING * before)
         if endless.any():
             return np.asarray(ridges.steps[endless.argmax()])
