@@ -218,6 +218,16 @@ def test_the_fitted_move_does_not_serve_alone_where_an_arm_bends_back():
     assert all("could not be followed" in run.reason[0] for run in ring)
 
 
+def test_an_arm_for_which_no_piece_is_left_is_broken_off(monkeypatch):
+    target = Target(lambda x: -1.5 * np.log1p(x**2).sum(), None, make_support(2), [np.zeros(2)])
+    surface, mode = surface_of(target), Normal(np.zeros(2), np.eye(2) / 3**0.5)
+    both = cover_arms(surface, mode)
+    on_one_side = sum(piece.centre[0] > 0.1 for piece in both.pieces)
+    assert 0 < on_one_side < len(both.pieces)
+    monkeypatch.setattr("mhlab.proposals.auto.arms._MOST_PIECES", on_one_side)
+    assert (both.break_off, cover_arms(surface, mode).break_off) == (False, True)
+
+
 def test_a_normal_posterior_has_no_arms():
     factor = np.array([[2.0, 0, 0], [1.9, 0.1, 0], [-5, 3, 40]])
     inverse, support = np.linalg.inv(factor), make_support(3)

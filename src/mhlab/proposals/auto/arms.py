@@ -37,15 +37,18 @@ class Arms(NamedTuple):
     break_off: bool = False  # One was lost while still high, as where it bends back into a ring.
 
 
-def cover_arms(surface: Surface, mode: Normal) -> Arms:
+def cover_arms(surface: Surface, mode: Normal, *others: Normal) -> Arms:
+    """Except where the other modes already reach, as a slab does around its spike."""
     pieces: list[Normal] = []
-    break_off, high = False, surface.at_one(mode.centre) - _STILL_HIGH
+    break_off, top = False, surface.at_one(mode.centre)
     for axis in np.flatnonzero(~surface.target.support.rounded).tolist():
-        profile = _Profile(surface, mode, axis)
+        profile = _Profile(surface, mode, top, axis)
         for nodes in map(profile.follow, (1, -1)):
-            if profile.mass_beyond(nodes, [mode, *pieces]) > _HEAVY:
+            if profile.mass_beyond(nodes, [mode, *others, *pieces]) > _HEAVY:
+                if len(pieces) == _MOST_PIECES:
+                    return Arms(pieces, break_off=True)
                 arm = list(islice(profile.pieces(nodes), _MOST_PIECES - len(pieces)))
-                break_off |= any(surface.at_one(last.centre) > high for last in arm[-1:])
+                break_off |= not arm or surface.at_one(arm[-1].centre) > top - _STILL_HIGH
                 pieces += arm
     return Arms(pieces, break_off)
 
@@ -53,10 +56,9 @@ def cover_arms(surface: Surface, mode: Normal) -> Arms:
 class _Profile:
     """The highest states with one coordinate held."""
 
-    def __init__(self, surface: Surface, mode: Normal, axis: int) -> None:
-        self._surface, self._mode, self._axis = surface, mode, axis
+    def __init__(self, surface: Surface, mode: Normal, top: float, axis: int) -> None:
+        self._surface, self._mode, self._top, self._axis = surface, mode, top, axis
         self._along, self._across = _split(mode.factor, axis)
-        self._top = surface.at_one(mode.centre)
 
     def follow(self, sign: int) -> list[Optimum]:
         """From the mode outwards, until they are low."""
@@ -85,7 +87,7 @@ class _Profile:
         """Out of their reach, as a share of the mode's, if the arm keeps the mode's width."""
         total, axis = 0.0, self._axis
         for inner, outer in pairwise(nodes):
-            if not (self._is_low(outer) or any(_reaches(law, outer.state) for law in known)):
+            if not self._is_low(outer) and all(law.sds_to(outer.state) > _REACH for law in known):
                 sds = abs((outer.state[axis] - inner.state[axis]) / self._along[axis])
                 total += np.exp(outer.height - self._top) * sds / np.sqrt(2 * np.pi)
         return total
@@ -120,7 +122,3 @@ def _split(factor: Floats, axis: int) -> _Split:
     order = np.argsort(np.arange(len(factor)) != axis, kind="stable")
     held_first = triangular(factor[order])[np.ix_(order.argsort(), order.argsort())]
     return _Split(held_first[:, axis], held_first * (np.arange(len(factor)) != axis))
-
-
-def _reaches(law: Normal, state: Floats) -> bool:
-    return bool(np.linalg.norm(np.linalg.solve(law.factor, state - law.centre)) < _REACH)

@@ -39,6 +39,12 @@ class Normal(NamedTuple):
     def log_volume(self) -> float:
         return float(np.log(self.factor.diagonal()).sum())
 
+    def sds_to(self, states: Floats) -> Floats:
+        """The Mahalanobis distance of one state, or of each row."""
+        return np.asarray(
+            np.linalg.norm(np.linalg.solve(self.factor, (states - self.centre).T), axis=0)
+        )
+
 
 class Mixture(NamedTuple):
     """A row of noise is an offset in its component's units, the component, and the kind of draw."""

@@ -191,10 +191,7 @@ def _refit(component: _Component, points: Floats, log_targets: Floats, freedom: 
 def _where_most_lacking(components: list[_Component], drawn: _Round) -> _Component:
     """A new component, for a skewed or curved mode."""
     state = drawn.states[drawn.log_weights.argmax()]
-    near = min(
-        components,
-        key=lambda c: np.linalg.norm(np.linalg.solve(c.normal.factor, state - c.normal.centre)),
-    )
+    near = min(components, key=lambda component: float(component.normal.sds_to(state)))
     return _Component(Normal(state, near.normal.factor), near.mode, near.log_mass + _NEW_LOG_MASS)
 
 

@@ -158,9 +158,11 @@ def _mirror_images(
     # A sigmoid is the same with its two ends swapped and its slope negated.
     swap, third = np.divmod(rng.permutation(np.sum(i < j) * d)[: count - i.size], d)
     turned = images[:-1][i < j][swap] * np.where(np.arange(d) == third[:, None], -1, 1)
-    images = np.vstack([images, turned[surface(turned) > surface.at_one(centre) - _AS_HIGH]])
-    heights, between = surface(np.vstack([images, (images + centre) / 2])).reshape(2, -1)
-    beyond = coarse(heights - between) > VALLEY
+    heights = surface(images := np.vstack([images, turned]))
+    kept = heights > surface.at_one(centre) - _AS_HIGH
+    kept[: i.size + 1] = True  # The others are many, and few of them are a symmetry.
+    images, heights = images[kept], heights[kept]
+    beyond = coarse(heights - surface((images + centre) / 2)) > VALLEY
     return images[beyond], heights[beyond]
 
 
@@ -177,8 +179,7 @@ def _far_points(surface: Surface, mode: Normal, rng: np.random.Generator, count:
     limits = np.where(support.logarithmic, FAR_ON_LOG_SCALE, np.inf)
     states = mode.centre + np.clip(offsets, -limits, limits)
     states = np.where(support.two_sided, rng.logistic(size=(count, d)), states)
-    distances = np.square(np.linalg.solve(mode.factor, (states - mode.centre).T)).sum(axis=0)
-    falls = coarse((surface.at_one(mode.centre) - surface(states)) / distances)
+    falls = coarse((surface.at_one(mode.centre) - surface(states)) / mode.sds_to(states) ** 2)
     usable = np.flatnonzero(falls < np.inf)
     turns = np.column_stack([usable[np.argsort(falls[usable], kind="stable")], usable]).ravel()
     return np.asarray(states[list(dict.fromkeys(turns.tolist()))])

@@ -102,16 +102,11 @@ class _AutoKernel(Adaptive):
             objection = f"{d:,} parameters are too many to fit"
             return _AutoKernel(self.support, None, (), objection, surface.has_gradient)
         search = Search(surface, rng)
-        modes = search.modes([start.state for start in dict.fromkeys(starts)], budget)
-        fit = approximate(surface, modes, rng, budget) if modes else None
+        states = [start.state for start in dict.fromkeys(starts)]
+        fit, arms = _fit(surface, search, states, rng, budget)
         if fit and search.is_outdone_at(top := fit.modes[0].normal.centre):
             # The fit has spread off a plateau, on which BFGS had stalled.
-            modes = search.modes([top], budget)
-            fit = approximate(surface, modes, rng, budget) or fit
-        is_wary = fit and (d <= _ALWAYS_WARY or fit.draw_cost < _HOPE_OF_HAMILTONIAN)
-        arms = search.arms() if is_wary else Arms()
-        if arms.pieces:
-            fit = approximate(surface, modes, rng, budget, arms.pieces) or fit
+            fit, arms = _fit(surface, search, [top], rng, budget)
         strays = search.unexplained(fit.kernel.mixture.centres) if fit else []
         objection = _objection_to(fit, search, bool(strays), arms)
         kernel = _AutoKernel(self.support, fit, strays, objection)
@@ -153,6 +148,23 @@ class _AutoKernel(Adaptive):
             kernel = finish_tuning(chain.steps_left)
         choice = "mixture" if choice == "fitted" and self.modes else choice
         return Tuned(kernel, choice, "; ".join(filter(None, reasons)), self.modes)
+
+
+def _fit(
+    surface: Surface, search: Search, starts: list[Floats], rng: np.random.Generator, budget: int
+) -> tuple[Approximation | None, Arms]:
+    """A mixture for the modes that the search finds, and the arms that it covers."""
+    modes, fit = search.modes(starts, budget), None
+    if not modes:
+        return None, Arms()
+    if surface.target.support.free_dimension > _ALWAYS_WARY:
+        fit = approximate(surface, modes, rng, budget)
+        if not fit or fit.draw_cost >= _HOPE_OF_HAMILTONIAN:
+            return fit, Arms()
+    arms = search.arms()
+    if arms.pieces or not fit:
+        fit = approximate(surface, modes, rng, budget, arms.pieces)
+    return fit, arms
 
 
 def _sweeps(chain: WarmUpChain) -> SweepWarmUp:

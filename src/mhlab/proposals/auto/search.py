@@ -79,10 +79,8 @@ class Search:
             return 1.0
         modes = self._found + self._crowded_out
         centres = np.array([mode.normal.centre for mode in modes])
-        copies = [  # A mode that is crowded out can be found again.
-            np.sum(np.linalg.norm(np.linalg.solve(factor, (centres - centre).T), axis=0) < 1)
-            for centre, factor in (mode.normal for mode in modes)
-        ]
+        # A mode that is crowded out can be found again.
+        copies = [np.sum(mode.normal.sds_to(centres) < 1) for mode in modes]
         log_masses = np.array([mode.log_mass for mode in modes]) - np.log(copies)
         log_total = np.logaddexp.reduce(log_masses)
         proposed = mixture.log_heights[:, None] - mixture.distances_squared(centres) / 2
@@ -97,7 +95,7 @@ class Search:
         """Those of the heaviest mode, if it is smooth and their shape can be learnt."""
         if self._dimension > FEW or not (self._found and self._found[0].smooth):
             return Arms()
-        return cover_arms(self._surface, self._found[0].normal)
+        return cover_arms(self._surface, *(mode.normal for mode in self._found))
 
     def count_smooth(self) -> int:
         return sum(mode.smooth for mode in self._found)
