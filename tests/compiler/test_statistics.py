@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from compiler.compiling import DATA, POINTS, check_gradient, check_values, in_python, traced
+from compiler.compiling import (
+    DATA,
+    POINTS,
+    check_gradient,
+    check_values,
+    in_python,
+    loops_in,
+    traced,
+)
 from scipy import special, stats
 
 from mhlab.compiler.graph import Untraceable
@@ -267,6 +275,17 @@ def test_where_scipy_raises_scipy_is_asked(model):
 def test_other_families_keep_their_own_ways_at_the_edges(function, shape, values):
     routine = traced(lambda x, _: function(x[0], shape), 1)
     np.testing.assert_allclose(routine(np.array(values)[:, None])[:, 0], function(values, shape))
+
+
+def test_a_distribution_takes_the_counter_of_a_loop():
+    def model(x, d):
+        total = 0.0
+        for n in range(60):
+            total = np.tanh(total + stats.poisson.pmf(n, np.exp(x[0])))
+        return total
+
+    check_gradient(model)
+    assert loops_in(traced(model)) == 1
 
 
 def test_a_family_that_only_shares_a_name_is_not_taken_for_scipys():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from mhlab.compiler.tracing.symbol import Symbol, is_traced, lift
+from mhlab.compiler.tracing.symbol import Symbol, cast, is_traced, lift
 
 # exp keeps all its digits between minus this and this. Below -745.2 it is zero.
 EXP_RANGE = 708.0
@@ -22,7 +22,7 @@ def numbers(value: Any) -> Any:
     """Floats, in an array or a symbol."""
     if not is_traced(value):
         return np.asarray(value, dtype=float)
-    return lift(value) if lift(value).dtype == float else lift(value).astype(float)
+    return lift(value) if lift(value).dtype == float else cast(value, float)
 
 
 def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
