@@ -320,12 +320,26 @@ def with_a_new_column(x, d):
     return frame.gap.sum()
 
 
+def vectorised(x, d):
+    return np.vectorize(lambda t: x[0] * t, otypes=[float])(d.t).sum()
+
+
+def guards_a_distant_branch(x, d):
+    try:
+        return vectorised(x, d) if x[0] > 1.5 else x[1]
+    except ValueError:
+        return -np.inf
+
+
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
         (lambda x, d: (FRAME.y - x[0]).shift(1).sum(), "the pandas method shift"),
         (with_a_new_column, "assigns to a pandas object"),
         (lambda x, d: np.sum(x[0] * np.array([1, True], object)), "with object values"),
+        (lambda x, d: np.vectorize(lambda t, k: k * t)(d.t, x[0]).sum(), "calls np.vectorize"),
+        (vectorised, "as concrete numbers.*return np.vectorize"),
+        (guards_a_distant_branch, "as concrete numbers"),
     ],
 )
 def test_a_warning_names_the_true_cause(model, cause):

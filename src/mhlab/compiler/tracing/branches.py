@@ -46,6 +46,8 @@ def explore(run: Callable[[], T], new_path: Callable[[list[bool]], ExecutionPath
             except Exception as error:
                 if is_our_fault(error):
                     raise
+                if path.call.refusal:  # The true cause, but only the error knows the line.
+                    raise path.call.refusal.with_traceback(error.__traceback__) from None
                 tree = error
         conditions, answers = list(path.decisions), list(path.decisions.values())
         depths = range(len(planned), len(conditions))

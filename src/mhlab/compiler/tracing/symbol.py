@@ -160,7 +160,10 @@ class Symbol(Proxy):
         return "?"
 
     def _refuse(self, *_: Any, **__: Any) -> Any:
-        raise Untraceable("it needs the parameters as concrete numbers")
+        refusal = Untraceable("it needs the parameters as concrete numbers")
+        # NumPy may turn this into a ValueError, which would pass for the function's own.
+        current_path().call.refusal = refusal
+        raise refusal
 
     __repr__ = __format__
     __float__ = __int__ = __array__ = __hash__ = _refuse

@@ -92,6 +92,11 @@ def _polyval(coefficients: Any, value: Any) -> Any:
     return total
 
 
+@replaces(np.vectorize.__call__)
+def _vectorised(*_: Any, **__: Any) -> Any:
+    raise Untraceable("it calls np.vectorize, where a list comprehension would do")
+
+
 def _outer(function: np.ufunc, left: Any, right: Any) -> Any:
     return function(array_of(left)[(..., *[None] * array_of(right).ndim)], array_of(right))
 
