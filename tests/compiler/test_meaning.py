@@ -10,6 +10,7 @@ import math
 import numbers
 import operator
 import warnings
+from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -409,6 +410,11 @@ def test_where_python_may_differ_it_is_asked(name):
 def test_what_cannot_be_kept_is_refused(name):
     with pytest.raises((Untraceable, TypeError)):
         traced(REFUSED[name])
+
+
+def test_bisect_finds_the_interval_of_a_datum_or_of_a_parameter():
+    cuts = [-1.0, 0.0, 1.0]
+    check_gradient(lambda x, d: x[bisect_right(cuts, d.y[0])] * x[bisect_right(cuts, x[0])])
 
 
 def test_a_generator_that_any_has_read_is_not_taken_to_be_empty():

@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from enum import Enum, EnumType
 from functools import partial, reduce
+from inspect import ismemberdescriptor
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace, new_class
 from typing import Any
 from warnings import catch_warnings, filterwarnings, simplefilter
@@ -237,7 +238,7 @@ def _library_callable(function: Any) -> Any:
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "an object")
     if id(function) in _INSPECTING:
         return partial(_inspect, function)
-    if id(function) in _PLUMBING or package_of(function) in ("itertools", "_operator"):
+    if id(function) in _PLUMBING or package_of(function) in ("itertools", "_operator", "_bisect"):
         return function
     if id(function) in _SILENCING:
         return _silence
@@ -280,19 +281,15 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
         if is_solver:
             solve = rule_for(function) or partial(solve_on_data, function)
             return _adopt(solve(*args, **options))
-        source = _python_source(function)
-        if source and is_traced(unwrap(args), unwrap(options)) and not rule_for(function):
+        source = getattr(function, "__wrapped__", function)
+        is_numpys = isinstance(source, FunctionType) and package_of(source) == "numpy"
+        if is_numpys and is_traced(unwrap(args), unwrap(options)) and not rule_for(function):
             return _traced_through(source, args, options)
         return _adopt(call(function, *args, **options))
     except ValueError as error:
         if "read-only" in str(error):
             refuse_change()
         raise
-
-
-def _python_source(function: Any) -> FunctionType | None:
-    source = getattr(function, "__wrapped__", function)
-    return source if isinstance(source, FunctionType) and package_of(source) == "numpy" else None
 
 
 def _traced_through(source: FunctionType, args: Any, options: dict[str, Any]) -> Any:
@@ -357,6 +354,13 @@ def _sandboxed(function: FunctionType) -> FunctionType:
     return copy
 
 
+class _Unset:
+    """Hides one of a class's `__slots__`, so that its value goes where a loop can see it."""
+
+    def __get__(self, *_: Any) -> Any:
+        raise AttributeError
+
+
 def _twin(cls: type) -> type:
     """A subclass whose methods run in the sandbox, for an object that the function itself makes."""
 
@@ -383,6 +387,10 @@ def _twin(cls: type) -> type:
     users = [base for base in reversed(cls.__mro__) if is_users_class(base)]
     members = {name: member for base in users for name, member in vars(base).items()}
     namespace = {n: sandboxed(member) for n, member in members.items() if is_written(n, member)}
+    namespace |= {n: _Unset() for n, member in members.items() if ismemberdescriptor(member)}
+    if "__init__" in members.keys() - namespace and "__dataclass_fields__" in members:
+        # Its defaults and their factories are the user's, though its code is not.
+        namespace["__init__"] = rebuild(members["__init__"], freeze)
     namespace |= {"__module__": cls.__module__, "_twin_of": cls}
     return new_class(cls.__name__, (cls,), exec_body=lambda body: body.update(namespace))
 

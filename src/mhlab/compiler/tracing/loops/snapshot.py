@@ -119,7 +119,8 @@ class Snapshot:
             case CellType() | list() | dict():
                 self._held[id(value)] = contents = _contents(value)
                 packed = getattr(value, "packed", None)
-                return [packed.length, *packed.columns] if packed else list(contents.values())
+                own = None if is_compilers(value) else getattr(value, "__dict__", None)
+                return [packed.length, *packed.columns] if packed else [*contents.values(), own]
             case Symbol():
                 return [value.memory]
             case Memory():
