@@ -112,6 +112,13 @@ def test_python_handles_a_bracket_with_no_root():
     assert abs(row["mean"] - stats.truncexpon(1).mean()) < 4.5 * row["mcse_mean"]
 
 
+def test_a_function_that_is_constant_at_one_end_still_depends_on_the_parameters():
+    def model(x, d):
+        return optimize.brentq(lambda z: np.exp(x[0]) * z**2 - 1 if z > 0 else -1.0, 0, 50)
+
+    check_gradient(model)
+
+
 def test_python_gives_a_root_at_which_the_function_is_flat():
     def log_density(x):
         return -(optimize.brentq(lambda z: min(z - x[0], 0) + max(z - 2 * x[0], 0), -99, 98) ** 2)

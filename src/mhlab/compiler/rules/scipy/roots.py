@@ -56,7 +56,8 @@ def _brentq(
     disp: bool = True,
 ) -> Any:
     args, (a, b) = args if isinstance(args, tuple) else (args,), unwrap((a, b))
-    if not (is_traced(a, b) or is_traced(unwrap(f(float(a), *args)))):  # It is on the data alone.
+    at_ends = (unwrap(f(float(end), *args)) for end in (a, b))  # It may be constant at one.
+    if not (is_traced(a, b) or any(map(is_traced, at_ends))):  # It is on the data alone.
         return optimize.brentq(f, a, b, args, xtol, rtol, maxiter, full_output, disp)
     if full_output:
         raise Untraceable("it calls brentq with full_output")
