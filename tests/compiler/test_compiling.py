@@ -337,7 +337,7 @@ def guards_a_distant_branch(x, d):
         (lambda x, d: (FRAME.y - x[0]).shift(1).sum(), "the pandas method shift"),
         (with_a_new_column, "assigns to a pandas object"),
         (lambda x, d: np.sum(x[0] * np.array([1, True], object)), "with object values"),
-        (lambda x, d: np.vectorize(lambda t, k: k * t)(d.t, x[0]).sum(), "calls np.vectorize"),
+        (lambda x, d: np.vectorize(lambda t, k: k * t)(d.t, x[0]).sum(), r"calls np\.vectorize"),
         (vectorised, "as concrete numbers.*return np.vectorize"),
         (guards_a_distant_branch, "as concrete numbers"),
     ],
