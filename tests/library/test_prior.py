@@ -28,6 +28,23 @@ def test_the_draws_are_the_prior_s_within_its_bounds_and_can_be_checked():
     assert set(checks["outcome"]) == {"y"}
 
 
+def test_a_prior_too_wide_to_simulate_from_says_so_and_can_still_be_saved(tmp_path):
+    broken = []  # Once it is, simulate fails at every draw, the last included.
+    model = mhlab.Model(
+        ["mu"],
+        lambda mu: stats.norm.logpdf(mu, 0, 30),
+        lambda mu, data: stats.poisson.logpmf(data.y, np.exp(mu)),
+        simulate=lambda mu, rng: {"y": rng.poisson(np.inf if broken else np.exp(mu), 3)},
+    )
+    prior = mhlab.sample_prior(model, data=DATA, seed=1)
+    with pytest.raises(mhlab.InputError, match=r"make it narrower.*mu = .*lam value too large"):
+        prior.checks()
+    broken.append(True)
+    with pytest.warns(RuntimeWarning, match="left out, because simulate fails"):
+        prior.save(tmp_path / "prior.nc")
+    assert np.array_equal(mhlab.load(tmp_path / "prior.nc").draws, prior.draws)
+
+
 @pytest.mark.parametrize(
     ("functions", "message"),
     [

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mhlab.analysis.convergence.verdict import Verdict, to_within, unmoved
+from mhlab.analysis.evidence.prior import Prior
 from mhlab.analysis.running.job import Progress
 from mhlab.arrays import Floats, as_count, as_seed
 from mhlab.compiler.compiling import agree, agree_at
-from mhlab.errors import InputError, SlowModelWarning
+from mhlab.errors import InputError, SlowModelWarning, located
 from mhlab.library.prediction import Prediction, fill, predict
 from mhlab.library.quantities import Quantities
 from mhlab.model.binding import BoundModel
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 _MODES_SHOWN, _PARAMETERS_SHOWN = 5, 3
 _PAIRED, _MOST_PAIRED = 6, 15  # By default, and on request: 120 panels take ten seconds.
+_WIDE_PRIOR = "If the prior reaches absurd values, make it narrower. Over its draws"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -192,7 +194,8 @@ class Run(Quantities):
 
         if parts not in self._assessments:
             model = self._unchanged_model("assess")
-            self._assessments[parts] = assess(model, self._values, self.seed, parts)
+            with located(_WIDE_PRIOR if isinstance(model, Prior) else None):
+                self._assessments[parts] = assess(model, self._values, self.seed, parts)
         return self._assessments[parts]
 
     def _unchanged_model(self, action: str) -> BoundModel:
@@ -278,7 +281,13 @@ class Run(Quantities):
         model, stats = self._model, {"lp": self.log_density, **self._stats}
         if self._has("log_likelihood", "simulate"):
             model = self._unchanged_model("export")
-        return run_to_datatree(self._values, self._variables, stats, model, self.seed, for_file)
+        draws = self._values, self._variables, stats
+        try:
+            return run_to_datatree(*draws, model, self.seed, for_file)
+        except InputError as error:  # The draws may have taken hours, and are sound.
+            message = f"The data and the pointwise groups are left out, because {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            return run_to_datatree(*draws, None, self.seed, for_file)
 
     def __getstate__(self) -> dict[str, Any]:
         """Neither machine code nor a lambda can be pickled, so the model stays behind."""

@@ -4,6 +4,7 @@ Its results have a numbered format, which every later version must read. Where i
 told by the sampler's own objects, which only the same version reads.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -39,7 +40,8 @@ class Saved:
         self.support, self.is_prior = model.support, isinstance(model, Prior)
         roles = model.functions if model.declared else ()
         for call in filter(None, [model.density_call, *map(model.call, roles)]):
-            self.digests |= digests(call, point)
+            with suppress(InputError):  # A `simulate` that fails here must not cost the draws.
+                self.digests |= digests(call, point)
 
 
 @dataclass
