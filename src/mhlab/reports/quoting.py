@@ -1,6 +1,7 @@
 """What a report quotes of a model file: the statistics, and not how the data are fetched."""
 
 import ast
+from collections.abc import Iterator
 from pathlib import Path
 
 from mhlab.model.calls import TERMS
@@ -13,26 +14,35 @@ def quote(path: Path) -> tuple[str, str]:
     return ast.get_docstring(tree) or "", "\n\n".join(dict.fromkeys(sources))
 
 
-def _used(path: Path, wanted: set[str], visited: set[Path]) -> list[str]:
+def _used(path: Path, wanted: set[str], visited: set[Path]) -> Iterator[str]:
     lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
-    statements, sources, count = ast.parse(path.read_bytes()).body, {}, 0
+    statements, quoted, local, count = ast.parse(path.read_bytes()).body, set(), set(), 0
     while count < len(wanted):
         count = len(wanted)
         for statement in statements:
-            names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
-            own = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+            names = [n for n in ast.walk(statement) if isinstance(n, ast.Name | ast.Attribute)]
+            defined = own = {ast.unparse(n) for n in names if isinstance(n.ctx, ast.Store)}
             if isinstance(statement, ast.FunctionDef):
                 defined, own = {statement.name}, own | {a.arg for a in statement.args.args}
-            elif isinstance(statement, ast.ImportFrom):
-                other = path.with_name(f"{statement.module}.py")
-                asked = {alias.name for alias in statement.names} & wanted
-                if asked and other.is_file() and other not in visited:
-                    sources[statement.lineno] = _used(other, asked, visited | {other})
-                continue
-            else:
-                defined = own
             if defined & wanted:
-                source = "\n".join(lines[statement.lineno - 1 : statement.end_lineno])
-                sources[statement.lineno] = [source]
-                wanted = wanted | ({node.id for node in names} - own)
-    return [source for line in sorted(sources) for source in sources[line]]
+                quoted.add(statement)
+                local |= defined
+                wanted = wanted | (set(map(ast.unparse, names)) - own)
+    for statement in statements:
+        if statement in quoted:
+            yield "\n".join(lines[statement.lineno - 1 : statement.end_lineno])
+        for module, asked in _imported(statement, wanted, local):
+            other = path.with_name(f"{module}.py")
+            if asked and other.is_file() and other not in visited:
+                yield from _used(other, asked, visited | {other})
+
+
+def _imported(node: ast.stmt, wanted: set[str], local: set[str]) -> Iterator[tuple[str, set[str]]]:
+    """Each module that it imports, with the wanted names as that module spells them."""
+    if isinstance(node, ast.ImportFrom):
+        asked = {a.name for a in node.names if (a.asname or a.name) in wanted}
+        yield str(node.module), wanted - local if node.names[0].name == "*" else asked
+    elif isinstance(node, ast.Import):
+        for alias in node.names:
+            prefix = f"{alias.asname or alias.name}."
+            yield alias.name, {n.removeprefix(prefix) for n in wanted if n.startswith(prefix)}

@@ -27,6 +27,9 @@ def per_seed(variant: Variant, outcome: Outcome) -> pd.DataFrame:
 
 def over_seeds(seeds: pd.DataFrame) -> pd.DataFrame:
     """A row per variant, start and quantity. Each `_mcse` is the standard error over seeds."""
+    undefined = seeds["mean"].isna().groupby([seeds[key] for key in KEYS]).transform("any")
+    # Else pandas would average the chains that happened to meet no NaN.
+    seeds = seeds.assign(mean=seeds["mean"].mask(undefined), sd=seeds["sd"].mask(undefined))
     error = seeds["mean"] - seeds["exact_mean"]
     table = (
         seeds.assign(error=error, squared=error**2)
