@@ -4,7 +4,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from mhlab.analysis.checks.assessment import Assessment
-from mhlab.reports.figures import fit
+from mhlab.reports.figures import estimates, fit
 from mhlab.reports.figures.overview import plot
 from mhlab.reports.figures.sheet import compose
 
@@ -62,8 +62,17 @@ def test_the_prior_is_drawn_on_the_posteriors_scale():
 def test_a_log_spaced_grid_gets_a_log_axis(grid, scale):
     rows = {"curve": "c", "group": "", "x_label": "x", "y_label": "y", "x": grid}
     bands = pd.DataFrame(rows | dict.fromkeys(["q2.5", "q25", "q50", "q75", "q97.5"], grid))
-    (panel,) = compose(fit.curve("c", {"": bands}, pd.DataFrame())).axes
+    (panel,) = compose(fit.curve("c", {"": bands}, {"": bands.assign(y=grid)})).axes
     assert panel.get_xscale() == scale
+
+
+def test_a_forests_labels_stay_apart_above_a_legend():
+    flags = RNG.integers(2, size=(*SHAPE, 3)).astype(float)
+    models = {"one": (flags, ["v[a]", "v[b]", "v[c]"]), "two": (flags, ["v[d]", "v[e]", "v[f]"])}
+    figure = compose(*map(estimates.forest, estimates.by_variable(models, {})))
+    FigureCanvasAgg(figure).draw()
+    labels = [text.get_window_extent() for text in figure.axes[0].get_yticklabels()]
+    assert [label.count_overlaps(labels) for label in labels] == [1, 1, 1]
 
 
 def test_no_label_leaves_the_sheet_or_meets_its_neighbour():

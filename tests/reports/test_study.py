@@ -11,6 +11,9 @@ from reports.studying import Studied
 from scipy import integrate, stats
 
 import mhlab
+from mhlab.reports.answer import _estimate
+from mhlab.reports.quoting import quote
+from mhlab.reports.tables.seeds import over_seeds
 
 QUICK = {"steps": 5_000, "burn_in": 1_000, "seeds": 2}
 LIFE = """
@@ -151,7 +154,7 @@ def test_an_endless_life_is_a_value_and_a_nan_spoils_only_its_own_quantity(write
     studied = Studied(write("s.yaml", "{model: m.py, parameters: [a]}"), **QUICK)
     studied.write(tmp_path)
     assert re.match(r"life is \S+ \(95% interval \S+ to inf\)", studied.report.verdict)
-    assert "root is undefined" in studied.report.verdict
+    assert "root is undefined (NaN at some draws)" in studied.report.verdict
 
 
 def test_a_curve_is_one_figure_with_each_models_band_over_the_data(bearings):
@@ -244,6 +247,7 @@ def test_models_of_other_data_or_with_no_likelihood_are_not_compared(write):
     studied = Studied(write("s.yaml", study), **QUICK)
     verdicts = studied.tables["models"]["verdict"].tolist()
     assert verdicts == ["no rival", "no rival", "no log_likelihood", "not converged"]
+    assert "that takes a log_likelihood with a value for each observation" in studied.report.verdict
     assert "Which model predicts best?" not in headings(studied)
     assert studied.report.markdown.startswith("**There is no answer under d")
 
@@ -341,6 +345,97 @@ def test_a_yes_or_no_is_a_probability_but_a_life_of_zero_is_a_life(write):
     report = Studied(write("s.yaml", "{model: model.py, parameters: {x: }}"), **QUICK).report
     assert "life[0] is 0 (95% interval 0 to 0)" in report.verdict
     assert re.search(r"up is [45]\d% likely", report.verdict)
+
+
+def test_a_chance_short_of_certain_never_rounds_to_it():
+    chances = (0.999993, 0.5, 0.00021, 1.0)
+    shown = [str(_estimate({"q50": 0, "yes_or_no": True, "mean": chance})) for chance in chances]
+    assert shown == ["99.99930% likely", "50% likely", "0.021% likely", "100% likely"]
+
+
+LINE = """
+    import numpy as np
+
+    def log_prior(slope): return -slope**2 / 200
+    def log_likelihood(slope, data): return -(data.y - slope * data.t) ** 2
+    def derived(slope): return {"ends": slope * np.arange(1, 4)}
+    def curves(slope): return {"line": {"t": np.arange(4), "y": slope * np.arange(4)}}
+"""
+
+
+def test_each_model_is_shown_with_its_own_data_constraints_and_ends(write):
+    write("line.py", LINE)
+    write("up.csv", "t,y\n1,5\n2,10\n3,16")
+    write("make.py", "def down(by, key): return {'t': [1, 2], 'y': [-by, -2 * by]}")
+    study = """
+        model: line.py
+        parameters: [slope]
+        variants:
+          up: {data: up.csv, constraints: {A: [[1]], b: [9]}}
+          down: {data: {function: "make.py:down", arguments: {by: 4, key: secret}}}
+    """
+    studied = Studied(write("s.yaml", study), **QUICK)
+    (panel,) = studied.figures["curve.line"].draw().axes
+    lines = {line.get_label().strip(): line for line in panel.lines}
+    for model, values in {"up": [5, 10, 16], "down": [-4, -8]}.items():
+        assert lines[f"data of {model}"].get_ydata().tolist() == values
+        assert lines[f"data of {model}"].get_color() == lines[model].get_color()
+    up, down = studied.report.markdown.replace("\\", "").split("\n### ")[1:]
+    assert "with A = [[1]] and b = [9].\nThe data are from up.csv." in up
+    assert "The data are from down(by=4) in make.py." in down
+    assert "ends[2] (the lowest under down) is " in studied.report.verdict
+
+
+@pytest.mark.parametrize(
+    ("imports", "helper"),
+    [
+        ("from shared import *", "errors"),
+        ("from shared import log_prior, errors as misses", "misses"),
+        ("import shared as s\nlog_prior = s.log_prior", "s.errors"),
+    ],
+)
+def test_the_model_is_quoted_however_it_is_imported(write, imports, helper):
+    prior, errors = "def log_prior(a): return -a", "def errors(a): return a"
+    write("shared.py", f"{prior}\n{errors}\ndef log_likelihood(a): return 'replaced'")
+    own = f"def log_likelihood(a): return {helper}(a)"
+    _, source = quote(write("model.py", f"{imports}\n{own}"))
+    assert [line for line in source.splitlines() if line.startswith("def")] == [prior, errors, own]
+
+
+def test_a_nan_in_one_chain_leaves_the_chains_without_a_mean():
+    known = dict.fromkeys(["acceptance", "stuck", "exact_mean", "exact_sd"], 0.0)
+    values = [1, np.nan, 1, 3]
+    rows = {"variant": "v", "start": "s", "parameter": list("aabb"), "seed": [0, 1, 0, 1]}
+    table = over_seeds(pd.DataFrame(rows | known | {"mean": values, "sd": values}))
+    np.testing.assert_equal(table[["mean", "sd"]].to_numpy(), [[np.nan, np.nan], [2, 2]])
+
+
+def test_a_nan_from_simulate_names_the_model_and_what_to_do(write):
+    write("y.csv", "t,y\n1,0\n2,1\n3,0")
+    write("m.py", LINE + "    def simulate(slope, data): return {'y': np.sqrt(slope) * data.t}")
+    study = write("s.yaml", "{model: m.py, data: y.csv, parameters: [slope]}")
+    with pytest.raises(mhlab.InputError, match=r"variant auto, of .*m.py: simulate.*NaN.*Mend it"):
+        Studied(study, **QUICK)
+
+
+def test_a_proposal_of_ones_own_has_its_arguments_stated_and_may_be_why_variants_disagree(write):
+    model = """
+        import mhlab
+
+        def log_prior(x): return -0.5 * x[0] ** 2
+        def log_likelihood(x): return 0.0
+
+        class Biased(mhlab.Proposal):
+            symmetric = True
+            def __init__(self, by): self.by = by
+            def propose(self, x, noise): return x + self.by + 2 * noise
+    """
+    write("m.py", model)
+    own = "{proposal: custom, class: 'm.py:Biased', arguments: {by: 1.5}}"
+    study = f"{{model: m.py, parameters: {{x: }}, variants: {{auto: {{}}, own: {own}}}}}"
+    report = Studied(write("s.yaml", study), **QUICK).report
+    assert "a proposal of your own is not symmetric" in report.verdict
+    assert "| own | m.py:Biased, arguments: {by: 1.5} |" in report.markdown
 
 
 def test_the_ball_bearings(write, public_data):

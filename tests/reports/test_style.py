@@ -17,8 +17,9 @@ def labelled(text):
 
 def test_a_name_is_drawn_as_text_twice_alike_and_the_users_settings_stay(tmp_path):
     before = dict(mpl.rcParams)
-    paths = save_figures(((name, labelled("$x^{$")) for name in "ab"), tmp_path)
-    assert [path.name for path in paths] == ["a.png", "a.pdf", "b.png", "b.pdf"]
+    save_figures(((name, labelled("$x^{$")) for name in "ab"), tmp_path)
+    paths = sorted(tmp_path.iterdir())
+    assert [path.name for path in paths] == ["a.pdf", "a.png", "b.pdf", "b.png"]
     assert [path.read_bytes() for path in paths[:2]] == [path.read_bytes() for path in paths[2:]]
     assert dict(mpl.rcParams) == before
 

@@ -13,7 +13,6 @@ from mhlab.reports.tables.formats import number, rounded
 _QUANTITIES, _MODELS = 6, 3  # In the answer, at most. The tables have the rest.
 # A longer vector is left to its forest plot. A derived one is the answer, and gets more room.
 _LONGEST = {"answer": 12, "derived": 40, "parameter": 6}
-_RARE = 0.02  # A chance this near to 0 or 1 gets decimals, so that it does not look certain.
 
 
 class Estimate(NamedTuple):
@@ -28,11 +27,10 @@ class Estimate(NamedTuple):
 def _estimate(row: Any) -> Estimate:
     """With as many digits as its interval warrants."""
     if np.isnan(row["q50"]):
-        return Estimate("undefined")
+        return Estimate("undefined (NaN at some draws)")
     if row["yes_or_no"]:
-        share = row["mean"]
-        places = 2 if 0 < min(share, 1 - share) <= _RARE else 0
-        return Estimate(f"{share:.{places}%} likely")
+        percent = 100 * row["mean"]  # Near 0 or 100 it gets decimals, so as not to look certain.
+        return Estimate(f"{rounded(percent, min(percent, 100 - percent))}% likely")
     values = row["q2.5"], row["q50"], row["q97.5"]
     finite = [value for value in values if np.isfinite(value)]
     scale = (finite[-1] / 2 - finite[0] / 2) / max(len(finite) - 1, 1) if finite else 0.0
@@ -46,31 +44,27 @@ def _estimate(row: Any) -> Estimate:
     return Estimate(median, f"{low} to {high}", shown(row["mean"]))
 
 
-class Answer(NamedTuple):
-    label: str
-    unit: str
-    by_model: dict[str, Estimate]
-
-
-def answers(findings: Findings, longest: int) -> Iterator[Answer]:
-    """What the user derived, or else the parameters.
+def answers(findings: Findings, longest: int) -> Iterator[tuple[str, str, dict[str, Estimate]]]:
+    """The label, the unit and each model's estimate of what is derived, or else of the parameters.
 
     Of a vector past `longest`, only the lowest and the highest entry. A worse model is left out.
     """
     remarks: dict[str, str] = {}
+    models = [model for model in findings.fits if model not in findings.worse][:_MODELS]
     tables = {}
-    for model in [model for model in findings.fits if model not in findings.worse][:_MODELS]:
+    for model in models:
+        under = f" under {model}" if len(models) > 1 else ""
         variables = findings.fits[model].rows("derived") or findings.fits[model].rows("parameter")
         tables[model] = pd.concat(variables.values())
         for rows in list(variables.values())[:_QUANTITIES]:
             order = rows["mean" if rows["yes_or_no"].all() else "q50"].sort_values().index
-            ends = {order[0]: " (the lowest)", order[-1]: " (the highest)"}
+            ends = {order[0]: f" (the lowest{under})", order[-1]: f" (the highest{under})"}
             remarks |= dict.fromkeys(rows.index, "") if len(rows) <= longest else ends
     for name, remark in remarks.items():
         found = {
             m: _estimate(table.loc[name]) for m, table in tables.items() if name in table.index
         }
-        yield Answer(findings.label(name) + remark, findings.unit(name), found)
+        yield findings.label(name) + remark, findings.unit(name), found
 
 
 def answer_table(findings: Findings) -> pd.DataFrame:

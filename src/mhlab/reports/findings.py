@@ -53,11 +53,6 @@ class Findings:
     def title(self, name: str) -> str:
         return f"{self.label(name)} ({self.unit(name)})".removesuffix(" ()")
 
-    @cached_property
-    def titles(self) -> dict[str, str]:
-        entries = [name for s in self.summaries.values() for name in s.estimates["parameter"]]
-        return {name: self.title(name) for name in (*entries, *self.study.quantities)}
-
     def outcome(self, variant: str) -> Outcome:
         return self.results.outcome(self.study.name, variant)
 

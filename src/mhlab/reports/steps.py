@@ -5,18 +5,19 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 
 from mhlab.analysis.checks import assessment
+from mhlab.errors import InputError
 from mhlab.reports.figures.study import drawings
 from mhlab.reports.findings import Findings
-from mhlab.reports.study import write
-from mhlab.reports.tables import ranking
+from mhlab.reports.study import report as report
 from mhlab.reports.tables.exact import exact_rows, exact_tables
 from mhlab.reports.tables.ranking import rank, stack, study_tables
+from mhlab.reports.tables.ranking import seeds_table as seeds_table
 from mhlab.reports.tables.summarising import summarise_variant
 from mhlab.study.building import bind
-from mhlab.study.results import Drawing, Report, Results
+from mhlab.study.results import Drawing, Results
 from mhlab.study.spec import Study
 
-exact, summarise, seeds_table = exact_rows, summarise_variant, ranking.seeds_table
+exact, summarise = exact_rows, summarise_variant
 
 
 def assess(study: Study, posterior: str, results: Results) -> assessment.Assessment | None:
@@ -28,7 +29,11 @@ def assess(study: Study, posterior: str, results: Results) -> assessment.Assessm
     dataset = results.data(study.name, variant.name)
     model = bind(variant, dataset.columns if dataset else None)
     draws = results.outcome(study.name, variant.name).kept_chains
-    return assessment.assess(model, draws, variant.base_seed)
+    try:
+        return assessment.assess(model, draws, variant.base_seed)
+    except InputError as error:  # To leave out the draws that fail would flatter the model.
+        cause = f"variant {variant.name}, of {variant.model}: {str(error).removesuffix('.')}"
+        raise InputError(f"{cause}. Mend it for all the draws, which are in draws/.") from error
 
 
 def chain_tables(results: Results) -> dict[str, pd.DataFrame]:
@@ -56,15 +61,8 @@ def join(parts: Iterable[Mapping[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]
     for part in parts:
         for name, table in part.items():
             named.setdefault(name, []).append(table)
-    return {
-        name: pd.concat(found, ignore_index=True) if len(found) > 1 else found[0]
-        for name, found in named.items()
-    }
+    return {name: pd.concat(found, ignore_index=len(found) > 1) for name, found in named.items()}
 
 
 def figures(results: Results) -> dict[str, Drawing]:
     return drawings(Findings(results))
-
-
-def report(results: Results) -> Report:
-    return write(Findings(results))

@@ -13,7 +13,7 @@ from mhlab.reports.figures.study import drawings
 from mhlab.reports.findings import Findings
 from mhlab.reports.quoting import quote
 from mhlab.reports.rendering import environment
-from mhlab.study.results import Report
+from mhlab.study.results import Report, Results
 from mhlab.study.spec import KEPT_SEEDS, Variant
 
 _MAKERS = ("mhlab", "numpy", "scipy", "numba")
@@ -22,15 +22,14 @@ _MAKERS = ("mhlab", "numpy", "scipy", "numba")
 def _settings(variant: Variant) -> dict[str, Any]:
     proposal = variant.proposal
     words = [proposal.get("class") or proposal["proposal"].replace("_", " ")]
-    words += [
-        f"{key}: {proposal[key]}" for key in ("step", "candidate", "space") if key in proposal
-    ]
+    words += [f"{k}: {v}" for k, v in proposal.items() if k not in ("proposal", "class", "file")]
     chains = len(variant.starts) * variant.seeds
     return vars(variant) | {"proposal": ", ".join(words).replace("'", ""), "chains": chains}
 
 
-def write(findings: Findings) -> Report:
-    study, results, summaries = findings.study, findings.results, findings.summaries.values()
+def report(results: Results) -> Report:
+    findings = Findings(results)
+    study, summaries = findings.study, findings.summaries.values()
     datasets = [results.data(study.name, name) for name in study.variants]
     jinja = environment(Path(__file__).parent)
     jinja.globals.update(

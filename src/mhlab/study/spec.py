@@ -45,6 +45,13 @@ class DataSource:
         """For its work file."""
         return f"{slug(self.path.stem)}-{self.digest[:6]}"
 
+    @property
+    def description(self) -> str:
+        if self.function:  # A report is mailed, and an argument of text may be a password.
+            numbers = [f"{k}={v}" for k, v in self.arguments.items() if isinstance(v, int | float)]
+            return f"{self.function}({', '.join(numbers)}) in {self.path.name}"
+        return f"{self.path.name}, sheet {self.sheet}" if self.sheet else self.path.name
+
 
 @dataclass(frozen=True)
 class Variant:

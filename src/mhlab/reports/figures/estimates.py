@@ -160,8 +160,9 @@ def forest(samples: Sequence[Sample]) -> Block:
         panel.set_title("" if rows[0] else variable.name)
         panel.set_xlabel("probability" if chances else "log scale" if logarithmic else "")
 
+    margin = 0.85 if samples[0].model else 0.45  # A legend must not squeeze the labels.
     height = _ROW * min(len(parts[0]) * (1 + len(samples)) / 2, _FOREST_ROWS)
-    return Block([partial(paint, rows) for rows in parts], len(parts), 0.45 + height)
+    return Block([partial(paint, rows) for rows in parts], len(parts), margin + height)
 
 
 def _shortened(text: str, letters: int) -> str:

@@ -51,28 +51,29 @@ def _is_log_spaced(grid: Any) -> bool:
     return bool(steps.max() < 1.5 * steps.min())  # As even as 1, 2, 5, 10.
 
 
-def curve(name: str, bands: Mapping[str, pd.DataFrame], points: pd.DataFrame) -> Block:
-    """From the rows of `Assessment.curves`, by model, and those of `.curve_data`."""
+def curve(name: str, bands: Mapping[str, pd.DataFrame], data: Mapping[str, pd.DataFrame]) -> Block:
+    """From the rows of `Assessment.curves` and of `.curve_data`, by model."""
     own = {model: rows[rows["curve"] == name] for model, rows in bands.items() if len(rows)}
-    every = pd.concat(own.values())
-    points = points.reindex(columns=["curve", "group", "x", "y"]).dropna()
-    points = points[points["curve"] == name]
+    points = {model: data[model][data[model]["curve"] == name] for model in own}
+    every, tints = pd.concat(own.values()), {model: colour(i) for i, model in enumerate(bands)}
     units = list(dict.fromkeys(every["group"]))[:MAX_UNITS]
     columns = 1 if len(units) == 1 else 2 if len(units) <= 4 else 3 if len(units) <= 15 else 4
-    up = _limits(every, points["y"])
+    up = _limits(every, pd.concat(points.values())["y"])
 
     def paint(index: int, panel: Any) -> None:
         for model, rows in own.items():
             rows = rows[rows["group"] == units[index]]
             if len(rows):
                 # Inner bands of several models would blur into one another.
-                tint, inner = colour(list(bands).index(model)), len(own) == 1
-                _band(panel, rows, tint, model if len(bands) > 1 else "model", inner)
-        seen = points[points["group"] == units[index]]
-        if len(seen):
-            many = len(seen) > _MANY_POINTS
+                label = model if len(bands) > 1 else "model"
+                _band(panel, rows, tints[model], label, inner=len(own) == 1)
+        seen = {m: p.loc[p["group"] == units[index], ["x", "y"]] for m, p in points.items()}
+        distinct = list({xy.to_numpy().tobytes(): m for m, xy in seen.items() if len(xy)}.values())
+        for model in distinct:  # Where models have other data, each has its own colour.
+            tint, label = (tints[model], f"data of {model}") if distinct[1:] else (EXACT, "data")
+            many = len(seen[model]) > _MANY_POINTS
             look = {"ms": 1.5, "alpha": 0.4, "rasterized": True} if many else {"ms": 6 - columns}
-            panel.plot(seen["x"], seen["y"], ".", color=EXACT, label="data", **look)
+            panel.plot(seen[model]["x"], seen[model]["y"], ".", color=tint, label=label, **look)
         if _is_log_spaced(every["x"]):
             log_scale(panel, "x", most=1 + 8 // columns)
         panel.set(title=str(units[index]) or name, ylim=up, xlabel=every["x_label"].iloc[0])

@@ -37,7 +37,7 @@ def plot(
     blocks = [estimates.histograms(variables), *map(estimates.forest, vectors[-_FORESTS:])]
     if assessment is not None:
         for name in dict.fromkeys(assessment.curves.get("curve", ())):
-            blocks.append(fit.curve(name, {"": assessment.curves}, assessment.curve_data))
+            blocks.append(fit.curve(name, {"": assessment.curves}, {"": assessment.curve_data}))
         blocks.append(fit.predictive({"": assessment.predictive}))
     steps = np.arange(1.0, draws.shape[1] + 1) if steps is None else steps
     with np.errstate(all="ignore"):

@@ -12,9 +12,8 @@ _METADATA = {
 }
 
 
-def save_figures(drawings: Drawings, folder: Path) -> list[Path]:
+def save_figures(drawings: Drawings, folder: Path) -> None:
     """Each as NAME.png and NAME.pdf. `drawings` is a generator, so that it draws in our style."""
-    paths = []
     with styled(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing")
         for name, figure in drawings:
@@ -22,7 +21,5 @@ def save_figures(drawings: Drawings, folder: Path) -> list[Path]:
                 engine.execute(figure)
                 figure.set_layout_engine(None)
             for kind, metadata in _METADATA.items():
-                paths.append(folder / f"{name}.{kind}")
-                with replacing(paths[-1]) as partial:
+                with replacing(folder / f"{name}.{kind}") as partial:
                     figure.savefig(partial, format=kind, metadata=metadata)
-    return paths

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,9 +37,9 @@ class Block:
 
 
 def compose(
-    *blocks: Block, names: Mapping[str, str] | None = None, figure: Figure | None = None
+    *blocks: Block, words: Callable[[str], str] = str, figure: Figure | None = None
 ) -> Figure:
-    """`names` has the words to show for a title or an axis's label."""
+    """`words` gives what to show for a title or an axis's label."""
     blocks = tuple(block for block in blocks if block.painters)
     heights = [block.shape[0] * block.height + _MARGIN for block in blocks]
     with styled(_SETTINGS):
@@ -47,11 +47,11 @@ def compose(
         figure.set(size_inches=(_WIDTH, sum(heights)), layout_engine="constrained")
         parts = figure.subfigures(len(blocks), squeeze=False, height_ratios=heights)
         for part, block in zip(parts.ravel(), blocks, strict=True):
-            _fill(part, block, names or {})
+            _fill(part, block, words)
     return figure
 
 
-def _fill(part: Any, block: Block, names: Mapping[str, str]) -> None:
+def _fill(part: Any, block: Block, words: Callable[[str], str]) -> None:
     rows, columns = block.shape
     for index, painter in enumerate(block.painters):
         first = part.axes[0] if block.shared and index else None
@@ -64,7 +64,7 @@ def _fill(part: Any, block: Block, names: Mapping[str, str]) -> None:
         for key, text in (texts | {"ylabel": panel.get_ylabel()}).items():
             inches = block.height + 1 if key == "ylabel" else _WIDTH / columns
             letters = int(_LETTERS_PER_INCH * inches)
-            shown = textwrap.fill(names.get(text, text), letters, max_lines=2, placeholder="…")
+            shown = textwrap.fill(words(text), letters, max_lines=2, placeholder="…")
             panel.set(**{key: shown})
         if block.shared and index % columns:
             panel.tick_params(labelleft=False)

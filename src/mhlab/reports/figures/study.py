@@ -29,7 +29,7 @@ Named = Iterator[tuple[str, Drawing]]
 
 
 def _sheet(findings: Findings, make: Callable[[], Block], caption: str) -> Drawing:
-    return Drawing(lambda: compose(make(), names=findings.titles), caption)
+    return Drawing(lambda: compose(make(), words=findings.title), caption)
 
 
 def _estimates(findings: Findings) -> Named:
@@ -50,7 +50,7 @@ def _estimates(findings: Findings) -> Named:
         return [group for name in names for group in every if group[0].variable.name == name]
 
     def forests(name: str) -> Figure:
-        return compose(*map(estimates.forest, samples(name)), names=findings.titles)
+        return compose(*map(estimates.forest, samples(name)), words=findings.title)
 
     if shown := list(numbers)[: estimates.MAX_HISTOGRAMS]:
         which = "each quantity" if shown == list(numbers) else f"the first {len(shown)} quantities"
@@ -66,11 +66,11 @@ def _estimates(findings: Findings) -> Named:
 
 
 def _curves(findings: Findings) -> Named:
-    bands, every = findings.frames("curves"), findings.stacked("curves")
+    bands, points = findings.frames("curves"), findings.frames("curve_data")
+    every = findings.stacked("curves")
     names = list(dict.fromkeys(every.get("curve", ())))[:_MAX_CURVES]
     for name, stem in slugs(names).items():
         rows = select(every, curve=name)
-        points = findings.fits[rows["model"].iloc[0]].assessment.curve_data
         caption = f"{findings.label(name)}: {_BANDS}"
         if rows["model"].nunique() == 1:
             caption += " The darker band is the central 50%."
@@ -110,7 +110,7 @@ def _chains(findings: Findings) -> Named:
                 traces.append(partial(trace, variant=name if len(ranking) > 1 else ""))
         if len(rivals) > 1:
             traces.append(partial(chains.autocorrelations, {name: worst[name] for name in rivals}))
-        return compose(Block(traces, height=1.5), names=findings.titles)
+        return compose(Block(traces, height=1.5), words=findings.title)
 
     caption = "A few chains of the parameters that mix worst. They should overlap."
     if len(rivals) > 1:
