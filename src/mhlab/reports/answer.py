@@ -44,8 +44,14 @@ def _estimate(row: Any) -> Estimate:
     return Estimate(median, f"{low} to {high}", shown(row["mean"]))
 
 
-def answers(findings: Findings, longest: int) -> Iterator[tuple[str, str, dict[str, Estimate]]]:
-    """The label, the unit and each model's estimate of what is derived, or else of the parameters.
+class Answer(NamedTuple):
+    label: str
+    unit: str
+    by_model: dict[str, Estimate]
+
+
+def answers(findings: Findings, longest: int) -> Iterator[Answer]:
+    """What the user derived, or else the parameters.
 
     Of a vector past `longest`, only the lowest and the highest entry. A worse model is left out.
     """
@@ -64,7 +70,7 @@ def answers(findings: Findings, longest: int) -> Iterator[tuple[str, str, dict[s
         found = {
             m: _estimate(table.loc[name]) for m, table in tables.items() if name in table.index
         }
-        yield findings.label(name) + remark, findings.unit(name), found
+        yield Answer(findings.label(name) + remark, findings.unit(name), found)
 
 
 def answer_table(findings: Findings) -> pd.DataFrame:
