@@ -251,3 +251,16 @@ def test_a_run_that_is_loaded_alone_and_saved_again_loses_nothing(saved, tmp_pat
     _, path = saved
     mhlab.load(path).save(tmp_path / "again.nc")
     assert export.read(tmp_path / "again.nc").identical(export.read(path))
+
+
+def test_a_run_is_saved_whole_after_its_data_were_edited(tmp_path):
+    y = np.zeros(200_000)  # Too large to be copied.
+    model = mhlab.Model(["mu"], log_likelihood=lambda mu, data: -0.5 * (data.y - mu) ** 2)
+    run = mhlab.sample(model, data={"y": y}, steps=400, **OPTIONS)
+    y += 1
+    with pytest.warns(RuntimeWarning, match="left out.*its data have changed"):
+        run.save(tmp_path / "run.nc")
+    with pytest.raises(mhlab.InputError, match="other data"):
+        mhlab.load(tmp_path / "run.nc", model, data={"y": y})
+    loaded = mhlab.load(tmp_path / "run.nc", model, data={"y": y - 1})
+    np.testing.assert_array_equal(loaded.draws, run.draws)

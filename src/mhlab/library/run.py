@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module, util
 from pathlib import Path
@@ -270,7 +271,9 @@ class Run(Quantities):
         kept = "names", "seed", "compiled", "verdict", "reports", "steps", "_variables"
         saved = Saved({name: getattr(self, name) for name in kept})
         if self._model:
-            saved.note_model(self._model, self.draws[0, -1])
+            saved.support, saved.is_prior = self._model.support, isinstance(self._model, Prior)
+            with suppress(InputError):  # Data that were edited since are not the run's.
+                saved.note_data(self._unchanged_model("save"), self.draws[0, -1])
         add_to(tree, saved, self._progress)
         tree.update(self._groups)
         save(tree, path)
@@ -279,13 +282,13 @@ class Run(Quantities):
         from mhlab.analysis.export import run_to_datatree
 
         model, stats = self._model, {"lp": self.log_density, **self._stats}
-        if self._has("log_likelihood", "simulate"):
-            model = self._unchanged_model("export")
         draws = self._values, self._variables, stats
         try:
+            if self._has("log_likelihood", "simulate"):
+                model = self._unchanged_model("evaluate")
             return run_to_datatree(*draws, model, self.seed, for_file)
         except InputError as error:  # The draws may have taken hours, and are sound.
-            message = f"The data and the pointwise groups are left out, because {error}"
+            message = f"The data and the pointwise groups are left out. {error}"
             warnings.warn(message, RuntimeWarning, stacklevel=3)
             return run_to_datatree(*draws, None, self.seed, for_file)
 

@@ -14,7 +14,6 @@ import xarray as xr
 from mhlab import __version__
 from mhlab.analysis.checks.assessment import digests
 from mhlab.analysis.convergence.verdict import Verdict
-from mhlab.analysis.evidence.prior import Prior
 from mhlab.analysis.running.job import Job, Progress
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
@@ -36,8 +35,7 @@ class Saved:
     digests: dict[str, str] = field(default_factory=dict)  # Of the columns that it reads.
     is_prior: bool = False
 
-    def note_model(self, model: BoundModel, point: Floats) -> None:
-        self.support, self.is_prior = model.support, isinstance(model, Prior)
+    def note_data(self, model: BoundModel, point: Floats) -> None:
         roles = model.functions if model.declared else ()
         for call in filter(None, [model.density_call, *map(model.call, roles)]):
             with suppress(InputError):  # A `simulate` that fails here must not cost the draws.
