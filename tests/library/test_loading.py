@@ -264,3 +264,26 @@ def test_a_run_is_saved_whole_after_its_data_were_edited(tmp_path):
         mhlab.load(tmp_path / "run.nc", model, data={"y": y})
     loaded = mhlab.load(tmp_path / "run.nc", model, data={"y": y - 1})
     np.testing.assert_array_equal(loaded.draws, run.draws)
+
+
+def test_random_derived_quantities_are_those_of_the_model_that_is_given(saved):
+    run, path = saved
+    np.testing.assert_array_equal(mhlab.load(path, MODEL, data=DATA)["next"], run["next"])
+    edit = {"derived": lambda level, sigma, rng: {"next": 10 * rng.normal(level, sigma)}}
+    edited = mhlab.Model(PARAMETERS, **FUNCTIONS | edit)
+    np.testing.assert_array_equal(mhlab.load(path, edited, data=DATA)["next"], 10 * run["next"])
+
+
+def test_a_quantity_has_the_same_labels_in_every_table_and_after_loading(tmp_path):
+    model = mhlab.Model(
+        {"level": {"labels": ["p", "q"]}},
+        lambda level: -(level**2),
+        lambda level: -(level**2),
+        # The entries follow the units at the start, and not where the draws lie.
+        derived=lambda level: {"shown": np.where(level.sum() > 50, level, level[::-1])},
+    )
+    run = mhlab.sample(model, start=[50, 50], steps=2_000, **OPTIONS)
+    run.save(tmp_path / "run.nc")
+    names = list(run.summary().index)
+    assert list(run.sensitivity().index) == names
+    assert list(mhlab.load(tmp_path / "run.nc", model).summary().index) == names

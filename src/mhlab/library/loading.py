@@ -142,7 +142,8 @@ def _with_model(
     places = {name: place for place, name in enumerate(old._column_names)}
     draws = np.take(old._values, [places[name] for name in model.names], axis=2)
     _refuse_another_density(model, draws, old.log_density)
-    derived = model.check(draws[0, -1])
+    # Labels that were found at another point than the run's own might differ.
+    derived = model.check(chains.job.starts[0] if chains else draws[0, -1])
     run = replace(
         old,
         draws=draws,
@@ -159,8 +160,8 @@ def _with_model(
         job = replace(chains.job, model=model, **here)
         so_far = _recording(run), [*run.reports], chains.bookmarks
         run = replace(run, _progress=Progress(job, job.set_up(), derived, *so_far))
-    if derived.is_random and places.keys() >= set(derived.names):
-        # Drawn again they might differ, since not every file has its seed.
+    if derived.is_random and not old.reports and places.keys() >= set(derived.names):
+        # Drawn again they would differ, since a file of draws alone has no seed.
         values = np.take(old._values, [places[n] for n in (*model.names, *derived.names)], axis=2)
         variables = (*model.variables, *derived.after(len(model.names)))
         return replace(run, _variables=variables, _values=values)

@@ -196,7 +196,8 @@ class Run(Quantities):
         if parts not in self._assessments:
             model = self._unchanged_model("assess")
             with located(_WIDE_PRIOR if isinstance(model, Prior) else None):
-                self._assessments[parts] = assess(model, self._values, self.seed, parts)
+                names = self._column_names
+                self._assessments[parts] = assess(model, self._values, self.seed, parts, names)
         return self._assessments[parts]
 
     def _unchanged_model(self, action: str) -> BoundModel:

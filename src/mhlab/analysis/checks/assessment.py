@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -56,10 +56,17 @@ class Assessment:
 
 
 def assess(
-    model: BoundModel, draws: Floats, seed: int, parts: Collection[str] = PARTS
+    model: BoundModel,
+    draws: Floats,
+    seed: int,
+    parts: Collection[str] = PARTS,
+    names: Sequence[str] = (),
 ) -> Assessment:
-    """`draws` is (chain, draw, quantity): the parameters, and then any derived quantities."""
-    assessor = _Assessor(model, draws, seed)
+    """`draws` is (chain, draw, quantity): the parameters, and then any derived quantities.
+
+    Without `names` for those, their labels are found anew.
+    """
+    assessor = _Assessor(model, draws, seed, names)
     with warnings.catch_warnings(action="ignore", category=SlowModelWarning):  # Said when sampling.
         tables = [getattr(assessor, part)() for part in parts]
     return Assessment(**{name: table for found in tables for name, table in found.items()})
@@ -68,18 +75,19 @@ def assess(
 class _Assessor:
     """Each part gives its tables. Imports are late, since arviz-stats takes a second."""
 
-    def __init__(self, model: BoundModel, draws: Floats, seed: int) -> None:
+    def __init__(self, model: BoundModel, draws: Floats, seed: int, names: Sequence[str]) -> None:
         self._model, self._quantities, self._seed = model, draws, seed
         self._draws = draws[..., : model.support.dimension]
         self._point = np.array(self._draws[0, 0])
         self._likelihood = model.term("log_likelihood", self._point)
         self._replicates = model.replicates(self._point)
-        has_derived = draws.shape != self._draws.shape
-        self._derived = (
-            model.derived(self._point) if has_derived else Derived(None, (), self._point)
-        )
-        self._names = (*model.names, *self._derived.names)
+        self._names = names or (*model.names, *self._derived.names)
         self._checks_rng, self._curves_rng, self._prior_rng = np.random.default_rng(seed).spawn(3)
+
+    @cached_property
+    def _derived(self) -> Derived:
+        has_derived = self._quantities.shape != self._draws.shape
+        return self._model.derived(self._point) if has_derived else Derived(None, (), self._point)
 
     def loo(self) -> dict[str, Any]:
         likelihood = self._likelihood
