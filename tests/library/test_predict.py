@@ -4,6 +4,7 @@ import tracemalloc
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -89,3 +90,21 @@ def test_a_prediction_takes_little_more_memory_than_its_result(run, function):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.5 * result.nbytes
+
+
+@pytest.mark.parametrize(
+    ("fitted", "later"),
+    [
+        ([2.0, 0.5, 1.0], [1, 2]),
+        (np.array(["2020-03", "2020-01", "2020-02"], "M8[ns]"), ["2020-02-01", "2020-03-01"]),
+        (["2020-03-01", "2020-01-01", "2020-02-01"], pd.to_datetime(["2020-02", "2020-03"])),
+    ],
+)
+def test_a_number_or_a_date_is_the_same_label_in_any_type(fitted, later):
+    known = pd.Series([10, 20, 30], fitted)
+    parameters = {"mu": {}, "size": {"labels": "unit", "value": known.sort_index()}}
+    model = mhlab.Model(parameters, lambda mu: -(mu**2))
+    run = mhlab.sample(model, data={"unit": fitted}, seed=1, steps=2_000)
+    assert run["size"][0, 0].tolist() == [10, 20, 30]
+    new = run.predict(lambda size, data: {"size": size[data.unit_index]}, data={"unit": later})
+    assert new["size"][0, 0].tolist() == [30, 10]

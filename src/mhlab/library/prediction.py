@@ -10,7 +10,7 @@ import numpy as np
 from mhlab import limits
 from mhlab.analysis.convergence.verdict import Verdict
 from mhlab.arrays import Floats
-from mhlab.errors import InputError
+from mhlab.errors import InputError, located
 from mhlab.library.quantities import Quantities
 from mhlab.model.binding import BoundModel, indexed
 from mhlab.model.data import Data, as_data
@@ -52,11 +52,8 @@ def _question(model: BoundModel, function: Any, table: Any, point: Floats) -> De
         raise InputError(f"predict takes a function, not a {type(function).__name__}.")
     if table is not None:
         data = as_data(table)
-        try:
+        with located("In the new data"):
             model = replace(model, data=indexed(data, model.variables))
-        except InputError as error:
-            advice = "For a new unit, leave that column out, and draw its parameters with rng."
-            raise InputError(f"In the new data, {error} {advice}") from error
     call = replace(model, functions={**model.functions, "derived": function}).call("derived")
     assert call is not None
     call.function.__name__ = "predict"  # As a warning calls it.

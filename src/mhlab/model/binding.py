@@ -23,7 +23,7 @@ from mhlab.model.parameters import Parameter
 from mhlab.model.replicates import Replicates
 from mhlab.model.starts import find_start
 from mhlab.model.support import Block, Support, make_support
-from mhlab.model.variables import Axis, Variable, as_labels, names_of, variables_of
+from mhlab.model.variables import Axis, Variable, as_labels, names_of, spelt_as, variables_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,12 +217,12 @@ def indexed(data: Data, variables: Sequence[Variable]) -> Data:
         values, rows = np.unique(_label_column(data, name), return_inverse=True)
         places = {str(label): place for place, label in enumerate(axis.labels)}
         found = []
-        for value in values.tolist():
-            label = str(value) if str(value) in places else str(*as_labels([value]))
+        for label in spelt_as(axis.labels, values.tolist()):
             if label not in places:
                 raise InputError(
                     f"the column {name!r} has the label {label!r}, which the model's own data "
-                    f"lack.{suggestion(label, places)}"
+                    f"lack.{suggestion(label, places)} For a new unit, leave that column out, and "
+                    "draw its parameters with rng."
                 )
             found.append(places[label])
         index, key = np.array(found)[rows], f"{name}_index"

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -37,6 +38,22 @@ def as_labels(values: Iterable[Any]) -> tuple[Any, ...]:
     if all(isinstance(v, Real) and not isinstance(v, bool) and v % 1 == 0 for v in labels):
         return tuple(map(int, labels))
     return tuple(map(str, labels))
+
+
+def spelt_as(labels: Sequence[Any], values: Iterable[Any]) -> list[str]:
+    """Each value as the text of the label that it stands for, or else as its own text."""
+    texts = set(map(str, labels))
+    by_meaning = {_meaning(label): str(label) for label in labels}
+    return [str(v) if str(v) in texts else by_meaning.get(_meaning(v), str(v)) for v in values]
+
+
+def _meaning(label: Any) -> datetime | str:
+    """2.0 is 2, and a date is the same whatever its type or its precision."""
+    text = re.sub(r"^(-?[0-9]+)\.0$", r"\1", str(*as_labels([label])))
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return text
 
 
 @dataclass(frozen=True)
@@ -129,11 +146,12 @@ def _in_order(value: Any, axes: Sequence[Axis], what: str) -> Any:
     if not (axes and hasattr(value, "items")):
         return value
     pairs = list(value.iterrows() if hasattr(value, "iterrows") else value.items())
-    keys = list(map(str, as_labels(key for key, _ in pairs)))
+    keys = as_labels(key for key, _ in pairs)
     entries = [_in_order(entry, axes[1:], what) for _, entry in pairs]
     if not (isinstance(value, Mapping) or _holds_labels(keys, axes)):
         return entries
-    given, labels = dict(zip(keys, entries, strict=True)), list(map(str, axes[0].labels))
+    labels = list(map(str, axes[0].labels))
+    given = dict(zip(spelt_as(labels, keys), entries, strict=True))
     if len(given) < len(keys):
         raise InputError(f"{what} has a label more than once.")
     unknown, missing = given.keys() - set(labels), set(labels) - given.keys()
@@ -145,10 +163,11 @@ def _in_order(value: Any, axes: Sequence[Axis], what: str) -> Any:
     return [given[label] for label in labels]
 
 
-def _holds_labels(index: list[str], axes: Sequence[Axis]) -> bool:
+def _holds_labels(index: Sequence[Any], axes: Sequence[Axis]) -> bool:
     """Whether a pandas index does. It may only count the rows, or come from elsewhere."""
-    labels = {str(label) for axis in axes if axis.is_labelled for label in axis.labels}
-    return not labels.isdisjoint(index) and index != list(map(str, range(len(index))))
+    labels = {_meaning(label) for axis in axes if axis.is_labelled for label in axis.labels}
+    is_count = list(map(str, index)) == list(map(str, range(len(index))))
+    return not is_count and not labels.isdisjoint(map(_meaning, index))
 
 
 def names_of(variables: Iterable[Variable]) -> tuple[str, ...]:
