@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mhlab.analysis.convergence.verdict import Verdict
-from mhlab.arrays import Floats
+from mhlab.arrays import Floats, read_only
 from mhlab.errors import suggestion
 from mhlab.model.variables import Variable
 
@@ -29,12 +29,12 @@ class Quantities:
         """A quantity as (chain, draw), with more axes for an array. An entry is "B[0, 1]"."""
         for variable in self._variables:
             if variable.name == name:
-                return variable.take(self._values)
+                return read_only(variable.take(self._values))
         for variable in self._variables:
             entries = variable.entry_names
             if name in entries:
                 place: Any = np.unravel_index(entries.index(name), variable.shape)
-                return variable.take(self._values)[..., *place]
+                return self[variable.name][..., *place]
         hint = suggestion(str(name), self)
         raise KeyError(f"There are draws of {', '.join(self)}; not of {name!r}.{hint}")
 
