@@ -265,3 +265,15 @@ def test_each_unit_s_curve_lies_over_its_own_data():
 def test_a_wrong_result_is_explained(part, function, message):
     with pytest.raises(mhlab.InputError, match=message):
         assessed(part, count=10, **function)
+
+
+def test_a_nan_from_simulate_is_reported_with_its_draw():
+    model = mhlab.Model(["mu"], None, log_likelihood, simulate=lambda mu: {"y": np.sqrt(mu) * Y})
+    draws = np.array([[[1.0], [-2.5], [3.0]]])
+    with pytest.raises(mhlab.InputError, match=r"NaN in 'y' at mu = -2\.5\."):
+        assess(model.bind({"y": Y}), draws, 1, ["predictive"])
+
+
+def test_replicates_that_overflow_have_a_larger_sd_than_the_data():
+    checks = assessed("predictive", simulate=lambda mu: {"y": np.exp(1e3 * mu * Y)}).checks
+    assert checks.set_index("statistic").loc["sd", ["q50", "p"]].tolist() == [np.inf, 1]

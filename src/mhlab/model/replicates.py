@@ -17,6 +17,7 @@ class Replicates:
         if simulate.data is None:
             raise InputError("simulate replicates the data, but no data is given.")
         self._simulate, self._data = simulate, simulate.data
+        self.support = simulate.support
         self._columns: dict[str, str] = {}
         for key, values in self._at(point, np.random.default_rng(0)).items():
             known = key.casefold() in map(str.casefold, self._data)

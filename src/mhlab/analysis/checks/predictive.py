@@ -29,7 +29,7 @@ class _Outcome:
         self.values = observed.ravel()[self.present] * 1.0
         self.statistics: dict[str, Any] = {"mean": np.mean}
         if not is_binary(self.values):
-            self.statistics |= {"sd": np.std, "smallest": np.min, "largest": np.max}
+            self.statistics |= {"sd": _sd, "smallest": np.min, "largest": np.max}
             if (self.values == 0).sum() > 1:
                 self.statistics["share of zeros"] = lambda values: np.mean(values == 0)
         # The data's own steps, and even ones between them, where only the replicates rise.
@@ -48,6 +48,11 @@ class _Outcome:
         }
 
 
+def _sd(values: Floats) -> float:
+    """NumPy's is NaN if a value is infinite, and would count as below the data's."""
+    return float(np.std(values)) if np.isfinite(values).all() else np.inf
+
+
 def check(
     replicates: Replicates, likelihood: OverDraws | None, rows: Floats, rng: np.random.Generator
 ) -> dict[str, Any]:
@@ -57,7 +62,8 @@ def check(
         for name, replicate in replicates(row, rng).items():
             values = replicate.ravel()[outcomes[name].present]
             if np.isnan(values).any():
-                raise InputError(f"simulate gives NaN in {name!r} at some draws.")
+                where = replicates.support.describe(row)
+                raise InputError(f"simulate gives NaN in {name!r} at {where}.")
             with np.errstate(all="ignore"):
                 for key, summary in outcomes[name].summarise(values).items():
                     outcomes[name].seen[key].append(summary)
