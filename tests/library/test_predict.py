@@ -108,3 +108,9 @@ def test_a_number_or_a_date_is_the_same_label_in_any_type(fitted, later):
     assert run["size"][0, 0].tolist() == [10, 20, 30]
     new = run.predict(lambda size, data: {"size": size[data.unit_index]}, data={"unit": later})
     assert new["size"][0, 0].tolist() == [30, 10]
+
+
+def test_a_series_whose_index_repeats_is_numbered(run):
+    hours = pd.Series(DATA["hours"], DATA["unit"])
+    new = run.predict(lambda typical, rng: {"mm": typical * hours})
+    np.testing.assert_allclose(new["mm"], run["typical"][..., None] * DATA["hours"])

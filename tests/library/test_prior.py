@@ -59,3 +59,14 @@ def test_a_model_without_a_proper_prior_is_refused(functions, message):
     model = mhlab.Model({"mu": {}, "sd": {"lower": 0}}, **functions)
     with pytest.raises(mhlab.InputError, match=message):
         mhlab.sample_prior(model, data=DATA, seed=1)
+
+
+def test_fits_are_compared_under_any_names_and_a_prior_s_run_is_not():
+    model = mhlab.Model(
+        {"mu": {}, "sd": {"value": 30}}, lambda mu: stats.norm.logpdf(mu, 100, 10), log_likelihood
+    )
+    run, prior = (f(model, data=DATA, seed=1) for f in (mhlab.sample, mhlab.sample_prior))
+    ranking = mhlab.compare({(1, 0): run, (1, 1): run})
+    assert ranking["elpd_diff"].to_dict() == {(1, 0): 0, (1, 1): 0}
+    with pytest.raises(mhlab.InputError, match="prior alone"):
+        mhlab.compare({"fit": run, "prior": prior})

@@ -21,11 +21,12 @@ def compare(runs: Mapping[str, Run]) -> pd.DataFrame:
     if not (isinstance(runs, Mapping) and runs and all(isinstance(r, Run) for r in runs.values())):
         raise InputError("compare takes runs by name, as in {'weibull': run, 'lognormal': other}.")
     table = comparison.compare({name: run._assessment("loo") for name, run in runs.items()})
+    unreliable = table["unreliable"].to_dict()
     for name, run in runs.items():
         if not run.converged:
             message = f"The run {name!r} has not converged, so its elpd cannot be trusted."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        elif count := table.loc[name, "unreliable"]:
+        elif count := unreliable[name]:
             message = (
                 f"Pareto k is too high for {count} observations under {name!r}, so its elpd is "
                 "likely too good. Its run.loo() says which: they sway the fit on their own."

@@ -193,6 +193,8 @@ class Run(Quantities):
     def _assessment(self, *parts: str) -> "Assessment":
         from mhlab.analysis.checks.assessment import assess
 
+        if isinstance(self._model, Prior) and {"loo", "sensitivity"}.intersection(parts):
+            raise InputError("This needs a run from mhlab.sample, and not one of the prior alone.")
         if parts not in self._assessments:
             model = self._unchanged_model("assess")
             with located(_WIDE_PRIOR if isinstance(model, Prior) else None):

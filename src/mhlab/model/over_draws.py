@@ -26,7 +26,9 @@ def as_mapping(result: Any) -> Mapping[Any, Any] | None:
         return {field.name: getattr(result, field.name) for field in fields(result)}
     if hasattr(result, "_asdict"):
         return result._asdict()
-    return dict(result.items()) if hasattr(result, "items") else None
+    pairs = list(result.items()) if hasattr(result, "items") else None
+    # An index with repeats names no parts, so such a Series is only an array.
+    return None if pairs is None or len(dict(pairs)) < len(pairs) else dict(pairs)
 
 
 def _joined(result: Any, parts: tuple[Keys, ...], if_masked: float | None = None) -> Any:

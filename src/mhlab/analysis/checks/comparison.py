@@ -39,7 +39,7 @@ def compare(assessments: Mapping[str, "Assessment"]) -> pd.DataFrame:
         elpd = dict(zip(("elpd", "se"), _total(table["elpd"]), strict=True))
         difference = dict(zip(("elpd_diff", "dse"), _total(shortfall), strict=True))
         rows.append(elpd | difference | {key: table[key].sum() for key in ("p_loo", "unreliable")})
-    ranking = pd.DataFrame(rows, pd.Index(names, name="model"))
+    ranking = pd.DataFrame(rows, pd.Index(names, name="model", tupleize_cols=False))
     tied = ranking["elpd_diff"] < np.maximum(_LEAST_DIFFERENCE, _LEAST_ERRORS * ranking["dse"])
     ranking["verdict"] = np.where(tied, "tie" if tied.sum() > 1 else "best", "worse")
     return ranking
