@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from numbers import Real
@@ -16,6 +17,7 @@ from mhlab.errors import InputError, suggestion
 from mhlab.model.kinds import TYPING_SLACK, Filling
 
 _BETWEEN_LABELS = ", "
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]|$)")  # Python would take many serial numbers for dates.
 _ROUNDING = 1e-14  # Of a computed matrix's largest entry. Its zeros are seldom exact.
 
 
@@ -50,10 +52,10 @@ def spelt_as(labels: Sequence[Any], values: Iterable[Any]) -> list[str]:
 def _meaning(label: Any) -> datetime | str:
     """2.0 is 2, and a date is the same whatever its type or its precision."""
     text = re.sub(r"^(-?[0-9]+)\.0$", r"\1", str(*as_labels([label])))
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        return text
+    with suppress(ValueError):
+        if _DATE.match(text):
+            return datetime.fromisoformat(text)
+    return text
 
 
 @dataclass(frozen=True)
