@@ -40,7 +40,7 @@ def test_a_prior_too_wide_to_simulate_from_says_so_and_can_still_be_saved(tmp_pa
     with pytest.raises(mhlab.InputError, match=r"make it narrower.*mu = .*lam value too large"):
         prior.checks()
     broken.append(True)
-    with pytest.warns(RuntimeWarning, match="left out, because simulate fails"):
+    with pytest.warns(RuntimeWarning, match=r"left out\. simulate fails"):
         prior.save(tmp_path / "prior.nc")
     assert np.array_equal(mhlab.load(tmp_path / "prior.nc").draws, prior.draws)
 

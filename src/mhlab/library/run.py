@@ -257,7 +257,8 @@ class Run(Quantities):
 
     def to_arviz(self) -> Any:
         """An xarray DataTree; or an InferenceData if the ArviZ installed is older than 1.0."""
-        tree = self._tree(for_file=False).copy(deep=True)  # So that editing it spares the run.
+        # From a copy of the draws, so that editing the tree spares the run.
+        tree = replace(self, _values=self._values.copy())._tree(for_file=False)
         if util.find_spec("arviz") and (arviz := import_module("arviz")).__version__[:2] == "0.":
             return arviz.InferenceData(**{name: tree[name].to_dataset() for name in tree.children})
         return tree
