@@ -192,12 +192,9 @@ def test_the_arviz_that_is_installed_takes_the_run(run, tmp_path):
         assert plot(given, **{"num_pp_samples" if hasattr(arviz, "plot_ppc") else "num_samples": 5})
 
 
-def test_editing_what_a_run_hands_out_never_changes_the_run():
+def test_editing_an_export_does_not_change_the_run():
     model = mhlab.Model({"a": {"size": 2}}, lambda a: -(a**2))
     run = mhlab.sample(model, seed=1, steps=2_000)
     before = run.draws.copy()
-    for name in ("a", "a[0]"):
-        with pytest.raises(ValueError, match="read-only"):
-            run[name].sort()
     run.to_arviz()["posterior"]["a"].values[:] = 0
     np.testing.assert_array_equal(run["a"], before)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -255,6 +256,8 @@ def test_a_change_point_matches_the_exact_sum():
         ([110, 101, 110, 106], [101, 106, 110]),
         ([7, 3, 5, 4], [7, 3, 5, 4]),
         (pd.Categorical(["b", "a", "b", "c"]), ["b", "a", "c"]),
+        (pd.Categorical(["b", "a", "b", "c"], ["c", "d", "b", "a"], ordered=True), ["c", "b", "a"]),
+        ([date(2021, m, 1) for m in (3, 2, 3, 1)], ["2021-01-01", "2021-02-01", "2021-03-01"]),
     ],
 )
 def test_a_column_labels_a_vector_and_what_is_derived_from_it(units, labels):
@@ -269,6 +272,19 @@ def test_a_column_labels_a_vector_and_what_is_derived_from_it(units, labels):
         assert abs(run[f"twice[{unit}]"].mean() - 2 * y) < 0.2  # One posterior sd.
     assert list(run.names) == [f"level[{label}]" for label in labels]
     assert "powers[0]" in run.summary().index  # It is as long by chance alone.
+
+
+def test_timestamps_label_a_series_in_time_though_a_unit_begins_late():
+    table = pd.DataFrame({"year": pd.to_datetime(["2021", "2022", "2020", "2021", "2022"])})
+    model = mhlab.Model({"level": {"labels": "year"}}, lambda level: -(level**2))
+    assert model.bind(table).data.year_index.tolist() == [1, 2, 0, 1, 2]
+
+
+def test_a_column_whose_name_occurs_twice_cannot_be_read_and_does_no_other_harm():
+    table = pd.DataFrame([[1.0, 2.0, 3.0]], columns=["y", "x", "y"])
+    assert short(lambda x, data: -((x - data.x) ** 2).sum(), data=table, names=["a"])["a"].size
+    with pytest.raises(mhlab.InputError, match=r"'y \(column 1\)', 'x', 'y \(column 3\)'"):
+        short(lambda x, data: -((x - data.y) ** 2).sum(), data=table, names=["a"])
 
 
 def test_round_starts_do_not_label_what_is_as_long_by_chance():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mhlab.analysis.convergence.verdict import Verdict
-from mhlab.arrays import Floats, read_only
+from mhlab.arrays import Floats
 from mhlab.errors import suggestion
 from mhlab.model.variables import Variable
 
@@ -29,7 +29,7 @@ class Quantities:
         """A quantity as (chain, draw), with more axes for an array. An entry is "B[0, 1]"."""
         for variable in self._variables:
             if variable.name == name:
-                return read_only(variable.take(self._values))
+                return variable.take(self._values)
         for variable in self._variables:
             entries = variable.entry_names
             if name in entries:

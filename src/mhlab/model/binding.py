@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +15,7 @@ from mhlab.arrays import Floats
 from mhlab.errors import InputError, located, suggestion
 from mhlab.model.calls import Call, Calls, Function, find_aliases, pinned
 from mhlab.model.curves import read_curves
-from mhlab.model.data import Data, as_data, changed, spelling
+from mhlab.model.data import Data, as_data, changed, levels_of, spelling
 from mhlab.model.derived import Derived
 from mhlab.model.gaps import find_gaps, gap_error
 from mhlab.model.kinds import KINDS, Filling
@@ -187,14 +188,19 @@ def _labelled(axis: Axis, data: Data | None) -> Axis:
         raise InputError(f"{axis.column!r} names a data column, but no data is given.")
     column = _label_column(data, axis.column)
     values, first = np.unique(column, return_index=True)
-    # Repeated numbers rise, so that codes 0, 1, 2 ... are their own places. Others keep their
-    # order, so that with a row per unit, entry i belongs to row i.
-    rises = column.dtype.kind != "U" and len(values) < len(column)
     if len(axis.labels) not in (0, len(values)):
         raise InputError(
             f"the column {axis.column!r} has {len(values)} labels for a size of {len(axis.labels)}."
         )
-    return Axis(as_labels((values if rises else column[np.sort(first)]).tolist()), axis.column)
+    labels, given = column[np.sort(first)].tolist(), np.asarray(data[axis.column])
+    # With a row per unit, entry i belongs to row i. Otherwise values keep any order of their own,
+    # so that codes 0, 1, 2 ... are their own places, and a random walk runs forwards in time.
+    if len(values) < len(column):
+        if levels := levels_of(given):
+            labels.sort(key=levels.index)
+        elif given.dtype.kind in "iufM" or isinstance(given[0], date):
+            labels.sort()
+    return Axis(as_labels(labels), axis.column)
 
 
 def _label_column(data: Data, name: str) -> Any:

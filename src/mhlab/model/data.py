@@ -1,5 +1,6 @@
 """The `data` argument of a model: read-only columns, as attributes."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from numbers import Real
 from typing import Any
@@ -89,10 +90,27 @@ def as_column(value: Any) -> Any:
         array = np.ma.array(array.astype(float).filled(np.nan), mask=array.mask)
     elif kinds is not None and all(issubclass(kind, str) for kind in kinds):
         array = array.astype(str)
+        if getattr(getattr(value, "dtype", None), "ordered", False):  # A categorical of pandas.
+            metadata = {"levels": tuple(value.dtype.categories)}
+            array = array.view(np.dtype(array.dtype, metadata=metadata))
     elif kinds and all(issubclass(kind, Real | np.bool_) for kind in kinds):
         array = np.array(array.tolist())  # As from a DataFrame of numbers and dummies.
     # A Run reads its data again later, by when the caller may have reused the array.
     return read_only(array.copy(order="K") if array.nbytes <= _COPIED_BYTES else array)
+
+
+def levels_of(column: Any) -> tuple[str, ...]:
+    """In their order, if it was an ordered categorical of text."""
+    return tuple((column.dtype.metadata or {}).get("levels", ()))
+
+
+def as_columns(table: Any) -> dict[str, Any]:
+    """Columns that share a name are numbered, so that a model cannot read one for the other."""
+    counts = Counter(str(name) for name, _ in table.items())
+    return {
+        str(name) if counts[str(name)] == 1 else f"{name} (column {place})": as_column(value)
+        for place, (name, value) in enumerate(table.items(), start=1)
+    }
 
 
 def as_data(table: Any, source: str = "the data") -> Data:
@@ -102,6 +120,6 @@ def as_data(table: Any, source: str = "the data") -> Data:
         raise InputError(
             f"data must be a mapping such as {{'y': y}} or a DataFrame, not {type(table).__name__}."
         )
-    columns = {str(name): as_column(value) for name, value in table.items()}
+    columns = as_columns(table)
     limits.check_data(sum(getattr(column, "nbytes", 0) for column in columns.values()), source)
     return Data(columns, source)

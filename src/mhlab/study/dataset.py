@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from mhlab.errors import InputError, located
-from mhlab.model.data import as_column
+from mhlab.model.data import as_columns
 from mhlab.study.data_file.table import Reading, read_table
 from mhlab.study.data_file.vocabulary import Vocabulary
 from mhlab.study.spec import DataSource
@@ -40,4 +40,4 @@ def load_dataset(source: DataSource) -> Dataset:
         raise InputError(f"{str(error).removesuffix('.')}. {columns}{doubt}") from error
     if not isinstance(prepared, Mapping | pd.DataFrame):
         raise InputError(f"{source.model}: prepare must return a mapping or a DataFrame.")
-    return Dataset(table, {str(k): as_column(value) for k, value in prepared.items()}, reading)
+    return Dataset(table, as_columns(prepared), reading)
