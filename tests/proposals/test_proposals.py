@@ -247,3 +247,25 @@ def test_an_uncompiled_proposal_gives_the_same_chain():
         slow = mhlab.sample(TARGETS["normal"][0], WithSideEffect(0.0, 0.6), **options)
     fast = mhlab.sample(TARGETS["normal"][0], Shrinking(0.0, 0.6), **options)
     np.testing.assert_allclose(slow.draws, fast.draws, rtol=1e-12)
+
+
+def sample_a_triangle_of_integers(proposal):
+    """The ten points with a + b <= 3, all as likely."""
+    counts = {"kind": "integer", "lower": 0, "size": 2}
+    model = mhlab.Model({"counts": counts}, log_density=lambda counts: 0.0)
+    return mhlab.sample(
+        model, proposal, [1, 1], constraints=([[1, 1]], [3]), steps=4_000, chains=32, seed=1
+    )
+
+
+@pytest.mark.parametrize(
+    "proposal", [mhlab.HitAndRun(), mhlab.Independence(stats.uniform(-0.5, 4))]
+)
+def test_integers_on_a_constraint_get_their_full_weight(proposal):
+    totals = sample_a_triangle_of_integers(proposal).draws.sum(axis=2)
+    assert errors_off((totals == 3).mean(axis=1), 0.4) < ERRORS
+
+
+def test_a_candidate_must_cover_all_that_rounds_to_a_constrained_integer():
+    with pytest.raises(mhlab.InputError, match=r"support of counts\[0\], \[-0.5, 3.5\]"):
+        sample_a_triangle_of_integers(mhlab.Independence(stats.uniform(-0.5, 3.6)))

@@ -76,8 +76,11 @@ class _ChordKernel(Fixed):
         super().__init__(support)
         self._distance, self.noise_width = distance, support.free_dimension + 2
         (lower, upper), axes = support.state_bounds(), np.eye(support.free_dimension)
-        normals = np.vstack([support.constraints[:, :-1], axes, -axes])
-        limits = np.concatenate([support.constraints[:, -1], upper, -lower])
+        slopes, limits = support.constraints[:, :-1], support.constraints[:, -1]
+        # A constraint holds after rounding, so the chord must take in all that may round to it.
+        rounding = np.abs(slopes) @ support.integers / 2
+        normals = np.vstack([slopes, axes, -axes])
+        limits = np.concatenate([limits + rounding, upper, -lower])
         self._boundaries = Chord(normals[np.isfinite(limits)], limits[np.isfinite(limits)])
 
     def move(self, chains: int, target: Target) -> Chord:

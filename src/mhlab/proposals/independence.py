@@ -63,11 +63,13 @@ def _extent(support: Support, index: int) -> tuple[float, float]:
         return lower[index], upper[index]
     from scipy.optimize import linprog
 
+    rows, bounds = support.constraints, np.column_stack([support.lower, support.upper])
+    rounding = support.integers[index] / 2  # The constraints hold after it.
+
     def farthest(sign: int) -> float:
         cost = -sign * np.eye(support.free_dimension)[index]
-        rows = support.constraints
-        best = linprog(cost, rows[:, :-1], rows[:, -1], bounds=np.column_stack([lower, upper]))
-        return float(best.x[index]) if best.success else sign * np.inf
+        best = linprog(cost, rows[:, :-1], rows[:, -1], bounds=bounds, integrality=support.integers)
+        return float(best.x[index] + sign * rounding) if best.success else sign * np.inf
 
     return farthest(-1), farthest(1)
 
