@@ -108,3 +108,19 @@ for name, given in [("norm", {"loc": 5}), ("uniform", {}), ("beta", {"a": 2, "b"
 print(sorted({"scipy.stats", "scipy.special"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("df", [3, np.inf])
+def test_a_multivariate_density_keeps_its_short_axes(df):
+    centre, shape, units = np.array([1.0, -2.0]), np.array([[2, 1], [1, 3]]), np.array([1e4, 1e-3])
+    scaled = stats.multivariate_t(
+        centre * units, shape * np.outer(units, units), df, allow_singular=True
+    )
+    points = np.random.default_rng(0).normal(0, 3, (20, 2))
+    expected = stats.multivariate_t(centre, shape, df).logpdf(points) - np.log(units).sum()
+    np.testing.assert_allclose(as_distribution(scaled, 2).logpdf(points * units), expected)
+
+
+def test_a_ball_beside_a_lopsided_step_is_refused_as_such():
+    with pytest.raises(mhlab.InputError, match="beside a lopsided one"):
+        run(flat, mhlab.RandomWalk([mhlab.UniformBall(), stats.gumbel_r()]), [0.0, 0.0])

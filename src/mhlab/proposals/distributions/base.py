@@ -30,7 +30,10 @@ class Distribution(ABC):
 
     def log_terms(self, values: Floats) -> Floats:
         """For each row, terms that sum to its log density: one per coordinate, if separable."""
-        raise InputError(f"{self.label} is for RandomWalk, and cannot serve as a candidate.")
+        raise InputError(
+            f"{self.label} cannot serve as a candidate, nor as a step beside a lopsided one. For "
+            "one coordinate, use stats.uniform."
+        )
 
     def logpdf(self, values: Floats) -> Floats:
         terms = self.log_terms(values)

@@ -4,6 +4,7 @@ The commonest families are drawn straight from NumPy's generator. That is severa
 than SciPy's `rvs` and `logpdf`, and spares a pipeline job the second that importing SciPy takes.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -87,11 +88,11 @@ class _Foreign(Distribution):
     def tails(self, values: Floats) -> tuple[Floats, Floats]:
         """Counted from its ends, since SciPy's von Mises distribution goes on beyond them."""
         variable, (lower, upper) = self._variable, self._ends
-        above, inside = (
-            getattr(variable, "sf", None) or variable.ccdf,
-            np.clip(values, lower, upper),
-        )
-        return variable.cdf(inside) - variable.cdf(lower), above(inside) - above(upper)
+        below, above = variable.cdf, getattr(variable, "sf", None) or variable.ccdf
+        # A walk's increments recur all over an even grid, and SciPy may integrate anew for each.
+        inside, places = np.unique(np.clip(values, lower, upper), return_inverse=True)
+        places = places.reshape(values.shape)
+        return (below(inside) - below(lower))[places], (above(inside) - above(upper))[places]
 
 
 class _Own(Distribution):
@@ -175,7 +176,7 @@ def _family(name: str, parameters: Mapping[str, Any], dimension: int, frozen: An
 
 class _Multivariate(Distribution):
     def __init__(self, name: str, frozen: Any, dimension: int) -> None:
-        self._frozen, self.dimension, self.label = frozen, dimension, name
+        self.dimension, self.label = dimension, name
         if frozen.dim != dimension:
             raise InputError(
                 f"{name} has {frozen.dim} dimensions, but there are {dimension} parameters."
@@ -196,7 +197,18 @@ class _Multivariate(Distribution):
         return np.asarray(values if self.symmetric else values + self._centre)
 
     def log_terms(self, values: Floats) -> Floats:
-        return np.reshape(self._frozen.logpdf(values), (-1, 1))
+        """From the factor that draws. SciPy's density leaves out axes that are relatively short."""
+        from scipy.linalg import solve_triangular
+
+        df, half = self._df, self.dimension / 2
+        offsets = (values - self._centre).T
+        standard = solve_triangular(self._factor, offsets, trans="T", check_finite=False)
+        squares = np.square(standard).sum(axis=0)[:, None]
+        log_volume = np.log(np.diag(self._factor)).sum() + half * math.log(2 * math.pi)
+        if df == np.inf:
+            return np.asarray(-squares / 2 - log_volume)
+        log_peak = math.lgamma(df / 2 + half) - math.lgamma(df / 2) - half * math.log(df / 2)
+        return np.asarray(log_peak - (df / 2 + half) * np.log1p(squares / df) - log_volume)
 
 
 def _freeze(name: str, parameters: Mapping[str, Any]) -> Any:
