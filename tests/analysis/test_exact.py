@@ -196,6 +196,44 @@ def test_a_custom_density_needs_no_constant():
     assert error <= exact.acceptance_error < 1e-4
 
 
+class Reflected(mhlab.Proposal):
+    """Its density is right for the sampler, whatever its scale and wherever it is cut off."""
+
+    def __init__(self, scale=1.0, least=0.0):
+        self.scale, self.least = scale, least
+
+    def propose(self, x, noise):
+        return np.abs(x + self.scale * noise)
+
+    def log_density(self, candidate, x):
+        folded = np.logaddexp(-0.5 * (candidate - x) ** 2, -0.5 * (candidate + x) ** 2)
+        return np.where(candidate >= self.least, folded, -np.inf)
+
+
+def test_a_reflected_walk_accepts_as_the_walk_that_it_folds():
+    exact = mhlab.exact_analysis(normal, Reflected(), [1.0], bounds=[(0, None)])
+    assert abs(exact.acceptance - 2 / np.pi * np.arctan(2)) <= exact.acceptance_error < 1e-2
+
+
+@pytest.mark.parametrize("proposal", [Reflected(least=-np.inf), Reflected(scale=1.5)])
+def test_a_custom_density_that_only_gets_the_hastings_ratio_right_is_refused(proposal):
+    with pytest.raises(mhlab.InputError, match="of them lie below"):
+        mhlab.exact_analysis(normal, proposal, [1.0], bounds=[(0, None)])
+
+
+def test_a_walk_asks_a_slow_distribution_function_once_for_each_increment():
+    asked = []
+
+    class Counted(type(stats.norm)):
+        def _cdf(self, x):
+            asked.append(x.size)
+            return super()._cdf(x)
+
+    exact = mhlab.exact_analysis(normal, mhlab.RandomWalk(Counted()(0, 2)), [0.0])
+    assert abs(exact.acceptance - 0.5) <= exact.acceptance_error < 1e-4
+    assert sum(asked) < exact.cells**2
+
+
 def test_a_custom_density_whose_total_depends_on_the_state_is_refused():
     with pytest.raises(mhlab.InputError, match="not the density of its candidates"):
         mhlab.exact_analysis(normal, Langevin(tilt=0.1), [0.0])

@@ -8,10 +8,11 @@ import numpy as np
 from mhlab.analysis.exact.landscape import Landscape
 from mhlab.arrays import Floats
 from mhlab.errors import InputError
-from mhlab.proposals.base import Kernel
+from mhlab.proposals.base import Fixed, Kernel
 
 _MAX_SELF_PROPOSAL = 0.9
 _MAX_SPREAD = 0.02  # The midpoint rule is well within this, even on a density with jumps.
+_TRIAL_DRAWS = 50_000  # Their distribution function is then within 0.015, but once in 10 ** 9.
 _OUTERMOST = 1e-8  # Of the variance, in each tail.
 _NEGLIGIBLE = 1e-100  # Products of smaller entries would be subnormal, and very slow.
 
@@ -19,7 +20,8 @@ _NEGLIGIBLE = 1e-100  # Products of smaller entries would be subnormal, and very
 class Candidates:
     """A kernel's chances of each cell, scaled to sum to 1.
 
-    A user's `log_density` may leave out its constant, which the sampler does not need.
+    A user's `log_density` may leave out its constant, which the sampler does not need. Nor does
+    the sampler need any factor that cancels in the Hastings ratio, so the shape is checked.
     """
 
     def __init__(self, kernel: Kernel, states: Floats, scale: float) -> None:
@@ -32,7 +34,9 @@ class Candidates:
             # The grids differ, so that their errors show in the totals' spread.
             offsets = scale * np.geomspace(1e-9, 1e9 * 1.7**index, 20_000)
             edges = state + np.concatenate([-offsets[::-1], offsets])
-            totals[index] = kernel.cell_probabilities(np.array([state]), edges).sum()
+            chances = kernel.cell_probabilities(np.array([state]), edges)[0]
+            _check_against_draws(kernel, state, edges, chances)
+            totals[index] = chances.sum()
         total = float(totals.mean())
         spread = float(np.ptp(totals) / total) + 1e-6
         if not spread < _MAX_SPREAD:
@@ -46,6 +50,23 @@ class Candidates:
 
     def chances(self, states: Floats, edges: Floats) -> Floats:
         return self._kernel.cell_probabilities(states, edges) / self._total
+
+
+def _check_against_draws(kernel: Kernel, state: float, edges: Floats, chances: Floats) -> None:
+    if not (isinstance(kernel, Fixed) and kernel.code):
+        return  # One of SciPy's distributions has had its trial.
+    noise = kernel.draw_noise(np.random.default_rng(0), _TRIAL_DRAWS)
+    draws = kernel.code.fast(np.full((_TRIAL_DRAWS, 1), state), noise, vector_size=1)[:, 0]
+    drawn = np.searchsorted(np.sort(draws), edges[1:]) / _TRIAL_DRAWS
+    claimed = np.cumsum(chances) / chances.sum()
+    worst = np.abs(drawn - claimed).argmax()
+    if abs(drawn[worst] - claimed[worst]) > _MAX_SPREAD:
+        raise InputError(
+            f"The proposal's log_density is not the density of its candidates. From {state:.4g}, "
+            f"{drawn[worst]:.0%} of them lie below {edges[worst + 1]:.4g}, but it puts "
+            f"{claimed[worst]:.0%} there. Exact analysis needs all of it but a constant, even what "
+            "cancels in the Hastings ratio, and -inf wherever no candidate can lie."
+        )
 
 
 class Transition:
