@@ -197,3 +197,36 @@ def test_a_posterior_that_reaches_the_smallest_floats_stays_compiled(scale):
     run = mhlab.sample(model, mhlab.RandomWalk(stats.norm(0, 200)), space="unconstrained", seed=1)
     assert run.compiled
     assert run["rate"].min() < 1e-300
+
+
+def unequal_sds(log_sd, u):
+    """SciPy calls the matrix singular if log_sd is below -11.1, which it is in 13% of the mass."""
+    sds = np.array([1.0, np.exp(log_sd)])
+    covariance = np.array([[1, 0.5], [0.5, 1]]) * np.outer(sds, sds)
+    density = stats.multivariate_normal.logpdf(u * sds, cov=covariance) + log_sd
+    return density + stats.norm.logpdf(log_sd, -10)
+
+
+def test_a_covariance_with_very_unequal_sds_keeps_its_tail_and_its_compiled_code(tmp_path):
+    model = mhlab.Model({"log_sd": {}, "u": {"size": 2}}, log_density=unequal_sds)
+    run = mhlab.sample(model, start={"log_sd": -9}, seed=1)
+    assert (run.converged, run.compiled) == (True, True)
+    summary = run.summary().loc["log_sd"]
+    assert abs(summary["mean"] + 10) < ERRORS * summary["mcse_mean"]
+    with pytest.raises(np.linalg.LinAlgError):
+        unequal_sds(run["log_sd"].min(), np.zeros(2))
+    run.save(tmp_path / "run.nc")
+    np.testing.assert_array_equal(mhlab.load(tmp_path / "run.nc", model).draws, run.draws)
+
+
+def test_a_model_that_catches_scipy_s_error_keeps_its_own_answer_there():
+    def guarded(log_sd, u):
+        try:
+            return unequal_sds(log_sd, u)
+        except np.linalg.LinAlgError:
+            return -np.inf
+
+    model = mhlab.Model({"log_sd": {}, "u": {"size": 2}}, log_density=guarded)
+    run = mhlab.sample(model, start={"log_sd": -9}, steps=2_000, seed=1)
+    assert run.compiled
+    assert -11.2 < run["log_sd"].min() < -10.8

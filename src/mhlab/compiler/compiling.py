@@ -89,12 +89,19 @@ def agree(fast: Floats, plain: Floats, allowance: Floats | float = 0.0) -> NDArr
 def agree_at(
     code: Code, x: Floats, fast: Floats, plain: Floats, noise: Floats = NOTHING
 ) -> NDArray[np.bool_]:
-    """As `agree`, but compiled code need be no nearer than Python is sure of its own result."""
+    """As `agree`, but compiled code need be no nearer than Python is sure of its own result.
+
+    Nor need it share Python's view that a matrix is too nearly singular to work with.
+    """
     agreeing = agree(fast, plain)
     for row in np.flatnonzero(~agreeing):
         own_noise = noise[row] if noise.size else NOTHING
+        code.plain.errors.clear()
+        code.plain(x[row, None], own_noise[None], fast.shape[1] - 1)
+        singular = any(isinstance(error, np.linalg.LinAlgError) for error in code.plain.errors)
         allowances = uncertainties(code, x[row], own_noise, fast.shape[1] - 1)
-        agreeing[row] = any(agree(fast[row, None], plain[row, None], a).item() for a in allowances)
+        within = (agree(fast[row, None], plain[row, None], a).item() for a in allowances)
+        agreeing[row] = singular or any(within)
     code.plain.errors.clear()
     return agreeing
 

@@ -329,7 +329,12 @@ class Run(Quantities):
 
 def density_change(model: BoundModel, point: Floats, then: float) -> str:
     """As a clause, if the model's log density at a draw is no longer what it was."""
-    now = float(np.sum(model.density_call(point)))
+    try:
+        now = float(np.sum(model.density_call(point)))
+    except InputError as error:
+        if isinstance(error.__cause__, np.linalg.LinAlgError):
+            return ""  # Compiled code goes on where SciPy finds a matrix too nearly singular.
+        raise
     unknown = np.isnan(then)  # The file that the run came from had none.
     if np.isfinite(now) and (unknown or _passes_the_audit(model, point, then, now)):
         return ""

@@ -13,6 +13,7 @@ from contextlib import nullcontext
 from enum import Enum, EnumType
 from functools import partial, reduce
 from inspect import ismemberdescriptor
+from traceback import walk_stack
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace, new_class
 from typing import Any
 from warnings import catch_warnings, filterwarnings, simplefilter
@@ -69,6 +70,12 @@ def run_sandboxed(
     """`body(*parts, x, noise)` on real numbers. The factor scales the tolerances of ODE solvers."""
     with tracing(Call(longest_unrolled=sys.maxsize, tolerance_factor=tolerance_factor)):
         return unwrap(freeze(body)(*map(freeze, parts), freeze(x), freeze(noise)))
+
+
+def may_be_caught() -> bool:
+    """Whether an error that a library raised now might reach an `except` of the user's."""
+    frames = (frame for frame, _ in walk_stack(None) if frame.f_builtins is _BUILTINS)
+    return any(frame.f_code.co_exceptiontable for frame in frames)
 
 
 def freeze(value: Any) -> Any:

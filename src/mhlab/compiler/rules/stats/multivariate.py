@@ -9,9 +9,11 @@ import numpy as np
 from scipy import linalg, special
 
 from mhlab.compiler.rules.stats.formulas import numbers, times
+from mhlab.compiler.tracing.sandbox import may_be_caught
 from mhlab.compiler.tracing.symbol import call, defer_if, is_traced
 
 _EPSILON = float(np.finfo(float).eps)
+_SINGULAR = 1e6 * _EPSILON  # SciPy's limit on the ratio of a matrix's eigenvalues.
 
 
 class _Ellipse(NamedTuple):
@@ -20,7 +22,7 @@ class _Ellipse(NamedTuple):
     log_determinant: Any
 
 
-def _ellipse(x: Any, centre: Any, spread: Any) -> _Ellipse:
+def _ellipse(x: Any, centre: Any, spread: Any, allow_singular: bool = False) -> _Ellipse:
     spread = getattr(spread, "covariance", spread) if not is_traced(spread) else spread
     x, spread = numbers(x), numbers(1 if spread is None else spread)
     default = np.zeros(len(spread) if spread.ndim == 2 else 1)
@@ -40,8 +42,10 @@ def _ellipse(x: Any, centre: Any, spread: Any) -> _Ellipse:
             white = gaps @ _solve(factor, np.eye(size)).T
         else:
             white = _solve(factor, rows.T).T.reshape(gaps.shape)
-    # SciPy calls a matrix singular whose eigenvalues differ by more than this factor.
-    defer_if(np.min(pivots) <= 1e6 * _EPSILON * np.sum(diagonal))
+    # SciPy raises on a sound matrix whose sds differ greatly. We go on, unless the model has its
+    # own answer to that.
+    has_answer = allow_singular or may_be_caught()
+    defer_if(pivots <= _SINGULAR * (np.sum(diagonal) if has_answer else diagonal))
     return _Ellipse(size, np.squeeze(np.sum(np.square(white), axis=-1))[()], np.sum(np.log(pivots)))
 
 
@@ -50,7 +54,7 @@ def _solve(factor: Any, right: Any) -> Any:
 
 
 def normal(x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
-    size, squared_distance, log_determinant = _ellipse(x, mean, cov)
+    size, squared_distance, log_determinant = _ellipse(x, mean, cov, allow_singular)
     return -0.5 * squared_distance - 0.5 * (size * np.log(2 * np.pi) + log_determinant)
 
 
