@@ -1,5 +1,7 @@
 """Modes that are easily missed or misweighed. A run that missed one would seem to converge."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hard_targets import TARGETS, outcome
@@ -12,8 +14,11 @@ from mhlab.analysis.diagnostics import summarise
 from mhlab.model.support import make_support
 from mhlab.model.target import Target
 from mhlab.proposals.auto import search
+from mhlab.proposals.auto.approximation import Approximation, Weighed
 from mhlab.proposals.auto.arms import Arms, cover_arms
 from mhlab.proposals.auto.fitted import Normal
+from mhlab.proposals.auto.proposal import _AutoKernel
+from mhlab.proposals.base import Start
 
 normal = stats.norm.logpdf
 
@@ -245,3 +250,35 @@ def test_a_sigmoid_s_ends_switch_as_its_slope_changes_sign():
 
     found = runs(["low", "high", "middle", "slope"], log_density, seeds=8)
     assert_means(found, [0.5], lambda draws: draws[..., 3:] > 0)
+
+
+def test_a_factor_s_mirror_image_is_not_overlooked_though_no_jump_can_reach_it():
+    rng = np.random.default_rng(0)
+    scores = np.outer(rng.normal(size=80), np.full(5, 0.8)) + rng.normal(0, 0.7, (80, 5))
+
+    def log_density(loadings, variances, factor):
+        """The prior puts about a sixth of the mass on negative loadings."""
+        prior = normal(loadings, 0.2).sum() + normal(factor).sum()
+        prior += stats.invgamma.logpdf(variances, 2).sum()
+        return prior + normal(scores, np.outer(factor, loadings), np.sqrt(variances)).sum()
+
+    sizes = {"loadings": {"size": 5}, "variances": {"size": 5, "lower": 0}, "factor": {"size": 80}}
+    with pytest.warns(mhlab.ConvergenceWarning):
+        found = runs(sizes, log_density)
+    for run in found:
+        assert set(np.sign(run["loadings[0]"].mean(axis=1))) == {-1, 1}
+        assert run.verdict.reason == "different modes"
+
+
+@pytest.mark.parametrize(
+    ("factor", "strays", "expected"),
+    [(np.eye(1), [0.0], [1, 1, 1, 1]), (None, [], [1, 2, 1, 2]), (None, [0.0], [1, 2])],
+)
+def test_chains_are_spread_only_by_a_poor_fit_and_some_stay_if_it_may_lack_a_mode(
+    factor, strays, expected
+):
+    modes = [Weighed([(Normal(centre, np.eye(1)), 0.5)]) for centre in (1, 2)]
+    kernel, moved = _AutoKernel(None, Approximation(None, 1.0, modes, factor), strays), []
+    for place in range(4):
+        kernel._place(SimpleNamespace(place=place, start=Start(None, None), go_to=moved.append))
+    assert moved == expected

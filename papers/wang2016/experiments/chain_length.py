@@ -36,7 +36,7 @@ class _Prefixes:
 def _prefixes(variant: Variant, start: str, columns: Any) -> pd.DataFrame:
     """The first of the study's own chains, cut short or run on."""
     index = list(variant.starts).index(start)
-    chains = [Identity(index, variant.base_seed, n, variant.name, start) for n in range(SEEDS)]
+    chains = [Identity(index, variant.base_seed, n, n, variant.name, start) for n in range(SEEDS)]
     found = drive(
         build(variant, columns),
         chains,

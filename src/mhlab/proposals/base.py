@@ -134,6 +134,7 @@ class WarmUpTrace(NamedTuple):
 class WarmUpChain(Protocol):
     """One chain during its burn-in, as the kernel that is being tuned may use it."""
 
+    place: int  # Among all the chains.
     start: Start
     rng: np.random.Generator
     surface: Surface

@@ -91,9 +91,10 @@ class Chains:
         generators: Sequence[np.random.Generator],
         control: Control,
         bookmark: Bookmark | None = None,
+        first_place: int = 0,
     ) -> None:
         self._target, self._starts, self._generators = setup.target, starts, generators
-        self._setup, self._control = setup, control
+        self._setup, self._control, self._first_place = setup, control, first_place
         self._evaluator = setup.target.evaluator(len(starts))
         self._mark = mark = self._begin() if bookmark is None else deepcopy(bookmark)
         self._evaluator = self._evaluator._replace(spent=mark.spent)
@@ -271,6 +272,7 @@ class _WarmUpChain:
 
     def __init__(self, chains: Chains, steps: int, watch: Watcher) -> None:
         (self.start,), (self.rng,) = chains._starts, chains._generators
+        self.place = chains._first_place
         self.surface = Surface(chains._target, chains._evaluator, chains._control.stop)
         self._chains, self._watch, self.steps_left = chains, watch, steps
 

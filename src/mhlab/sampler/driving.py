@@ -26,6 +26,7 @@ class Identity(NamedTuple):
     start: int
     seed: int
     number: int
+    place: int  # Among all the chains of the run, or of the study's variant.
     variant: str = ""
     start_name: str = ""
 
@@ -94,7 +95,8 @@ def drive(
         own = [identities[index] for index in indices]
         starts = [setup.starts[chain.start] for chain in own]
         streams = [generator(c.seed, c.variant, c.start_name, c.number) for c in own]
-        chains = Chains(setup, starts, streams, control, (bookmarks or {}).get(indices))
+        bookmark = (bookmarks or {}).get(indices)
+        chains = Chains(setup, starts, streams, control, bookmark, own[0].place)
         recorder.record(indices, chains)
         return _Ended(chains.reports(), chains.bookmark(), chains.witness)
 

@@ -106,7 +106,14 @@ def simulate(
     Each seed is booked the whole cost of the search, so that it does not depend on their number.
     """
     identities = [
-        Identity(start, variant.base_seed, seed, variant.name, start_name)
+        Identity(
+            start,
+            variant.base_seed,
+            seed,
+            seed * len(variant.starts) + start,
+            variant.name,
+            start_name,
+        )
         for start, start_name in enumerate(variant.starts)
         for seed in seeds
     ]

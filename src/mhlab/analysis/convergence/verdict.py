@@ -282,8 +282,8 @@ def _advice(fault: _Fault, sampling: Sampling, draws: Floats, has_integers: bool
         steps = burn_in + sampling.steps - sampling.burn_in
         return f"Try {steps:,} steps with a burn_in of {burn_in:,}, or start where a chain ended."
     stray = _advice_for_a_stray_chain(np.array(sampling.log_densities), draws)
-    if stray:
-        return stray
+    if stray:  # In a funnel, too, the chains lie at different depths.
+        return f"{stray} {hierarchy}".strip() if fault.reason == DIVERGENCES else stray
     if fault.reason == DIVERGENCES:
         if sampling.proposal == "hamiltonian" and sampling.acceptance > _CAREFUL_ALREADY:
             return hierarchy + _TIGHTER

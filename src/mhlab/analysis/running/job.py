@@ -52,7 +52,7 @@ class Job:
         self.check_size(len(derived.names))
         finished = drive(
             setup,
-            [Identity(i % len(setup.starts), self.seed, i) for i in range(self.chains)],
+            [Identity(i % len(setup.starts), self.seed, i, i) for i in range(self.chains)],
             self.steps - (earlier.job.steps if earlier else 0),
             partial(_Recorder, self, setup, earlier),
             self.threads,

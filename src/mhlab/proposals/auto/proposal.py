@@ -120,11 +120,23 @@ class _AutoKernel(Adaptive):
             kernel.follows_gradient = surface.use_gradient()
         return kernel
 
+    def _place(self, chain: WarmUpChain) -> None:
+        """In the heaviest mode, to which a local move is then tuned.
+
+        But a poor fit only guesses at the weights, and carries no chain between modes. The chains
+        then take the modes in turn, so that R-hat can show if those differ. If the fit may also
+        have left a mode out, the chains that are left over look for it from their own starts.
+        """
+        if self.fit is None or any(state is chain.start.state for state in self.strays):
+            return
+        modes, is_poor = self.fit.modes, self.fit.covariance_factor is None
+        if not (is_poor and self.strays and chain.place >= len(modes)):
+            chain.go_to(modes[chain.place % len(modes) if is_poor else 0].normal.centre)
+
     def tune(self, chain: WarmUpChain) -> Tuned:
         fit, contest = self.fit, Contest(chain)
-        strayed = any(state is chain.start.state for state in self.strays)
-        if fit and chain.steps_left and not strayed:
-            chain.go_to(fit.modes[0].normal.centre)  # A local move is tuned to the heaviest mode.
+        if chain.steps_left:
+            self._place(chain)
         for name, hope in sorted(self.hopes.items(), key=lambda item: item[1]):
             if not contest.could_be_won_at(hope):
                 break
