@@ -199,9 +199,8 @@ def test_a_stock_that_collapses_makes_a_plateau_far_below_the_mode():
 
     names = ["growth", "capacity", "q", "sd"]
     found = runs({name: {"lower": 0} for name in names}, log_density, seeds=25)
-    converged = [run for run in found if run.converged]
-    assert len(converged) >= 20
-    assert max(run["q"].max() for run in converged) < 1e-3  # On the plateau it is near 1.
+    assert all(run.converged for run in found)
+    assert max(run["q"].max() for run in found) < 1e-3  # On the plateau it is near 1.
 
 
 ARMS = ["dose and response", "decay to a baseline", "line with a plateau"]

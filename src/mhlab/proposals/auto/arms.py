@@ -53,6 +53,14 @@ def cover_arms(surface: Surface, mode: Normal, *others: Normal) -> Arms:
     return Arms(pieces, break_off)
 
 
+def profile_tops(surface: Surface, mode: Normal) -> Iterator[Floats]:
+    """The highest state on each side of each profile. It leads off a plateau that stalls BFGS."""
+    top = surface.at_one(mode.centre)
+    for axis in np.flatnonzero(~surface.target.support.rounded).tolist():
+        for nodes in map(_Profile(surface, mode, top, axis).follow, (1, -1)):
+            yield max(nodes[1:], key=lambda node: coarse(node.height - top)).state
+
+
 class _Profile:
     """The highest states with one coordinate held."""
 

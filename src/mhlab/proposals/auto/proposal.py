@@ -104,9 +104,6 @@ class _AutoKernel(Adaptive):
         search = Search(surface, rng)
         states = [start.state for start in dict.fromkeys(starts)]
         fit, arms = _fit(surface, search, states, rng, budget)
-        if fit and search.is_outdone_at(top := fit.modes[0].normal.centre):
-            # The fit has spread off a plateau, on which BFGS had stalled.
-            fit, arms = _fit(surface, search, [top], rng, budget)
         strays = search.unexplained(fit.kernel.mixture.centres) if fit else []
         objection = _objection_to(fit, search, bool(strays), arms)
         kernel = _AutoKernel(self.support, fit, strays, objection)

@@ -14,7 +14,7 @@ import numpy as np
 from mhlab.arrays import Floats
 from mhlab.model.surface import Surface
 from mhlab.proposals.auto import leads
-from mhlab.proposals.auto.arms import ROUNDING, Arms, cover_arms
+from mhlab.proposals.auto.arms import ROUNDING, Arms, cover_arms, profile_tops
 from mhlab.proposals.auto.bfgs import Optimum, coarse, maximise
 from mhlab.proposals.auto.fitted import Mixture, Normal
 from mhlab.proposals.auto.importance import FEW, NEGLIGIBLE
@@ -70,6 +70,9 @@ class Search:
             self._optimise(lead.centre, lead)
             if has_integers:  # Those of a distant lead seldom suit the rest of it.
                 self._optimise(leads.climb(surface, lead, integers=True), lead)
+        if self._found and not self._found[0].smooth:
+            for state in profile_tops(surface, self._found[0].normal):
+                self._optimise(state)
         self._follow_neighbours(followed, budget)
         return [mode.normal for mode in self._found]
 
@@ -87,9 +90,6 @@ class Search:
         log_weights = [mode.height for mode in modes] - log_total - proposed.max(axis=0)
         lost = (log_weights > _OUT_OF_REACH) & [mode not in self._found for mode in modes]
         return float(1 - np.exp(log_masses[lost] - log_total).sum())
-
-    def is_outdone_at(self, state: Floats) -> bool:
-        return self._surface.at_one(state) > self._highest() + self._margin
 
     def arms(self) -> Arms:
         """Those of the heaviest mode, if it is smooth and their shape can be learnt."""
