@@ -3,11 +3,13 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from hard_targets import TARGETS, Hard, heavy_tailed_funnel, outcome
 from scipy import stats
 
 import mhlab
+from mhlab.analysis.convergence.verdict import Sampling, judge
 
 NORMAL = Hard(lambda x: -0.5 * x @ x, [[-3.0, 3.0], [3.0, -3.0]] * 2, [0, 0])
 FUNNEL = heavy_tailed_funnel(5, 2.0)
@@ -103,3 +105,11 @@ def test_an_improper_posterior_is_named(name):
     verdict = verdict_on(TARGETS[name], steps=1_000)
     assert verdict.reason == "improper"
     assert "proper prior" in verdict.advice
+
+
+def test_chains_that_diverge_at_different_depths_are_told_of_the_non_centred_form():
+    draws = np.random.default_rng(0).normal(size=(2, 1_000, 10))
+    sampling = Sampling(divergences=500, log_densities=(0.0, -80.0))
+    advice = judge(draws, list("abcdefghij"), sampling).advice
+    assert "Chain 1 lies 80 below chain 0" in advice
+    assert "mean + scale * z" in advice

@@ -276,7 +276,7 @@ def test_a_factor_s_mirror_image_is_not_overlooked_though_no_jump_can_reach_it()
 def test_chains_are_spread_only_by_a_poor_fit_and_some_stay_if_it_may_lack_a_mode(
     factor, strays, expected
 ):
-    modes = [Weighed([(Normal(centre, np.eye(1)), 0.5)]) for centre in (1, 2)]
+    modes = [Weighed([(Normal(c, np.eye(1)), w)]) for c, w in [(1, 0.9), (2, 0.1), (3, 1e-4)]]
     kernel, moved = _AutoKernel(None, Approximation(None, 1.0, modes, factor), strays), []
     for place in range(4):
         kernel._place(SimpleNamespace(place=place, start=Start(None, None), go_to=moved.append))

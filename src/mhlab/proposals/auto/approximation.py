@@ -33,9 +33,13 @@ class Approximation:
     modes: list[Weighed]  # The heaviest first.
     covariance_factor: Floats | None  # Of the heaviest mode, if it is better than no guess.
 
+    @property
+    def weighty_modes(self) -> list[Weighed]:
+        return [mode for mode in self.modes if mode.weight > _WORTH_REPORTING]
+
     def modes_to_report(self, coverage: float) -> tuple[Mode, ...]:
         """With weights that sum to `coverage`. None if there is but one."""
-        modes = [mode for mode in self.modes if mode.weight > _WORTH_REPORTING]
+        modes = self.weighty_modes
         if len(modes) == 1:
             return ()
         scale, reported = coverage / sum(mode.weight for mode in modes), []

@@ -126,7 +126,7 @@ class _AutoKernel(Adaptive):
         """
         if self.fit is None or any(state is chain.start.state for state in self.strays):
             return
-        modes, is_poor = self.fit.modes, self.fit.covariance_factor is None
+        modes, is_poor = self.fit.weighty_modes, self.fit.covariance_factor is None
         if not (is_poor and self.strays and chain.place >= len(modes)):
             chain.go_to(modes[chain.place % len(modes) if is_poor else 0].normal.centre)
 
