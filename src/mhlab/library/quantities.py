@@ -34,7 +34,7 @@ class Quantities:
             entries = variable.entry_names
             if name in entries:
                 place: Any = np.unravel_index(entries.index(name), variable.shape)
-                return self[variable.name][..., *place]
+                return variable.take(self._values)[..., *place]
         hint = suggestion(str(name), self)
         raise KeyError(f"There are draws of {', '.join(self)}; not of {name!r}.{hint}")
 

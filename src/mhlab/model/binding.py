@@ -197,7 +197,8 @@ def _labelled(axis: Axis, data: Data | None) -> Axis:
     # so that codes 0, 1, 2 ... are their own places, and a random walk runs forwards in time.
     if len(values) < len(column):
         if levels := levels_of(given):
-            labels.sort(key=levels.index)
+            present = set(labels)
+            labels = [level for level in levels if level in present]
         elif given.dtype.kind in "iufM" or isinstance(given[0], date):
             labels.sort()
     return Axis(as_labels(labels), axis.column)

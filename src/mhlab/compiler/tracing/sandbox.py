@@ -288,15 +288,19 @@ def _call_library(function: Any, /, *args: Any, **options: Any) -> Any:
         if is_solver:
             solve = rule_for(function) or partial(solve_on_data, function)
             return _adopt(solve(*args, **options))
-        source = getattr(function, "__wrapped__", function)
-        is_numpys = isinstance(source, FunctionType) and package_of(source) == "numpy"
-        if is_numpys and is_traced(unwrap(args), unwrap(options)) and not rule_for(function):
+        source = _python_source(function)
+        if source and is_traced(unwrap(args), unwrap(options)) and not rule_for(function):
             return _traced_through(source, args, options)
         return _adopt(call(function, *args, **options))
     except ValueError as error:
         if "read-only" in str(error):
             refuse_change()
         raise
+
+
+def _python_source(function: Any) -> FunctionType | None:
+    source = getattr(function, "__wrapped__", function)
+    return source if isinstance(source, FunctionType) and package_of(source) == "numpy" else None
 
 
 def _traced_through(source: FunctionType, args: Any, options: dict[str, Any]) -> Any:

@@ -40,38 +40,45 @@ class Arms(NamedTuple):
 def cover_arms(surface: Surface, mode: Normal, *others: Normal) -> Arms:
     """Except where the other modes already reach, as a slab does around its spike."""
     pieces: list[Normal] = []
-    break_off, top = False, surface.at_one(mode.centre)
-    for axis in np.flatnonzero(~surface.target.support.rounded).tolist():
-        profile = _Profile(surface, mode, top, axis)
-        for nodes in map(profile.follow, (1, -1)):
-            if profile.mass_beyond(nodes, [mode, *others, *pieces]) > _HEAVY:
-                if len(pieces) == _MOST_PIECES:
-                    return Arms(pieces, break_off=True)
-                arm = list(islice(profile.pieces(nodes), _MOST_PIECES - len(pieces)))
-                break_off |= not arm or surface.at_one(arm[-1].centre) > top - _STILL_HIGH
-                pieces += arm
+    break_off = False
+    for profile, nodes in _followed_profiles(surface, mode):
+        if profile.mass_beyond(nodes, [mode, *others, *pieces]) > _HEAVY:
+            if len(pieces) == _MOST_PIECES:
+                return Arms(pieces, break_off=True)
+            arm = list(islice(profile.pieces(nodes), _MOST_PIECES - len(pieces)))
+            break_off |= not arm or surface.at_one(arm[-1].centre) > profile.top - _STILL_HIGH
+            pieces += arm
     return Arms(pieces, break_off)
 
 
 def profile_tops(surface: Surface, mode: Normal) -> Iterator[Floats]:
     """The highest state on each side of each profile. It leads off a plateau that stalls BFGS."""
+    for profile, nodes in _followed_profiles(surface, mode):
+        yield max(nodes[1:], key=lambda node: coarse(node.height - profile.top)).state
+
+
+def _followed_profiles(
+    surface: Surface, mode: Normal
+) -> Iterator[tuple["_Profile", list[Optimum]]]:
+    """Along each axis but an integer's, in each direction."""
     top = surface.at_one(mode.centre)
     for axis in np.flatnonzero(~surface.target.support.rounded).tolist():
-        for nodes in map(_Profile(surface, mode, top, axis).follow, (1, -1)):
-            yield max(nodes[1:], key=lambda node: coarse(node.height - top)).state
+        profile = _Profile(surface, mode, top, axis)
+        for sign in (1, -1):
+            yield profile, profile.follow(sign)
 
 
 class _Profile:
     """The highest states with one coordinate held."""
 
     def __init__(self, surface: Surface, mode: Normal, top: float, axis: int) -> None:
-        self._surface, self._mode, self._top, self._axis = surface, mode, top, axis
+        self._surface, self._mode, self.top, self._axis = surface, mode, top, axis
         self._along, self._across = _split(mode.factor, axis)
 
     def follow(self, sign: int) -> list[Optimum]:
         """From the mode outwards, until they are low."""
         centre, logarithmic = self._mode.centre, self._surface.target.support.logarithmic
-        nodes = [Optimum(centre, self._top, known=False)]
+        nodes = [Optimum(centre, self.top, known=False)]
         step = sign * _FIRST_STEP * self._along
         while len(nodes) <= _MOST_STEPS and not self._is_low(nodes[-1]):
             step /= np.abs(step[logarithmic] / FAR_ON_LOG_SCALE).max(initial=1.0)
@@ -89,7 +96,7 @@ class _Profile:
         return maximise(self._surface, state, self._across, _ITERATIONS * (state.size + 3), [])
 
     def _is_low(self, node: Optimum) -> bool:
-        return not node.height > self._top - _DEPTH
+        return not node.height > self.top - _DEPTH
 
     def mass_beyond(self, nodes: list[Optimum], known: list[Normal]) -> float:
         """Out of their reach, as a share of the mode's, if the arm keeps the mode's width."""
@@ -97,7 +104,7 @@ class _Profile:
         for inner, outer in pairwise(nodes):
             if not self._is_low(outer) and all(law.sds_to(outer.state) > _REACH for law in known):
                 sds = abs((outer.state[axis] - inner.state[axis]) / self._along[axis])
-                total += np.exp(outer.height - self._top) * sds / np.sqrt(2 * np.pi)
+                total += np.exp(outer.height - self.top) * sds / np.sqrt(2 * np.pi)
         return total
 
     def pieces(self, nodes: list[Optimum]) -> Iterator[Normal]:
@@ -115,7 +122,7 @@ class _Profile:
             factor = across + np.outer(chord - ahead.pop().state, held)
             piece = laplace(surface, Normal(middle.state, factor), held)
             piece = piece or Normal(middle.state, triangular(factor))
-            if not middle.height + piece.log_volume > self._top + self._mode.log_volume - _LIGHT:
+            if not middle.height + piece.log_volume > self.top + self._mode.log_volume - _LIGHT:
                 return
             across = _split(piece.factor, self._axis).across
             yield piece
